@@ -1,0 +1,129 @@
+# shellcheck shell=bash
+# The programs that serve the whole cluster, as plain processes on node-a's network.
+
+control_plane=(etcd zookeeper apiserver controller-manager scheduler dns)
+control_ip=${node_ip[node-a]}
+
+write_credentials() {
+  local token key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes)
+  mkdir "$dir/pki"
+  # The server's certificate is not its own authority, because rustls refuses one that is.
+  (
+    cd "$dir/pki" || exit
+    openssl ecparam -genkey -name prime256v1 -noout -out accounts.key
+    openssl req -x509 "${key[@]}" -subj /CN=zoocrat-lab -keyout ca.key -out ca.crt
+    openssl req -x509 "${key[@]}" -subj /CN=apiserver -keyout apiserver.key -out apiserver.crt \
+      -CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE \
+      -addext "subjectAltName=IP:$control_ip,IP:10.96.0.1,IP:127.0.0.1,DNS:kubernetes.default.svc"
+  ) 2>>"$dir/log/openssl.log"
+  token=$(openssl rand -hex 24)
+  echo "$token,admin,admin,system:masters" >"$dir/pki/tokens.csv"
+  (umask 077 && cat >"$dir/kubeconfig") <<END
+apiVersion: v1
+kind: Config
+current-context: lab
+contexts:
+- name: lab
+  context: {cluster: lab, user: admin}
+clusters:
+- name: lab
+  cluster:
+    server: https://$control_ip:6443
+    certificate-authority: $dir/pki/ca.crt
+users:
+- name: admin
+  user:
+    token: "$token"
+END
+}
+
+configure_control_plane() {
+  write_credentials
+  cat >"$dir/zoo.cfg" <<END
+dataDir=$dir/zookeeper
+clientPort=2181
+tickTime=500
+maxSessionTimeout=60000
+maxClientCnxns=0
+4lw.commands.whitelist=*
+admin.enableServer=false
+END
+  cat >"$dir/Corefile" <<END
+. {
+  bind $control_ip
+  errors
+  ready 127.0.0.1:8181
+  kubernetes cluster.local in-addr.arpa {
+    kubeconfig $dir/kubeconfig lab
+  }
+}
+END
+}
+
+launch() {
+  local command
+  case $1 in
+    etcd)
+      command=(etcd --data-dir=etcd --listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379)
+      # Older releases cannot be asked for a watch's progress, and the API server's new watches would time out.
+      if [[ $(etcd --version) =~ Version:\ 3\.[45]\. ]]; then
+        command+=(--experimental-watch-progress-notify-interval=250ms)
+      fi
+      ;;
+    zookeeper)
+      command=(java -Xmx512m -XX:-UsePerfData -cp /usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar
+        org.apache.zookeeper.server.ZooKeeperServerMain zoo.cfg)
+      ;;
+    apiserver)
+      command=(kube-apiserver --advertise-address="$control_ip" --etcd-servers=http://127.0.0.1:2379
+        --tls-cert-file=pki/apiserver.crt --tls-private-key-file=pki/apiserver.key
+        --token-auth-file=pki/tokens.csv --authorization-mode=RBAC
+        --service-account-issuer=https://kubernetes.default.svc
+        --service-account-key-file=pki/accounts.key --service-account-signing-key-file=pki/accounts.key
+        --service-cluster-ip-range="$service_range" --kubelet-preferred-address-types=InternalIP)
+      ;;
+    controller-manager)
+      command=(kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --root-ca-file=pki/ca.crt
+        --service-account-private-key-file=pki/accounts.key --flex-volume-plugin-dir="$dir/volume-plugins")
+      ;;
+    scheduler) command=(kube-scheduler --kubeconfig=kubeconfig --leader-elect=false) ;;
+    dns) command=(coredns -conf Corefile) ;;
+  esac
+  spawn "$1" nsenter --net="$(netns_path node-a)" "${command[@]}"
+}
+
+get() { in_netns node-a curl --disable --noproxy '*' --fail --silent --show-error --insecure --max-time 2 "$1"; }
+
+serves() {
+  case $1 in
+    etcd) get http://127.0.0.1:2379/health ;;
+    zookeeper) [[ $(in_netns node-a busybox nc -w 2 "$control_ip" 2181 <<<srvr) == *Mode:* ]] ;;
+    apiserver) get "https://$control_ip:6443/readyz" ;;
+    controller-manager) get https://127.0.0.1:10257/healthz ;;
+    scheduler) get https://127.0.0.1:10259/readyz ;;
+    dns) get http://127.0.0.1:8181/ready ;;
+  esac
+}
+
+await_serving() { await "$1 to serve (see its log, $1.log)" serves "$1"; }
+
+require_program() {
+  [[ " ${control_plane[*]} " == *" $1 "* ]] || die "there is no program named \"$1\"; there are: ${control_plane[*]}"
+}
+
+is_stopped() { ! pid_of "$1" node-a >/dev/null; }
+
+start() {
+  require_program "$1"
+  if is_stopped "$1"; then launch "$1"; fi
+  await_serving "$1"
+}
+
+# SIGKILL, as in a crash. After SIGTERM the API server would serve its open watches for another minute.
+stop() {
+  local pid
+  require_program "$1"
+  pid=$(pid_of "$1" node-a) || return 0
+  kill -KILL "$pid"
+  await "$1 to end" is_stopped "$1"
+}
