@@ -1,0 +1,97 @@
+{{- $name := include "zoocrat.fullname" . -}}
+{{- $image := merge (deepCopy .Values.image) (dict "tag" .Chart.AppVersion) -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "zoocrat.operator.labels" . | nindent 4 }}
+spec:
+  replicas: {{ int .Values.replicaCount }}
+  # A successor is ready before a replica stops, so the seats are adopted before they expire.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      {{- include "zoocrat.operator.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "zoocrat.operator.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        checksum/config: {{ include "zoocrat.operator.config" . | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ include "zoocrat.operator.serviceAccount" . }}
+      automountServiceAccountToken: true
+      # A Service named zoocrat would add ZOOCRAT_* variables, which the operator reads as flags.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      containers:
+        - name: operator
+          image: {{ include "zoocrat.image" $image | quote }}
+          imagePullPolicy: {{ $image.pullPolicy }}
+          args: [run]
+          env:
+            - name: ZOOCRAT_CONFIG
+              value: /etc/zoocrat/config.yaml
+            - name: ZOOCRAT_LISTEN
+              value: ":8080"
+            - name: ZOOCRAT_LEASE
+              value: {{ quote $name }}
+            - name: ZOOCRAT_LOG
+              value: {{ .Values.logLevel }}
+          ports:
+            - name: http
+              containerPort: 8080
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            periodSeconds: 10
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            periodSeconds: 2
+            timeoutSeconds: 2
+          {{- with .Values.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          securityContext:
+            {{- include "zoocrat.containerSecurityContext" . | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: config
+              mountPath: /etc/zoocrat
+              readOnly: true
+      volumes:
+        - name: config
+          configMap:
+            name: {{ $name }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "zoocrat.operator.selector" . | nindent 14 }}
+          # Pods that a rollout is about to remove do not count.
+          matchLabelKeys: [pod-template-hash]
+        {{- end }}
+      {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+      {{- if $value }}
+      {{- dict $key $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}

@@ -1,0 +1,52 @@
+{{/* At most 52 characters, because Kubernetes adds a hash to a StatefulSet's name and makes it a label. */}}
+{{- define "zoocrat.zookeeper.name" -}}
+{{ include "zoocrat.fullname" . | trunc 42 | trimSuffix "-" }}-zookeeper
+{{- end }}
+
+{{- define "zoocrat.zookeeper.selector" -}}
+{{ include "zoocrat.selector" . }}
+app.kubernetes.io/component: zookeeper
+{{- end }}
+
+{{- define "zoocrat.zookeeper.labels" -}}
+{{ include "zoocrat.zookeeper.selector" . }}
+{{ include "zoocrat.provenance" . }}
+{{- end }}
+
+{{/*
+Takes the root context and a DNS suffix, which is empty for a client in the release's namespace.
+Every server is listed: behind one name, an address that has gone silent would starve the others.
+*/}}
+{{- define "zoocrat.zookeeper.connectString" -}}
+{{- $root := first . }}
+{{- $name := include "zoocrat.zookeeper.name" $root }}
+{{- range $index := until (int $root.Values.zookeeper.replicas) }}
+{{- if $index }},{{ end }}{{ $name }}-{{ $index }}.{{ $name }}{{ last $ }}:2181
+{{- end }}
+{{- end }}
+
+{{/* Takes a four-letter word and the text that a good answer has. */}}
+{{- define "zoocrat.zookeeper.probe" -}}
+exec:
+  command:
+    - bash
+    - -c
+    - |
+      exec 3<>/dev/tcp/127.0.0.1/2181 && printf {{ first . }} >&3 && read -rd '' answer <&3
+      echo "$answer" && [[ $answer == *{{ last . }}* ]]
+timeoutSeconds: 5
+{{- end }}
+
+{{/*
+Growing in place is not safe: the two new servers would form an empty majority while the first
+still served alone, and each side could elect a leader.
+*/}}
+{{- define "zoocrat.zookeeper.refuseResize" -}}
+{{- $name := include "zoocrat.zookeeper.name" . }}
+{{- $wanted := toString .Values.zookeeper.replicas }}
+{{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace $name | dig "spec" "selector" "matchLabels" "zoocrat.io/servers" $wanted }}
+{{- if ne $running $wanted }}
+{{- $remove := printf "kubectl delete statefulset,pvc --cascade=foreground -n %s -l app.kubernetes.io/instance=%s,zoocrat.io/servers=%s" .Release.Namespace .Release.Name $running }}
+{{- fail (printf "zookeeper.replicas cannot change from %s to %s while the ensemble exists, because it could split in two. Delete it and its data with `%s`, then upgrade again. Elections start over on the new ensemble." $running $wanted $remove) }}
+{{- end }}
+{{- end }}

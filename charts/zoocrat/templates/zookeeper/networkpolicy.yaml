@@ -1,0 +1,34 @@
+{{- if and (not .Values.zookeeper.connectString) .Values.zookeeper.networkPolicy.enabled -}}
+# ZooKeeper asks for no credentials, so whoever reaches it can join or disturb any election.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "zoocrat.zookeeper.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "zoocrat.zookeeper.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "zoocrat.zookeeper.selector" . | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - port: 2181
+      from:
+        - podSelector:
+            matchLabels:
+              {{- include "zoocrat.operator.selector" . | nindent 14 }}
+        {{- with .Values.zookeeper.networkPolicy.peers }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    {{- if gt (int .Values.zookeeper.replicas) 1 }}
+    - ports:
+        - port: 2888
+        - port: 3888
+      from:
+        - podSelector:
+            matchLabels:
+              {{- include "zoocrat.zookeeper.selector" . | nindent 14 }}
+    {{- end }}
+{{- end }}

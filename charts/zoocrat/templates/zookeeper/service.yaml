@@ -1,0 +1,24 @@
+{{- if not .Values.zookeeper.connectString -}}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "zoocrat.zookeeper.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "zoocrat.zookeeper.labels" . | nindent 4 }}
+spec:
+  clusterIP: None
+  # Servers must find each other before any of them can be ready.
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "zoocrat.zookeeper.selector" . | nindent 4 }}
+  ports:
+    - name: client
+      port: 2181
+    {{- if gt (int .Values.zookeeper.replicas) 1 }}
+    - name: quorum
+      port: 2888
+    - name: election
+      port: 3888
+    {{- end }}
+{{- end }}

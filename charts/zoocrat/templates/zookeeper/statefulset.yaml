@@ -1,0 +1,175 @@
+{{- if not .Values.zookeeper.connectString -}}
+{{- include "zoocrat.zookeeper.refuseResize" . -}}
+{{- $name := include "zoocrat.zookeeper.name" . -}}
+{{- $zookeeper := .Values.zookeeper -}}
+{{- $servers := int $zookeeper.replicas -}}
+{{- $size := dict "zoocrat.io/servers" (toString $servers) -}}
+{{- $selector := merge (include "zoocrat.zookeeper.selector" . | fromYaml) $size -}}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "zoocrat.zookeeper.labels" . | nindent 4 }}
+    {{- toYaml $size | nindent 4 }}
+spec:
+  serviceName: {{ $name }}
+  # Do not scale this: each server is told the whole ensemble when it starts.
+  replicas: {{ $servers }}
+  # No server is ready before a majority runs.
+  podManagementPolicy: Parallel
+  # A selector is immutable, so with the size in it no tool can grow a running ensemble and split it.
+  selector:
+    matchLabels:
+      {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      {{- /* No version labels: a new chart version alone must not restart ZooKeeper. */}}
+      labels:
+        {{- merge (deepCopy $selector) ($zookeeper.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with $zookeeper.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      {{- with $zookeeper.podSecurityContext }}
+      securityContext:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: zookeeper
+          image: {{ include "zoocrat.image" $zookeeper.image | quote }}
+          imagePullPolicy: {{ $zookeeper.image.pullPolicy }}
+          command:
+            - bash
+            - -c
+            - |
+              export ZOO_MY_ID=$((${HOSTNAME##*-} + 1)) ZK_SERVER_HEAP=$((MEMORY_LIMIT_MIB / 2))
+              exec /docker-entrypoint.sh zkServer.sh start-foreground
+          env:
+            - name: MEMORY_LIMIT_MIB
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
+                  divisor: 1Mi
+            {{- if gt $servers 1 }}
+            - name: ZOO_SERVERS
+              value: >-
+                {{- range $index := until $servers }}
+                server.{{ add1 $index }}={{ $name }}-{{ $index }}.{{ $name }}:2888:3888;2181
+                {{- end }}
+            {{- end }}
+            # The entrypoint writes zoo.cfg. A volume on /conf would hide the image's logging set-up.
+            - name: ZOO_CONF_DIR
+              value: /config
+            - name: ZOOCFGDIR
+              value: /config
+            # A replaced server has a new address, so Java must not remember DNS answers for long.
+            - name: JVMFLAGS
+              value: >-
+                -Dlogback.configurationFile=/conf/logback.xml
+                -Dsun.net.inetaddr.ttl=1
+                -Dsun.net.inetaddr.negative.ttl=1
+            - name: ZOO_DATA_LOG_DIR
+              value: /data
+            - name: ZOO_LOG_DIR
+              value: /tmp
+            - name: ZOO_TICK_TIME
+              value: "1000"
+            - name: ZOO_INIT_LIMIT
+              value: "10"
+            - name: ZOO_SYNC_LIMIT
+              value: "5"
+            # In hours. By default, old snapshots and logs stay until the disk is full.
+            - name: ZOO_AUTOPURGE_PURGEINTERVAL
+              value: "1"
+            # ZooKeeper silently shortens a longer session, and Curator asks for 60 seconds.
+            # Listening on all addresses lets a server start before its own name resolves.
+            - name: ZOO_CFG_EXTRA
+              value: >-
+                maxSessionTimeout={{ max 60 (int $zookeeper.sessionTimeoutSeconds) | mul 1000 }}
+                quorumListenOnAllIPs=true
+            - name: ZOO_4LW_COMMANDS_WHITELIST
+              value: ruok,srvr,mntr
+            - name: ZOO_ADMINSERVER_ENABLED
+              value: "false"
+            - name: JMXDISABLE
+              value: "true"
+          ports:
+            - name: client
+              containerPort: 2181
+            {{- if gt $servers 1 }}
+            - name: quorum
+              containerPort: 2888
+            - name: election
+              containerPort: 3888
+            {{- end }}
+          startupProbe:
+            {{- include "zoocrat.zookeeper.probe" (list "ruok" "imok") | nindent 12 }}
+            periodSeconds: 2
+            failureThreshold: 150
+          # Passes without a quorum, which a restart would not bring back.
+          livenessProbe:
+            {{- include "zoocrat.zookeeper.probe" (list "ruok" "imok") | nindent 12 }}
+            periodSeconds: 20
+          # Passes only while serving, so a rollout waits until a replaced server has caught up.
+          readinessProbe:
+            {{- include "zoocrat.zookeeper.probe" (list "srvr" "Mode:") | nindent 12 }}
+            periodSeconds: 5
+          {{- with $zookeeper.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          securityContext:
+            {{- include "zoocrat.containerSecurityContext" . | nindent 12 }}
+          volumeMounts:
+            - name: data
+              mountPath: /data
+            - name: config
+              mountPath: /config
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        {{- if not $zookeeper.persistence.enabled }}
+        - name: data
+          emptyDir: {}
+        {{- end }}
+        - name: config
+          emptyDir: {}
+        - name: tmp
+          emptyDir: {}
+      {{- if and (gt $servers 1) (not $zookeeper.affinity) }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "zoocrat.zookeeper.selector" . | nindent 20 }}
+      {{- end }}
+      {{- range $key, $value := pick $zookeeper "affinity" "nodeSelector" "priorityClassName" "tolerations" | merge (pick .Values "imagePullSecrets") }}
+      {{- if $value }}
+      {{- dict $key $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+  {{- if $zookeeper.persistence.enabled }}
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with $zookeeper.persistence.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests:
+            storage: {{ $zookeeper.persistence.size }}
+  {{- end }}
+{{- end }}

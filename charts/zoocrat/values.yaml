@@ -1,0 +1,128 @@
+image:
+  # No image is published: build one with `make image`, and name it here.
+  repository: zoocrat
+  # Empty means the chart's appVersion.
+  tag: ""
+  # Pins the image, as sha256:...
+  digest: ""
+  pullPolicy: IfNotPresent
+
+# Secrets for pulling both images, as [{name: ...}].
+imagePullSecrets: []
+
+# Replaces the chart's name in labels and object names.
+nameOverride: ""
+# Replaces the name that all object names start with.
+fullnameOverride: ""
+
+# One replica works and the others stand by. With a standby, losing the operator moves no leader.
+replicaCount: 2
+
+# error, warn, info, debug or trace.
+logLevel: info
+
+# Memory grows with the number of pods and Services in the cluster. There is no CPU limit,
+# because a throttled operator is late for its deadlines.
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+
+# Added to the operator's pods.
+podAnnotations: {}
+podLabels: {}
+
+# Where the operator's pods run.
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+# Empty spreads the replicas over nodes where that is possible.
+topologySpreadConstraints: []
+
+podDisruptionBudget:
+  # Keeps a drain from evicting all replicas together. It applies from two replicas up.
+  enabled: true
+  maxUnavailable: 1
+
+serviceAccount:
+  # When false, the roles are bound to the existing account that `name` gives.
+  create: true
+  # Empty means the release's full name.
+  name: ""
+  annotations: {}
+
+crds:
+  # Install and upgrade the LeaderElection CRD with the release.
+  enabled: true
+  # Leave the CRD when the release is uninstalled. Deleting it deletes every LeaderElection.
+  keep: true
+
+zookeeper:
+  # An existing ensemble, with every server listed: zk-0.zk:2181,zk-1.zk:2181,zk-2.zk:2181.
+  # Empty runs the bundled ZooKeeper.
+  connectString: ""
+  # Curator's namespace: a prefix for every election's path, with no leading slash.
+  # {namespace} stands for the election's Kubernetes namespace.
+  namespace: ""
+  # How long seats outlive an operator that has gone silent.
+  sessionTimeoutSeconds: 15
+
+  # Everything below concerns the bundled ZooKeeper only. It has no TLS and no authentication.
+
+  # 1 or 3. With one server, nobody is elected while its pod is away; three ride out the loss of one.
+  # An ensemble keeps its size: to change it, first delete the StatefulSet and its volume claims.
+  replicas: 1
+
+  # The official image, or a mirror of it.
+  image:
+    repository: zookeeper
+    tag: 3.9.4
+    # Pins the image, as sha256:...
+    digest: ""
+    pullPolicy: IfNotPresent
+
+  # Without persistence, data outlives a container but not its pod. One server then starts empty,
+  # and elections start over. One of three copies the data from the others. If two of three are
+  # replaced together they may start over without the third, which stays unready until you delete its pod.
+  # Kubernetes cannot change these values on a StatefulSet that exists.
+  persistence:
+    enabled: false
+    # Empty means the cluster's default class.
+    storageClass: ""
+    size: 2Gi
+
+  # Java's heap is half of the memory limit.
+  resources:
+    requests:
+      cpu: 100m
+      memory: 256Mi
+    limits:
+      memory: 512Mi
+
+  # Admits only the operator and `peers`, provided that the cluster's network enforces policies.
+  networkPolicy:
+    enabled: true
+    # Other clients, as entries of a NetworkPolicy's `from`:
+    #   - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: billing}}
+    #     podSelector: {matchLabels: {app: invoices}}
+    peers: []
+
+  # The image's own user. Set the three ids to null where the platform assigns them.
+  podSecurityContext:
+    runAsUser: 1000
+    runAsGroup: 1000
+    fsGroup: 1000
+
+  # Added to ZooKeeper's pods.
+  podAnnotations: {}
+  podLabels: {}
+
+  # Where ZooKeeper's pods run.
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+  # Empty keeps the servers on different nodes where that is possible.
+  affinity: {}

@@ -1,0 +1,77 @@
+# Three web servers that answer with their pod's name, and an election among them.
+# The Service web-leader, which the operator creates, reaches the leader only.
+apiVersion: zoocrat.io/v1alpha1
+kind: LeaderElection
+metadata:
+  name: web
+spec:
+  path: /services/web/leader
+  podSelector:
+    matchLabels:
+      app: web
+  service:
+    ports:
+      - name: http
+        port: 80
+        targetPort: 8080
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 3
+  selector:
+    matchLabels:
+      app: web
+  template:
+    metadata:
+      labels:
+        app: web
+    spec:
+      # A member needs no access to Kubernetes or to ZooKeeper.
+      automountServiceAccountToken: false
+      containers:
+        - name: web
+          image: busybox:1.37
+          # As a container's first process, httpd would ignore SIGTERM.
+          command: [sh, -c, "trap 'exit 0' TERM; httpd -f -p 8080 -h /www & wait $!"]
+          ports:
+            - name: http
+              containerPort: 8080
+          # Only a Ready pod has a seat in the election.
+          readinessProbe:
+            httpGet:
+              path: /
+              port: http
+            periodSeconds: 2
+          # A deleted leader keeps answering until every node routes to its successor.
+          lifecycle:
+            preStop:
+              sleep:
+                seconds: 2
+          resources:
+            requests:
+              cpu: 10m
+              memory: 8Mi
+            limits:
+              memory: 32Mi
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65534
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: www
+              mountPath: /www
+      volumes:
+        - name: www
+          downwardAPI:
+            items:
+              - path: index.html
+                fieldRef:
+                  fieldPath: metadata.name
