@@ -1,0 +1,65 @@
+//! Label and annotation keys. Users write against these, so none may ever change.
+
+/// Label on a Service: the election that steers it.
+pub const ELECTION: &str = "zoocrat.io/election";
+/// Annotation on a steered Service: the term that its selector was written for.
+pub const SERVICE_TERM: &str = "zoocrat.io/term";
+/// Annotation on an election: the token of the term to end.
+pub const STEP_DOWN: &str = "zoocrat.io/step-down";
+/// Annotation on an election: the pod that leads after the step-down.
+pub const SUCCESSOR: &str = "zoocrat.io/successor";
+
+pub const LEADER: &str = "leader";
+pub const FOLLOWER: &str = "follower";
+/// What a steered Service selects while none of our pods leads. No UID equals it.
+pub const NOBODY: &str = "none";
+
+/// The keys that an election has on pods. Each is a prefix followed by the election's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PodKey {
+    Role,
+    Member,
+    Term,
+    Ended,
+    Retired,
+}
+
+impl PodKey {
+    pub const ALL: [Self; 5] = [Self::Role, Self::Member, Self::Term, Self::Ended, Self::Retired];
+
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Role => "role.zoocrat.io/",
+            Self::Member => "member.zoocrat.io/",
+            Self::Term => "term.zoocrat.io/",
+            Self::Ended => "ended.zoocrat.io/",
+            Self::Retired => "retired.zoocrat.io/",
+        }
+    }
+
+    /// The others are annotations.
+    pub fn is_label(self) -> bool {
+        matches!(self, Self::Role | Self::Member)
+    }
+
+    pub fn of(self, election: &str) -> String {
+        [self.prefix(), election].concat()
+    }
+
+    /// Splits a full key into its kind and its election.
+    pub fn parse(key: &str) -> Option<(Self, &str)> {
+        Self::ALL.into_iter().find_map(|kind| Some((kind, key.strip_prefix(kind.prefix())?)))
+    }
+}
+
+const SERVICE_SUFFIX: &str = "-leader";
+
+/// The name of the Service that `spec.service` asks for.
+pub fn service_name(election: &str) -> String {
+    [election, SERVICE_SUFFIX].concat()
+}
+
+/// The election that would give its Service this name.
+pub fn election_of_service(service: &str) -> Option<&str> {
+    service.strip_suffix(SERVICE_SUFFIX)
+}

@@ -1,0 +1,18 @@
+//! The `LeaderElection` resource, its validation, and the keys that zoocrat writes on other objects.
+
+mod crd;
+mod ids;
+pub mod keys;
+mod path;
+mod selector;
+mod spec;
+mod status;
+pub mod template;
+pub mod text;
+pub mod yaml;
+
+pub use crd::crd;
+pub use ids::{Token, Uid, Version};
+pub use path::ZkPath;
+pub use spec::*;
+pub use status::*;

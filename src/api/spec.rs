@@ -1,0 +1,179 @@
+//! What a user declares. The doc comments here are what `kubectl explain` shows.
+
+#![allow(clippy::duplicated_attributes, reason = "two print columns may have the same type")]
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Status, keys::PodKey, selector::PodSelector, template};
+
+pub const DEFAULT_ENSEMBLE: &str = "default";
+const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+
+/// Which pods contend, where in ZooKeeper, and what follows the leader.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "zoocrat.io",
+    version = "v1alpha1",
+    kind = "LeaderElection",
+    shortname = "le",
+    namespaced,
+    status = "Status",
+    doc = "LeaderElection runs an Apache Curator election on ZooKeeper for a set of pods, labels the leader, and points Services at it.",
+    printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode"),
+    printcolumn(name = "Leader", type_ = "string", json_path = ".status.leader.id"),
+    printcolumn(name = "Participants", type_ = "integer", json_path = ".status.participantCount"),
+    printcolumn(name = "Term", type_ = "integer", json_path = ".status.term"),
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
+    printcolumn(name = "Path", type_ = "string", json_path = ".status.path", priority = "1"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    /// The ZooKeeper path under which contenders queue, as Curator is given it. The ensemble's namespace is put
+    /// before it. Immutable.
+    #[schemars(length(max = 512), extend("x-kubernetes-validations" = path_rules()))]
+    pub path: String,
+
+    /// The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Immutable.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-validations" = [immutable("mode")]))]
+    pub mode: Mode,
+
+    /// The pods in this namespace that take part. A pod contends while it is Ready, has an IP, and is neither
+    /// terminating nor retired.
+    pub pod_selector: PodSelector,
+
+    /// Which of the ZooKeeper ensembles in the operator's settings to use. Immutable.
+    #[serde(default = "default_ensemble")]
+    #[schemars(length(max = 63), pattern(DNS_LABEL), extend("x-kubernetes-validations" = [immutable("ensemble")]))]
+    pub ensemble: String,
+
+    /// The id that other contenders see for each pod (Curator's id). {name}, {namespace} and {ip} stand for the
+    /// pod's. Unset means {name}.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 128), extend("x-kubernetes-validations" = [{
+        "rule": "self.matches('^([^{}]|[{](name|namespace|ip)[}])*$')",
+        "message": "participantId may use braces only as {name}, {namespace} or {ip}",
+    }]))]
+    pub participant_id: Option<String>,
+
+    /// Makes the operator create and own a ClusterIP Service, NAME-leader, that reaches the leader only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service: Option<ServiceSpec>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    #[default]
+    Latch,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ServiceSpec {
+    /// The Service's ports.
+    #[schemars(length(min = 1, max = 32), extend(
+        "x-kubernetes-list-type" = "map",
+        "x-kubernetes-list-map-keys" = ["port", "protocol"],
+        "x-kubernetes-validations" = [{
+            "rule": "size(self) == 1 || self.all(a, has(a.name) && self.exists_one(b, has(b.name) && a.name == b.name))",
+            "message": "when there are several ports, each needs a name of its own",
+        }],
+    ))]
+    pub ports: Vec<ServicePort>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServicePort {
+    /// The port's name. Required when there are several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern(DNS_LABEL))]
+    pub name: Option<String>,
+
+    /// The port that the Service listens on.
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: i32,
+
+    /// The pod's port, as a number or as the name of a container port. Unset means the same as port.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "pod_port")]
+    pub target_port: Option<IntOrString>,
+
+    /// The IP protocol.
+    #[serde(default)]
+    pub protocol: Protocol,
+
+    /// The application protocol, as a hint for load balancers and meshes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 317))]
+    pub app_protocol: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Protocol {
+    #[default]
+    Tcp,
+    Udp,
+    Sctp,
+}
+
+impl Spec {
+    pub fn id_template(&self) -> &str {
+        self.participant_id.as_deref().unwrap_or("{name}")
+    }
+
+    /// Finds what the schema cannot refuse, or what an older schema let in.
+    pub fn validate(&self, election: &str) -> Result<(), String> {
+        if let Some(key) = self.pod_selector.keys().find(|key| PodKey::parse(key).is_some_and(|(_, of)| of == election))
+        {
+            return Err(format!("podSelector uses {key}, which this election writes; select on the pods' own labels"));
+        }
+        template::participant_id(self.id_template(), "", "", "")
+            .map(drop)
+            .map_err(|error| format!("participantId: {error}"))
+    }
+}
+
+impl ServicePort {
+    /// The port as the API server stores it in a Service.
+    pub fn defaulted(&self) -> Self {
+        Self { target_port: self.target_port.clone().or(Some(IntOrString::Int(self.port))), ..self.clone() }
+    }
+}
+
+fn default_ensemble() -> String {
+    DEFAULT_ENSEMBLE.to_owned()
+}
+
+fn immutable(field: &str) -> Value {
+    json!({"rule": "self == oldSelf", "message": format!("{field} is immutable: delete the election and create it again")})
+}
+
+fn path_rules() -> Value {
+    json!([
+        {"rule": "self.startsWith('/')", "message": "path must start with '/'"},
+        {"rule": "!self.endsWith('/') && !self.contains('//')", "message": "path must not end with '/' or contain '//'"},
+        {"rule": "!self.matches('/[.][.]?(/|$)')", "message": "path must not have a '.' or '..' segment"},
+        {
+            "rule": r"!self.matches(r'[\x00-\x1F\x7F-\x9F\x{E000}-\x{F8FF}\x{FFF0}-\x{10FFFF}]')",
+            "message": "path has a character that ZooKeeper does not allow: a control character, a private-use one, or one above U+FFEF such as an emoji",
+        },
+        immutable("path"),
+    ])
+}
+
+fn pod_port(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({
+        "x-kubernetes-int-or-string": true,
+        "maxLength": 15,
+        "x-kubernetes-validations": [{
+            "rule": "type(self) == int ? self >= 1 && self <= 65535 : self.matches('^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$')",
+            "message": "a port is a number from 1 to 65535, without quotes, or the name of a container port",
+        }],
+    })
+}

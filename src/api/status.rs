@@ -1,0 +1,236 @@
+//! What the operator reports and remembers. The doc comments here are what `kubectl explain` shows.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Token, Uid};
+
+pub const MAX_PARTICIPANTS: usize = 100;
+pub const MAX_HISTORY: usize = 10;
+pub const MAX_NAME: usize = 253;
+pub const MAX_ID: usize = 512;
+pub const MAX_MESSAGE: usize = 1024;
+const MAX_WORD: usize = 64;
+
+/// The election as the operator last saw it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation of the spec that this status describes. It is -1 until an operator has seen the election.
+    #[serde(default = "unobserved")]
+    pub observed_generation: i64,
+
+    /// The path as ZooKeeper sees it, with the ensemble's namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048))]
+    pub path: Option<String>,
+
+    /// Who leads. Absent when nobody does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leader: Option<Leader>,
+
+    /// The latest token given to one of this election's pods. Every term has a larger one than the terms before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub term: Option<Token>,
+
+    /// The operator's own record of that term. It stays after the term has ended; read leader to learn who leads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Claim>,
+
+    /// The first 100 contenders in queue order, foreign ones too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_PARTICIPANTS))]
+    pub participants: Vec<Participant>,
+
+    /// How many contenders are in the queue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub participant_count: Option<i64>,
+
+    /// The last 10 ended terms of this election's pods, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_HISTORY))]
+    pub history: Vec<PastTerm>,
+
+    /// The step-down request now on the election, if it was refused. It stays refused until its annotations change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused_request: Option<RefusedRequest>,
+
+    /// Ready, LeaderElected, Connected and Stalled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Leader {
+    /// The leader's participant id.
+    #[schemars(length(max = MAX_ID))]
+    pub id: String,
+
+    /// The leader's pod. Absent when the leader is foreign.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_NAME))]
+    pub pod: Option<String>,
+
+    /// When the term began, or when a foreign leader was first seen.
+    #[schemars(length(max = MAX_WORD))]
+    pub since: MicroTime,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Claim {
+    /// The pod that the term was given to.
+    #[schemars(length(max = MAX_NAME))]
+    pub pod: String,
+
+    /// That pod's UID.
+    #[serde(rename = "podUID")]
+    #[schemars(length(max = MAX_WORD))]
+    pub pod_uid: Uid,
+
+    /// The name of the pod's znode.
+    #[schemars(length(max = MAX_NAME))]
+    pub seat: String,
+
+    /// How often the pod's containers had restarted when the term began.
+    pub restarts: i64,
+
+    /// When the term began.
+    #[schemars(length(max = MAX_WORD))]
+    pub since: MicroTime,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Participant {
+    /// The contender's id. Control characters are escaped, and a long id is cut.
+    #[schemars(length(max = MAX_ID))]
+    pub id: String,
+
+    /// The contender's pod. Absent when it is foreign.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_NAME))]
+    pub pod: Option<String>,
+
+    /// Whether this contender leads.
+    pub is_leader: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PastTerm {
+    /// The term's token.
+    pub term: Token,
+
+    /// The pod that led.
+    #[schemars(length(max = MAX_NAME))]
+    pub pod: String,
+
+    /// When the term began.
+    #[schemars(length(max = MAX_WORD))]
+    pub from: MicroTime,
+
+    /// When the term ended.
+    #[schemars(length(max = MAX_WORD))]
+    pub to: MicroTime,
+
+    /// Why the term ended, such as SteppedDown, PodDeleted or PodNotReady.
+    #[schemars(with = "String", length(max = MAX_WORD))]
+    pub reason: EndReason,
+}
+
+/// Why a term ended. The schema leaves the list open, so that one release can read what another wrote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum EndReason {
+    SteppedDown,
+    PodDeleted,
+    PodNotReady,
+    ContainerRestarted,
+    Retired,
+    Deselected,
+    /// The seat vanished, or is no longer first.
+    SeatLost,
+    /// The session could no longer be shown to be alive.
+    Disconnected,
+    ElectionDeleted,
+    /// The replica that ended the term stopped before it could record why.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RefusedRequest {
+    /// The value of the zoocrat.io/step-down annotation.
+    #[schemars(length(max = MAX_NAME))]
+    pub step_down: String,
+
+    /// The value of the zoocrat.io/successor annotation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_NAME))]
+    pub successor: Option<String>,
+
+    /// Why the request was refused.
+    #[schemars(length(max = MAX_MESSAGE))]
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// Which condition this is.
+    #[serde(rename = "type")]
+    #[schemars(length(max = MAX_WORD))]
+    pub kind: String,
+
+    /// Whether it holds.
+    pub status: Truth,
+
+    /// The cause, in one CamelCase word.
+    #[schemars(length(max = MAX_WORD))]
+    pub reason: String,
+
+    /// The cause, for people.
+    #[schemars(length(max = MAX_MESSAGE))]
+    pub message: String,
+
+    /// When status last changed.
+    #[schemars(length(max = MAX_WORD))]
+    pub last_transition_time: Time,
+
+    /// The generation of the spec that this condition describes.
+    #[serde(default)]
+    pub observed_generation: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Truth {
+    True,
+    False,
+    Unknown,
+}
+
+impl Condition {
+    pub const READY: &str = "Ready";
+    pub const LEADER_ELECTED: &str = "LeaderElected";
+    pub const CONNECTED: &str = "Connected";
+    pub const STALLED: &str = "Stalled";
+
+    pub fn holds(&self) -> bool {
+        self.status == Truth::True
+    }
+}
+
+impl Status {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    pub fn holds(&self, kind: &str) -> bool {
+        self.condition(kind).is_some_and(Condition::holds)
+    }
+}
+
+fn unobserved() -> i64 {
+    -1
+}

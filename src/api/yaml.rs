@@ -1,0 +1,16 @@
+//! All YAML goes through here: `serde_yaml` is no longer maintained, and this keeps it replaceable.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+pub use serde_yaml::Error;
+
+pub fn to_string(value: &impl Serialize) -> Result<String, Error> {
+    serde_yaml::to_string(value)
+}
+
+pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
+    // A typed map lets a duplicate key overwrite the first. An untyped one refuses it.
+    serde_yaml::from_str::<serde_yaml::Value>(text)?;
+    serde_yaml::from_str(text)
+}

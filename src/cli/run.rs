@@ -1,0 +1,68 @@
+//! `zoocrat run`
+
+use std::{io::IsTerminal, path::PathBuf};
+
+use clap::ArgGroup;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use crate::{
+    operator::{self, Listen, Options, settings::Settings},
+    zookeeper::ConnectString,
+};
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("ensembles").required(true))]
+pub struct Args {
+    /// The servers of the one ensemble, with default settings
+    #[arg(long, env = "ZOOCRAT_ZOOKEEPER", value_name = "HOST:PORT[,...]", group = "ensembles")]
+    zookeeper: Option<ConnectString>,
+
+    /// A settings file that describes the ensembles
+    #[arg(long, env = "ZOOCRAT_CONFIG", value_name = "FILE", group = "ensembles")]
+    config: Option<PathBuf>,
+
+    /// Serve /healthz and /readyz at IP:PORT, or at :PORT on all addresses
+    #[arg(long, env = "ZOOCRAT_LISTEN", value_name = "ADDR")]
+    listen: Option<Listen>,
+
+    /// Run only the elections in this namespace; repeat it or use commas for several [default: all]
+    #[arg(long, env = "ZOOCRAT_WATCH_NAMESPACE", value_name = "NS", value_delimiter = ',', value_parser = name)]
+    watch_namespace: Vec<String>,
+
+    /// The Lease, in the operator's own namespace, by which replicas choose the one that writes
+    #[arg(long, env = "ZOOCRAT_LEASE", value_name = "NAME", default_value = "zoocrat", value_parser = name)]
+    lease: String,
+
+    /// The least level to log: error, warn, info, debug or trace
+    #[arg(long, env = "ZOOCRAT_LOG", value_name = "LEVEL", default_value = "info")]
+    log: LevelFilter,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let settings = match args.zookeeper {
+        Some(connect_string) => Settings::single(connect_string)?,
+        None => Settings::load(&args.config.unwrap_or_default())?,
+    };
+    // Libraries stay silent: their errors come back as values, and the ZooKeeper client logs session ids, from which
+    // a session's password can be computed.
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_ansi(std::io::stderr().is_terminal());
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), args.log))
+        .init();
+    operator::run(Options { settings, listen: args.listen, namespaces: args.watch_namespace, lease: args.lease }).await
+}
+
+/// These names go into URLs and ZooKeeper paths.
+fn name(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    let inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.');
+    let valid = (1..=253).contains(&text.len()) && text.chars().all(inner) && text.trim_matches(['-', '.']) == text;
+    valid
+        .then(|| text.to_owned())
+        .ok_or("a Kubernetes name has only lower-case letters, digits, and '-' or '.' between them")
+}

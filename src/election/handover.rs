@@ -1,0 +1,94 @@
+//! The only code that changes who leads.
+//!
+//! A pod is promoted by a write that is conditional on a version read *before* the claim was stored, and a claim is
+//! replaced only after a write that changed its pod. So of a late promotion and the release that follows it, either
+//! the promotion fails or the release undoes it, and two pods never have the leader role together.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+
+use super::{
+    Lane, Marks, Pod, Step,
+    lineup::Lineup,
+    marks, report,
+    scene::Scene,
+    term::{Stage, Term},
+};
+use crate::api::{
+    Claim, EndReason, Token,
+    keys::{self, PodKey},
+};
+
+/// The step that ends the claimed term, if it must end.
+pub fn demote(scene: &Scene<'_>, term: Term<'_>) -> Option<Step> {
+    match term.stage {
+        Stage::Unseen => Some(Step::FindPod { name: term.claim.pod.clone(), uid: term.claim.pod_uid.clone() }),
+        Stage::Ending(pod, reason) => Some(release(scene, pod, term.token, reason)),
+        _ => None,
+    }
+}
+
+fn release(scene: &Scene<'_>, pod: &Arc<Pod>, token: Token, reason: EndReason) -> Step {
+    let mut marks = pod.marks(&scene.election.name).clone();
+    marks.set(PodKey::Role, scene.is_eligible(pod).then_some(keys::FOLLOWER));
+    marks.set(PodKey::Term, None::<Token>);
+    marks.set(PodKey::Ended, Some(token));
+    Step::Release { pod: pod.clone(), marks, token, reason }
+}
+
+/// The next step towards making the first in the queue the leader.
+pub fn promote<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: &Lineup<'a>) -> Option<Step> {
+    let (seat, pod) = lineup.head()?;
+    if !scene.connection().is_up() || is_being_deleted(scene, seat) || !marks::is_clear(scene, term) {
+        return None;
+    }
+    match term {
+        Some(Term { stage: Stage::Claimed(pod), token, .. }) => Some(label(scene, pod, token)),
+        Some(term) if !term.is_over() => None,
+        _ => claim(scene, term, seat, pod),
+    }
+}
+
+fn is_being_deleted(scene: &Scene<'_>, seat: &str) -> bool {
+    matches!(scene.memory.in_flight.get(&Lane::Seats), Some(Step::Reseat(change)) if change.leave.iter().any(|name| name == seat))
+}
+
+fn claim<'a>(scene: &Scene<'a>, previous: Option<Term<'a>>, seat: &str, pod: &'a Arc<Pod>) -> Option<Step> {
+    // The member label comes first, so that moving a Service to the pod is the only write that endpoints wait for.
+    if !scene.is_member_labelled(pod) || !scene.marks(pod).has(PodKey::Role) {
+        return None;
+    }
+    let Some((_, zxid)) = scene.memory.ticket.as_ref().filter(|(proved, _)| proved == seat) else {
+        return Some(Step::TakeToken { seat: seat.to_owned() });
+    };
+    // The zxid orders terms across clusters. The others keep tokens rising after ZooKeeper has lost its data.
+    let earlier = [scene.election.status.term, scene.marks(pod).token(PodKey::Ended)];
+    let token = earlier.into_iter().flatten().map(Token::next).fold(Token(*zxid), Token::max);
+    let claim = Claim {
+        pod: pod.name.clone(),
+        pod_uid: pod.uid.clone(),
+        seat: seat.to_owned(),
+        restarts: pod.restarts,
+        since: MicroTime(scene.now.wall),
+    };
+    let status = report::with_claim(scene, previous, token, claim);
+    Some(Step::Claim { election: scene.election.clone(), status, pod: pod.clone() })
+}
+
+fn label(scene: &Scene<'_>, pod: &Arc<Pod>, token: Token) -> Step {
+    let mut marks: Marks = pod.marks(&scene.election.name).clone();
+    marks.set(PodKey::Role, Some(keys::LEADER));
+    marks.set(PodKey::Member, Some(&pod.uid));
+    marks.set(PodKey::Term, Some(token));
+    let promote = Step::Promote { pod: pod.clone(), marks, not_after: scene.facts.zookeeper.safe_until };
+
+    let in_flight = scene.memory.in_flight.contains_key(&promote.lane());
+    let backing_off = scene.memory.retry_at(&promote).is_some_and(|at| at > scene.now.instant);
+    if scene.memory.permit == Some((token, pod.version)) || in_flight || backing_off {
+        // In the last two cases the step is only wanted, not started: without a permit it never gets that far.
+        return promote;
+    }
+    // Storing the same claim again changes nothing, but proves that it still stood after the pod had this version.
+    Step::Claim { election: scene.election.clone(), status: scene.election.status.clone(), pod: pod.clone() }
+}

@@ -1,0 +1,122 @@
+//! What one replica has learnt from its own steps.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Fault, FaultKind, Lane, Now, Outcome, Plan, Step};
+use crate::api::{EndReason, Token, Uid, Version};
+
+/// A conflict brings fresh facts, so this many in a row are retried at once and are not worth reporting.
+const FREE_CONFLICTS: u32 = 5;
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const SLOWEST_RETRY: Duration = Duration::from_secs(5);
+/// A step that was not tried again for this long is no longer wanted.
+const FORGET_AFTER: Duration = Duration::from_secs(15);
+
+/// Losing it may repeat a step, but breaks no promise.
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    pub(super) in_flight: BTreeMap<Lane, Step>,
+    setbacks: BTreeMap<String, Setback>,
+    /// Since when there has been work that the status does not describe.
+    pub(super) busy_since: Option<Instant>,
+    /// The pods that had a role when they were listed.
+    pub(super) listed: Option<BTreeMap<Uid, Version>>,
+    /// The claimed pod, once the API server has said that it is gone.
+    pub(super) gone: Option<Uid>,
+    pub(super) ending: Option<Ending>,
+    /// A seat that was seen first, and the zxid that proved it.
+    pub(super) ticket: Option<(String, i64)>,
+    /// The claim for this term was stored after the pod had this version. Good for one attempt to promote it.
+    pub(super) permit: Option<(Token, Version)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ending {
+    pub token: Token,
+    pub reason: EndReason,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+struct Setback {
+    fault: Fault,
+    count: u32,
+    retry_at: Instant,
+}
+
+impl Setback {
+    fn is_free(&self) -> bool {
+        self.fault.kind == FaultKind::Conflict && self.count <= FREE_CONFLICTS
+    }
+}
+
+impl Memory {
+    /// Call with every plan, before starting its steps.
+    pub fn begin(&mut self, plan: &Plan, now: Now) {
+        self.busy_since = if plan.settled { None } else { self.busy_since.or(Some(now.instant)) };
+        if plan.settled && plan.wake_at.is_none() && plan.steps.is_empty() {
+            self.setbacks.clear();
+        }
+        for step in &plan.steps {
+            match step {
+                Step::Release { token, reason, .. } => {
+                    self.ending = Some(Ending { token: *token, reason: *reason, at: now.wall })
+                }
+                Step::Promote { .. } => self.permit = None,
+                Step::Adopt(_) | Step::Reseat(_) => self.ticket = None,
+                Step::Report { .. } => self.busy_since = None,
+                _ => {}
+            }
+            self.in_flight.insert(step.lane(), step.clone());
+        }
+    }
+
+    /// Call once for every step begun, after the facts have taken in what the step changed or found.
+    pub fn record(&mut self, step: &Step, outcome: Outcome, now: Now) {
+        self.in_flight.remove(&step.lane());
+        let earlier = self.setbacks.remove(&step.purpose());
+        match (step, outcome) {
+            (_, Outcome::Failed(fault)) => {
+                let count = earlier.map_or(1, |setback| setback.count.saturating_add(1));
+                let mut setback = Setback { fault, count, retry_at: now.instant };
+                if !setback.is_free() {
+                    setback.retry_at += backoff(FIRST_RETRY, SLOWEST_RETRY, count);
+                }
+                self.setbacks.retain(|_, old| old.retry_at + FORGET_AFTER > now.instant);
+                self.setbacks.insert(step.purpose(), setback);
+            }
+            (Step::ListPods, Outcome::Listed(pods)) => self.listed = Some(pods.into_iter().collect()),
+            (Step::FindPod { uid, .. }, Outcome::Gone) => self.gone = Some(uid.clone()),
+            (Step::Release { pod, .. }, Outcome::Gone) => self.gone = Some(pod.uid.clone()),
+            (Step::TakeToken { seat }, Outcome::Zxid(zxid)) => self.ticket = Some((seat.clone(), zxid)),
+            (Step::Claim { status, pod, .. }, Outcome::Done) => {
+                self.ticket = None;
+                self.permit = status.term.map(|token| (token, pod.version));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn busy_lanes(&self) -> impl Iterator<Item = &Lane> {
+        self.in_flight.keys()
+    }
+
+    /// Why the latest step with this purpose failed, unless it was only a passing conflict.
+    pub fn fault(&self, purpose: &str) -> Option<&Fault> {
+        self.setbacks.get(purpose).filter(|setback| !setback.is_free()).map(|setback| &setback.fault)
+    }
+
+    pub(super) fn retry_at(&self, step: &Step) -> Option<Instant> {
+        self.setbacks.get(&step.purpose()).map(|setback| setback.retry_at)
+    }
+}
+
+/// The pause after `count` failures in a row.
+pub(super) fn backoff(first: Duration, longest: Duration, count: u32) -> Duration {
+    first.saturating_mul(2_u32.saturating_pow(count.saturating_sub(1))).min(longest)
+}

@@ -1,0 +1,86 @@
+//! Seats, named and ordered as Curator does.
+
+use sha2::{Digest, Sha256};
+
+use crate::api::{self, Mode, Uid, text::printable};
+
+/// A child of the election's path. Curator filters none out, so every child counts as a seat.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seat {
+    pub name: String,
+    pub payload: Vec<u8>,
+    /// It lives as long as this replica's present session.
+    pub held: bool,
+}
+
+/// Half of the UUID in a seat's name: a hash of the election's UID, or of the pod's.
+///
+/// This is a stored format. A replica finds the seats of the one before it, of any release, by these hashes alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tag(u64);
+
+impl Tag {
+    pub fn of(uid: &Uid) -> Self {
+        Self(Sha256::digest(&uid.0).iter().take(8).fold(0, |tag, byte| tag << 8 | u64::from(*byte)))
+    }
+}
+
+fn lock_name(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Latch => "latch-",
+    }
+}
+
+/// The name of a pod's seat, up to the sequence number that the server appends.
+pub fn seat_prefix(mode: Mode, election: Tag, pod: Tag) -> String {
+    format!("_c_{}-{}", uuid::Uuid::from_u64_pair(election.0, pod.0), lock_name(mode))
+}
+
+impl Seat {
+    /// The tag of the pod that sits here, if the seat is this election's.
+    pub fn occupant(&self, election: Tag) -> Option<Tag> {
+        let uuid = uuid::Uuid::try_parse(self.name.strip_prefix("_c_")?.get(..36)?).ok()?;
+        let (first, second) = uuid.as_u64_pair();
+        (Tag(first) == election).then_some(Tag(second))
+    }
+
+    pub fn id(&self) -> String {
+        printable(&String::from_utf8_lossy(&self.payload), api::MAX_ID)
+    }
+}
+
+/// Curator compares, as text, what follows the last lock name, or else the whole name. Ties keep the server's order.
+pub fn ordered(mode: Mode, children: &[Seat]) -> Vec<&Seat> {
+    let mut seats: Vec<&Seat> = children.iter().collect();
+    seats.sort_by_cached_key(|&seat| seat.name.rsplit_once(lock_name(mode)).map_or(seat.name.as_str(), |(_, key)| key));
+    seats
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn seat(name: &str) -> Seat {
+        Seat { name: name.to_owned(), payload: Vec::new(), held: false }
+    }
+
+    #[test]
+    fn the_stored_form_of_a_seats_name_is_fixed() {
+        // SHA-256 of "abc" begins ba7816bf8f01cfea, and of the empty string e3b0c44298fc1c14.
+        let (election, pod) = (Tag::of(&Uid("abc".into())), Tag::of(&Uid(String::new())));
+        let prefix = seat_prefix(Mode::Latch, election, pod);
+        assert_eq!(prefix, "_c_ba7816bf-8f01-cfea-e3b0-c44298fc1c14-latch-");
+        let ours = seat(&format!("{prefix}0000000007"));
+        assert_eq!(ours.occupant(election), Some(pod));
+        assert_eq!(ours.occupant(pod), None);
+        assert_eq!(seat("_c_领导领导领导领导领导领导领导").occupant(election), None);
+    }
+
+    #[test]
+    fn order_is_curators_also_for_children_that_are_no_seats() {
+        let names = ["config", "_c_a-latch-0000000002", "_c_b-lock-0000000000", "_c_latch-z-latch-0000000001", ".meta"];
+        let children = names.map(seat);
+        let sorted: Vec<&str> = ordered(Mode::Latch, &children).iter().map(|seat| seat.name.as_str()).collect();
+        assert_eq!(sorted, [names[4], names[3], names[1], names[2], names[0]]);
+    }
+}

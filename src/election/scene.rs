@@ -1,0 +1,87 @@
+//! The facts, indexed for the questions that every rule asks.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    Connection, Election, Facts, Marks, Memory, Now, Pod, Step,
+    queue::{self, Seat, Tag},
+};
+use crate::api::{Uid, keys::PodKey, template};
+
+pub struct Scene<'a> {
+    pub facts: &'a Facts,
+    pub memory: &'a Memory,
+    pub now: Now,
+    pub election: &'a Arc<Election>,
+    pub tag: Tag,
+    /// In Curator's order, if known.
+    pub queue: Option<Vec<Place<'a>>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub seat: &'a Seat,
+    /// The seat is this election's. Any other is foreign, and is never written to.
+    pub ours: bool,
+    /// Who sits there, if the seat is ours and the pod still exists.
+    pub pod: Option<&'a Arc<Pod>>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(facts: &'a Facts, memory: &'a Memory, now: Now) -> Self {
+        let election = &facts.election;
+        let tag = Tag::of(&election.uid);
+        let pods: BTreeMap<Tag, &Arc<Pod>> = facts.pods.iter().map(|pod| (pod.tag, pod)).collect();
+        let place = |seat: &'a Seat| {
+            let occupant = seat.occupant(tag);
+            Place { seat, ours: occupant.is_some(), pod: occupant.and_then(|tag| pods.get(&tag).copied()) }
+        };
+        let mut scene = Self { facts, memory, now, election, tag, queue: None };
+        if let Some(children) = facts.zookeeper.children.as_deref().filter(|_| !scene.is_cut_off()) {
+            scene.queue = Some(queue::ordered(election.spec.mode, children).into_iter().map(place).collect());
+        }
+        scene
+    }
+
+    /// The clock has the last word: a process that was paused has not yet heard that its session is lost.
+    pub fn connection(&self) -> Connection {
+        let zookeeper = &self.facts.zookeeper;
+        if self.now.instant < zookeeper.safe_until { zookeeper.connection } else { Connection::Lost }
+    }
+
+    /// Our seats may be gone, and we would not know.
+    pub fn is_cut_off(&self) -> bool {
+        self.connection() == Connection::Lost || self.facts.zookeeper.problem.is_some()
+    }
+
+    pub fn places(&self) -> &[Place<'a>] {
+        self.queue.as_deref().unwrap_or_default()
+    }
+
+    pub fn pod(&self, uid: &Uid) -> Option<&'a Arc<Pod>> {
+        self.facts.pods.iter().find(|pod| pod.uid == *uid)
+    }
+
+    pub fn marks(&self, pod: &'a Pod) -> &'a Marks {
+        pod.marks(&self.election.name)
+    }
+
+    pub fn is_eligible(&self, pod: &Pod) -> bool {
+        super::health::ineligibility(self.election, pod).is_none()
+    }
+
+    pub fn is_member_labelled(&self, pod: &'a Pod) -> bool {
+        self.marks(pod).get(PodKey::Member) == Some(&pod.uid.0)
+    }
+
+    pub fn participant_id(&self, pod: &Pod) -> String {
+        let ip = pod.ip.map(|ip| ip.to_string()).unwrap_or_default();
+        // An election with a bad template is invalid, and seats nobody.
+        template::participant_id(self.election.spec.id_template(), &pod.name, &self.election.namespace, &ip)
+            .unwrap_or_else(|_| pod.name.clone())
+    }
+
+    pub fn is_failing(&self, step: &Step) -> bool {
+        self.memory.fault(&step.purpose()).is_some()
+    }
+}

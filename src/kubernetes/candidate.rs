@@ -1,0 +1,98 @@
+//! The rules by which replicas take turns with the Lease. Pure, and free of wall clocks: a replica measures only how
+//! long the Lease has gone unchanged before its own eyes.
+
+use std::time::{Duration, Instant};
+
+use crate::api::Version;
+
+/// How long the Lease must go unchanged before another replica takes it. Seats must outlive this with room to spare.
+pub const DURATION: Duration = Duration::from_secs(5);
+/// How long a replica writes after it *sent* a renewal that succeeded. The rest of the duration is for writes to land.
+pub const VALIDITY: Duration = Duration::from_secs(4);
+pub const RENEW_EVERY: Duration = Duration::from_secs(1);
+pub const POLL_EVERY: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub holder: Option<String>,
+    pub duration: Duration,
+    pub version: Version,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    /// Still ours, so nobody has held it in between: the tenure goes on, however long ago the last renewal was.
+    Renew,
+    /// Free or expired. Any earlier tenure is over.
+    Take,
+    /// Someone else's. Any earlier tenure is over.
+    Wait,
+}
+
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    identity: String,
+    /// The latest record, and when it was first seen.
+    seen: Option<(Record, Instant)>,
+}
+
+impl Candidate {
+    pub fn new(identity: &str) -> Self {
+        Self { identity: identity.to_owned(), seen: None }
+    }
+
+    /// What to do about a read that has just returned. The write must be conditional on what was read.
+    pub fn observe(&mut self, record: Option<Record>, now: Instant) -> Move {
+        let exists = record.is_some();
+        match (&mut self.seen, record) {
+            (Some((seen, _)), Some(record)) if *seen == record => {}
+            (seen, Some(record)) => *seen = Some((record, now)),
+            // Deleting the Lease does not stop its holder, which may have renewed it just before.
+            (Some((seen, since)), None) if seen.version != Version::default() => {
+                (seen.version, *since) = (Version::default(), now)
+            }
+            (_, None) => {}
+        }
+        let Some((seen, since)) = &self.seen else { return Move::Take };
+        match &seen.holder {
+            Some(holder) if *holder == self.identity && exists => Move::Renew,
+            Some(holder) if *holder != self.identity && now < *since + seen.duration => Move::Wait,
+            _ => Move::Take,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn held(holder: &str, version: u128) -> Option<Record> {
+        Some(Record { holder: Some(holder.into()), duration: DURATION, version: Version(version) })
+    }
+
+    #[test]
+    fn waits_a_whole_duration_from_the_last_change_that_it_saw() {
+        let (mut candidate, start) = (Candidate::new("me"), Instant::now());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        assert_eq!(candidate.observe(held("other", 1), at(0)), Move::Wait);
+        assert_eq!(candidate.observe(held("other", 2), at(4)), Move::Wait);
+        assert_eq!(candidate.observe(held("other", 2), at(8)), Move::Wait);
+        assert_eq!(candidate.observe(held("other", 2), at(9)), Move::Take);
+        assert_eq!(candidate.observe(held("me", 3), at(99)), Move::Renew);
+    }
+
+    #[test]
+    fn takes_a_released_or_new_lease_at_once() {
+        let released = Record { holder: None, duration: DURATION, version: Version(1) };
+        assert_eq!(Candidate::new("me").observe(Some(released), Instant::now()), Move::Take);
+        assert_eq!(Candidate::new("me").observe(None, Instant::now()), Move::Take);
+    }
+
+    #[test]
+    fn a_deleted_lease_is_still_its_holders_for_one_duration() {
+        let (mut candidate, start) = (Candidate::new("me"), Instant::now());
+        candidate.observe(held("other", 1), start);
+        assert_eq!(candidate.observe(None, start + DURATION), Move::Wait);
+        assert_eq!(candidate.observe(None, start + 2 * DURATION), Move::Take);
+    }
+}

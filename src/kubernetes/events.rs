@@ -1,0 +1,83 @@
+//! Tells people the news: a log line and a Kubernetes Event for each item.
+
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, events::v1::Event},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+    jiff::Timestamp,
+};
+use kube::{Api, Client, Resource, api::PostParams};
+use tokio::sync::mpsc;
+use tracing::{debug, info, warn};
+
+use super::{MANAGER, within, writer::TIMEOUT};
+use crate::{
+    api::LeaderElection,
+    election::{Election, News},
+};
+
+/// Events wait their turn behind each other and never delay an election. Past this many, new ones are only logged.
+const BACKLOG: usize = 4096;
+const MAX_NOTE_BYTES: usize = 1024;
+const MAX_INSTANCE_BYTES: usize = 128;
+
+pub struct Events {
+    queue: mpsc::Sender<Box<Event>>,
+    instance: String,
+}
+
+impl Events {
+    /// The client's recorder is not used: it merges repeats and keeps the first note, which names the wrong term.
+    pub fn start(client: Client, identity: &str) -> Self {
+        let (queue, mut waiting) = mpsc::channel::<Box<Event>>(BACKLOG);
+        tokio::spawn(async move {
+            while let Some(event) = waiting.recv().await {
+                let api =
+                    Api::<Event>::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
+                if let Err(error) = within(TIMEOUT, api.create(&PostParams::default(), &event)).await {
+                    debug!("cannot create an Event: {error}");
+                }
+            }
+        });
+        Self { queue, instance: cut(identity, MAX_INSTANCE_BYTES) }
+    }
+
+    pub fn publish(&self, election: &Election, news: Vec<News>) {
+        for News { warning, reason, note } in news {
+            if warning {
+                warn!(reason, "{note}");
+            } else {
+                info!(reason, "{note}");
+            }
+            let event = Event {
+                metadata: ObjectMeta {
+                    generate_name: Some(format!("{}-", election.name)),
+                    namespace: Some(election.namespace.clone()),
+                    ..ObjectMeta::default()
+                },
+                regarding: Some(ObjectReference {
+                    api_version: Some(LeaderElection::api_version(&()).into()),
+                    kind: Some(LeaderElection::kind(&()).into()),
+                    namespace: Some(election.namespace.clone()),
+                    name: Some(election.name.clone()),
+                    uid: Some(election.uid.to_string()),
+                    ..ObjectReference::default()
+                }),
+                event_time: Some(MicroTime(Timestamp::now())),
+                type_: Some(if warning { "Warning" } else { "Normal" }.to_owned()),
+                action: Some("Elect".to_owned()),
+                reason: Some(reason),
+                note: Some(cut(&note, MAX_NOTE_BYTES)),
+                reporting_controller: Some(MANAGER.to_owned()),
+                reporting_instance: Some(self.instance.clone()),
+                ..Event::default()
+            };
+            if self.queue.try_send(Box::new(event)).is_err() {
+                debug!("too many Events are waiting; dropped one");
+            }
+        }
+    }
+}
+
+fn cut(text: &str, bytes: usize) -> String {
+    text[..text.floor_char_boundary(bytes)].to_owned()
+}

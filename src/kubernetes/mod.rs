@@ -1,0 +1,69 @@
+//! Caches of what Kubernetes holds, conditional writes to it, and the replicas' Lease.
+
+mod cache;
+pub mod candidate;
+mod events;
+mod lease;
+mod objects;
+mod patches;
+mod table;
+mod watch;
+mod writer;
+
+use std::time::Duration;
+
+pub use cache::Cache;
+pub use lease::Lease;
+pub use table::Key;
+pub use watch::{check_access, watch};
+pub use writer::Writer;
+
+use crate::election::{Fault, FaultKind};
+
+/// The field manager of the operator's writes, and the source of its Events.
+const MANAGER: &str = "zoocrat";
+
+/// The client sets no limit on a read, so every call goes through here.
+async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+    tokio::time::timeout(limit, call).await.map_err(|_| Error::Timeout(limit))?.map_err(Error::Client)
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the API server did not answer within {0:?}")]
+    Timeout(Duration),
+    #[error("{}", describe(.0))]
+    Client(kube::Error),
+}
+
+impl Error {
+    fn code(&self) -> Option<u16> {
+        match self {
+            Self::Client(kube::Error::Api(status)) => Some(status.code),
+            _ => None,
+        }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let kind = match error.code() {
+            Some(409) => FaultKind::Conflict,
+            Some(400..=407 | 410..=428) => FaultKind::Refused,
+            _ => FaultKind::Unavailable,
+        };
+        Self::new(kind, error)
+    }
+}
+
+/// The server's own sentence, or else the root cause. The client's text for either is mostly wrapping.
+pub fn describe(error: &kube::Error) -> String {
+    if let kube::Error::Api(status) = error {
+        return status.message.trim().to_owned();
+    }
+    let mut cause: &dyn std::error::Error = error;
+    while let Some(source) = cause.source() {
+        cause = source;
+    }
+    format!("the request to the API server failed: {cause}")
+}

@@ -1,0 +1,229 @@
+//! Objects as they arrive, with only the fields that matter, and their conversion to facts.
+
+use std::{collections::BTreeMap, fmt::Debug};
+
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::core::v1 as core,
+    apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta},
+};
+use kube::Resource;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::MANAGER;
+use crate::{
+    api::{
+        LeaderElection, ServicePort, Spec, Uid, Version,
+        keys::{self, PodKey},
+    },
+    election::{Election, Marks, Pod, Service, Shape, queue::Tag},
+};
+
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+
+/// A fact that comes from one Kubernetes object.
+pub trait Object: Send + Sync + Sized + 'static {
+    type Raw: Resource<DynamicType = (), Scope = NamespaceResourceScope>
+        + Clone
+        + Debug
+        + DeserializeOwned
+        + Send
+        + Sync
+        + 'static;
+
+    fn trim(raw: Self::Raw) -> Self;
+    fn uid(&self) -> &Uid;
+    fn version(&self) -> Version;
+}
+
+pub fn version(metadata: &ObjectMeta) -> Version {
+    Version(metadata.resource_version.as_deref().and_then(|version| version.parse().ok()).unwrap_or_default())
+}
+
+pub fn uid(metadata: &ObjectMeta) -> Uid {
+    Uid(metadata.uid.clone().unwrap_or_default())
+}
+
+fn entry(map: Option<&BTreeMap<String, String>>, key: &str) -> Option<String> {
+    map?.get(key).cloned()
+}
+
+/// Spec and status stay untyped here, so that one election that cannot be read does not break the watch for all.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = LeaderElection)]
+pub struct RawElection {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    spec: Value,
+    #[serde(default)]
+    status: Value,
+}
+
+impl Object for Election {
+    type Raw = RawElection;
+
+    fn trim(RawElection { metadata, spec, status }: RawElection) -> Self {
+        let name = metadata.name.clone().unwrap_or_default();
+        let (spec, invalid) = match Spec::deserialize(spec) {
+            Ok(spec) => {
+                let invalid = spec.validate(&name).err();
+                (spec, invalid)
+            }
+            Err(error) => {
+                (Spec::default(), Some(format!("this version of the operator cannot read the spec: {error}")))
+            }
+        };
+        Self {
+            namespace: metadata.namespace.clone().unwrap_or_default(),
+            name,
+            uid: uid(&metadata),
+            version: version(&metadata),
+            generation: metadata.generation.unwrap_or_default(),
+            spec,
+            status: Deserialize::deserialize(status).unwrap_or_default(),
+            step_down: entry(metadata.annotations.as_ref(), keys::STEP_DOWN),
+            successor: entry(metadata.annotations.as_ref(), keys::SUCCESSOR),
+            invalid,
+            deleted: metadata.deletion_timestamp.is_some(),
+        }
+    }
+
+    fn uid(&self) -> &Uid {
+        &self.uid
+    }
+
+    fn version(&self) -> Version {
+        self.version
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = core::Pod)]
+pub struct RawPod {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    status: PodStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodStatus {
+    #[serde(rename = "podIP")]
+    pod_ip: String,
+    conditions: Vec<PodCondition>,
+    container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct PodCondition {
+    r#type: String,
+    status: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    restart_count: i32,
+}
+
+impl Object for Pod {
+    type Raw = RawPod;
+
+    fn trim(RawPod { mut metadata, status }: RawPod) -> Self {
+        let mut marks = BTreeMap::<String, Marks>::new();
+        for (entries, are_labels) in [(&metadata.labels, true), (&metadata.annotations, false)] {
+            for (key, value) in entries.iter().flatten() {
+                if let Some((key, election)) = PodKey::parse(key).filter(|(key, _)| key.is_label() == are_labels) {
+                    marks.entry(election.to_owned()).or_default().set(key, Some(value));
+                }
+            }
+        }
+        let containers = status.container_statuses.iter().chain(&status.init_container_statuses);
+        let uid = uid(&metadata);
+        Self {
+            name: metadata.name.take().unwrap_or_default(),
+            tag: Tag::of(&uid),
+            uid,
+            version: version(&metadata),
+            created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
+            labels: metadata.labels.unwrap_or_default(),
+            marks,
+            ip: status.pod_ip.parse().ok(),
+            ready: status.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True"),
+            terminating: metadata.deletion_timestamp.is_some(),
+            restarts: containers.map(|container| i64::from(container.restart_count)).sum(),
+        }
+    }
+
+    fn uid(&self) -> &Uid {
+        &self.uid
+    }
+
+    fn version(&self) -> Version {
+        self.version
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = core::Service)]
+pub struct RawService {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    spec: ServiceSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct ServiceSpec {
+    r#type: String,
+    selector: BTreeMap<String, String>,
+    ports: Vec<ServicePort>,
+}
+
+impl Object for Service {
+    type Raw = RawService;
+
+    fn trim(RawService { metadata, spec }: RawService) -> Self {
+        let name = metadata.name.clone().unwrap_or_default();
+        let controller = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        // The label speaks for a Service whose election was deleted with `--cascade=orphan`, or restored from a backup.
+        let ours = keys::election_of_service(&name).is_some_and(|election| match controller {
+            Some(owner) => owner.kind == LeaderElection::kind(&()) && owner.name == election,
+            None => entry(metadata.labels.as_ref(), MANAGED_BY).is_some_and(|manager| manager == MANAGER),
+        });
+        Self {
+            uid: uid(&metadata),
+            version: version(&metadata),
+            election: entry(metadata.labels.as_ref(), keys::ELECTION),
+            term: entry(metadata.annotations.as_ref(), keys::SERVICE_TERM),
+            selector: spec.selector,
+            selector_manager: metadata.managed_fields.iter().flatten().find_map(manager_of_selector),
+            owned: ours.then(|| Shape {
+                owner: controller.map(|owner| Uid(owner.uid.clone())),
+                cluster_ip_only: spec.r#type == "ClusterIP",
+                ports: spec.ports,
+            }),
+            terminating: metadata.deletion_timestamp.is_some(),
+            name,
+        }
+    }
+
+    fn uid(&self) -> &Uid {
+        &self.uid
+    }
+
+    fn version(&self) -> Version {
+        self.version
+    }
+}
+
+/// An edit by hand is drift, and is repaired. A tool that applies manifests would put its selector back, so it counts.
+fn manager_of_selector(entry: &ManagedFieldsEntry) -> Option<String> {
+    let manager = entry.manager.as_deref()?;
+    let passing = [MANAGER, "kubectl-edit", "kubectl-patch", "kubectl-set"].contains(&manager);
+    let owns = entry.fields_v1.as_ref()?.0.pointer("/f:spec/f:selector").is_some();
+    (owns && !passing).then(|| manager.to_owned())
+}

@@ -1,0 +1,147 @@
+//! The watches that feed the cache.
+
+use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use kube::{
+    Api, Client, Resource,
+    api::ListParams,
+    runtime::watcher::{self, Event},
+};
+use tokio::{sync::oneshot, task::JoinSet};
+use tracing::{debug, warn};
+
+use super::{
+    Error,
+    cache::{Cache, Cached},
+    describe, objects,
+    table::{Key, Scope, Table},
+    within,
+};
+use crate::election::{Election, Pod, Service};
+
+/// The server ends each watch after this long, which is also how a silent one is noticed.
+const WATCH_SECONDS: u32 = 30;
+const LIST_TIMEOUT: Duration = Duration::from_secs(60);
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Fills the cache from consistent lists, and keeps it current for as long as the returned tasks live.
+pub async fn watch(client: &Client, namespaces: &[String], cache: &Arc<Cache>) -> JoinSet<()> {
+    let mut tasks = JoinSet::new();
+    let mut listed = Vec::new();
+    for scope in scopes(namespaces) {
+        listed.push(start::<Election>(&mut tasks, client, &scope, cache));
+        listed.push(start::<Pod>(&mut tasks, client, &scope, cache));
+        listed.push(start::<Service>(&mut tasks, client, &scope, cache));
+    }
+    futures::future::join_all(listed).await;
+    tasks
+}
+
+/// Shows, without the cost of a cache, that the CRD is installed and that this replica may list what it needs.
+pub async fn check_access(client: &Client, namespaces: &[String]) -> Result<(), String> {
+    async fn check<T: Cached>(client: &Client, scope: &Scope) -> Result<(), String> {
+        let listed = within(LIST_TIMEOUT, api::<T>(client, scope).list_metadata(&ListParams::default().limit(1))).await;
+        listed.map(drop).map_err(|error: Error| {
+            let hint = if error.code() == Some(404) { " (is the CRD installed? `zoocrat crd` prints it)" } else { "" };
+            format!("cannot list {}: {error}{hint}", T::Raw::plural(&()))
+        })
+    }
+    for scope in scopes(namespaces) {
+        check::<Election>(client, &scope).await?;
+        check::<Pod>(client, &scope).await?;
+        check::<Service>(client, &scope).await?;
+    }
+    Ok(())
+}
+
+fn scopes(namespaces: &[String]) -> BTreeSet<Scope> {
+    if namespaces.is_empty() { BTreeSet::from([None]) } else { namespaces.iter().cloned().map(Some).collect() }
+}
+
+fn api<T: Cached>(client: &Client, scope: &Scope) -> Api<T::Raw> {
+    match scope {
+        Some(namespace) => Api::namespaced(client.clone(), namespace),
+        None => Api::all(client.clone()),
+    }
+}
+
+pub(super) fn key_of(object: &impl Resource) -> Key {
+    let metadata = object.meta();
+    Key::new(metadata.namespace.as_deref().unwrap_or_default(), metadata.name.as_deref().unwrap_or_default())
+}
+
+fn start<T: Cached>(
+    tasks: &mut JoinSet<()>,
+    client: &Client,
+    scope: &Scope,
+    cache: &Arc<Cache>,
+) -> oneshot::Receiver<()> {
+    let (listed, receiver) = oneshot::channel();
+    tasks.spawn(follow::<T>(api::<T>(client, scope), scope.clone(), cache.clone(), listed));
+    receiver
+}
+
+async fn follow<T: Cached>(api: Api<T::Raw>, scope: Scope, cache: Arc<Cache>, listed: oneshot::Sender<()>) {
+    let kind = T::Raw::plural(&());
+    let mut listed = Some(listed);
+    let mut failing = false;
+    loop {
+        let mut events = pin!(watcher::watcher(api.clone(), watcher::Config::default().timeout(WATCH_SECONDS)));
+        // During a list, the objects that it has not yet shown to exist. No event tells of those that have vanished.
+        let mut unlisted: Option<BTreeSet<Key>> = None;
+        loop {
+            let event = match unlisted {
+                // The client sets no limit on a list.
+                Some(_) => tokio::time::timeout(LIST_TIMEOUT, events.next()).await.ok().flatten(),
+                None => events.next().await,
+            };
+            match event {
+                None => break,
+                Some(Err(error)) => {
+                    let (expired, error) = explain(&error);
+                    if expired || std::mem::replace(&mut failing, true) {
+                        debug!("cannot watch {kind}: {error}");
+                    } else {
+                        warn!("cannot watch {kind}: {error}");
+                    }
+                    tokio::time::sleep(RETRY).await;
+                }
+                Some(Ok(Event::Init)) => {
+                    unlisted = Some(cache.read(|table: &Table<T>| table.keys_in(&scope).cloned().collect()))
+                }
+                Some(Ok(Event::InitApply(raw) | Event::Apply(raw))) => {
+                    failing = false;
+                    let key = key_of(&raw);
+                    unlisted.as_mut().map(|keys| keys.remove(&key));
+                    let object = T::trim(raw);
+                    cache.update(&key.namespace, |table| table.watched(&scope, &key, object));
+                }
+                Some(Ok(Event::Delete(raw))) => {
+                    let (key, uid, version) = (key_of(&raw), objects::uid(raw.meta()), objects::version(raw.meta()));
+                    cache.update::<T>(&key.namespace, |table| table.watched_deletion(&scope, &key, &uid, version));
+                }
+                Some(Ok(Event::InitDone)) => {
+                    for key in unlisted.take().into_iter().flatten() {
+                        cache.update::<T>(&key.namespace, |table| match table.get(&key).cloned() {
+                            Some(vanished) => table.remove(&key, vanished.uid()),
+                            None => [None, None],
+                        });
+                    }
+                    listed.take().map(|listed| listed.send(()));
+                }
+            }
+        }
+    }
+}
+
+/// Whether the watch has only fallen too far behind, which is routine, and the error in words.
+fn explain(error: &watcher::Error) -> (bool, String) {
+    match error {
+        watcher::Error::InitialListFailed(error)
+        | watcher::Error::WatchStartFailed(error)
+        | watcher::Error::WatchFailed(error) => (false, describe(error)),
+        watcher::Error::WatchError(status) => (status.code == 410, status.message.clone()),
+        other => (false, other.to_string()),
+    }
+}

@@ -1,0 +1,208 @@
+//! Carries out the steps that go to the API server, and puts what comes back into the cache.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use kube::{
+    Api, Client, Resource,
+    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    core::Request,
+};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use super::{
+    Cache, Error, Key, MANAGER,
+    cache::Cached,
+    events::Events,
+    objects::{self, Object},
+    patches,
+    watch::key_of,
+    within,
+};
+use crate::{
+    api::{
+        Status, Uid, Version,
+        keys::{self, PodKey},
+    },
+    authority::Authority,
+    election::{self, Election, Fault, FaultKind, Outcome, Pod, Service, Step},
+};
+
+pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
+/// More requests at once get no more done.
+const CONCURRENCY: usize = 16;
+
+pub struct Writer {
+    client: Client,
+    cache: Arc<Cache>,
+    authority: Authority,
+    permits: Semaphore,
+    events: Events,
+}
+
+impl Writer {
+    pub fn new(client: Client, cache: Arc<Cache>, authority: Authority, identity: &str) -> Self {
+        let events = Events::start(client.clone(), identity);
+        Self { client, cache, authority, permits: Semaphore::new(CONCURRENCY), events }
+    }
+
+    pub async fn run(&self, election: &Key, step: &Step) -> Result<Outcome, Fault> {
+        let demotes = matches!(step, Step::Release { .. } | Step::FindPod { .. } | Step::Steer { member: None, .. });
+        let _permit = if demotes { None } else { self.permits.acquire().await.ok() };
+        if !self.authority.is_held() {
+            return Err(Fault::new(FaultKind::Conflict, "this replica's Lease has lapsed"));
+        }
+        let key = |name: &str| Key::new(&election.namespace, name);
+        match step {
+            Step::ListPods => self.list_pods(election).await,
+            Step::FindPod { name, uid } => {
+                let found = self.refresh::<Pod>(&key(name)).await?;
+                Ok(if found.as_ref() == Some(uid) { Outcome::Done } else { Outcome::Gone })
+            }
+            Step::Promote { not_after, .. } if Instant::now() >= *not_after => {
+                Err(Fault::new(FaultKind::Conflict, "the proof of the session ran out while the write waited"))
+            }
+            Step::Release { pod, marks, .. } | Step::Promote { pod, marks, .. } | Step::Mark { pod, marks } => {
+                self.patch(&key(&pod.name), &**pod, patches::marks(&election.name, pod, marks)).await
+            }
+            Step::Claim { election: old, status, .. } | Step::Report { election: old, status } => {
+                self.write_status(election, old, status).await
+            }
+            Step::CreateService { election } => self.create_service(election).await,
+            Step::ReshapeService { election, service } => {
+                self.patch(&key(&service.name), &**service, patches::reshape(election, service)).await
+            }
+            Step::DeleteService { service } => self.delete_service(&key(&service.name), service).await,
+            Step::Steer { service, member, term } => {
+                let patch = patches::selector(&election.name, service, member.as_ref(), term.as_deref());
+                self.patch(&key(&service.name), &**service, patch).await
+            }
+            Step::Adopt(_) | Step::Reseat(_) | Step::TakeToken { .. } => {
+                Err(Fault::new(FaultKind::Refused, "this is no step for the API server"))
+            }
+        }
+    }
+
+    /// Asks the API server itself, for a cache can lag.
+    pub async fn election_exists(&self, key: &Key) -> Result<bool, Error> {
+        let _permit = self.permits.acquire().await;
+        self.refresh::<Election>(key).await?;
+        Ok(self.cache.election(key).is_some_and(|election| !election.deleted))
+    }
+
+    fn api<T: Object>(&self, namespace: &str) -> Api<T::Raw> {
+        Api::namespaced(self.client.clone(), namespace)
+    }
+
+    fn store<T: Cached>(&self, raw: T::Raw) -> (Uid, Version) {
+        let key = key_of(&raw);
+        let object = T::trim(raw);
+        let identity = (object.uid().clone(), object.version());
+        self.cache.update(&key.namespace, |table| table.replied(&key, object));
+        identity
+    }
+
+    fn forget<T: Cached>(&self, key: &Key, uid: &Uid) {
+        self.cache.update::<T>(&key.namespace, |table| table.remove(key, uid));
+    }
+
+    /// Reads an object into the cache, and returns its UID if it exists.
+    async fn refresh<T: Cached>(&self, key: &Key) -> Result<Option<Uid>, Error> {
+        let found = within(TIMEOUT, self.api::<T>(&key.namespace).get_opt(&key.name)).await?;
+        Ok(found.map(|raw| self.store::<T>(raw).0))
+    }
+
+    async fn list_pods(&self, election: &Key) -> Result<Outcome, Fault> {
+        let with_role = ListParams::default().labels(&PodKey::Role.of(&election.name));
+        let pods = within(TIMEOUT, self.api::<Pod>(&election.namespace).list(&with_role)).await?;
+        Ok(Outcome::Listed(pods.into_iter().map(|raw| self.store::<Pod>(raw)).collect()))
+    }
+
+    async fn patch<T: Cached>(&self, key: &Key, old: &T, patch: Value) -> Result<Outcome, Fault> {
+        let reply =
+            within(TIMEOUT, self.api::<T>(&key.namespace).patch(&key.name, &params(), &Patch::Merge(patch))).await;
+        self.settle(key, old, reply, true).await
+    }
+
+    async fn write_status(&self, key: &Key, old: &Election, status: &Status) -> Result<Outcome, Fault> {
+        let patch = Patch::Merge(patches::status(old, status));
+        let reply =
+            within(TIMEOUT, self.api::<Election>(&key.namespace).patch_status(&key.name, &params(), &patch)).await;
+        let outcome = self.settle(key, old, reply, *status != old.status).await?;
+        if outcome == Outcome::Done {
+            self.events.publish(old, election::news(&old.status, status));
+        }
+        Ok(outcome)
+    }
+
+    /// Takes in the reply to a conditional write, so that the next decision does not wait for the watch.
+    async fn settle<T: Cached>(
+        &self,
+        key: &Key,
+        old: &T,
+        reply: Result<T::Raw, Error>,
+        changes: bool,
+    ) -> Result<Outcome, Fault> {
+        match reply {
+            Ok(raw) if changes && objects::version(raw.meta()) == old.version() => Err(Fault::new(
+                FaultKind::Refused,
+                "the API server dropped the change; look for a mutating webhook or an outdated CRD",
+            )),
+            Ok(raw) => {
+                self.store::<T>(raw);
+                Ok(Outcome::Done)
+            }
+            Err(error) if error.code() == Some(404) => {
+                self.forget::<T>(key, old.uid());
+                Ok(Outcome::Gone)
+            }
+            Err(error) => Err(self.catch_up::<T>(key, error).await),
+        }
+    }
+
+    async fn catch_up<T: Cached>(&self, key: &Key, error: Error) -> Fault {
+        if error.code() == Some(409)
+            && let Err(error) = self.refresh::<T>(key).await
+        {
+            return error.into();
+        }
+        error.into()
+    }
+
+    async fn create_service(&self, election: &Election) -> Result<Outcome, Fault> {
+        let key = Key::new(&election.namespace, &keys::service_name(&election.name));
+        let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..PostParams::default() };
+        let create = async {
+            let services = Request::new(<Service as Object>::Raw::url_path(&(), Some(&key.namespace)));
+            let request = services.create(&params, patches::new_service(election).to_string().into_bytes());
+            self.client.request(request.map_err(kube::Error::BuildRequest)?).await
+        };
+        match within(TIMEOUT, create).await {
+            Ok(raw) => drop(self.store::<Service>(raw)),
+            Err(error) => return Err(self.catch_up::<Service>(&key, error).await),
+        }
+        Ok(Outcome::Done)
+    }
+
+    async fn delete_service(&self, key: &Key, service: &Service) -> Result<Outcome, Fault> {
+        let preconditions =
+            Preconditions { uid: Some(service.uid.to_string()), resource_version: Some(service.version.to_string()) };
+        let params = DeleteParams::default().preconditions(preconditions);
+        match within(TIMEOUT, self.api::<Service>(&key.namespace).delete(&key.name, &params)).await {
+            Err(error) if error.code() != Some(404) => return Err(self.catch_up::<Service>(key, error).await),
+            _ => {}
+        }
+        // A finalizer can keep it there.
+        if self.refresh::<Service>(key).await?.is_none() {
+            self.forget::<Service>(key, &service.uid);
+        }
+        Ok(Outcome::Done)
+    }
+}
+
+fn params() -> PatchParams {
+    PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() }
+}

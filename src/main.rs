@@ -1,0 +1,23 @@
+//! zoocrat runs Apache Curator's leader elections on ZooKeeper for Kubernetes pods.
+//!
+//! Each module uses only those below it in this list. `docs/architecture.md` explains how they work together.
+//!
+//! - `cli`: one file for each command
+//! - `operator`: tasks and wiring
+//! - `kubernetes`, `zookeeper`: carry out steps and report facts; neither knows the other
+//! - `authority`: the right to write
+//! - `election`: the rules, as pure functions
+//! - `api`: the resource and its keys
+
+mod api;
+mod authority;
+mod cli;
+mod election;
+mod kubernetes;
+mod operator;
+mod zookeeper;
+
+#[tokio::main]
+async fn main() -> std::process::ExitCode {
+    cli::main().await
+}

@@ -1,0 +1,193 @@
+//! One election's task: gather facts, decide, run the steps, record the outcomes, and again.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use k8s_openapi::jiff::Timestamp;
+use tokio::{
+    sync::Notify,
+    time::{sleep, sleep_until},
+};
+use tracing::{debug, info, warn};
+
+use super::settings::EnsembleSettings;
+use crate::{
+    authority::Authority,
+    election::{
+        self, Connection, Election, Facts, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, Problem, Step,
+        ZooKeeper, queue::Tag,
+    },
+    kubernetes::{Cache, Key, Writer},
+    zookeeper::{Ensemble, Seats},
+};
+
+const RETRY: Duration = Duration::from_secs(1);
+
+/// What the tasks of one tenure share.
+pub struct Shared {
+    pub cache: Arc<Cache>,
+    pub writer: Writer,
+    pub ensembles: BTreeMap<String, (EnsembleSettings, Ensemble)>,
+    pub authority: Authority,
+}
+
+impl Shared {
+    /// Whether there is an election of this name, or something that one has left behind.
+    pub fn has_work(&self, key: &Key) -> bool {
+        self.cache.election(key).is_some_and(|election| !election.deleted)
+            || election::has_left_traces(&key.name, &self.cache.marked_pods(key), &self.cache.services(key))
+    }
+
+    fn seats(&self, election: &Election) -> Result<Seats, Problem> {
+        let name = &election.spec.ensemble;
+        let (settings, ensemble) = self.ensembles.get(name).ok_or_else(|| Problem {
+            reason: "UnknownEnsemble",
+            message: format!("the operator's settings have no ensemble named {name:?}"),
+        })?;
+        Ok(Seats::new(ensemble.clone(), settings.locate(&election.namespace, &election.spec.path)?))
+    }
+}
+
+pub struct Driver {
+    pub key: Key,
+    pub shared: Arc<Shared>,
+    pub waker: Arc<Notify>,
+}
+
+impl Driver {
+    /// Runs the election of this name until it is deleted, then cleans up after it.
+    pub async fn run(&self) {
+        match self.shared.cache.election(&self.key).filter(|election| !election.deleted) {
+            Some(election) => self.conduct(election).await,
+            None => match self.shared.writer.election_exists(&self.key).await {
+                Ok(true) => return,
+                Ok(false) => {}
+                Err(error) => {
+                    debug!("cannot tell whether the election exists: {error}");
+                    return sleep(RETRY).await;
+                }
+            },
+        }
+        let cache = &self.shared.cache;
+        let dissolve = |memory: &Memory, now: Now| {
+            let plan = election::dissolve(
+                &self.key.name,
+                &cache.marked_pods(&self.key),
+                &cache.services(&self.key),
+                memory,
+                now,
+            );
+            // An election that has taken the name repairs the rest itself, and must not wait for a write that is refused.
+            let superseded =
+                plan.steps.is_empty() && cache.election(&self.key).is_some_and(|election| !election.deleted);
+            (plan.settled || superseded, plan)
+        };
+        self.pursue(None, dissolve).await;
+        info!("cleaned up after the deleted election");
+    }
+
+    /// Returns when the election is deleted and its leader has been released.
+    async fn conduct(&self, mut election: Arc<Election>) {
+        let cache = &self.shared.cache;
+        let (uid, seats) = (election.uid.clone(), self.shared.seats(&election));
+        let decide = |memory: &Memory, now: Now| {
+            match cache.election(&self.key).filter(|current| current.uid == election.uid) {
+                Some(current) if !election.deleted => election = current,
+                _ => Arc::make_mut(&mut election).deleted = true,
+            }
+            let zookeeper = seats.as_ref().map_or_else(|problem| unplaced(problem, now), Seats::facts);
+            let facts = Facts {
+                pods: cache.pods(&election),
+                services: cache.services(&self.key),
+                zookeeper,
+                election: election.clone(),
+            };
+            let plan = election::decide(&facts, memory, now);
+            (election.deleted && plan.settled, plan)
+        };
+        match &seats {
+            Ok(seats) => tokio::select! {
+                () = self.pursue(Some(seats), decide) => {}
+                () = seats.follow(&self.waker) => {}
+            },
+            Err(_) => self.pursue(None, decide).await,
+        }
+        if let Ok(seats) = seats {
+            // It may have to wait for ZooKeeper, and ends by itself when this tenure's session does.
+            tokio::spawn(async move { seats.vacate(Tag::of(&uid)).await });
+        }
+    }
+
+    /// Carries out plans until `decide` says that it is done and no request to Kubernetes is in flight.
+    async fn pursue(&self, seats: Option<&Seats>, mut decide: impl FnMut(&Memory, Now) -> (bool, Plan)) {
+        let authority = &self.shared.authority;
+        let mut memory = Memory::default();
+        let mut running = FuturesUnordered::new();
+        loop {
+            let active = authority.is_held();
+            let mut wake_at = None;
+            if active {
+                let now = now();
+                let (done, plan) = decide(&memory, now);
+                if done && memory.busy_lanes().all(|lane| *lane == Lane::Seats) {
+                    return;
+                }
+                memory.begin(&plan, now);
+                wake_at = plan.wake_at;
+                running.extend(plan.steps.into_iter().map(|step| self.carry_out(seats, step).boxed()));
+            }
+            let mut ended = tokio::select! {
+                Some(ended) = running.next() => Some(ended),
+                () = self.waker.notified() => None,
+                () = sleep_until(wake_at.unwrap_or_else(Instant::now).into()), if wake_at.is_some() => None,
+                true = authority.regained(), if !active => None,
+            };
+            // Take in all that has ended, so that one decision serves many outcomes.
+            while let Some((step, outcome)) = ended {
+                record(&mut memory, &step, outcome);
+                ended = running.next().now_or_never().flatten();
+            }
+        }
+    }
+
+    async fn carry_out(&self, seats: Option<&Seats>, step: Step) -> (Step, Outcome) {
+        let result = match (step.lane(), seats) {
+            (Lane::Seats, Some(seats)) => seats.run(&step).await,
+            (Lane::Seats, None) => Err(Fault::new(FaultKind::Refused, "the election has no ensemble")),
+            _ => self.shared.writer.run(&self.key, &step).await,
+        };
+        (step, result.unwrap_or_else(Outcome::Failed))
+    }
+}
+
+/// Logs a failure when it first appears, and not on every retry.
+fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
+    let purpose = step.purpose();
+    debug!("{purpose}: {outcome:?}");
+    let was_failing = memory.fault(&purpose).is_some();
+    memory.record(step, outcome, now());
+    if let Some(fault) = memory.fault(&purpose).filter(|_| !was_failing) {
+        warn!("cannot {purpose}: {}", crate::api::text::printable(&fault.message, crate::api::MAX_MESSAGE));
+    }
+}
+
+fn unplaced(problem: &Problem, now: Now) -> ZooKeeper {
+    ZooKeeper {
+        connection: Connection::Lost,
+        safe_until: now.instant,
+        path: None,
+        children: None,
+        problem: Some(problem.clone()),
+    }
+}
+
+fn now() -> Now {
+    Now {
+        instant: Instant::now(),
+        wall: Timestamp::from_microsecond(Timestamp::now().as_microsecond()).unwrap_or_default(),
+    }
+}

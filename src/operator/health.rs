@@ -1,0 +1,60 @@
+//! The HTTP endpoints.
+
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    str::FromStr,
+};
+
+use axum::{Router, extract::State, http::StatusCode, routing::get};
+use tokio::{net::TcpListener, sync::watch};
+
+/// `Ok` once the replica could take over, and until then why it could not.
+pub type Readiness = Result<(), String>;
+
+#[derive(Clone, Debug)]
+pub enum Listen {
+    Everywhere(u16),
+    At(SocketAddr),
+}
+
+impl FromStr for Listen {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = match text.strip_prefix(':') {
+            Some(port) => port.parse().ok().map(Self::Everywhere),
+            None => text.parse().ok().map(Self::At),
+        };
+        parsed.ok_or("write IP:PORT, or :PORT for all addresses")
+    }
+}
+
+impl Listen {
+    pub async fn bind(&self) -> io::Result<TcpListener> {
+        match *self {
+            // The first takes both families; the second is for a kernel without IPv6.
+            Self::Everywhere(port) => {
+                TcpListener::bind(
+                    &[SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))]
+                        [..],
+                )
+                .await
+            }
+            Self::At(address) => TcpListener::bind(address).await,
+        }
+    }
+}
+
+/// `/healthz` depends on neither server: a restart cures no outage, and would end the session that holds the seats.
+pub async fn serve(listener: TcpListener, readiness: watch::Receiver<Readiness>) -> io::Result<()> {
+    let routes = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readyz)).with_state(readiness);
+    axum::serve(listener, routes).await
+}
+
+async fn readyz(State(readiness): State<watch::Receiver<Readiness>>) -> (StatusCode, String) {
+    match &*readiness.borrow() {
+        Ok(()) => (StatusCode::OK, "ok\n".to_owned()),
+        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
+    }
+}

@@ -1,0 +1,10 @@
+//! The operator's tasks, and the wiring between them.
+
+mod driver;
+mod health;
+mod replica;
+pub mod settings;
+mod supervisor;
+
+pub use health::Listen;
+pub use replica::{Options, run};

@@ -1,0 +1,107 @@
+//! Connect strings, as people write them.
+
+use std::{net::Ipv6Addr, str::FromStr};
+
+use crate::api::ZkPath;
+
+const DEFAULT_PORT: u16 = 2181;
+
+#[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct ConnectString {
+    /// `host:port`, separated by commas.
+    pub servers: String,
+    /// It is kept apart and put before every path, so that it is created when missing and status shows it.
+    pub chroot: ZkPath,
+}
+
+impl FromStr for ConnectString {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.contains('@') {
+            return Err("a connect string must not hold credentials".to_owned());
+        }
+        let text = text.trim();
+        let text = text.strip_prefix("zk://").unwrap_or(text).replace(",zk://", ",");
+        if let Some((scheme, _)) = text.split_once("://") {
+            return Err(format!("{scheme:?} is not a scheme for ZooKeeper; write HOST:PORT[,HOST:PORT...][/CHROOT]"));
+        }
+        let (servers, chroot) = text.split_once('/').unwrap_or((&text, ""));
+        if chroot.contains(',') {
+            return Err("a chroot comes once, after the last server".to_owned());
+        }
+        let servers = servers.split(',').map(str::trim).filter(|server| !server.is_empty());
+        let servers = servers.map(server).collect::<Result<Vec<_>, _>>()?;
+        if servers.is_empty() {
+            return Err("the connect string names no server; write HOST:PORT[,HOST:PORT...]".to_owned());
+        }
+        Ok(Self {
+            servers: servers.join(","),
+            chroot: ZkPath::prefix(chroot).map_err(|error| format!("the chroot: {error}"))?,
+        })
+    }
+}
+
+impl TryFrom<String> for ConnectString {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+fn server(text: &str) -> Result<String, String> {
+    let (host, port) = match text.rsplit_once(':') {
+        Some((host, port)) if !text.ends_with(']') => (host, Some(port)),
+        _ => (text, None),
+    };
+    let valid = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+        Some(address) => address.parse::<Ipv6Addr>().is_ok(),
+        None if host.contains(':') => {
+            return Err(format!("{text:?} has several ':'; put an IPv6 address in brackets, as in [::1]:2181"));
+        }
+        None => !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_')),
+    };
+    if !valid {
+        return Err(format!("{host:?} is not a host name or an IP address"));
+    }
+    match port.map_or(Ok(DEFAULT_PORT), str::parse) {
+        Ok(port @ 1..) => Ok(format!("{host}:{port}")),
+        _ => Err(format!("the port in {text:?} is not a number from 1 to 65535")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn untidy_forms_mean_what_the_clean_one_does() {
+        let clean: ConnectString = "a:2181,[::1]:2181/apps/x".parse().unwrap();
+        assert_eq!((clean.servers.as_str(), clean.chroot.as_str()), ("a:2181,[::1]:2181", "/apps/x"));
+        for untidy in [
+            "a,[::1]/apps/x",
+            " a:2181 , [::1]:2181,/apps/x/\n",
+            "zk://a:2181,[::1]/apps/x",
+            "zk://a,zk://[::1]/apps/x",
+        ] {
+            assert_eq!(untidy.parse().as_ref(), Ok(&clean), "{untidy:?}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_names_the_cause() {
+        for (text, error) in [
+            (" , ", "the connect string names no server; write HOST:PORT[,HOST:PORT...]"),
+            ("a:0", "the port in \"a:0\" is not a number from 1 to 65535"),
+            ("a b:1", "\"a b\" is not a host name or an IP address"),
+            ("::1:2181", "\"::1:2181\" has several ':'; put an IPv6 address in brackets, as in [::1]:2181"),
+            ("a/x,b/x", "a chroot comes once, after the last server"),
+            ("http://a", "\"http\" is not a scheme for ZooKeeper; write HOST:PORT[,HOST:PORT...][/CHROOT]"),
+            ("zk://me:secret@a", "a connect string must not hold credentials"),
+        ] {
+            assert_eq!(text.parse::<ConnectString>().unwrap_err(), error);
+        }
+    }
+}

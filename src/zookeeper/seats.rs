@@ -1,0 +1,278 @@
+//! One election's path: reads its children, and writes its seats.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::sleep};
+use zookeeper_client::{Acls, CreateMode, Error, MultiWriteError, MultiWriteResult, OneshotWatcher};
+
+use super::{Ensemble, fault, session::Session};
+use crate::{
+    api::ZkPath,
+    election::{
+        Fault, FaultKind, Outcome, Problem, Reseat, Step, ZooKeeper,
+        queue::{Seat, Tag},
+    },
+};
+
+/// More than the longest id that one of our pods can have, and than any that status shows.
+const MAX_PAYLOAD: usize = 8192;
+const READS_AT_ONCE: usize = 32;
+const RETRY: Duration = Duration::from_millis(200);
+const RETRY_REFUSED: Duration = Duration::from_secs(2);
+
+pub struct Seats {
+    ensemble: Ensemble,
+    path: ZkPath,
+    view: Mutex<View>,
+    /// Held across a read, or a write and the read after it, so that an older view never replaces a newer one.
+    turn: tokio::sync::Mutex<()>,
+    /// Asks `follow` to read again.
+    unsure: Notify,
+}
+
+#[derive(Default)]
+struct View {
+    session: Weak<Session>,
+    children: Option<Arc<[Seat]>>,
+    problem: Option<Problem>,
+}
+
+impl View {
+    fn is_of(&self, session: &Arc<Session>) -> bool {
+        self.session.as_ptr() == Arc::as_ptr(session)
+    }
+}
+
+impl Seats {
+    pub fn new(ensemble: Ensemble, path: ZkPath) -> Self {
+        Self { ensemble, path, view: Mutex::default(), turn: tokio::sync::Mutex::default(), unsure: Notify::new() }
+    }
+
+    pub fn facts(&self) -> ZooKeeper {
+        let (state, view) = (self.ensemble.0.borrow(), self.view.lock());
+        let view = state.session.as_ref().filter(|session| view.is_of(session)).map(|_| &*view);
+        ZooKeeper {
+            connection: state.connection,
+            safe_until: state.safe_until,
+            path: Some(self.path.clone()),
+            children: view.and_then(|view| view.children.clone()),
+            problem: state.problem.clone().or_else(|| view?.problem.clone()),
+        }
+    }
+
+    /// Keeps the facts current, and notifies `changed` whenever they may have changed. Never returns.
+    pub async fn follow(&self, changed: &Notify) {
+        let mut states = self.ensemble.0.clone();
+        let relay = async {
+            while states.changed().await.is_ok() {
+                changed.notify_one();
+            }
+        };
+        let read = async {
+            while let Some(session) = self.next_session().await {
+                session.bound(self.follow_in(&session, changed)).await;
+            }
+        };
+        futures::join!(relay, read, std::future::pending::<()>());
+    }
+
+    async fn next_session(&self) -> Option<Arc<Session>> {
+        self.ensemble.0.clone().wait_for(|state| state.session.is_some()).await.ok()?.session.clone()
+    }
+
+    /// Only one-shot watches are used: the client does not restore a persistent one after a reconnect.
+    async fn follow_in(&self, session: &Arc<Session>, changed: &Notify) {
+        loop {
+            let turn = self.turn.lock().await;
+            let read = self.read(session, &[], true).await;
+            drop(turn);
+            changed.notify_one();
+            match read {
+                Ok(Some(watcher)) => tokio::select! {
+                    _ = watcher.changed() => {}
+                    () = self.unsure.notified() => {}
+                },
+                Ok(None) => {}
+                Err(fault) if fault.kind == FaultKind::Refused => sleep(RETRY_REFUSED).await,
+                Err(_) => sleep(RETRY).await,
+            }
+        }
+    }
+
+    /// Replaces the view. A seat's payload is read once, unless it is among the `rewritten`.
+    async fn read(
+        &self,
+        session: &Arc<Session>,
+        rewritten: &[&str],
+        watch: bool,
+    ) -> Result<Option<OneshotWatcher>, Fault> {
+        let known = Some(self.view.lock()).filter(|view| view.is_of(session)).and_then(|view| view.children.clone());
+        let read = async {
+            if known.is_none() {
+                // This server may not have seen the write whose reply was lost.
+                session.client.sync("/").await?;
+            }
+            let (names, watcher) = self.list(session, watch).await?;
+            let known =
+                known.iter().flat_map(|seats| seats.iter()).filter(|seat| !rewritten.contains(&seat.name.as_str()));
+            let known: BTreeMap<&str, &Seat> = known.map(|seat| (seat.name.as_str(), seat)).collect();
+            let seats = stream::iter(names).map(|name| self.seat(session, known.get(name.as_str()).copied(), name));
+            let seats: Vec<Option<Seat>> = seats.buffered(READS_AT_ONCE).try_collect().await?;
+            Ok((seats.into_iter().flatten().collect(), watcher))
+        };
+        let read = read.await.map_err(|error: Error| fault(&error));
+        let mut view = self.view.lock();
+        *view = View { session: Arc::downgrade(session), children: None, problem: None };
+        match read {
+            Ok((children, watcher)) => {
+                view.children = Some(children);
+                Ok(watcher)
+            }
+            Err(fault) => {
+                let message = format!("cannot read {}: {}", self.path, fault.message);
+                view.problem =
+                    (fault.kind == FaultKind::Refused).then_some(Problem { reason: "AccessDenied", message });
+                Err(fault)
+            }
+        }
+    }
+
+    /// A path that does not exist has no children. No watcher comes back if it was created in between.
+    async fn list(&self, session: &Session, watch: bool) -> Result<(Vec<String>, Option<OneshotWatcher>), Error> {
+        let (client, path) = (&session.client, self.path.as_str());
+        let listed = if watch {
+            client.list_and_watch_children(path).await.map(|(names, watcher)| (names, Some(watcher)))
+        } else {
+            client.list_children(path).await.map(|names| (names, None))
+        };
+        match listed {
+            Err(Error::NoNode) if watch => {
+                let (stat, watcher) = client.check_and_watch_stat(path).await?;
+                Ok((Vec::new(), stat.is_none().then_some(watcher)))
+            }
+            Err(Error::NoNode) => Ok((Vec::new(), None)),
+            listed => listed,
+        }
+    }
+
+    async fn seat(&self, session: &Session, known: Option<&Seat>, name: String) -> Result<Option<Seat>, Error> {
+        if let Some(seat) = known {
+            return Ok(Some(seat.clone()));
+        }
+        match session.client.get_data(&self.path.child(&name)).await {
+            Ok((data, stat)) => {
+                let payload = data[..data.len().min(MAX_PAYLOAD)].to_vec();
+                Ok(Some(Seat { name, payload, held: stat.ephemeral_owner == session.client.session_id().0 }))
+            }
+            Err(Error::NoNode) => Ok(None),
+            // A seat that we may not read still has its place in the queue.
+            Err(Error::NoAuth) => Ok(Some(Seat { name, payload: Vec::new(), held: false })),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Carries out a step in the session whose view it was decided on. When it returns, the facts show its effect.
+    pub async fn run(&self, step: &Step) -> Result<Outcome, Fault> {
+        let lost = || Fault::new(FaultKind::Unavailable, "the session was lost");
+        let session = self.view.lock().session.upgrade().ok_or_else(lost)?;
+        let write = async {
+            let _turn = self.turn.lock().await;
+            let result = self.write(&session, step).await;
+            if matches!(&result, Err(fault) if fault.kind == FaultKind::Unavailable) {
+                self.view.lock().children = None;
+                self.unsure.notify_one();
+            } else if !matches!(result, Ok(Outcome::Zxid(_))) {
+                let rewritten: Vec<&str> = match step {
+                    Step::Adopt(seats) => seats.iter().map(|seat| seat.name.as_str()).collect(),
+                    _ => Vec::new(),
+                };
+                if self.read(&session, &rewritten, false).await.is_err() {
+                    self.unsure.notify_one();
+                }
+            }
+            result
+        };
+        session.bound(write).await.unwrap_or_else(|| Err(lost()))
+    }
+
+    async fn write(&self, session: &Session, step: &Step) -> Result<Outcome, Fault> {
+        let mut result = self.commit(session, step).await;
+        if let (Step::Reseat(change), Err(MultiWriteError::OperationFailed { index: 1, source: Error::NoNode })) =
+            (step, &result)
+            && change.heir.is_none()
+            && change.leave.is_empty()
+        {
+            let persistent = CreateMode::Persistent.with_acls(Acls::anyone_all());
+            session.client.mkdir(self.path.as_str(), &persistent).await.map_err(|error| fault(&error))?;
+            result = self.commit(session, step).await;
+        }
+        match result {
+            Ok(results) => Ok(match results.last() {
+                Some(MultiWriteResult::SetData { stat }) => Outcome::Zxid(stat.mzxid),
+                _ => Outcome::Done,
+            }),
+            Err(MultiWriteError::OperationFailed { index: 0, source: Error::NoNode }) => {
+                Err(Fault::new(FaultKind::Unavailable, "this replica's marker is gone"))
+            }
+            Err(error) => Err(fault(&error.into())),
+        }
+    }
+
+    async fn commit(&self, session: &Session, step: &Step) -> Result<Vec<MultiWriteResult>, MultiWriteError> {
+        let mut multi = session.guarded()?;
+        let seat = |name: &str| self.path.child(name);
+        match step {
+            Step::Adopt(seats) => {
+                for adopted in seats {
+                    multi.add_delete(&seat(&adopted.name), None)?;
+                    multi.add_create(
+                        &seat(&adopted.name),
+                        &adopted.payload,
+                        &CreateMode::Ephemeral.with_acls(Acls::anyone_all()),
+                    )?;
+                }
+            }
+            Step::Reseat(Reseat { heir, leave, join }) => {
+                heir.iter().try_for_each(|name| multi.add_check_version(&seat(name), -1))?;
+                leave.iter().try_for_each(|name| multi.add_delete(&seat(name), None))?;
+                let options = CreateMode::EphemeralSequential.with_acls(Acls::anyone_all());
+                join.iter().try_for_each(|new| multi.add_create(&seat(&new.name), &new.payload, &options))?;
+            }
+            Step::TakeToken { seat: name } => {
+                multi.add_check_version(&seat(name), -1)?;
+                multi.add_set_data(&session.marker, &[], None)?;
+            }
+            _ => return Err(Error::BadArguments(&"this is no step for ZooKeeper").into()),
+        }
+        multi.commit().await
+    }
+
+    /// Removes all of an election's seats, waiting for ZooKeeper if need be. Its pods must have been released.
+    pub async fn vacate(&self, election: Tag) {
+        while let Some(session) = self.next_session().await {
+            match session.bound(self.read(&session, &[], false)).await {
+                Some(Ok(_)) => {}
+                Some(Err(fault)) if fault.kind == FaultKind::Refused => return,
+                _ => {
+                    sleep(RETRY).await;
+                    continue;
+                }
+            }
+            let children = self.view.lock().children.clone().unwrap_or_default();
+            let ours = children.iter().filter(|seat| seat.occupant(election).is_some());
+            let leave: Vec<String> = ours.take(Reseat::BATCH).map(|seat| seat.name.clone()).collect();
+            if leave.is_empty() {
+                return;
+            }
+            if self.run(&Step::Reseat(Reseat { leave, ..Reseat::default() })).await.is_err() {
+                sleep(RETRY_REFUSED).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! A session, and the marker that lets it write.
+
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+use zookeeper_client::{Acls, Client, CreateMode, Error, MultiWriter};
+
+use super::Access;
+
+pub struct Session {
+    pub client: Client,
+    /// The path of this writer's marker. A later writer deletes it, and from then on no seat write of ours succeeds.
+    pub marker: String,
+    abandoned: watch::Sender<bool>,
+}
+
+impl Session {
+    /// The session is detached: dropping it, or exiting, leaves its seats for the next writer to adopt.
+    pub async fn connect(access: &Access) -> Result<Client, Error> {
+        let connector = Client::connector()
+            .with_detached()
+            .with_fail_eagerly()
+            .with_session_timeout(access.session_timeout)
+            // This is how long a silent server is trusted. It leaves time to find another before the proof runs out.
+            .with_connection_timeout(access.session_timeout / 4);
+        tokio::time::timeout(access.connection_timeout, connector.connect(&access.servers))
+            .await
+            .unwrap_or(Err(Error::Timeout))
+    }
+
+    /// Creates this writer's marker, then deletes those of the writers before it.
+    pub async fn fence(client: Client, folder: &str) -> Result<Self, Error> {
+        // Sequence numbers start again when ZooKeeper loses its data, so they alone do not tell writers apart.
+        let prefix = format!("writer-{}-", uuid::Uuid::new_v4().simple());
+        client.mkdir(folder, &CreateMode::Container.with_acls(Acls::anyone_all())).await?;
+        let options = CreateMode::EphemeralSequential.with_acls(Acls::anyone_all());
+        let (_, sequence) = client.create(&format!("{folder}/{prefix}"), &[], &options).await?;
+        for other in client.list_children(folder).await?.iter().filter(|name| !name.starts_with(&prefix)) {
+            match client.delete(&format!("{folder}/{other}"), None).await {
+                Ok(()) | Err(Error::NoNode) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Self { client, marker: format!("{folder}/{prefix}{sequence}"), abandoned: watch::Sender::new(false) })
+    }
+
+    /// A multi whose first operation checks the marker.
+    pub fn guarded(&self) -> Result<MultiWriter<'_>, Error> {
+        let mut multi = self.client.new_multi_writer();
+        multi.add_check_version(&self.marker, -1)?;
+        Ok(multi)
+    }
+
+    /// Makes a round trip through the ensemble's leader, and returns whether the marker is still there.
+    ///
+    /// Being connected proves nothing: a server that is cut from its quorum answers reads and pings for a while.
+    pub async fn prove(&self) -> Result<bool, Error> {
+        let (synced, marker) = futures::join!(self.client.sync("/"), self.client.check_stat(&self.marker));
+        synced.and(marker).map(|stat| stat.is_some())
+    }
+
+    pub fn proof_interval(&self) -> Duration {
+        self.client.session_timeout() / 10
+    }
+
+    /// How long the session is sure to live, given a round trip that was sent at `sent` and succeeded.
+    ///
+    /// The leader hears of a follower's sessions up to half a tick late, at most a quarter of the timeout, and the
+    /// last touch that it knows of may be one interval old. The rest is time for a demotion to land.
+    pub fn safe_until(&self, sent: Instant) -> Instant {
+        sent + self.client.session_timeout() * 6 / 10
+    }
+
+    pub fn abandon(&self) {
+        self.abandoned.send_replace(true);
+    }
+
+    /// Runs `work` for as long as the session is in use.
+    ///
+    /// Requests get no timeout of their own: one that is given up on is still sent after a reconnect. When the whole
+    /// session is given up on, the next one deletes its marker before it reads anything.
+    pub async fn bound<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut abandoned = self.abandoned.subscribe();
+        tokio::select! {
+            biased;
+            _ = abandoned.wait_for(|abandoned| *abandoned) => None,
+            result = work => Some(result),
+        }
+    }
+}
