@@ -1,0 +1,404 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: leaderelections.zoocrat.io
+spec:
+  group: zoocrat.io
+  names:
+    kind: LeaderElection
+    plural: leaderelections
+    shortNames:
+    - le
+    singular: leaderelection
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.leader.id
+      name: Leader
+      type: string
+    - jsonPath: .status.participantCount
+      name: Participants
+      type: integer
+    - jsonPath: .status.term
+      name: Term
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.path
+      name: Path
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: LeaderElection runs an Apache Curator election on ZooKeeper for a set of pods, labels the leader, and points Services at it.
+        properties:
+          spec:
+            description: Which pods contend, where in ZooKeeper, and what follows the leader.
+            properties:
+              ensemble:
+                default: default
+                description: Which of the ZooKeeper ensembles in the operator's settings to use. Immutable.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: 'ensemble is immutable: delete the election and create it again'
+                  rule: self == oldSelf
+              mode:
+                default: Latch
+                description: 'The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Immutable.'
+                enum:
+                - Latch
+                type: string
+                x-kubernetes-validations:
+                - message: 'mode is immutable: delete the election and create it again'
+                  rule: self == oldSelf
+              participantId:
+                description: The id that other contenders see for each pod (Curator's id). {name}, {namespace} and {ip} stand for the pod's. Unset means {name}.
+                maxLength: 128
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: participantId may use braces only as {name}, {namespace} or {ip}
+                  rule: self.matches('^([^{}]|[{](name|namespace|ip)[}])*$')
+              path:
+                description: The ZooKeeper path under which contenders queue, as Curator is given it. The ensemble's namespace is put before it. Immutable.
+                maxLength: 512
+                type: string
+                x-kubernetes-validations:
+                - message: path must start with '/'
+                  rule: self.startsWith('/')
+                - message: path must not end with '/' or contain '//'
+                  rule: '!self.endsWith(''/'') && !self.contains(''//'')'
+                - message: path must not have a '.' or '..' segment
+                  rule: '!self.matches(''/[.][.]?(/|$)'')'
+                - message: 'path has a character that ZooKeeper does not allow: a control character, a private-use one, or one above U+FFEF such as an emoji'
+                  rule: '!self.matches(r''[\x00-\x1F\x7F-\x9F\x{E000}-\x{F8FF}\x{FFF0}-\x{10FFFF}]'')'
+                - message: 'path is immutable: delete the election and create it again'
+                  rule: self == oldSelf
+              podSelector:
+                description: The pods in this namespace that take part. A pod contends while it is Ready, has an IP, and is neither terminating nor retired.
+                properties:
+                  matchExpressions:
+                    description: Requirements that a pod's labels must all meet.
+                    items:
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: How the label relates to the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: values must be given for In and NotIn, and left out for Exists and DoesNotExist
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 32
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that a pod must have, with exactly these values.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'every key must be a label key: a name of at most 63 letters, digits, ''-'', ''_'' or ''.'', with an optional DNS prefix and ''/'''
+                      rule: self.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: 'podSelector must not be empty: give matchLabels or matchExpressions'
+                  rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+              service:
+                description: Makes the operator create and own a ClusterIP Service, NAME-leader, that reaches the leader only.
+                properties:
+                  ports:
+                    description: The Service's ports.
+                    items:
+                      properties:
+                        appProtocol:
+                          description: The application protocol, as a hint for load balancers and meshes.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The port's name. Required when there are several.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        port:
+                          description: The port that the Service listens on.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        protocol:
+                          default: TCP
+                          description: The IP protocol.
+                          enum:
+                          - TCP
+                          - UDP
+                          - SCTP
+                          type: string
+                        targetPort:
+                          description: The pod's port, as a number or as the name of a container port. Unset means the same as port.
+                          maxLength: 15
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
+                            rule: 'type(self) == int ? self >= 1 && self <= 65535 : self.matches(''^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$'')'
+                      required:
+                      - port
+                      type: object
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - port
+                    - protocol
+                    x-kubernetes-list-type: map
+                    x-kubernetes-validations:
+                    - message: when there are several ports, each needs a name of its own
+                      rule: size(self) == 1 || self.all(a, has(a.name) && self.exists_one(b, has(b.name) && a.name == b.name))
+                required:
+                - ports
+                type: object
+            required:
+            - path
+            - podSelector
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The election as the operator last saw it.
+            properties:
+              claim:
+                description: The operator's own record of that term. It stays after the term has ended; read leader to learn who leads.
+                properties:
+                  pod:
+                    description: The pod that the term was given to.
+                    maxLength: 253
+                    type: string
+                  podUID:
+                    description: That pod's UID.
+                    maxLength: 64
+                    type: string
+                  restarts:
+                    description: How often the pod's containers had restarted when the term began.
+                    format: int64
+                    type: integer
+                  seat:
+                    description: The name of the pod's znode.
+                    maxLength: 253
+                    type: string
+                  since:
+                    description: When the term began.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                required:
+                - pod
+                - podUID
+                - restarts
+                - seat
+                - since
+                type: object
+              conditions:
+                description: Ready, LeaderElected, Connected and Stalled.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      maxLength: 1024
+                      type: string
+                    observedGeneration:
+                      default: 0
+                      description: The generation of the spec that this condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, in one CamelCase word.
+                      maxLength: 64
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which condition this is.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              history:
+                description: The last 10 ended terms of this election's pods, newest first.
+                items:
+                  properties:
+                    from:
+                      description: When the term began.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                    pod:
+                      description: The pod that led.
+                      maxLength: 253
+                      type: string
+                    reason:
+                      description: Why the term ended, such as SteppedDown, PodDeleted or PodNotReady.
+                      maxLength: 64
+                      type: string
+                    term:
+                      description: The term's token.
+                      format: int64
+                      type: integer
+                    to:
+                      description: When the term ended.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                  required:
+                  - from
+                  - pod
+                  - reason
+                  - term
+                  - to
+                  type: object
+                maxItems: 10
+                type: array
+              leader:
+                description: Who leads. Absent when nobody does.
+                properties:
+                  id:
+                    description: The leader's participant id.
+                    maxLength: 512
+                    type: string
+                  pod:
+                    description: The leader's pod. Absent when the leader is foreign.
+                    maxLength: 253
+                    type: string
+                  since:
+                    description: When the term began, or when a foreign leader was first seen.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                required:
+                - id
+                - since
+                type: object
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that this status describes. It is -1 until an operator has seen the election.
+                format: int64
+                type: integer
+              participantCount:
+                description: How many contenders are in the queue.
+                format: int64
+                type: integer
+              participants:
+                description: The first 100 contenders in queue order, foreign ones too.
+                items:
+                  properties:
+                    id:
+                      description: The contender's id. Control characters are escaped, and a long id is cut.
+                      maxLength: 512
+                      type: string
+                    isLeader:
+                      description: Whether this contender leads.
+                      type: boolean
+                    pod:
+                      description: The contender's pod. Absent when it is foreign.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - id
+                  - isLeader
+                  type: object
+                maxItems: 100
+                type: array
+              path:
+                description: The path as ZooKeeper sees it, with the ensemble's namespace.
+                maxLength: 2048
+                type: string
+              refusedRequest:
+                description: The step-down request now on the election, if it was refused. It stays refused until its annotations change.
+                properties:
+                  message:
+                    description: Why the request was refused.
+                    maxLength: 1024
+                    type: string
+                  stepDown:
+                    description: The value of the zoocrat.io/step-down annotation.
+                    maxLength: 253
+                    type: string
+                  successor:
+                    description: The value of the zoocrat.io/successor annotation.
+                    maxLength: 253
+                    type: string
+                required:
+                - message
+                - stepDown
+                type: object
+              term:
+                description: The latest token given to one of this election's pods. Every term has a larger one than the terms before it.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: LeaderElection
+        type: object
+        x-kubernetes-validations:
+        - message: the name must have at most 53 characters, so that the names derived from it fit
+          rule: size(self.metadata.name) <= 53
+        - message: the name must start with a letter and have only lower-case letters, digits and '-', since a Service is named after it
+          rule: self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      status: {}
