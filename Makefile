@@ -16,7 +16,7 @@ scripts := .ci/run manifests/generate $(lab) tests/lab/demo tests/lab/lib/node-i
 
 # Cargo names what it built, wherever its target folder is.
 json := --message-format=json-render-diagnostics
-executable = jq -er 'select(.target.name == "$(1)") | .executable // empty'
+executable = jq --slurp --exit-status --raw-output 'map(select(.target.name == "$(1)").executable | strings)[0]'
 
 .PHONY: help demo lab test lint unit-test cluster-test image generate tools static
 

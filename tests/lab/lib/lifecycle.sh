@@ -74,6 +74,8 @@ finish() {
   trap '' HUP INT TERM PIPE
   if ((status != 0)) && [[ ! -v interrupted ]]; then keep_logs || true; fi
   say "cleaning up" || true
+  # Bash would report the command that down kills.
+  disown -a
   down
   exit "$status"
 }
