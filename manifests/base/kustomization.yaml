@@ -8,6 +8,6 @@ resources:
   - zookeeper.yaml
 # The generated name follows the content, so a change of settings rolls the operator's pods.
 configMapGenerator:
-  - name: zoocrat
+  - name: zoocrat-config
     namespace: zoocrat
     files: [config.yaml]

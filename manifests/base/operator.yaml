@@ -192,7 +192,7 @@ spec:
       volumes:
         - name: config
           configMap:
-            name: zoocrat
+            name: zoocrat-config
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

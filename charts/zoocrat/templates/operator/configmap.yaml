@@ -1,7 +1,8 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ include "zoocrat.fullname" . }}
+  {{- /* The suffix keeps kustomize from taking the Role's resourceNames for this ConfigMap, and rewriting them. */}}
+  name: {{ include "zoocrat.fullname" . }}-config
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "zoocrat.operator.labels" . | nindent 4 }}

@@ -76,7 +76,7 @@ spec:
       volumes:
         - name: config
           configMap:
-            name: {{ $name }}
+            name: {{ $name }}-config
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}
