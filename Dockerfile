@@ -2,8 +2,6 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
 COPY src src
-# Cargo refuses a manifest whose test targets are missing.
-COPY tests/cluster tests/cluster
 # The flag goes to the last crate only: procedural macros cannot be linked statically.
 ARG TARGETARCH
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
