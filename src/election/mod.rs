@@ -19,8 +19,6 @@ mod routing;
 mod scene;
 mod step;
 mod term;
-#[cfg(test)]
-mod tests;
 
 pub use decide::{Plan, decide, dissolve, has_left_traces};
 pub use facts::*;

@@ -1,0 +1,91 @@
+//! The chart and the kustomize base: here the image, the RBAC and the bundled ZooKeeper are what runs.
+
+use crate::support::{fixtures::*, *};
+
+const EXAMPLE: &str = "manifests/examples/web.yaml";
+
+async fn example_fails_over(w: &World) -> Leader {
+    w.kubectl(&["apply", "-f", EXAMPLE]).await;
+    w.kubectl(&["rollout", "status", "deployment/web"]).await;
+    w.await_field("leaderelections/web", "/status/participantCount", json!(3)).await;
+    let first = w.await_term_after("web", 0).await;
+    w.delete(&format!("pods/{}", first.pod)).await;
+    let second = w.await_term_after("web", first.token).await;
+    assert_ne!(second.pod, first.pod);
+    w.await_event("Normal", "LeaderElected", &format!("pod {} leads (term {})", second.pod, second.token)).await;
+    second
+}
+
+#[tokio::test]
+async fn the_chart_with_no_values_routes_to_the_leader_and_can_be_removed() {
+    solo_scenario("chart", async |w| {
+        w.remove_crd().await;
+        assert!(w.install_chart(&[]).await.contains("kind: LeaderElection"), "the notes should show the next step");
+        let replicas = w.list("pods", "app.kubernetes.io/component=operator").await;
+        assert_eq!(replicas.len(), 2);
+        assert_ne!(replicas[0]["spec"]["nodeName"], replicas[1]["spec"]["nodeName"]);
+        let account = format!("--as=system:serviceaccount:{}:zoocrat", w.namespace);
+        assert!(!w.kubectl(&["auth", "can-i", "--list", &account]).await.contains("secrets"));
+        let leader = example_fails_over(w).await;
+
+        // The rest of what the role allows: repairing and deleting a Service, and taking over the Lease.
+        let active = w.active_replica().await.unwrap();
+        w.delete(&format!("pods/{active}")).await;
+        w.await_gone(&format!("pods/{active}")).await;
+        w.patch("services/web-leader", json!({"spec": {"selector": null}})).await;
+        w.await_field(
+            "services/web-leader",
+            "/spec/selector",
+            json!({"member.zoocrat.io/web": w.keys(&leader.pod).await["member.zoocrat.io/web"]}),
+        )
+        .await;
+        assert_eq!(w.await_leader("web", &leader.pod).await, leader);
+        w.patch("leaderelections/web", json!({"spec": {"service": null}})).await;
+        w.await_gone("services/web-leader").await;
+
+        // An application's own chart, at zero replicas.
+        let app = w.folder.join("app");
+        std::fs::create_dir_all(app.join("templates")).unwrap();
+        std::fs::write(app.join("Chart.yaml"), "{apiVersion: v2, name: app, version: 1.0.0}").unwrap();
+        let idle = election("idle", json!({"podSelector": {"matchLabels": {"app": "idle"}}}));
+        std::fs::write(app.join("templates/election.yaml"), serde_yaml::to_string(&idle).unwrap()).unwrap();
+        w.helm(&["install", "app", app.to_str().unwrap(), "--wait", "--timeout=2m"]).await;
+        assert_eq!(condition(&w.election("idle").await, "Ready")["status"], "True");
+
+        w.helm(&["uninstall", "zoocrat", "--wait"]).await;
+        assert_eq!(w.election("web").await["status"]["leader"]["pod"], leader.pod, "the CRD should be kept");
+        w.kubectl(&["delete", "namespace", &w.namespace, "--timeout=2m"]).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_chart_can_use_an_existing_ensemble_and_refuses_unknown_values() {
+    solo_scenario("chart-external", async |w| {
+        let error = w
+            .try_helm(&["install", "zoocrat", "charts/zoocrat", "--set=zookeeper.connectstring=zk"])
+            .await
+            .unwrap_err();
+        assert!(error.contains("connectstring"), "{error}");
+
+        let connect = format!("--set=zookeeper.connectString={SHARED_ZOOKEEPER}");
+        w.install_chart(&[&connect, "--set=crds.enabled=false", "--set-json=zookeeper.namespace=\"{namespace}\""])
+            .await;
+        assert_eq!(w.list("statefulsets", "").await, [""; 0]);
+        let leader = example_fails_over(w).await;
+        assert_eq!(w.znodes("/services/web/leader").await.seats().await[0].id, leader.pod);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_kustomize_base_routes_to_the_leader() {
+    solo_scenario("kustomize", async |w| {
+        w.remove_crd().await;
+        run("kubectl", &["apply", "-k", "manifests/base"]).await;
+        run("kubectl", &["-n", "zoocrat", "rollout", "status", "deployment/zoocrat"]).await;
+        example_fails_over(w).await;
+        run("kubectl", &["delete", "-k", "manifests/base"]).await;
+    })
+    .await;
+}

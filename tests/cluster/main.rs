@@ -1,0 +1,17 @@
+//! zoocrat against real Kubernetes and real ZooKeeper. Run them with `make cluster-test`.
+//!
+//! Each test is a `scenario`: a namespace of its own, whose pods are watched throughout for two leaders and for a
+//! token that fails to rise.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "this is how a test fails")]
+
+mod support;
+
+mod install;
+mod latch;
+mod outages;
+mod removal;
+mod replicas;
+mod services;
+mod step_down;
+mod validation;

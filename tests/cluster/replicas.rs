@@ -1,0 +1,75 @@
+//! The operator's own failover.
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_standby_adopts_the_seats_after_sigterm_and_after_sigkill() {
+    scenario("failover", async |w| {
+        let (mut active, leader) = w.standard(3).await;
+        let znodes = w.znodes("/web").await;
+        let mut seats = znodes.seats().await;
+        let traffic = Traffic::start(w.address("web-leader").await.unwrap()).await;
+        w.await_renewals(1).await;
+        let versions = w.versions().await;
+
+        for signal in ["TERM", "KILL"] {
+            let standby = w.operator().await;
+            assert_eq!(http_get(&standby.address, "/healthz").await.unwrap(), "ok");
+            assert_eq!(w.active_replica().await.unwrap(), active.name);
+            let exit = active.end(signal).await;
+            if signal == "TERM" {
+                assert!(exit.success());
+                assert_ne!(w.active_replica().await.unwrap(), active.name, "the Lease was not released");
+            }
+            w.await_active(&standby).await;
+            seats = znodes.await_adoption(&seats).await;
+            active = standby;
+        }
+
+        w.await_renewals(2).await;
+        assert_eq!(w.versions().await, versions, "a failover should write nothing to Kubernetes");
+        w.step_down("web", leader.token, None).await;
+        let next = w.await_leader("web", "web-1").await;
+        traffic.assert_went_to(&["web-0", "web-1"]).await;
+        assert_eq!(w.witness.terms("web").await, [leader, next]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn members_rejoin_with_the_last_leader_first_after_their_seats_expired() {
+    scenario("expired", async |w| {
+        let short_session = json!({"sessionTimeoutSeconds": 8});
+        let mut operator = w.operator_on(short_session.clone()).await;
+        let first = w.elect(json!({}), 3).await;
+        w.step_down("web", first.token, Some("web-2")).await;
+        let second = w.await_leader("web", "web-2").await;
+        w.await_queue("web", &["web-2", "web-1", "web-0"]).await;
+        let traffic = Traffic::start(w.address("web-leader").await.unwrap()).await;
+
+        operator.end("TERM").await;
+        let znodes = w.znodes("/web").await;
+        znodes.await_ids(&[]).await;
+        let _operator = w.operator_on(short_session).await;
+        assert_eq!(w.await_term_after("web", second.token).await.pod, "web-2");
+        assert_eq!(w.end_reason("web", &second).await, "SeatLost");
+        znodes.await_ids(&["web-2", "web-1", "web-0"]).await;
+        traffic.assert_went_to(&["web-2"]).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_deleted_lease_moves_no_leader() {
+    scenario("lease-deleted", async |w| {
+        let (_operator, leader) = w.standard(2).await;
+        let _standby = w.operator().await;
+        let znodes = w.znodes("/web").await;
+        let seats = znodes.seats().await;
+        w.delete("leases/zoocrat").await;
+        znodes.await_adoption(&seats).await;
+        w.await_renewals(2).await;
+        assert_eq!(w.await_leader("web", "web-0").await, leader);
+    })
+    .await;
+}

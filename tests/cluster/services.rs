@@ -1,0 +1,149 @@
+//! Steered Services.
+
+use crate::support::{fixtures::*, *};
+
+#[tokio::test]
+async fn the_elections_own_service_follows_the_spec_and_is_repaired() {
+    scenario("own-service", async |w| {
+        let (_operator, leader) = w.standard(2).await;
+        let original = w.get("services/web-leader").await;
+        for damage in [
+            json!({"spec": {"selector": null}}),
+            json!({"spec": {"selector": {"member.zoocrat.io/web": null, "app": "web"}}}),
+            json!({"spec": {"type": "NodePort", "ports": [{"port": 81}]}}),
+            json!({"metadata": {"labels": {"zoocrat.io/election": null}, "ownerReferences": null}}),
+        ] {
+            w.patch("services/web-leader", damage).await;
+            for pointer in ["/spec", "/metadata/labels", "/metadata/ownerReferences"] {
+                w.await_field("services/web-leader", pointer, original.pointer(pointer).unwrap().clone()).await;
+            }
+        }
+        w.delete("services/web-leader").await;
+        assert_eq!(w.await_leader("web", "web-0").await, leader);
+        assert_ne!(w.get("services/web-leader").await["metadata"]["uid"], original["metadata"]["uid"]);
+
+        let ports = json!([
+            {"name": "http", "port": 80, "targetPort": "http", "protocol": "TCP", "appProtocol": "http"},
+            {"name": "dns", "port": 53, "targetPort": 53, "protocol": "UDP"},
+        ]);
+        w.apply(&election("web", json!({"service": {"ports": ports}}))).await;
+        w.await_field("services/web-leader", "/spec/ports", ports).await;
+        w.await_answer("web-leader", "web-0").await;
+
+        w.apply(&election("web", json!({"service": null}))).await;
+        w.await_gone("services/web-leader").await;
+        assert_eq!(w.witness.terms("web").await, [leader]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_users_service_gets_a_selector_and_one_annotation_and_nothing_else() {
+    scenario("user-service", async |w| {
+        let (_operator, first) = w.standard(2).await;
+        let mine = service("mine", json!({"type": "NodePort", "sessionAffinity": "None"}));
+        let created = w.apply(&mine).await;
+        let followers = with(
+            service("followers", json!({"selector": {"role.zoocrat.io/web": "follower"}})),
+            json!({"metadata": {"labels": null}}),
+        );
+        w.apply(&followers).await;
+        w.await_answer("mine", "web-0").await;
+        w.await_answer("followers", "web-1").await;
+        let steered = w.get("services/mine").await;
+        assert_eq!(with(steered["spec"].clone(), json!({"selector": null})), created["spec"]);
+        assert_eq!(steered["metadata"]["annotations"], json!({"zoocrat.io/term": first.token.to_string()}));
+        assert_eq!(steered["metadata"]["labels"], created["metadata"]["labels"]);
+
+        w.patch("services/mine", json!({"spec": {"selector": {"app": "web"}}})).await;
+        w.await_field("services/mine", "/spec/selector", steered["spec"]["selector"].clone()).await;
+
+        w.step_down("web", first.token, None).await;
+        w.await_answer("mine", "web-1").await;
+        w.await_answer("followers", "web-0").await;
+
+        // Left as it is, it would stay with web-1 after that pod's term.
+        w.label("services/mine", json!({"zoocrat.io/election": null})).await;
+        eventually("the Service is closed", async || w.is_closed("mine", "web").await).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_service_that_someone_else_manages_is_left_alone_and_reported() {
+    scenario("conflict", async |w| {
+        let (_operator, first) = w.standard(2).await;
+        let contested = w.apply(&service("theirs", json!({"selector": {"app": "web"}}))).await;
+        assert_eq!(
+            w.await_condition("web", "Stalled", "True", "ServiceConflict").await,
+            "Service theirs has a selector that tests manages; remove the selector, or the label zoocrat.io/election"
+        );
+        w.await_condition("web", "Ready", "False", "ServiceConflict").await;
+        w.step_down("web", first.token, None).await;
+        w.await_answer("web-leader", "web-1").await;
+        assert_eq!(w.get("services/theirs").await, contested);
+        w.apply(&service("theirs", json!({}))).await;
+        w.await_condition("web", "Stalled", "False", "NotStalled").await;
+        w.await_answer("theirs", "web-1").await;
+
+        let squatter = w.apply(&with(service("api-leader", json!({})), json!({"metadata": {"labels": null}}))).await;
+        w.apply(&election("api", json!({}))).await;
+        assert_eq!(
+            w.await_condition("api", "Stalled", "True", "ServiceConflict").await,
+            "Service api-leader exists and was not made by zoocrat; delete it, or remove spec.service"
+        );
+        assert_eq!(w.get("services/api-leader").await, squatter);
+        w.delete("services/api-leader").await;
+        w.await_leader("api", "web-0").await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn manifests_applied_in_a_loop_during_failovers_show_no_conflict_and_no_diff() {
+    scenario("gitops", async |w| {
+        let _operator = w.operator().await;
+        let tracked = json!({"metadata": {
+            "labels": {"app.kubernetes.io/instance": "shop"},
+            "annotations": {"argocd.argoproj.io/tracking-id": "shop:zoocrat.io/LeaderElection:shop/web"},
+        }});
+        let items = [
+            with(election("web", json!({})), tracked),
+            service("mine", json!({})),
+            workload("Deployment", 3, template(0)),
+        ];
+        let manifests = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
+        let kubectl = async |args: &[&str]| w.try_kubectl(&[args, &["-f", "-"]].concat(), &manifests).await.unwrap();
+        kubectl(&["apply", "--server-side"]).await;
+        w.kubectl(&["rollout", "status", "deployment/web"]).await;
+
+        let mut leader = w.await_term_after("web", 0).await;
+        for round in 0..6 {
+            let fail_over = async {
+                if round % 2 == 0 {
+                    w.step_down("web", leader.token, None).await
+                } else {
+                    w.delete(&format!("pods/{}", leader.pod)).await
+                }
+                w.await_term_after("web", leader.token).await
+            };
+            let sync = async {
+                for _ in 0..3 {
+                    kubectl(&["apply", "--server-side"]).await;
+                }
+            };
+            leader = tokio::join!(fail_over, sync).0;
+            w.await_answer("mine", &leader.pod).await;
+        }
+        w.kubectl(&["rollout", "status", "deployment/web"]).await;
+        assert_eq!(kubectl(&["diff", "--server-side"]).await, "");
+        kubectl(&["apply"]).await;
+        assert_eq!(kubectl(&["diff"]).await, "");
+        assert_eq!(w.await_leader("web", &leader.pod).await, leader);
+
+        let own = w.get("services/web-leader").await["metadata"].clone();
+        assert_eq!(own["labels"], json!({"zoocrat.io/election": "web", "app.kubernetes.io/managed-by": "zoocrat"}));
+        assert_eq!(own["annotations"], json!({"zoocrat.io/term": leader.token.to_string()}));
+    })
+    .await;
+}

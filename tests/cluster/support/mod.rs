@@ -1,0 +1,21 @@
+//! What the tests stand on.
+
+mod elections;
+pub mod fixtures;
+mod helm;
+mod operator;
+mod process;
+mod traffic;
+mod wait;
+mod witness;
+mod world;
+mod zookeeper;
+
+pub use elections::*;
+pub use operator::*;
+pub use process::*;
+pub use serde_json::{Value, json};
+pub use traffic::*;
+pub use wait::*;
+pub use world::*;
+pub use zookeeper::*;

@@ -1,0 +1,95 @@
+//! Operator replicas as local processes, so that a test can stop, pause and kill them.
+
+use std::ops::{Deref, DerefMut};
+
+use tokio::process::Command;
+
+use super::{
+    Daemon, SHARED_ZOOKEEPER, Value, World, eventually, free_port, http_get, json, lab_folder, text, want, with,
+};
+
+pub struct Operator {
+    daemon: Daemon,
+    pub name: String,
+    pub address: String,
+}
+
+impl Deref for Operator {
+    type Target = Daemon;
+
+    fn deref(&self) -> &Daemon {
+        &self.daemon
+    }
+}
+
+impl DerefMut for Operator {
+    fn deref_mut(&mut self) -> &mut Daemon {
+        &mut self.daemon
+    }
+}
+
+/// Settings for one ensemble. Each test's paths lie under its namespace's name.
+pub fn ensemble(patch: Value) -> Value {
+    with(json!({"connectString": SHARED_ZOOKEEPER, "namespace": "{namespace}"}), patch)
+}
+
+impl World {
+    pub async fn operator(&self) -> Operator {
+        self.operator_on(json!({})).await
+    }
+
+    pub async fn operator_on(&self, default_ensemble: Value) -> Operator {
+        self.operator_with(json!({"ensembles": {"default": ensemble(default_ensemble)}})).await
+    }
+
+    /// A replica that runs this namespace's elections and has its Lease here. Returns once it is ready.
+    pub async fn operator_with(&self, settings: Value) -> Operator {
+        let operator = self.spawn_operator(settings);
+        eventually("the operator is ready", async || http_get(&operator.address, "/readyz").await).await;
+        operator
+    }
+
+    pub fn spawn_operator(&self, settings: Value) -> Operator {
+        let port = free_port();
+        let (name, address) = (format!("operator-{port}"), format!("127.0.0.1:{port}"));
+        let (settings_file, kubeconfig_file) =
+            (self.folder.join(format!("{name}.yaml")), self.folder.join(format!("{name}.kubeconfig")));
+        std::fs::write(&settings_file, settings.to_string()).unwrap();
+        let mut kubeconfig: Value =
+            serde_yaml::from_slice(&std::fs::read(lab_folder().join("kubeconfig")).unwrap()).unwrap();
+        kubeconfig["contexts"][0]["context"]["namespace"] = json!(self.namespace);
+        std::fs::write(&kubeconfig_file, kubeconfig.to_string()).unwrap();
+
+        let mut command = Command::new(env!("CARGO_BIN_EXE_zoocrat"));
+        command
+            .args(["run", "--log=debug", "--listen", &address, "--watch-namespace", &self.namespace, "--config"])
+            .arg(settings_file);
+        command.env("KUBECONFIG", kubeconfig_file).env("HOSTNAME", &name);
+        Operator { daemon: Daemon::start(&format!("{}-{name}", self.namespace), &mut command), name, address }
+    }
+
+    /// The name of the replica that has the Lease.
+    pub async fn active_replica(&self) -> Result<String, String> {
+        let holder = text(&self.try_get("leases/zoocrat").await?["spec"]["holderIdentity"]);
+        Ok(holder.split('_').next().unwrap().to_owned())
+    }
+
+    pub async fn await_active(&self, replica: &Operator) {
+        eventually("the replica has the Lease", async || {
+            want!(self.active_replica().await?, replica.name);
+            Ok(())
+        })
+        .await;
+    }
+
+    /// Waits for this many renewals of the Lease, one a second: time in which the operator was running and could act.
+    pub async fn await_renewals(&self, count: usize) {
+        let mut seen = Vec::new();
+        eventually("the Lease has been renewed", async || {
+            seen.push(text(&self.try_get("leases/zoocrat").await?["spec"]["renewTime"]));
+            seen.dedup();
+            if seen.len() > count { Ok(()) } else { Err(format!("{seen:?}")) }
+        })
+        .await;
+    }
+}

@@ -1,0 +1,70 @@
+//! Programs that a test runs.
+
+use std::{
+    fs::File,
+    path::PathBuf,
+    process::{ExitStatus, Stdio},
+    sync::atomic::{AtomicU16, Ordering},
+    time::Duration,
+};
+
+use tokio::{
+    io::AsyncWriteExt,
+    process::{Child, Command},
+    time::timeout,
+};
+
+pub fn lab_folder() -> PathBuf {
+    std::env::var_os("ZOOCRAT_LAB").expect("these tests need the lab; run them with `make cluster-test`").into()
+}
+
+/// The lab's network namespace is ours alone, and this range is below the one that the kernel hands out.
+pub fn free_port() -> u16 {
+    static NEXT: AtomicU16 = AtomicU16::new(20_000);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// Runs a program to its end. Gives its output, or if it fails its error output.
+pub async fn try_run(program: &str, args: &[&str], input: &str) -> Result<String, String> {
+    let mut command = Command::new(program);
+    command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let mut child = command.spawn().unwrap_or_else(|error| panic!("cannot start {program}: {error}"));
+    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    let output = timeout(Duration::from_secs(300), child.wait_with_output()).await;
+    let output = output.unwrap_or_else(|_| panic!("{program} {args:?} hangs")).unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+pub async fn run(program: &str, args: &[&str]) -> String {
+    try_run(program, args, "").await.unwrap_or_else(|error| panic!("{program} {args:?} failed: {error}"))
+}
+
+/// A program in the background. Dropping it kills it.
+pub struct Daemon {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Daemon {
+    pub fn start(name: &str, command: &mut Command) -> Self {
+        let log = lab_folder().join(format!("log/{name}.log"));
+        let file = File::options().create(true).append(true).open(&log).unwrap();
+        let child =
+            command.stdout(file.try_clone().unwrap()).stderr(file).stdin(Stdio::null()).kill_on_drop(true).spawn();
+        Self { child: child.unwrap(), log }
+    }
+
+    pub async fn signal(&self, signal: &str) {
+        run("kill", &["-s", signal, &self.child.id().unwrap().to_string()]).await;
+    }
+
+    pub async fn end(&mut self, signal: &str) -> ExitStatus {
+        self.signal(signal).await;
+        timeout(Duration::from_secs(60), self.child.wait()).await.expect("the program does not exit").unwrap()
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(&self.log).unwrap()).into_owned()
+    }
+}

@@ -1,0 +1,219 @@
+//! A test's own namespace, and plain access to what is in it.
+
+use std::{panic::AssertUnwindSafe, path::PathBuf};
+
+use futures::FutureExt;
+use kube::{
+    Api, Client,
+    api::{DeleteParams, GetParams, ListParams, Patch, PatchParams},
+    core::Request,
+};
+use tokio::sync::{OnceCell, RwLock};
+
+use super::{Value, eventually, json, lab_folder, run, try_run, witness::Witness};
+
+pub use super::witness::FORGED;
+
+static CLUSTER: RwLock<()> = RwLock::const_new(());
+
+pub struct World {
+    pub namespace: String,
+    pub witness: Witness,
+    /// For the test's files.
+    pub folder: PathBuf,
+    client: Client,
+}
+
+/// Runs a test beside others.
+pub async fn scenario(name: &str, test: impl AsyncFnOnce(&World)) {
+    let _shared = CLUSTER.read().await;
+    play(name, test).await;
+}
+
+/// Runs a test that disturbs the whole cluster, while no other runs.
+pub async fn solo_scenario(name: &str, test: impl AsyncFnOnce(&World)) {
+    let _exclusive = CLUSTER.write().await;
+    play(name, async |world| {
+        let result = AssertUnwindSafe(test(world)).catch_unwind().await;
+        restore_cluster().await;
+        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    })
+    .await;
+}
+
+/// Also after a failure, so that one test's failure stays its own.
+async fn restore_cluster() {
+    run("lab", &["heal"]).await;
+    run("lab", &["start", "apiserver"]).await;
+    run(
+        "kubectl",
+        &["delete", "-A", "deployments,clusterroles,clusterrolebindings", "-l", "app.kubernetes.io/name=zoocrat"],
+    )
+    .await;
+    install_crd().await;
+}
+
+async fn install_crd() {
+    run("kubectl", &["apply", "--server-side", "--force-conflicts", "-f", "crds"]).await;
+    eventually("the CRD is served", async || try_run("kubectl", &["get", "leaderelections"], "").await).await;
+}
+
+async fn play(name: &str, test: impl AsyncFnOnce(&World)) {
+    static CRD: OnceCell<()> = OnceCell::const_new();
+    let namespace = format!("{name}-{}", std::process::id());
+    let folder = lab_folder().join(&namespace);
+    CRD.get_or_init(install_crd).await;
+    std::fs::create_dir(&folder).unwrap();
+    run("kubectl", &["create", "namespace", &namespace]).await;
+    let client = Client::try_default().await.unwrap();
+    let witness = Witness::start(Api::namespaced(client.clone(), &namespace)).await;
+    let world = World { namespace, witness, folder, client };
+    eventually("pods can be created", async || world.try_get("serviceaccounts/default").await).await;
+
+    let result = AssertUnwindSafe(test(&world)).catch_unwind().await;
+    if result.is_err() {
+        world.describe().await;
+    }
+    let violations = world.witness.violations().await;
+    run("kubectl", &["delete", "namespace", &world.namespace, "--wait=false", "--ignore-not-found"]).await;
+    assert_eq!(violations, [""; 0]);
+    result.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+}
+
+impl World {
+    async fn describe(&self) {
+        for args in [&["get", "pods,services", "--show-labels", "-o=wide"][..], &["get", "le", "-o=yaml"], &["events"]]
+        {
+            println!("{}", self.try_kubectl(args, "").await.unwrap_or_else(|error| error));
+        }
+        for log in std::fs::read_dir(lab_folder().join("log")).unwrap().map(Result::unwrap) {
+            if log.file_name().to_string_lossy().starts_with(&format!("{}-operator", self.namespace)) {
+                let text = std::fs::read_to_string(log.path()).unwrap();
+                let lines: Vec<&str> = text.lines().collect();
+                println!("--- {:?}\n{}", log.file_name(), lines[lines.len().saturating_sub(60)..].join("\n"));
+            }
+        }
+    }
+
+    pub async fn try_kubectl(&self, args: &[&str], input: &str) -> Result<String, String> {
+        try_run("kubectl", &[&["-n", &self.namespace], args].concat(), input).await
+    }
+
+    pub async fn kubectl(&self, args: &[&str]) -> String {
+        run("kubectl", &[&["-n", &self.namespace], args].concat()).await
+    }
+
+    /// Applies on the server's side, as the field manager `tests`.
+    pub async fn try_apply(&self, object: &Value) -> Result<Value, String> {
+        let kind = object["kind"].as_str().unwrap().to_lowercase();
+        let path = format!("{kind}s/{}", object["metadata"]["name"].as_str().unwrap());
+        let (request, name) = self.request(&path);
+        self.send(request.patch(name, &PatchParams::apply("tests"), &Patch::Apply(object))).await
+    }
+
+    pub async fn apply(&self, object: &Value) -> Value {
+        self.try_apply(object).await.unwrap()
+    }
+
+    /// `path` is a plural and a name, as in `pods/web-0`.
+    pub async fn try_get(&self, path: &str) -> Result<Value, String> {
+        let (request, name) = self.request(path);
+        self.send(request.get(name, &GetParams::default())).await
+    }
+
+    pub async fn get(&self, path: &str) -> Value {
+        self.try_get(path).await.unwrap()
+    }
+
+    pub async fn list(&self, plural: &str, labels: &str) -> Vec<Value> {
+        let list = self.send(self.request(plural).0.list(&ListParams::default().labels(labels))).await.unwrap();
+        list["items"].as_array().unwrap().clone()
+    }
+
+    /// A merge patch, as by hand.
+    pub async fn try_patch(&self, path: &str, patch: Value) -> Result<Value, String> {
+        let (request, name) = self.request(path);
+        let params = PatchParams { field_manager: Some("kubectl-patch".into()), ..PatchParams::default() };
+        self.send(request.patch(name, &params, &Patch::Merge(patch))).await
+    }
+
+    pub async fn patch(&self, path: &str, patch: Value) -> Value {
+        self.try_patch(path, patch).await.unwrap()
+    }
+
+    pub async fn label(&self, path: &str, labels: Value) {
+        self.patch(path, json!({"metadata": {"labels": labels}})).await;
+    }
+
+    pub async fn annotate(&self, path: &str, annotations: Value) {
+        self.patch(path, json!({"metadata": {"annotations": annotations}})).await;
+    }
+
+    pub async fn delete(&self, path: &str) {
+        let (request, name) = self.request(path);
+        self.send(request.delete(name, &DeleteParams::background())).await.unwrap();
+    }
+
+    pub async fn force_delete(&self, path: &str) {
+        let (request, name) = self.request(path);
+        self.send(request.delete(name, &DeleteParams::background().grace_period(0))).await.unwrap();
+    }
+
+    pub async fn await_gone(&self, path: &str) {
+        eventually(&format!("{path} is gone"), async || match self.try_get(path).await {
+            Err(error) if error.contains("not found") => Ok(()),
+            other => Err(format!("{other:?}")),
+        })
+        .await;
+    }
+
+    /// Waits until the field at a JSON pointer has this value. A missing field is null.
+    pub async fn await_field(&self, path: &str, pointer: &str, value: Value) {
+        eventually(&format!("{pointer} of {path} is {value}"), async || {
+            super::want!(self.try_get(path).await?.pointer(pointer).cloned().unwrap_or_default(), value);
+            Ok(())
+        })
+        .await;
+    }
+
+    fn request<'a>(&self, path: &'a str) -> (Request, &'a str) {
+        let (plural, name) = path.split_once('/').unwrap_or((path, ""));
+        let group = match plural {
+            "leaderelections" => "apis/zoocrat.io/v1alpha1",
+            "deployments" | "statefulsets" => "apis/apps/v1",
+            "leases" => "apis/coordination.k8s.io/v1",
+            _ => "api/v1",
+        };
+        (Request::new(format!("/{group}/namespaces/{}/{plural}", self.namespace)), name)
+    }
+
+    async fn send(
+        &self,
+        request: Result<axum::http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<Value, String> {
+        self.client.request(request.unwrap()).await.map_err(|error| match error {
+            kube::Error::Api(status) => status.message,
+            other => other.to_string(),
+        })
+    }
+}
+
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// `base` with `patch` merged into it.
+pub fn with(mut base: Value, patch: Value) -> Value {
+    match (&mut base, patch) {
+        (Value::Object(fields), Value::Object(changes)) => {
+            for (key, change) in changes {
+                let old = fields.remove(&key).unwrap_or_default();
+                if !change.is_null() {
+                    fields.insert(key, with(old, change));
+                }
+            }
+            base
+        }
+        (_, patch) => patch,
+    }
+}

@@ -1,0 +1,171 @@
+//! A look into ZooKeeper, and servers of a test's own.
+
+use std::{path::PathBuf, time::Duration};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    process::Command,
+};
+use zookeeper_client::{Acls, Client, CreateMode, Error};
+
+use super::{Daemon, World, eventually, free_port, want};
+
+pub const SHARED_ZOOKEEPER: &str = "10.200.0.1:2181";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seat {
+    pub name: String,
+    pub id: String,
+    pub session: i64,
+}
+
+/// A session that looks at one election's path.
+pub struct Znodes {
+    pub client: Client,
+    pub path: String,
+}
+
+impl World {
+    pub async fn znodes(&self, path: &str) -> Znodes {
+        self.znodes_on(SHARED_ZOOKEEPER, path).await
+    }
+
+    pub async fn znodes_on(&self, servers: &str, path: &str) -> Znodes {
+        Znodes::connect(servers, format!("/{}{path}", self.namespace)).await
+    }
+}
+
+impl Znodes {
+    pub async fn connect(servers: &str, path: String) -> Self {
+        let connect = async || {
+            let connector = Client::connector().with_session_timeout(Duration::from_secs(30)).with_fail_eagerly();
+            connector.connect(servers).await.map_err(|error| error.to_string())
+        };
+        Self { client: eventually("ZooKeeper answers", connect).await, path }
+    }
+
+    /// By sequence number.
+    pub async fn seats(&self) -> Vec<Seat> {
+        eventually("the seats hold still", async || {
+            let mut names = match self.client.list_children(&self.path).await {
+                Err(Error::NoNode) => Vec::new(),
+                names => names.map_err(|error| error.to_string())?,
+            };
+            names.sort_by_key(|name| name[name.len().saturating_sub(10)..].to_owned());
+            let mut seats = Vec::new();
+            for name in names {
+                let (data, stat) =
+                    self.client.get_data(&format!("{}/{name}", self.path)).await.map_err(|error| error.to_string())?;
+                seats.push(Seat {
+                    name,
+                    id: String::from_utf8_lossy(&data).into_owned(),
+                    session: stat.ephemeral_owner,
+                });
+            }
+            Ok(seats)
+        })
+        .await
+    }
+
+    pub async fn await_ids(&self, ids: &[&str]) -> Vec<Seat> {
+        eventually("ZooKeeper has the expected seats", async || {
+            let seats = self.seats().await;
+            want!(seats.iter().map(|seat| &seat.id).collect::<Vec<_>>(), ids);
+            Ok(seats)
+        })
+        .await
+    }
+
+    /// Waits until the same seats, in the same order, all belong to another session.
+    pub async fn await_adoption(&self, before: &[Seat]) -> Vec<Seat> {
+        eventually("the seats are adopted", async || {
+            let seats = self.seats().await;
+            let names = |seats: &[Seat]| seats.iter().map(|seat| seat.name.clone()).collect::<Vec<_>>();
+            assert_eq!(names(&seats), names(before));
+            want!(seats.iter().filter(|seat| seat.session == before[0].session).count(), 0);
+            Ok(seats)
+        })
+        .await
+    }
+
+    /// Abandons a session with this timeout on the shared server, and waits until the server has expired it.
+    pub async fn outlast_a_session(&self, seconds: u64) {
+        let connector = Client::connector().with_detached().with_session_timeout(Duration::from_secs(seconds));
+        let (session, path) =
+            (connector.connect(SHARED_ZOOKEEPER).await.unwrap(), format!("/{}", uuid::Uuid::new_v4()));
+        session.create(&path, &[], &CreateMode::Ephemeral.with_acls(Acls::anyone_all())).await.unwrap();
+        drop(session);
+        eventually("the session has expired", async || {
+            want!(self.client.check_stat(&path).await, Ok(None));
+            Ok(())
+        })
+        .await;
+    }
+
+    /// Takes a seat as another latch would, and returns its path.
+    pub async fn sit(&self, id: &[u8]) -> String {
+        self.client.mkdir(&self.path, &CreateMode::Persistent.with_acls(Acls::anyone_all())).await.unwrap();
+        let prefix = format!("{}/_c_{}-latch-", self.path, uuid::Uuid::new_v4());
+        let (_, sequence) = self
+            .client
+            .create(&prefix, id, &CreateMode::EphemeralSequential.with_acls(Acls::anyone_all()))
+            .await
+            .unwrap();
+        format!("{prefix}{sequence}")
+    }
+}
+
+/// A server that the test may stop.
+pub struct Server {
+    pub address: String,
+    name: String,
+    folder: PathBuf,
+    daemon: Option<Daemon>,
+}
+
+impl World {
+    pub async fn zookeeper(&self) -> Server {
+        let port = free_port();
+        let (name, folder) =
+            (format!("{}-zookeeper-{port}", self.namespace), self.folder.join(format!("zookeeper-{port}")));
+        std::fs::create_dir(&folder).unwrap();
+        let settings = "tickTime=500\nmaxSessionTimeout=60000\ndataDir=data\nadmin.enableServer=false\nforceSync=no";
+        std::fs::write(folder.join("zoo.cfg"), format!("{settings}\nclientPortAddress=127.0.0.1\nclientPort={port}\n"))
+            .unwrap();
+        let mut server = Server { address: format!("127.0.0.1:{port}"), name, folder, daemon: None };
+        server.start().await;
+        server
+    }
+}
+
+impl Server {
+    pub async fn start(&mut self) {
+        let mut java = Command::new("java");
+        java.args(["-Xmx128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-cp"]);
+        java.args([
+            "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar",
+            "org.apache.zookeeper.server.quorum.QuorumPeerMain",
+        ]);
+        self.daemon = Some(Daemon::start(&self.name, java.arg("zoo.cfg").current_dir(&self.folder)));
+        eventually("ZooKeeper serves", async || self.mode().await).await;
+    }
+
+    pub async fn kill(&mut self) {
+        self.daemon.take().unwrap().end("KILL").await;
+    }
+
+    /// `standalone`, `leader` or `follower`.
+    pub async fn mode(&self) -> Result<String, String> {
+        let ask = async {
+            let (mut stream, mut reply) = (TcpStream::connect(&self.address).await?, String::new());
+            stream.write_all(b"srvr").await?;
+            stream.read_to_string(&mut reply).await.map(|_| reply)
+        };
+        let reply = tokio::time::timeout(Duration::from_secs(2), ask)
+            .await
+            .map_err(|_| "timed out")?
+            .map_err(|error| error.to_string())?;
+        reply.lines().find_map(|line| line.strip_prefix("Mode: ")).map(str::to_owned).ok_or(reply)
+    }
+}

@@ -1,0 +1,109 @@
+//! Bad input.
+
+use zookeeper_client::{Acls, CreateMode};
+
+use crate::support::{fixtures::*, *};
+
+#[tokio::test]
+async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
+    scenario("refusals", async |w| {
+        let labels = |labels: Value| json!({"podSelector": {"matchLabels": labels}});
+        let expression = |expression: Value| json!({"podSelector": {"matchExpressions": [expression]}});
+        let ports = |ports: Value| json!({"service": {"ports": ports}});
+        let refused = async |name: &str, spec: Value, cause: &str| {
+            let error = w.try_apply(&election(name, spec.clone())).await.expect_err(&spec.to_string());
+            assert!(error.contains(cause), "{spec} gave: {error}");
+        };
+        for (spec, cause) in [
+            (json!({"path": null}), "spec.path: Required value"),
+            (json!({"path": "services"}), "path must start with '/'"),
+            (json!({"path": "/"}), "path must not end with '/' or contain '//'"),
+            (json!({"path": "/a//b"}), "path must not end with '/' or contain '//'"),
+            (json!({"path": "/a/../b"}), "path must not have a '.' or '..' segment"),
+            (json!({"path": "/a/."}), "path must not have a '.' or '..' segment"),
+            (json!({"path": "/a\nb"}), "path has a character that ZooKeeper does not allow"),
+            (json!({"path": "/🦁"}), "path has a character that ZooKeeper does not allow"),
+            (json!({"path": "/a".repeat(257)}), "spec.path: Too long"),
+            (json!({"mode": "Lease"}), "spec.mode: Unsupported value: \"Lease\""),
+            (json!({"podSelector": null}), "spec.podSelector: Required value"),
+            (json!({"podSelector": {"matchLabels": null}}), "podSelector must not be empty"),
+            (labels(json!({"app": null})), "podSelector must not be empty"),
+            (json!({"podSelector": {"matchLabels": null, "matchExpressions": []}}), "podSelector must not be empty"),
+            (labels(json!({"no spaces": "a"})), "every key must be a label key"),
+            (labels(json!({"app": "no spaces"})), "spec.podSelector.matchLabels.app in body should match"),
+            (expression(json!({"key": "a", "operator": "Bogus"})), "operator: Unsupported value: \"Bogus\""),
+            (expression(json!({"key": "a", "operator": "In"})), "values must be given for In and NotIn"),
+            (
+                expression(json!({"key": "a", "operator": "Exists", "values": ["b"]})),
+                "left out for Exists and DoesNotExist",
+            ),
+            (json!({"participantId": "{pod}"}), "participantId may use braces only as {name}, {namespace} or {ip}"),
+            (ports(json!([])), "should have at least 1 items"),
+            (ports(json!([{"port": 0}])), "port in body should be greater than or equal to 1"),
+            (ports(json!([{"port": 80, "targetPort": "8080"}])), "a port is a number from 1 to 65535, without quotes"),
+            (ports(json!([{"port": 80}, {"port": 81}])), "when there are several ports, each needs a name of its own"),
+        ] {
+            refused("web", spec, cause).await;
+        }
+        refused(&"e".repeat(54), json!({}), "the name must have at most 53 characters").await;
+        refused("1web", json!({}), "the name must start with a letter").await;
+        refused("a.b", json!({}), "only lower-case letters, digits and '-'").await;
+
+        let created = w.apply(&election("web", json!({}))).await;
+        assert_eq!((&created["spec"]["mode"], &created["spec"]["ensemble"]), (&json!("Latch"), &json!("default")));
+        assert_eq!(w.election("web").await["status"], json!({"observedGeneration": -1}));
+        refused("web", json!({"path": "/other"}), "path is immutable").await;
+        refused("web", json!({"ensemble": "other"}), "ensemble is immutable").await;
+        assert!(
+            w.kubectl(&["explain", "le.spec.podSelector"]).await.contains("The pods in this namespace that take part")
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_election_that_cannot_run_says_why_and_disturbs_no_other() {
+    scenario("stalled", async |w| {
+        let settings =
+            json!({"ensembles": {"default": ensemble(json!({})), "bare": ensemble(json!({"namespace": null}))}});
+        let _operator = w.operator_with(settings).await;
+        let leader = w.elect(json!({}), 2).await;
+        let locked = w.znodes("/locked").await;
+        locked.client.create(&locked.path, &[], &CreateMode::Persistent.with_acls(Acls::anyone_read())).await.unwrap();
+
+        for (name, spec, reason, message) in [
+            (
+                "lost",
+                json!({"ensemble": "other"}),
+                "UnknownEnsemble",
+                "the operator's settings have no ensemble named \"other\"",
+            ),
+            (
+                "reserved",
+                json!({"ensemble": "bare", "path": "/zoocrat/x"}),
+                "ReservedPath",
+                "/zoocrat/x overlaps /zoocrat, which the operator keeps for itself; choose another path",
+            ),
+            (
+                "circular",
+                json!({"podSelector": {"matchLabels": {"role.zoocrat.io/circular": "leader"}}}),
+                "InvalidSpec",
+                "podSelector uses role.zoocrat.io/circular, which this election writes; select on the pods' own labels",
+            ),
+            ("locked", json!({}), "AccessDenied", "cannot change the seats: ZooKeeper's ACL does not allow it"),
+        ] {
+            w.apply(&election(name, spec)).await;
+            assert_eq!(w.await_condition(name, "Stalled", "True", reason).await, message);
+            assert_eq!(w.await_condition(name, "Ready", "False", reason).await, message);
+            w.await_event("Warning", reason, message).await;
+        }
+        w.step_down("web", leader.token, None).await;
+        w.await_leader("web", "web-1").await;
+
+        w.apply(&election("circular", json!({}))).await;
+        w.await_leader("circular", "web-0").await;
+        locked.client.delete(&locked.path, None).await.unwrap();
+        w.await_leader("locked", "web-0").await;
+    })
+    .await;
+}
