@@ -31,11 +31,12 @@ lab: static ## Open a shell in that cluster, with the chart and the example inst
 
 test: lint unit-test cluster-test ## Run the linters, the unit tests and the cluster tests
 
-lint: tools ## Check the Rust, the scripts, the chart and the generated manifests
+lint: tools ## Check the Rust, the scripts, the Java, the chart and the generated manifests
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
 	cargo clippy --test cluster --locked -- -D warnings
 	shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR $(scripts)
+	$(lab) tool javac -Xlint:all,-path,-classfile -Werror -cp "$$(<tests/curator/classpath)" -d target/lint tests/curator/*.java
 	$(lab) tool helm lint --strict --quiet --kube-version 1.34.0 $(chart)
 	$(lab) tool helm lint --strict --quiet --kube-version 1.34.0 $(chart) \
 		--set zookeeper.replicas=3,zookeeper.persistence.enabled=true

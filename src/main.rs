@@ -4,13 +4,14 @@
 //!
 //! - `cli`: one file for each command
 //! - `operator`: tasks and wiring
-//! - `kubernetes`, `zookeeper`: carry out steps and report facts; neither knows the other
+//! - `kubernetes`, `zookeeper`, `calls`: carry out steps and report facts; none knows the others
 //! - `authority`: the right to write
 //! - `election`: the rules, as pure functions
 //! - `api`: the resource and its keys
 
 mod api;
 mod authority;
+mod calls;
 mod cli;
 mod election;
 mod kubernetes;

@@ -52,11 +52,47 @@ spec:
                 x-kubernetes-validations:
                 - message: 'ensemble is immutable: delete the election and create it again'
                   rule: self == oldSelf
+              listener:
+                description: Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members.
+                properties:
+                  closeMode:
+                    default: NotifyLeader
+                    description: With Silent, a leader that retires gets no notLeader.
+                    enum:
+                    - NotifyLeader
+                    - Silent
+                    type: string
+                  path:
+                    default: /
+                    description: The path to POST to. It may have a query.
+                    maxLength: 512
+                    type: string
+                    x-kubernetes-validations:
+                    - message: path must start with '/', and spaces and other special characters must be percent-encoded
+                      rule: self.matches(r'^/([-A-Za-z0-9._~!$&\x27()*+,;=:@/?]|%[0-9A-Fa-f]{2})*$')
+                  port:
+                    description: The pod's port, as a number or as the name of a container port.
+                    maxLength: 15
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
+                      rule: 'type(self) == int ? self >= 1 && self <= 65535 : self.matches(''^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$'')'
+                  timeoutSeconds:
+                    default: 10
+                    description: How long to wait for a reply. takeLeadership waits for as long as the turn lasts.
+                    format: int32
+                    maximum: 3600.0
+                    minimum: 1.0
+                    type: integer
+                required:
+                - port
+                type: object
               mode:
                 default: Latch
-                description: 'The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Immutable.'
+                description: 'The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Selector (LeaderSelector): a pod takes a turn, then hands over. Immutable.'
                 enum:
                 - Latch
+                - Selector
                 type: string
                 x-kubernetes-validations:
                 - message: 'mode is immutable: delete the election and create it again'
@@ -191,10 +227,31 @@ spec:
                 required:
                 - ports
                 type: object
+              turns:
+                description: How turns are taken. For mode Selector only.
+                properties:
+                  autoRequeue:
+                    default: false
+                    description: Whether a pod joins at the back after its turn. If not, it is retired until someone requeues it.
+                    type: boolean
+                  intervalSeconds:
+                    description: The least time from the start of one turn to the start of the next, among this election's pods. The next pod waits at the head of the queue, so foreign contenders wait too.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                  maxSeconds:
+                    description: The longest turn, counted from status.leader.since. Unset means no limit.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                type: object
             required:
             - path
             - podSelector
             type: object
+            x-kubernetes-validations:
+            - message: turns is for mode Selector only
+              rule: '!has(self.turns) || self.mode == ''Selector'''
           status:
             default:
               observedGeneration: -1

@@ -23,9 +23,8 @@ pub struct NotAToken;
 impl FromStr for Token {
     type Err = NotAToken;
 
-    /// Tokens are read back from annotations, which anyone can write. The bound leaves room to count on from one.
     fn from_str(text: &str) -> Result<Self, NotAToken> {
-        text.trim().parse().ok().filter(|number| (0..1 << 62).contains(number)).map(Self).ok_or(NotAToken)
+        text.trim().parse().ok().filter(|number| *number >= 0).map(Self).ok_or(NotAToken)
     }
 }
 

@@ -9,6 +9,11 @@ pub const STEP_DOWN: &str = "zoocrat.io/step-down";
 /// Annotation on an election: the pod that leads after the step-down.
 pub const SUCCESSOR: &str = "zoocrat.io/successor";
 
+/// Label on the replicas' Lease, by which `doctor` finds it.
+pub const OPERATOR: &str = "zoocrat.io/operator";
+/// Annotation on that Lease: the namespaces that its holder watches, with commas between. Empty means all.
+pub const NAMESPACES: &str = "zoocrat.io/namespaces";
+
 pub const LEADER: &str = "leader";
 pub const FOLLOWER: &str = "follower";
 /// What a steered Service selects while none of our pods leads. No UID equals it.

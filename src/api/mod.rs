@@ -3,6 +3,7 @@
 mod crd;
 mod ids;
 pub mod keys;
+mod notice;
 mod path;
 mod selector;
 mod spec;
@@ -13,6 +14,7 @@ pub mod yaml;
 
 pub use crd::crd;
 pub use ids::{Token, Uid, Version};
+pub use notice::{Event, Notice, NoticeLeader};
 pub use path::ZkPath;
 pub use spec::*;
 pub use status::*;

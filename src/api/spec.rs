@@ -32,13 +32,17 @@ const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "!has(self.turns) || self.mode == 'Selector'", "message": "turns is for mode Selector only"},
+]))]
 pub struct Spec {
     /// The ZooKeeper path under which contenders queue, as Curator is given it. The ensemble's namespace is put
     /// before it. Immutable.
     #[schemars(length(max = 512), extend("x-kubernetes-validations" = path_rules()))]
     pub path: String,
 
-    /// The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Immutable.
+    /// The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Selector (LeaderSelector): a pod takes a
+    /// turn, then hands over. Immutable.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-validations" = [immutable("mode")]))]
     pub mode: Mode,
@@ -64,12 +68,69 @@ pub struct Spec {
     /// Makes the operator create and own a ClusterIP Service, NAME-leader, that reaches the leader only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub service: Option<ServiceSpec>,
+
+    /// Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listener: Option<Listener>,
+
+    /// How turns are taken. For mode Selector only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turns: Option<Turns>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Mode {
     #[default]
     Latch,
+    Selector,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Listener {
+    /// The pod's port, as a number or as the name of a container port.
+    #[schemars(schema_with = "pod_port")]
+    pub port: IntOrString,
+
+    /// The path to POST to. It may have a query.
+    #[serde(default = "root")]
+    #[schemars(length(max = 512), extend("x-kubernetes-validations" = url_path_rules()))]
+    pub path: String,
+
+    /// How long to wait for a reply. takeLeadership waits for as long as the turn lasts.
+    #[serde(default = "number::<10>")]
+    #[schemars(range(min = 1, max = 3600))]
+    pub timeout_seconds: i32,
+
+    /// With Silent, a leader that retires gets no notLeader.
+    #[serde(default)]
+    pub close_mode: CloseMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CloseMode {
+    #[default]
+    NotifyLeader,
+    Silent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Turns {
+    /// Whether a pod joins at the back after its turn. If not, it is retired until someone requeues it.
+    #[serde(default)]
+    pub auto_requeue: bool,
+
+    /// The longest turn, counted from status.leader.since. Unset means no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub max_seconds: Option<i32>,
+
+    /// The least time from the start of one turn to the start of the next, among this election's pods. The next pod
+    /// waits at the head of the queue, so foreign contenders wait too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub interval_seconds: Option<i32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -148,6 +209,21 @@ impl ServicePort {
 
 fn default_ensemble() -> String {
     DEFAULT_ENSEMBLE.to_owned()
+}
+
+fn root() -> String {
+    "/".to_owned()
+}
+
+fn number<const N: i32>() -> i32 {
+    N
+}
+
+fn url_path_rules() -> Value {
+    json!([{
+        "rule": r"self.matches(r'^/([-A-Za-z0-9._~!$&\x27()*+,;=:@/?]|%[0-9A-Fa-f]{2})*$')",
+        "message": "path must start with '/', and spaces and other special characters must be percent-encoded",
+    }])
 }
 
 fn immutable(field: &str) -> Value {

@@ -153,6 +153,14 @@ pub enum EndReason {
     /// The session could no longer be shown to be alive.
     Disconnected,
     ElectionDeleted,
+    /// `isLeader` did not succeed, or the connection of `takeLeadership` broke.
+    ListenerFailed,
+    /// `takeLeadership` returned 2xx.
+    TurnFinished,
+    /// `takeLeadership` returned another status.
+    TurnFailed,
+    /// `turns.maxSeconds` has passed.
+    TimeUp,
     /// The replica that ended the term stopped before it could record why.
     #[serde(other)]
     Unknown,

@@ -1,11 +1,22 @@
-//! The command line.
+//! The command line, which is also the plugin `kubectl zoocrat`.
 
+mod r#await;
+mod cluster;
+mod completion;
 mod crd;
+mod doctor;
+mod output;
+mod retire;
 mod run;
+mod status;
+mod step_down;
+mod watch;
 
-use std::{io, process::ExitCode};
+use std::{ffi::OsString, io, path::Path, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::{cluster::Target, output::clean};
 
 /// Leader elections for Kubernetes pods, on ZooKeeper, compatible with Apache Curator.
 #[derive(Parser)]
@@ -13,21 +24,72 @@ use clap::{Parser, Subcommand};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+
+    #[command(flatten)]
+    target: Target,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// List elections, or show one with its queue, conditions and recent terms
+    Status(status::Args),
+    /// Print a line whenever a leader, a queue or a condition changes
+    Watch(watch::Args),
+    /// Wait until there is a leader
+    ///
+    /// Exits with 0 if there is one, 1 if the time ran out, and 2 on an error.
+    Await(r#await::Args),
+    /// End the leader's term, and report who leads next
+    StepDown(step_down::Args),
+    /// Take a pod out of its election until it is requeued
+    Close(retire::Args),
+    /// Put a closed pod, or one that has had its turn, at the back of the queue
+    Requeue(retire::Args),
+    /// Explain why there is no leader or no traffic
+    ///
+    /// Exits with 0 if it finds nothing worse than a warning, 1 if it finds a problem, and 2 on an error.
+    Doctor(doctor::Args),
     /// Run the operator
     Run(run::Args),
     /// Print the CustomResourceDefinition
     Crd,
+    /// Print a completion script for a shell
+    Completion(completion::Args),
 }
 
 pub async fn main() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Run(args) => run::run(args).await,
-        Command::Crd => crd::print(),
+    let args: Vec<OsString> = std::env::args_os().collect();
+    let command = match args.first().and_then(|program| Path::new(program).file_name()?.to_str()) {
+        Some("kubectl_complete-zoocrat") => return conclude(completion::for_kubectl(Cli::command(), args), 1),
+        Some("kubectl-zoocrat") => Cli::command().bin_name("kubectl zoocrat"),
+        _ => Cli::command(),
     };
+    let Cli { command, target } =
+        Cli::from_arg_matches(&command.get_matches_from(args)).unwrap_or_else(|error| error.exit());
+    let result = match command {
+        Command::Await(args) => return answer(r#await::run(&target, args).await),
+        Command::Doctor(args) => return answer(doctor::run(&target, args).await),
+        Command::Status(args) => status::run(&target, args).await,
+        Command::Watch(args) => watch::run(&target, args).await,
+        Command::StepDown(args) => step_down::run(&target, args).await,
+        Command::Close(args) => retire::close(&target, args).await,
+        Command::Requeue(args) => retire::requeue(&target, args).await,
+        Command::Run(args) => run::run(&target, args).await,
+        Command::Crd => crd::print(),
+        Command::Completion(args) => completion::script(Cli::command(), &args),
+    };
+    conclude(result, 1)
+}
+
+/// For a command whose exit code says yes or no.
+fn answer(result: anyhow::Result<bool>) -> ExitCode {
+    match result {
+        Ok(false) => ExitCode::FAILURE,
+        result => conclude(result.map(drop), 2),
+    }
+}
+
+fn conclude(result: anyhow::Result<()>, failure: u8) -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
         // The reader has seen enough, as with `| head`.
@@ -37,8 +99,8 @@ pub async fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+            eprintln!("error: {}", clean(&format!("{error:#}")));
+            ExitCode::from(failure)
         }
     }
 }

@@ -6,6 +6,7 @@ use clap::ArgGroup;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
+use super::cluster::{Target, name};
 use crate::{
     operator::{self, Listen, Options, settings::Settings},
     zookeeper::ConnectString,
@@ -39,7 +40,7 @@ pub struct Args {
     log: LevelFilter,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
     let settings = match args.zookeeper {
         Some(connect_string) => Settings::single(connect_string)?,
         None => Settings::load(&args.config.unwrap_or_default())?,
@@ -54,15 +55,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         .with(lines)
         .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), args.log))
         .init();
-    operator::run(Options { settings, listen: args.listen, namespaces: args.watch_namespace, lease: args.lease }).await
-}
-
-/// These names go into URLs and ZooKeeper paths.
-fn name(text: &str) -> Result<String, &'static str> {
-    let text = text.trim();
-    let inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.');
-    let valid = (1..=253).contains(&text.len()) && text.chars().all(inner) && text.trim_matches(['-', '.']) == text;
-    valid
-        .then(|| text.to_owned())
-        .ok_or("a Kubernetes name has only lower-case letters, digits, and '-' or '.' between them")
+    operator::run(
+        target.config().await?,
+        Options { settings, listen: args.listen, namespaces: args.watch_namespace, lease: args.lease },
+    )
+    .await
 }

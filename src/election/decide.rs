@@ -7,28 +7,37 @@ use std::{
 };
 
 use super::{
-    Facts, Marks, Memory, Now, Pod, Service, Step, handover,
+    Facts, Lane, Marks, Memory, Now, Pod, Service, Step, handover,
     lineup::{self, Lineup},
     marks,
+    memory::Ending,
+    notify,
     report::{self, Progress},
     request,
     routing::{self, Route},
     scene::Scene,
     term::{Stage, Term},
+    turn,
 };
-use crate::api::EndReason;
+use crate::api::Uid;
 
 /// How long a report waits for other work. It would delay a claim, and describe a state that is about to pass.
 const REPORT_PATIENCE: Duration = Duration::from_secs(1);
+/// The wall clock can be set, so a long wait for it is checked this often.
+const CLOCK_CHECK: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Default)]
 pub struct Plan {
     /// Start all of these now.
     pub steps: Vec<Step>,
+    /// Hang up on the calls in these lanes, and record them as cancelled.
+    pub cancel: Vec<Lane>,
     /// Decide again then, or as soon as the facts change or a step ends.
     pub wake_at: Option<Instant>,
-    /// No step is wanted, apart from a report.
+    /// No step is wanted, apart from a report and calls that nothing waits for.
     pub settled: bool,
+    pub(super) ending: Option<Ending>,
+    pub(super) departed: Vec<Uid>,
 }
 
 pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
@@ -41,6 +50,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
 
     // Where two steps want the same lane, the earlier gets it.
     let mut wanted: Vec<Step> = term.and_then(|term| handover::demote(scene, term)).into_iter().collect();
+    wanted.extend(term.and_then(|term| notify::handover_call(scene, term)));
     let mut can_seat = true;
     if let Some(lineup) = lineup {
         let closed = || routing::steer(scene, term, Route::Close(None)).is_empty();
@@ -66,13 +76,26 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     wanted.extend(routing::provide(scene));
     wanted.extend(tidying);
 
-    let mut plan = Plan { settled: wanted.is_empty(), ..Plan::default() };
+    let mut plan = Plan {
+        settled: wanted.is_empty(),
+        cancel: notify::outdated(scene, term),
+        ending: term.and_then(|term| term.ending(scene)),
+        departed: notify::departed(scene),
+        ..Plan::default()
+    };
     let report_at = memory.busy_since.unwrap_or(now.instant) + REPORT_PATIENCE;
-    if plan.settled || report_at <= now.instant {
-        let report = report::report(scene, term, &request, &Progress { wanted: &wanted, routed });
-        wanted.extend(report);
-    } else {
+    if !plan.settled && now.instant < report_at {
         plan.wake(report_at);
+    } else if let Some(status) = report::status(scene, term, &request, &Progress { wanted: &wanted, routed }) {
+        if status == facts.election.status {
+            wanted.extend(notify::broadcast(scene));
+        } else {
+            wanted.push(Step::Report { election: facts.election.clone(), status });
+        }
+    }
+    wanted.extend(term.and_then(|term| notify::turn_call(scene, term)));
+    if let Some(at) = turn::next_change(scene, term) {
+        plan.wake(now.instant + at.duration_since(now.wall).unsigned_abs().min(CLOCK_CHECK));
     }
     plan.schedule(wanted, memory, now);
     plan
@@ -95,21 +118,22 @@ pub fn has_left_traces(election: &str, pods: &[Arc<Pod>], services: &[Arc<Servic
 }
 
 fn route<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: Option<&Lineup<'a>>, stuck: bool) -> Route<'a> {
-    match term.map(|term| term.stage) {
-        Some(Stage::Leading(pod)) => Route::To(&pod.uid),
-        Some(Stage::Claimed(pod)) if stuck => Route::Close(Some(&pod.uid)),
-        // A leader that cannot be released keeps its traffic only as long as it keeps its seat.
-        Some(Stage::Ending(_, EndReason::SeatLost)) if stuck => Route::Close(None),
-        Some(Stage::Ending(..) | Stage::Unseen) if stuck && scene.is_cut_off() => Route::Close(None),
-        Some(Stage::Unseen | Stage::Claimed(_) | Stage::Ending(..)) => Route::Hold,
-        Some(Stage::Over(..)) | None => {
-            let ours_next = lineup.is_none_or(|lineup| lineup.next_member().is_some());
-            if ours_next && !stuck && !scene.is_cut_off() && !scene.election.deleted {
-                Route::Hold
-            } else {
-                Route::Close(None)
-            }
+    let others_may_lead = scene.is_cut_off() || scene.places().first().is_some_and(|head| !head.ours);
+    let ours_next = lineup.is_none_or(|lineup| lineup.next_member().is_some())
+        && !scene.is_cut_off()
+        && !scene.election.deleted
+        && turn::next_start(scene).is_none();
+    let close_if = |close: bool| if close { Route::Close(None) } else { Route::Hold };
+    match term {
+        Some(Term { stage: Stage::Leading(pod), token, claim }) if notify::is_welcomed(scene, token, claim) => {
+            Route::To(&pod.uid)
         }
+        Some(Term { stage: Stage::Claimed(pod), .. }) if stuck => Route::Close(Some(&pod.uid)),
+        Some(Term { stage: Stage::Claimed(_) | Stage::Leading(_), .. }) => Route::Hold,
+        // A leader that cannot be released, or is slow to take its leave, has its traffic only while it has its seat.
+        Some(Term { stage: Stage::Unseen | Stage::Ending(..), .. }) => close_if(stuck && others_may_lead),
+        Some(Term { stage: Stage::Released(..), .. }) => close_if(others_may_lead),
+        Some(Term { stage: Stage::Over(..), .. }) | None => close_if(stuck || !ours_next),
     }
 }
 

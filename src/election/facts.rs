@@ -70,7 +70,10 @@ pub struct Pod {
     pub labels: BTreeMap<String, String>,
     /// zoocrat's keys on the pod, by election.
     pub marks: BTreeMap<String, Marks>,
+    /// Absent once the pod has finished, for then the address may be another's.
     pub ip: Option<IpAddr>,
+    /// Its containers' named TCP ports.
+    pub ports: Vec<(String, u16)>,
     pub ready: bool,
     pub terminating: bool,
     /// The sum over its containers.
@@ -156,7 +159,9 @@ impl Service {
     /// The elections among whose facts it belongs.
     pub fn elections(&self) -> impl Iterator<Item = &str> {
         let named = keys::election_of_service(&self.name);
-        [self.election.as_deref(), self.target().map(|(election, _)| election), named].into_iter().flatten()
+        let selected =
+            self.selector.keys().filter_map(|key| PodKey::parse(key)).filter(|(kind, _)| *kind == PodKey::Member);
+        self.election.as_deref().into_iter().chain(named).chain(selected.map(|(_, election)| election))
     }
 }
 

@@ -14,9 +14,10 @@ use super::{
     marks, report,
     scene::Scene,
     term::{Stage, Term},
+    turn,
 };
 use crate::api::{
-    Claim, EndReason, Token,
+    Claim, Token,
     keys::{self, PodKey},
 };
 
@@ -24,17 +25,21 @@ use crate::api::{
 pub fn demote(scene: &Scene<'_>, term: Term<'_>) -> Option<Step> {
     match term.stage {
         Stage::Unseen => Some(Step::FindPod { name: term.claim.pod.clone(), uid: term.claim.pod_uid.clone() }),
-        Stage::Ending(pod, reason) => Some(release(scene, pod, term.token, reason)),
+        Stage::Ending(pod, _) => Some(release(scene, pod, term.token)),
         _ => None,
     }
 }
 
-fn release(scene: &Scene<'_>, pod: &Arc<Pod>, token: Token, reason: EndReason) -> Step {
+fn release(scene: &Scene<'_>, pod: &Arc<Pod>, token: Token) -> Step {
     let mut marks = pod.marks(&scene.election.name).clone();
-    marks.set(PodKey::Role, scene.is_eligible(pod).then_some(keys::FOLLOWER));
+    // In the same write, so that no crash can give the pod a second turn. One that never began does not count.
+    if turn::leads_once(scene) && marks.token(PodKey::Term) == Some(token) && !marks.has(PodKey::Retired) {
+        marks.set(PodKey::Retired, Some(format!("after turn {token}")));
+    }
+    marks.set(PodKey::Role, (scene.is_eligible(pod) && !marks.has(PodKey::Retired)).then_some(keys::FOLLOWER));
     marks.set(PodKey::Term, None::<Token>);
     marks.set(PodKey::Ended, Some(token));
-    Step::Release { pod: pod.clone(), marks, token, reason }
+    Step::Release { pod: pod.clone(), marks }
 }
 
 /// The next step towards making the first in the queue the leader.
@@ -46,6 +51,7 @@ pub fn promote<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: &Lineup<'a
     match term {
         Some(Term { stage: Stage::Claimed(pod), token, .. }) => Some(label(scene, pod, token)),
         Some(term) if !term.is_over() => None,
+        _ if turn::next_start(scene).is_some() => None,
         _ => claim(scene, term, seat, pod),
     }
 }
@@ -62,9 +68,14 @@ fn claim<'a>(scene: &Scene<'a>, previous: Option<Term<'a>>, seat: &str, pod: &'a
     let Some((_, zxid)) = scene.memory.ticket.as_ref().filter(|(proved, _)| proved == seat) else {
         return Some(Step::TakeToken { seat: seat.to_owned() });
     };
-    // The zxid orders terms across clusters. The others keep tokens rising after ZooKeeper has lost its data.
-    let earlier = [scene.election.status.term, scene.marks(pod).token(PodKey::Ended)];
-    let token = earlier.into_iter().flatten().map(Token::next).fold(Token(*zxid), Token::max);
+    // The zxid orders terms across clusters. The last token keeps them rising after ZooKeeper has lost its data.
+    let token = scene.election.status.term.map_or(Token(*zxid), |last| last.next().max(Token(*zxid)));
+    if scene.marks(pod).token(PodKey::Ended) >= Some(token) {
+        // This was not written for a term of ours, and would end the new one at once.
+        let mut marks = scene.marks(pod).clone();
+        marks.set(PodKey::Ended, None::<Token>);
+        return Some(Step::Mark { pod: pod.clone(), marks });
+    }
     let claim = Claim {
         pod: pod.name.clone(),
         pod_uid: pod.uid.clone(),

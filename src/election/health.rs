@@ -1,6 +1,6 @@
-//! Reasons why a pod cannot contend, or cannot go on leading.
+//! Reasons why a pod cannot contend, or cannot go on leading, and what is wrong with a path.
 
-use super::{Election, FaultKind, Pod, Step, scene::Scene};
+use super::{Election, FaultKind, Pod, Problem, Step, scene::Scene};
 use crate::api::{Claim, EndReason, keys::PodKey};
 
 /// Why the pod may not have a seat.
@@ -31,4 +31,23 @@ pub fn seat_trouble(scene: &Scene<'_>, claim: &Claim) -> Option<EndReason> {
     // A seat that cannot be adopted will expire with its old session, at a time that we cannot know.
     let refused = scene.memory.fault(Step::ADOPT).is_some_and(|fault| fault.kind == FaultKind::Refused);
     (refused && !head.seat.held).then_some(EndReason::Disconnected)
+}
+
+/// Children that spoil the election for Curator's clients as much as for us.
+pub fn path_trouble(scene: &Scene<'_>) -> Option<Problem> {
+    let (mode, places) = (scene.election.spec.mode, scene.places());
+    if let Some(other) = places.iter().find(|place| place.seat.recipe().is_some_and(|recipe| recipe != mode)) {
+        let message = format!(
+            "\"{}\" uses another recipe than {mode:?} on this path, and each recipe elects a leader of its own; use the same one, or another path",
+            other.seat.id()
+        );
+        return Some(Problem { reason: "MixedRecipes", message });
+    }
+    let last_seat = places.iter().rposition(|place| place.seat.recipe().is_some())?;
+    let stray = places.iter().take(last_seat).find(|place| place.seat.recipe().is_none())?;
+    let message = format!(
+        "the child \"{}\" of the path is not a seat, but sorts before seats and blocks them; delete it",
+        stray.seat.name
+    );
+    Some(Problem { reason: "StrayNode", message })
 }

@@ -8,8 +8,9 @@ use super::{
     request::Request,
     scene::{Place, Scene},
     term::{Stage, Term},
+    turn,
 };
-use crate::api::EndReason;
+use crate::api::{EndReason, Mode, keys::PodKey};
 
 #[derive(Default)]
 pub struct Lineup<'a> {
@@ -31,7 +32,7 @@ impl<'a> Lineup<'a> {
         let places = scene.queue.as_ref()?;
         let claimed = |place: &Place<'_>| term.is_some_and(|term| term.claim.seat == place.seat.name);
         let running = term.is_some_and(|term| !term.is_over());
-        let spent = term.is_some_and(|term| is_spent(term, request)) && places.iter().any(claimed);
+        let spent = term.is_some_and(|term| is_spent(scene, term, request)) && places.iter().any(claimed);
         let mut successor = match request {
             Request::Granted(successor) if spent => *successor,
             _ => None,
@@ -67,20 +68,27 @@ impl<'a> Lineup<'a> {
         }
         lineup.joining =
             scene.facts.pods.iter().filter(|pod| scene.is_eligible(pod) && !lineup.seated.contains(&pod.tag)).collect();
+        if turn::rejoin_at(scene, term).is_some() {
+            lineup.joining.retain(|pod| !scene.marks(pod).has(PodKey::Ended) || moved.contains(&pod.tag));
+        }
         let reported = &scene.election.status.participants;
         lineup.joining.sort_by_cached_key(|&pod| {
             let led_last = term.filter(|term| term.claim.pod_uid == pod.uid);
             let rank = match led_last {
-                Some(term) if is_spent(term, request) && (spent || !lost_seat(term)) => usize::MAX,
+                Some(term) if is_spent(scene, term, request) => usize::MAX,
                 Some(_) => 0,
                 None => {
                     let position = moved.iter().position(|tag| *tag == pod.tag);
-                    let position =
-                        position.or_else(|| reported.iter().position(|old| old.pod.as_ref() == Some(&pod.name)));
+                    let position = position.or_else(|| {
+                        // A pod without the member label has never had a seat, whatever its name.
+                        reported
+                            .iter()
+                            .position(|old| old.pod.as_ref() == Some(&pod.name) && scene.is_member_labelled(pod))
+                    });
                     position.map_or(usize::MAX - 1, |position| position + 1)
                 }
             };
-            (rank, pod.created, &pod.name)
+            (rank, scene.marks(pod).token(PodKey::Ended), pod.created, &pod.name)
         });
         Some(lineup)
     }
@@ -151,12 +159,10 @@ pub fn adopt(scene: &Scene<'_>) -> Option<Step> {
     (!seats.is_empty()).then_some(Step::Adopt(seats))
 }
 
-/// Whether the term has used up its seat. A term that only ZooKeeper's trouble ended has not: as in Curator, the pod
-/// keeps its place.
-fn is_spent(term: Term<'_>, request: &Request<'_>) -> bool {
-    term.is_over() && (!lost_seat(term) || matches!(request, Request::Granted(_)))
-}
-
-fn lost_seat(term: Term<'_>) -> bool {
-    matches!(term.stage, Stage::Over(EndReason::Disconnected | EndReason::SeatLost, _))
+/// Whether the term has used up the pod's place. As in Curator, a latch keeps it if only ZooKeeper's trouble ended the
+/// term, and an interrupted selector does not.
+fn is_spent(scene: &Scene<'_>, term: Term<'_>, request: &Request<'_>) -> bool {
+    let interrupted = matches!(term.stage, Stage::Over(EndReason::Disconnected | EndReason::SeatLost, _));
+    term.is_over()
+        && (!interrupted || scene.election.spec.mode == Mode::Selector || matches!(request, Request::Granted(_)))
 }

@@ -11,7 +11,9 @@ use crate::api::{
 /// The writes that make those keys true, removals of the leader role first.
 pub fn tidy<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: Option<&Lineup<'a>>, can_seat: bool) -> Vec<Step> {
     let must_list = term.is_none() && scene.memory.listed.is_none();
-    let mut pods: Vec<&Arc<Pod>> = others(scene, term).filter(|pod| !must_list || scene.marks(pod).leads()).collect();
+    // A deleted election's seats, and its successor, wait for this. What is not urgent is left to `dissolve`.
+    let urgent_only = must_list || scene.election.deleted;
+    let mut pods: Vec<&Arc<Pod>> = others(scene, term).filter(|pod| !urgent_only || scene.marks(pod).leads()).collect();
     pods.sort_by_key(|pod| !scene.marks(pod).leads());
 
     let correct = |pod: &'a Arc<Pod>| {
@@ -42,7 +44,7 @@ pub fn is_clear<'a>(scene: &Scene<'a>, term: Option<Term<'a>>) -> bool {
 }
 
 fn others<'a>(scene: &Scene<'a>, term: Option<Term<'a>>) -> impl Iterator<Item = &'a Arc<Pod>> {
-    let claimed = term.filter(|term| !term.is_over()).map(|term| &term.claim.pod_uid);
+    let claimed = term.filter(|term| !term.is_released()).map(|term| &term.claim.pod_uid);
     scene.facts.pods.iter().filter(move |pod| Some(&pod.uid) != claimed)
 }
 

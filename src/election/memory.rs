@@ -7,8 +7,8 @@ use std::{
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Fault, FaultKind, Lane, Now, Outcome, Plan, Step};
-use crate::api::{EndReason, Token, Uid, Version};
+use super::{Fault, FaultKind, Lane, Now, Outcome, Plan, Reply, Step, notify::Briefing};
+use crate::api::{EndReason, Event, Token, Uid, Version};
 
 /// A conflict brings fresh facts, so this many in a row are retried at once and are not worth reporting.
 const FREE_CONFLICTS: u32 = 5;
@@ -33,8 +33,14 @@ pub struct Memory {
     pub(super) ticket: Option<(String, i64)>,
     /// The claim for this term was stored after the pod had this version. Good for one attempt to promote it.
     pub(super) permit: Option<(Token, Version)>,
+    /// How this term's `isLeader` or `takeLeadership` ended.
+    pub(super) welcomed: Option<(Token, Reply)>,
+    /// The term whose `notLeader` has ended, in any way.
+    pub(super) bade_farewell: Option<Token>,
+    pub(super) briefed: BTreeMap<Uid, Briefing>,
 }
 
+/// Why and when a term ended, kept until the history has it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ending {
     pub token: Token,
@@ -44,6 +50,8 @@ pub(super) struct Ending {
 
 #[derive(Clone, Debug)]
 struct Setback {
+    /// A report or a broadcast, which can be wanted though the plan is settled.
+    beside_plan: bool,
     fault: Fault,
     count: u32,
     retry_at: Instant,
@@ -59,14 +67,13 @@ impl Memory {
     /// Call with every plan, before starting its steps.
     pub fn begin(&mut self, plan: &Plan, now: Now) {
         self.busy_since = if plan.settled { None } else { self.busy_since.or(Some(now.instant)) };
-        if plan.settled && plan.wake_at.is_none() && plan.steps.is_empty() {
-            self.setbacks.clear();
+        self.setbacks.retain(|_, setback| setback.beside_plan || !plan.settled);
+        for pod in &plan.departed {
+            self.briefed.remove(pod);
         }
+        self.ending = plan.ending;
         for step in &plan.steps {
             match step {
-                Step::Release { token, reason, .. } => {
-                    self.ending = Some(Ending { token: *token, reason: *reason, at: now.wall })
-                }
                 Step::Promote { .. } => self.permit = None,
                 Step::Adopt(_) | Step::Reseat(_) => self.ticket = None,
                 Step::Report { .. } => self.busy_since = None,
@@ -81,14 +88,31 @@ impl Memory {
         self.in_flight.remove(&step.lane());
         let earlier = self.setbacks.remove(&step.purpose());
         match (step, outcome) {
+            (_, Outcome::Cancelled) => {}
+            // These are never tried again: how they end is the answer.
+            (Step::Call(call), outcome) if call.notice.event != Event::StateChanged => {
+                let reply = match outcome {
+                    Outcome::Failed(Fault { kind: FaultKind::Refused, .. }) => Reply::Failure,
+                    Outcome::Failed(_) => Reply::Silence,
+                    _ => Reply::Success,
+                };
+                match call.notice.event {
+                    Event::NotLeader => self.bade_farewell = call.notice.term,
+                    _ => self.welcomed = call.notice.term.map(|token| (token, reply)),
+                }
+            }
             (_, Outcome::Failed(fault)) => {
                 let count = earlier.map_or(1, |setback| setback.count.saturating_add(1));
-                let mut setback = Setback { fault, count, retry_at: now.instant };
+                let beside_plan = matches!(step, Step::Report { .. } | Step::Call(_));
+                let mut setback = Setback { beside_plan, fault, count, retry_at: now.instant };
                 if !setback.is_free() {
                     setback.retry_at += backoff(FIRST_RETRY, SLOWEST_RETRY, count);
                 }
                 self.setbacks.retain(|_, old| old.retry_at + FORGET_AFTER > now.instant);
                 self.setbacks.insert(step.purpose(), setback);
+            }
+            (Step::Call(call), _) => {
+                self.briefed.extend(call.briefing.clone().map(|told| (call.pod.uid.clone(), told)))
             }
             (Step::ListPods, Outcome::Listed(pods)) => self.listed = Some(pods.into_iter().collect()),
             (Step::FindPod { uid, .. }, Outcome::Gone) => self.gone = Some(uid.clone()),

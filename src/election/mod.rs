@@ -12,6 +12,7 @@ mod lineup;
 mod marks;
 mod memory;
 mod news;
+mod notify;
 pub mod queue;
 mod report;
 mod request;
@@ -19,6 +20,7 @@ mod routing;
 mod scene;
 mod step;
 mod term;
+mod turn;
 
 pub use decide::{Plan, decide, dissolve, has_left_traces};
 pub use facts::*;

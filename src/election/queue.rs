@@ -28,6 +28,7 @@ impl Tag {
 fn lock_name(mode: Mode) -> &'static str {
     match mode {
         Mode::Latch => "latch-",
+        Mode::Selector => "lock-",
     }
 }
 
@@ -42,6 +43,15 @@ impl Seat {
         let uuid = uuid::Uuid::try_parse(self.name.strip_prefix("_c_")?.get(..36)?).ok()?;
         let (first, second) = uuid.as_u64_pair();
         (Tag(first) == election).then_some(Tag(second))
+    }
+
+    /// The recipe that makes such names. `None` for a child that is no contender's.
+    pub fn recipe(&self) -> Option<Mode> {
+        [Mode::Latch, Mode::Selector].into_iter().find(|mode| {
+            self.name
+                .rsplit_once(lock_name(*mode))
+                .is_some_and(|(_, sequence)| sequence.len() >= 10 && sequence.parse::<i32>().is_ok())
+        })
     }
 
     pub fn id(&self) -> String {

@@ -6,11 +6,12 @@ use k8s_openapi::{
 };
 
 use super::{
-    Connection, FaultKind, Lane, Problem, Step,
+    Connection, FaultKind, Lane, Problem, Step, health, notify,
     request::Request,
     routing,
     scene::{Place, Scene},
     term::{Stage, Term},
+    turn,
 };
 use crate::api::{self, Claim, Condition, Leader, Participant, Status, Token, Truth, text::printable};
 
@@ -24,13 +25,15 @@ pub struct Progress<'a> {
 /// Whether a condition holds, its reason and its message.
 type Verdict = (bool, &'static str, String);
 
-/// The write that brings the status up to date, if it is not.
-pub fn report<'a>(
+pub const HANDING_OVER: &str = "HandingOver";
+
+/// The status as it should be, unless this is no time to say.
+pub fn status<'a>(
     scene: &Scene<'a>,
     term: Option<Term<'a>>,
     request: &Request<'_>,
     progress: &Progress<'_>,
-) -> Option<Step> {
+) -> Option<Status> {
     let election = scene.election;
     // The queue is about to be read. Saying so would make every restart of the operator look like an outage.
     let reading = scene.queue.is_none() && !scene.is_cut_off() && scene.connection() != Connection::Suspended;
@@ -52,14 +55,14 @@ pub fn report<'a>(
     let stalled = problem(scene, progress);
     let verdicts = [
         (Condition::READY, ready(scene, progress, stalled.as_ref())),
-        (Condition::LEADER_ELECTED, elected(scene, status.leader.as_ref(), progress)),
+        (Condition::LEADER_ELECTED, elected(scene, term, status.leader.as_ref(), progress)),
         (Condition::CONNECTED, connected(scene)),
         (Condition::STALLED, stalled.map_or((false, "NotStalled", String::new()), |it| (true, it.reason, it.message))),
     ];
     for (kind, verdict) in verdicts {
         set_condition(scene, &mut status, kind, verdict);
     }
-    (status != election.status).then(|| Step::Report { election: election.clone(), status })
+    Some(status)
 }
 
 /// The status that begins a term. It names no leader, so that nobody pairs the old leader with the new token.
@@ -90,37 +93,45 @@ fn close_history(status: &mut Status, term: Option<Term<'_>>) {
 
 fn leader<'a>(scene: &Scene<'a>, term: Option<Term<'a>>) -> Option<Leader> {
     let reported = scene.election.status.leader.as_ref();
-    match term.map(|term| (term.stage, term.claim)) {
-        Some((Stage::Leading(pod), claim)) => {
-            let id = printable(&scene.participant_id(pod), api::MAX_ID);
-            return Some(Leader { id, pod: Some(pod.name.clone()), since: claim.since.clone() });
+    match term {
+        Some(Term { stage: Stage::Leading(pod), token, claim }) if notify::is_welcomed(scene, token, claim) => {
+            return Some(Leader { id: scene.shown_id(pod), pod: Some(pod.name.clone()), since: claim.since.clone() });
         }
-        // Until it is released, the pod still has its label.
-        Some((Stage::Ending(..) | Stage::Unseen | Stage::Claimed(_), _)) => return reported.cloned(),
-        Some((Stage::Over(..), _)) | None => {}
+        // A pod that led has its label until it is released.
+        Some(term) if !term.is_released() => return reported.cloned(),
+        _ => {}
     }
     let foreign = reported.filter(|leader| leader.pod.is_none() && !scene.is_cut_off());
     let Some(queue) = &scene.queue else { return foreign.cloned() };
-    let id = queue.first().filter(|head| !head.ours)?.seat.id();
+    let id = queue.first().filter(|head| !head.ours && head.seat.recipe().is_some())?.seat.id();
     let since =
         foreign.filter(|leader| leader.id == id).map_or(MicroTime(scene.now.wall), |leader| leader.since.clone());
     Some(Leader { id, pod: None, since })
 }
 
 fn list_participants(scene: &Scene<'_>, status: &mut Status) {
+    status.participants = participants(scene, status.leader.as_ref().map(|leader| leader.pod.as_deref()));
     if let Some(queue) = &scene.queue {
-        let participant = |place: &Place<'_>| Participant {
-            id: place.seat.id(),
-            pod: place.pod.map(|pod| pod.name.clone()),
-            is_leader: false,
-        };
-        status.participants = queue.iter().take(api::MAX_PARTICIPANTS).map(participant).collect();
         status.participant_count = i64::try_from(queue.len()).ok();
     }
+}
+
+/// `leader` is the leader's pod, which a foreign leader lacks.
+pub fn participants(scene: &Scene<'_>, leader: Option<Option<&str>>) -> Vec<Participant> {
+    let participant = |place: &Place<'_>| Participant {
+        id: place.seat.id(),
+        pod: place.pod.map(|pod| pod.name.clone()),
+        is_leader: false,
+    };
     // Without a queue the list stays as it was: it is the order in which members rejoin if their seats have expired.
-    if let Some(first) = status.participants.first_mut() {
-        first.is_leader = status.leader.as_ref().is_some_and(|leader| leader.pod == first.pod);
+    let mut participants: Vec<Participant> = match &scene.queue {
+        Some(queue) => queue.iter().take(api::MAX_PARTICIPANTS).map(participant).collect(),
+        None => scene.election.status.participants.clone(),
+    };
+    if let Some(first) = participants.first_mut() {
+        first.is_leader = leader == Some(first.pod.as_deref());
     }
+    participants
 }
 
 fn problem(scene: &Scene<'_>, progress: &Progress<'_>) -> Option<Problem> {
@@ -133,6 +144,7 @@ fn problem(scene: &Scene<'_>, progress: &Progress<'_>) -> Option<Problem> {
     invalid()
         .or_else(|| scene.facts.zookeeper.problem.clone())
         .or_else(refused_seat)
+        .or_else(|| health::path_trouble(scene))
         .or_else(|| routing::conflict(scene))
 }
 
@@ -163,17 +175,24 @@ fn ready(scene: &Scene<'_>, progress: &Progress<'_>, stalled: Option<&Problem>) 
     } else if scene.is_cut_off() || (scene.queue.is_none() && !was_ready) {
         (false, "Disconnected", connected(scene).2)
     } else if progress.wanted.is_empty() || was_ready {
-        (true, "Running", "Kubernetes reflects ZooKeeper".to_owned())
+        let stray = scene.places().iter().find(|place| place.seat.recipe().is_none());
+        let remark = stray.map(|stray| {
+            format!(
+                "; the child \"{}\" of the path is not a seat, and Curator lists it as a participant",
+                stray.seat.name
+            )
+        });
+        (true, "Running", format!("Kubernetes reflects ZooKeeper{}", remark.unwrap_or_default()))
     } else {
         (false, "Progressing", "seats, labels and Services are being written".to_owned())
     }
 }
 
-fn elected(scene: &Scene<'_>, leader: Option<&Leader>, progress: &Progress<'_>) -> Verdict {
+fn elected(scene: &Scene<'_>, term: Option<Term<'_>>, leader: Option<&Leader>, progress: &Progress<'_>) -> Verdict {
     match leader {
         Some(Leader { pod: Some(pod), .. }) if progress.routed => (true, "PodLeads", format!("pod {pod} leads")),
         Some(Leader { pod: Some(pod), .. }) => {
-            (false, "HandingOver", format!("labels and Services do not agree on pod {pod}"))
+            (false, HANDING_OVER, format!("labels and Services do not agree on pod {pod}"))
         }
         Some(Leader { id, .. }) => {
             (true, "ForeignLeader", format!("\"{id}\" leads, and is not one of this election's pods"))
@@ -183,7 +202,23 @@ fn elected(scene: &Scene<'_>, leader: Option<&Leader>, progress: &Progress<'_>) 
             let eligible = |pod: &&std::sync::Arc<super::Pod>| scene.is_eligible(pod);
             let seated = scene.places().iter().filter_map(|place| place.pod).find(eligible);
             match seated.or_else(|| scene.facts.pods.iter().find(eligible)) {
-                Some(next) => handing_over(&next.name),
+                Some(_) if health::path_trouble(scene).is_some() => {
+                    (false, "Blocked", "see the condition Stalled".to_owned())
+                }
+                Some(next) => match (turn::next_start(scene), turn::rejoin_at(scene, term)) {
+                    _ if term.is_some_and(|term| !term.is_over()) => {
+                        (false, HANDING_OVER, "a handover is under way".to_owned())
+                    }
+                    (Some(at), _) => {
+                        (false, "BetweenTurns", format!("pod {} takes the next turn at {at:.0}", next.name))
+                    }
+                    (_, Some(at)) if seated.is_none() => (
+                        false,
+                        "BackingOff",
+                        format!("the last terms failed or ended at once; pods join again at {at:.0}"),
+                    ),
+                    _ => handing_over(&next.name),
+                },
                 None if scene.facts.pods.iter().any(|pod| scene.election.selects(pod)) => {
                     (false, "NoEligibleMember", "every selected pod is unready, terminating or retired".to_owned())
                 }
@@ -194,21 +229,29 @@ fn elected(scene: &Scene<'_>, leader: Option<&Leader>, progress: &Progress<'_>) 
 }
 
 fn handing_over(pod: &str) -> Verdict {
-    (false, "HandingOver", format!("pod {pod} is next"))
+    (false, HANDING_OVER, format!("pod {pod} is next"))
+}
+
+/// Curator's name for the state.
+pub fn connection_reason(connection: Connection) -> &'static str {
+    match connection {
+        Connection::Connected => "Connected",
+        Connection::Reconnected => "Reconnected",
+        Connection::Connecting | Connection::Suspended => "Suspended",
+        Connection::Lost => "Lost",
+    }
 }
 
 fn connected(scene: &Scene<'_>) -> Verdict {
-    let ensemble = &scene.election.spec.ensemble;
-    match scene.connection() {
-        Connection::Connected => (true, "Connected", format!("the session with ensemble {ensemble} is alive")),
-        Connection::Reconnected => (true, "Reconnected", format!("the session with ensemble {ensemble} is alive")),
-        Connection::Connecting | Connection::Suspended => (
-            false,
-            "Suspended",
-            format!("the connection to ensemble {ensemble} dropped; the session has not expired yet"),
-        ),
-        Connection::Lost => (false, "Lost", format!("there is no session with ensemble {ensemble}")),
-    }
+    let (ensemble, connection) = (&scene.election.spec.ensemble, scene.connection());
+    let message = match connection {
+        Connection::Connected | Connection::Reconnected => format!("the session with ensemble {ensemble} is alive"),
+        Connection::Connecting | Connection::Suspended => {
+            format!("the connection to ensemble {ensemble} dropped; the session has not expired yet")
+        }
+        Connection::Lost => format!("there is no session with ensemble {ensemble}"),
+    };
+    (connection.is_up(), connection_reason(connection), message)
 }
 
 fn set_condition(scene: &Scene<'_>, status: &mut Status, kind: &str, (holds, reason, message): Verdict) {

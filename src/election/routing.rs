@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::{Election, Problem, Service, Shape, Step, scene::Scene, term::Term};
-use crate::api::{ServicePort, Uid, keys};
+use crate::api::{
+    ServicePort, Uid,
+    keys::{self, PodKey},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Route<'a> {
@@ -18,7 +21,7 @@ pub enum Route<'a> {
 /// How a Service relates to an election.
 enum Standing {
     Steered,
-    /// It has lost the label, but still selects a pod by our doing.
+    /// It has lost the label, but still has our key in its selector.
     Abandoned,
     /// It is marked for the election, but someone else decides its selector.
     Contested,
@@ -36,7 +39,10 @@ fn standing(election: &str, service: &Service) -> Standing {
                 Standing::Contested
             }
         }
-        _ if service.owned.is_none() && service.term.is_some() && member(election, service).is_some() => {
+        _ if service.owned.is_none()
+            && service.term.is_some()
+            && service.selector.contains_key(&PodKey::Member.of(election)) =>
+        {
             Standing::Abandoned
         }
         _ => Standing::Unrelated,
@@ -57,7 +63,7 @@ pub fn steer(scene: &Scene<'_>, term: Option<Term<'_>>, route: Route<'_>) -> Vec
     // The annotation changes when a term ends, so closing a Service is a real write even if it looks closed. That
     // defeats an older write, still in flight, that would open it.
     let stamp = match term {
-        Some(term) if term.is_over() => format!("{}-ended", term.token),
+        Some(term) if term.is_released() => format!("{}-ended", term.token),
         Some(term) => term.token.to_string(),
         None => keys::NOBODY.to_owned(),
     };
@@ -65,9 +71,7 @@ pub fn steer(scene: &Scene<'_>, term: Option<Term<'_>>, route: Route<'_>) -> Vec
         let current = member(election, service);
         let wanted = match (standing(election, service), route) {
             (Standing::Contested | Standing::Unrelated, _) => return None,
-            (Standing::Abandoned, _) => {
-                return Some(Step::Steer { service: service.clone(), member: None, term: None });
-            }
+            (Standing::Abandoned, _) => return Some(let_go(service)),
             (_, Route::Hold) if current.is_some() => return None,
             (_, Route::Close(Some(spared))) if current == Some(&spared.0) => return None,
             (_, Route::To(leader)) => Some(leader),
@@ -79,13 +83,22 @@ pub fn steer(scene: &Scene<'_>, term: Option<Term<'_>>, route: Route<'_>) -> Vec
     scene.facts.services.iter().filter_map(correct).collect()
 }
 
-/// Closes the Services that still select a member of an election that no longer exists.
+/// Gives a Service back to its user, who may have added keys to the selector. If not, it selects nobody.
+fn let_go(service: &Arc<Service>) -> Step {
+    match service.target() {
+        Some(_) => Step::Steer { service: service.clone(), member: None, term: None },
+        None => Step::Unsteer { service: service.clone() },
+    }
+}
+
+/// Lets go of the Services that still select a member of an election that no longer exists.
 pub fn close_orphans(election: &str, services: &[Arc<Service>]) -> impl Iterator<Item = Step> {
-    let open = move |service: &&Arc<Service>| {
-        matches!(standing(election, service), Standing::Steered | Standing::Abandoned)
-            && member(election, service).is_some_and(|member| member != keys::NOBODY)
+    let open = move |service: &&Arc<Service>| match standing(election, service) {
+        Standing::Steered => member(election, service).is_some_and(|member| member != keys::NOBODY),
+        Standing::Abandoned => true,
+        Standing::Contested | Standing::Unrelated => false,
     };
-    services.iter().filter(open).map(|service| Step::Steer { service: service.clone(), member: None, term: None })
+    services.iter().filter(open).map(let_go)
 }
 
 /// The write that makes the election's own Service match `spec.service`.

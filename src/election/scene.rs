@@ -6,7 +6,7 @@ use super::{
     Connection, Election, Facts, Marks, Memory, Now, Pod, Step,
     queue::{self, Seat, Tag},
 };
-use crate::api::{Uid, keys::PodKey, template};
+use crate::api::{self, Uid, keys::PodKey, template, text::printable};
 
 pub struct Scene<'a> {
     pub facts: &'a Facts,
@@ -79,6 +79,15 @@ impl<'a> Scene<'a> {
         // An election with a bad template is invalid, and seats nobody.
         template::participant_id(self.election.spec.id_template(), &pod.name, &self.election.namespace, &ip)
             .unwrap_or_else(|_| pod.name.clone())
+    }
+
+    /// The id as status shows it.
+    pub fn shown_id(&self, pod: &Pod) -> String {
+        printable(&self.participant_id(pod), api::MAX_ID)
+    }
+
+    pub fn seat_of(&self, pod: &Pod) -> Option<&'a Seat> {
+        self.places().iter().find(|place| place.pod.is_some_and(|seated| seated.tag == pod.tag)).map(|place| place.seat)
     }
 
     pub fn is_failing(&self, step: &Step) -> bool {

@@ -1,9 +1,14 @@
 //! What the rules ask the outside world to do, and how it can turn out.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use super::{Election, Marks, Pod, Service};
-use crate::api::{EndReason, Status, Token, Uid, Version};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::{Election, Marks, Pod, Service, notify::Briefing};
+use crate::api::{Event, Notice, Status, Uid, Version};
 
 /// One request. A write to an object in it is conditional on the version that the object has here.
 #[derive(Clone, Debug)]
@@ -19,8 +24,6 @@ pub enum Step {
     Release {
         pod: Arc<Pod>,
         marks: Marks,
-        token: Token,
-        reason: EndReason,
     },
     /// Gives a pod the leader role. It must not be sent after `not_after`.
     Promote {
@@ -70,6 +73,32 @@ pub enum Step {
         member: Option<Uid>,
         term: Option<String>,
     },
+
+    /// Takes our key out of a selector that has others, and removes the annotation.
+    Unsteer {
+        service: Arc<Service>,
+    },
+
+    /// Posts a listener event. A reply other than 2xx is a refusal.
+    Call(Box<Call>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub pod: Arc<Pod>,
+    pub port: IntOrString,
+    pub path: String,
+    pub timeout: Duration,
+    pub notice: Notice,
+    pub(super) briefing: Option<Briefing>,
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reply {
+    Success,
+    Failure,
+    Silence,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,11 +130,16 @@ pub enum Lane {
     Seats,
     Status,
     Service(String),
+    /// Calls to a pod about its own term, which must not overtake each other.
+    Call(Uid),
+    Broadcast(Uid),
 }
 
 impl Step {
     pub fn lane(&self) -> Lane {
         match self {
+            Self::Call(call) if call.notice.event == Event::StateChanged => Lane::Broadcast(call.pod.uid.clone()),
+            Self::Call(call) => Lane::Call(call.pod.uid.clone()),
             Self::ListPods => Lane::List,
             Self::FindPod { uid, .. } => Lane::Pod(uid.clone()),
             Self::Release { pod, .. } | Self::Promote { pod, .. } | Self::Mark { pod, .. } => {
@@ -114,15 +148,17 @@ impl Step {
             Self::Adopt(_) | Self::Reseat(_) | Self::TakeToken { .. } => Lane::Seats,
             Self::Claim { .. } | Self::Report { .. } => Lane::Status,
             Self::CreateService { election } => Lane::Service(crate::api::keys::service_name(&election.name)),
-            Self::ReshapeService { service, .. } | Self::DeleteService { service } | Self::Steer { service, .. } => {
-                Lane::Service(service.name.clone())
-            }
+            Self::ReshapeService { service, .. }
+            | Self::DeleteService { service }
+            | Self::Unsteer { service }
+            | Self::Steer { service, .. } => Lane::Service(service.name.clone()),
         }
     }
 
     /// What the step is for, worded to follow "cannot". Steps with the same purpose share their back-off.
     pub fn purpose(&self) -> String {
         match self {
+            Self::Call(call) => format!("deliver {} to pod {}", call.notice.event.name(), call.pod.name),
             Self::ListPods => "list pods".to_owned(),
             Self::FindPod { name, .. } => format!("read pod {name}"),
             Self::Release { pod, .. } => format!("release pod {}", pod.name),
@@ -134,7 +170,9 @@ impl Step {
             Self::Claim { .. } => "store the claim".to_owned(),
             Self::Report { .. } => "write the status".to_owned(),
             Self::CreateService { .. } => "create the Service".to_owned(),
-            Self::ReshapeService { service, .. } => format!("update Service {}", service.name),
+            Self::ReshapeService { service, .. } | Self::Unsteer { service } => {
+                format!("update Service {}", service.name)
+            }
             Self::DeleteService { service } => format!("delete Service {}", service.name),
             Self::Steer { service, member: Some(_), .. } => format!("steer Service {}", service.name),
             Self::Steer { service, member: None, .. } => format!("close Service {}", service.name),
@@ -155,6 +193,8 @@ pub enum Outcome {
     Gone,
     Listed(Vec<(Uid, Version)>),
     Zxid(i64),
+    /// A plan asked for that.
+    Cancelled,
     Failed(Fault),
 }
 

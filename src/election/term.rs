@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 
-use super::{Pod, health, request::Request, scene::Scene};
+use super::{Pod, health, memory::Ending, notify, request::Request, scene::Scene, turn};
 use crate::api::{Claim, EndReason, PastTerm, Token, keys::PodKey};
 
 #[derive(Clone, Copy)]
@@ -23,7 +23,9 @@ pub enum Stage<'a> {
     Leading(&'a Arc<Pod>),
     /// The pod must be released.
     Ending(&'a Arc<Pod>, EndReason),
-    /// No write can make the pod leader of this term any more.
+    /// No write can make the pod leader of this term any more, but it has yet to be told.
+    Released(&'a Arc<Pod>, EndReason),
+    /// Another term may begin.
     Over(EndReason, Timestamp),
 }
 
@@ -38,6 +40,20 @@ impl<'a> Term<'a> {
         matches!(self.stage, Stage::Over(..))
     }
 
+    pub fn is_released(&self) -> bool {
+        matches!(self.stage, Stage::Released(..) | Stage::Over(..))
+    }
+
+    /// What to remember, since the cause may have passed by the time the history is written.
+    pub fn ending(&self, scene: &Scene<'_>) -> Option<Ending> {
+        match self.stage {
+            Stage::Ending(_, reason) => Some(Ending { token: self.token, reason, at: scene.now.wall }),
+            Stage::Over(reason, at) => Some(Ending { token: self.token, reason, at }),
+            Stage::Unseen | Stage::Released(..) => scene.memory.ending,
+            Stage::Claimed(_) | Stage::Leading(_) => None,
+        }
+    }
+
     /// The term's entry in the history, once it is over.
     pub fn past(&self) -> Option<PastTerm> {
         let Stage::Over(reason, at) = self.stage else { return None };
@@ -50,21 +66,28 @@ fn stage<'a>(scene: &Scene<'a>, request: &Request<'_>, token: Token, claim: &Cla
     if let Some(past) = scene.election.status.history.first().filter(|past| past.term == token) {
         return Stage::Over(past.reason, past.to.0);
     }
-    let over = |presumed: EndReason| match scene.memory.ending.filter(|ending| ending.token == token) {
-        Some(ending) => Stage::Over(ending.reason, ending.at),
-        None => Stage::Over(presumed, scene.now.wall),
-    };
+    let remembered = scene.memory.ending.filter(|ending| ending.token == token);
+    let at = remembered.map_or(scene.now.wall, |ending| ending.at);
     if scene.memory.gone.as_ref() == Some(&claim.pod_uid) {
-        return over(EndReason::PodDeleted);
+        return Stage::Over(remembered.map_or(EndReason::PodDeleted, |ending| ending.reason), at);
     }
     let Some(pod) = scene.pod(&claim.pod_uid) else { return Stage::Unseen };
     let marks = scene.marks(pod);
 
     // Trouble with the seat comes last: a pod keeps its place after that, and must not if anything else applies.
     let reason = health::pod_trouble(scene.election, claim, pod)
-        .or(matches!(request, Request::Granted(_)).then_some(EndReason::SteppedDown));
+        .or(matches!(request, Request::Granted(_)).then_some(EndReason::SteppedDown))
+        .or_else(|| notify::verdict(scene, token))
+        .or_else(|| turn::deadline(scene, claim).filter(|at| *at <= scene.now.wall).map(|_| EndReason::TimeUp));
     if marks.token(PodKey::Ended) >= Some(token) {
-        return over(reason.unwrap_or(EndReason::Unknown));
+        // The release itself retires a pod that leads once, so that says nothing about why.
+        let presumed = reason.filter(|reason| *reason != EndReason::Retired || !turn::leads_once(scene));
+        let reason = remembered.map(|ending| ending.reason).or(presumed).unwrap_or(EndReason::Unknown);
+        return if notify::owes_farewell(scene, pod, token, reason) {
+            Stage::Released(pod, reason)
+        } else {
+            Stage::Over(reason, at)
+        };
     }
     match reason.or_else(|| health::seat_trouble(scene, claim)) {
         Some(reason) => Stage::Ending(pod, reason),

@@ -7,13 +7,14 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::MicroTime,
     jiff::Timestamp,
 };
-use kube::{Api, Client, api::PostParams};
+use kube::{Api, Client, ResourceExt, api::PostParams};
 
 use super::{
     Error, MANAGER,
     candidate::{self, Candidate, Move, Record},
     objects, within,
 };
+use crate::api::keys;
 
 /// Short enough that a call which hangs leaves time for another before the Lease lapses.
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -23,19 +24,21 @@ pub struct Lease {
     namespace: String,
     name: String,
     identity: String,
+    watched: String,
     candidate: Candidate,
     /// As last read.
     object: Option<coordination::Lease>,
 }
 
 impl Lease {
-    pub fn new(client: Client, name: &str, identity: &str) -> Self {
+    pub fn new(client: Client, name: &str, identity: &str, watched: &[String]) -> Self {
         let namespace = client.default_namespace().to_owned();
         Self {
             client,
             namespace,
             name: name.to_owned(),
             identity: identity.to_owned(),
+            watched: watched.join(","),
             candidate: Candidate::new(identity),
             object: None,
         }
@@ -66,6 +69,8 @@ impl Lease {
     pub async fn hold(&self) -> Result<Option<Instant>, Error> {
         let mut lease = self.object.clone().unwrap_or_default();
         lease.metadata.name = Some(self.name.clone());
+        lease.labels_mut().insert(keys::OPERATOR.to_owned(), "true".to_owned());
+        lease.annotations_mut().insert(keys::NAMESPACES.to_owned(), self.watched.clone());
         let spec = lease.spec.get_or_insert_default();
         spec.renew_time = Some(MicroTime(Timestamp::now()));
         spec.lease_duration_seconds = candidate::DURATION.as_secs().try_into().ok();

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 pub use cache::Cache;
 pub use lease::Lease;
+pub use objects::read_election;
 pub use table::Key;
 pub use watch::{check_access, watch};
 pub use writer::Writer;
@@ -24,7 +25,7 @@ use crate::election::{Fault, FaultKind};
 const MANAGER: &str = "zoocrat";
 
 /// The client sets no limit on a read, so every call goes through here.
-async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
     tokio::time::timeout(limit, call).await.map_err(|_| Error::Timeout(limit))?.map_err(Error::Client)
 }
 
@@ -37,7 +38,7 @@ pub enum Error {
 }
 
 impl Error {
-    fn code(&self) -> Option<u16> {
+    pub fn code(&self) -> Option<u16> {
         match self {
             Self::Client(kube::Error::Api(status)) => Some(status.code),
             _ => None,

@@ -60,6 +60,11 @@ pub struct RawElection {
     status: Value,
 }
 
+/// Reads an election as the operator does.
+pub fn read_election(object: &Value) -> serde_json::Result<Election> {
+    RawElection::deserialize(object).map(Election::trim)
+}
+
 impl Object for Election {
     type Raw = RawElection;
 
@@ -103,12 +108,28 @@ impl Object for Election {
 pub struct RawPod {
     metadata: ObjectMeta,
     #[serde(default)]
+    spec: PodSpec,
+    #[serde(default)]
     status: PodStatus,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    ports: Vec<core::ContainerPort>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct PodStatus {
+    phase: String,
     #[serde(rename = "podIP")]
     pod_ip: String,
     conditions: Vec<PodCondition>,
@@ -132,7 +153,7 @@ struct ContainerStatus {
 impl Object for Pod {
     type Raw = RawPod;
 
-    fn trim(RawPod { mut metadata, status }: RawPod) -> Self {
+    fn trim(RawPod { mut metadata, spec, status }: RawPod) -> Self {
         let mut marks = BTreeMap::<String, Marks>::new();
         for (entries, are_labels) in [(&metadata.labels, true), (&metadata.annotations, false)] {
             for (key, value) in entries.iter().flatten() {
@@ -142,6 +163,8 @@ impl Object for Pod {
             }
         }
         let containers = status.container_statuses.iter().chain(&status.init_container_statuses);
+        let ports = spec.containers.into_iter().chain(spec.init_containers).flat_map(|container| container.ports);
+        let ports = ports.filter(|port| port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP"));
         let uid = uid(&metadata);
         Self {
             name: metadata.name.take().unwrap_or_default(),
@@ -151,7 +174,8 @@ impl Object for Pod {
             created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
             labels: metadata.labels.unwrap_or_default(),
             marks,
-            ip: status.pod_ip.parse().ok(),
+            ip: status.pod_ip.parse().ok().filter(|_| !matches!(status.phase.as_str(), "Succeeded" | "Failed")),
+            ports: ports.filter_map(|port| Some((port.name?, port.container_port.try_into().ok()?))).collect(),
             ready: status.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True"),
             terminating: metadata.deletion_timestamp.is_some(),
             restarts: containers.map(|container| i64::from(container.restart_count)).sum(),

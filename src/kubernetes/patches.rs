@@ -35,6 +35,13 @@ pub fn selector(election: &str, service: &Service, member: Option<&Uid>, term: O
     })
 }
 
+pub fn unsteer(election: &str, service: &Service) -> Value {
+    json!({
+        "metadata": {"resourceVersion": service.version.to_string(), "annotations": {keys::SERVICE_TERM: null}},
+        "spec": {"selector": {PodKey::Member.of(election): null}},
+    })
+}
+
 pub fn new_service(election: &Election) -> Value {
     let mut service = shape(election);
     service["apiVersion"] = json!("v1");

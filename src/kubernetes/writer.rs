@@ -76,11 +76,14 @@ impl Writer {
                 self.patch(&key(&service.name), &**service, patches::reshape(election, service)).await
             }
             Step::DeleteService { service } => self.delete_service(&key(&service.name), service).await,
+            Step::Unsteer { service } => {
+                self.patch(&key(&service.name), &**service, patches::unsteer(&election.name, service)).await
+            }
             Step::Steer { service, member, term } => {
                 let patch = patches::selector(&election.name, service, member.as_ref(), term.as_deref());
                 self.patch(&key(&service.name), &**service, patch).await
             }
-            Step::Adopt(_) | Step::Reseat(_) | Step::TakeToken { .. } => {
+            Step::Adopt(_) | Step::Reseat(_) | Step::TakeToken { .. } | Step::Call(_) => {
                 Err(Fault::new(FaultKind::Refused, "this is no step for the API server"))
             }
         }

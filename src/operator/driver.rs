@@ -6,7 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use futures::{
+    FutureExt, StreamExt,
+    future::{AbortHandle, Abortable},
+    stream::FuturesUnordered,
+};
 use k8s_openapi::jiff::Timestamp;
 use tokio::{
     sync::Notify,
@@ -16,7 +20,9 @@ use tracing::{debug, info, warn};
 
 use super::settings::EnsembleSettings;
 use crate::{
+    api::{self, text::printable},
     authority::Authority,
+    calls,
     election::{
         self, Connection, Election, Facts, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, Problem, Step,
         ZooKeeper, queue::Tag,
@@ -127,18 +133,30 @@ impl Driver {
         let authority = &self.shared.authority;
         let mut memory = Memory::default();
         let mut running = FuturesUnordered::new();
+        let mut handles = BTreeMap::<Lane, AbortHandle>::new();
         loop {
             let active = authority.is_held();
             let mut wake_at = None;
             if active {
                 let now = now();
                 let (done, plan) = decide(&memory, now);
-                if done && memory.busy_lanes().all(|lane| *lane == Lane::Seats) {
+                if done && memory.busy_lanes().all(|lane| matches!(lane, Lane::Seats | Lane::Broadcast(_))) {
                     return;
                 }
                 memory.begin(&plan, now);
                 wake_at = plan.wake_at;
-                running.extend(plan.steps.into_iter().map(|step| self.carry_out(seats, step).boxed()));
+                plan.cancel.iter().filter_map(|lane| handles.get(lane)).for_each(AbortHandle::abort);
+                for step in plan.steps {
+                    let (handle, registration) = AbortHandle::new_pair();
+                    handles.insert(step.lane(), handle);
+                    running.push(
+                        async move {
+                            let outcome = Abortable::new(self.carry_out(seats, &step), registration).await;
+                            (step, outcome.unwrap_or(Outcome::Cancelled))
+                        }
+                        .boxed(),
+                    );
+                }
             }
             let mut ended = tokio::select! {
                 Some(ended) = running.next() => Some(ended),
@@ -148,19 +166,21 @@ impl Driver {
             };
             // Take in all that has ended, so that one decision serves many outcomes.
             while let Some((step, outcome)) = ended {
+                handles.remove(&step.lane());
                 record(&mut memory, &step, outcome);
                 ended = running.next().now_or_never().flatten();
             }
         }
     }
 
-    async fn carry_out(&self, seats: Option<&Seats>, step: Step) -> (Step, Outcome) {
-        let result = match (step.lane(), seats) {
-            (Lane::Seats, Some(seats)) => seats.run(&step).await,
-            (Lane::Seats, None) => Err(Fault::new(FaultKind::Refused, "the election has no ensemble")),
-            _ => self.shared.writer.run(&self.key, &step).await,
+    async fn carry_out(&self, seats: Option<&Seats>, step: &Step) -> Outcome {
+        let result = match (step, step.lane(), seats) {
+            (Step::Call(call), ..) => calls::deliver(call).await,
+            (_, Lane::Seats, Some(seats)) => seats.run(step).await,
+            (_, Lane::Seats, None) => Err(Fault::new(FaultKind::Refused, "the election has no ensemble")),
+            _ => self.shared.writer.run(&self.key, step).await,
         };
-        (step, result.unwrap_or_else(Outcome::Failed))
+        result.unwrap_or_else(Outcome::Failed)
     }
 }
 
@@ -169,9 +189,12 @@ fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
     let purpose = step.purpose();
     debug!("{purpose}: {outcome:?}");
     let was_failing = memory.fault(&purpose).is_some();
-    memory.record(step, outcome, now());
-    if let Some(fault) = memory.fault(&purpose).filter(|_| !was_failing) {
-        warn!("cannot {purpose}: {}", crate::api::text::printable(&fault.message, crate::api::MAX_MESSAGE));
+    memory.record(step, outcome.clone(), now());
+    if let Outcome::Failed(fault) = outcome
+        && !was_failing
+        && (fault.kind != FaultKind::Conflict || memory.fault(&purpose).is_some())
+    {
+        warn!("cannot {purpose}: {}", printable(&fault.message, api::MAX_MESSAGE));
     }
 }
 

@@ -36,9 +36,9 @@ pub struct Options {
 }
 
 /// Runs until SIGTERM or SIGINT.
-pub async fn run(options: Options) -> anyhow::Result<()> {
+pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut config = kube::Config::infer().await.context("cannot find Kubernetes, in the pod or through KUBECONFIG")?;
+
     // A write that the client retried by itself could land long after the facts that it was decided on.
     config.default_retry = false;
     let client = Client::try_from(config).context("cannot set up the Kubernetes client")?;
@@ -55,7 +55,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         tokio::spawn(health::serve(listener, ready));
     }
 
-    let mut lease = Lease::new(client.clone(), &options.lease, &identity);
+    let mut lease = Lease::new(client.clone(), &options.lease, &identity, &options.namespaces);
     let work = async {
         let name = prepare(&client, &options, &lease, &readiness).await;
         let installation =

@@ -9,7 +9,7 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::sleep};
-use zookeeper_client::{Acls, CreateMode, Error, MultiWriteError, MultiWriteResult, OneshotWatcher};
+use zookeeper_client::{Acls, CreateMode, Error, MultiWriteError, MultiWriteResult, OneshotWatcher, Stat};
 
 use super::{Ensemble, fault, session::Session};
 use crate::{
@@ -40,6 +40,8 @@ pub struct Seats {
 struct View {
     session: Weak<Session>,
     children: Option<Arc<[Seat]>>,
+    /// Of the path, when those were listed.
+    stat: Option<Stat>,
     problem: Option<Problem>,
 }
 
@@ -90,7 +92,7 @@ impl Seats {
     async fn follow_in(&self, session: &Arc<Session>, changed: &Notify) {
         loop {
             let turn = self.turn.lock().await;
-            let read = self.read(session, &[], true).await;
+            let read = self.read(session, true).await;
             drop(turn);
             changed.notify_one();
             match read {
@@ -105,33 +107,29 @@ impl Seats {
         }
     }
 
-    /// Replaces the view. A seat's payload is read once, unless it is among the `rewritten`.
-    async fn read(
-        &self,
-        session: &Arc<Session>,
-        rewritten: &[&str],
-        watch: bool,
-    ) -> Result<Option<OneshotWatcher>, Fault> {
-        let known = Some(self.view.lock()).filter(|view| view.is_of(session)).and_then(|view| view.children.clone());
+    /// Replaces the view.
+    async fn read(&self, session: &Arc<Session>, watch: bool) -> Result<Option<OneshotWatcher>, Fault> {
+        let old = Some(self.view.lock())
+            .filter(|view| view.is_of(session))
+            .and_then(|view| Some((view.children.clone()?, view.stat)));
         let read = async {
-            if known.is_none() {
+            if old.is_none() {
                 // This server may not have seen the write whose reply was lost.
                 session.client.sync("/").await?;
             }
-            let (names, watcher) = self.list(session, watch).await?;
+            let (names, stat, watcher) = self.list(session, watch).await?;
             let known =
-                known.iter().flat_map(|seats| seats.iter()).filter(|seat| !rewritten.contains(&seat.name.as_str()));
-            let known: BTreeMap<&str, &Seat> = known.map(|seat| (seat.name.as_str(), seat)).collect();
+                old.as_ref().map(|(seats, old_stat)| unchanged(seats, old_stat.zip(stat), &names)).unwrap_or_default();
             let seats = stream::iter(names).map(|name| self.seat(session, known.get(name.as_str()).copied(), name));
             let seats: Vec<Option<Seat>> = seats.buffered(READS_AT_ONCE).try_collect().await?;
-            Ok((seats.into_iter().flatten().collect(), watcher))
+            Ok((seats.into_iter().flatten().collect(), stat, watcher))
         };
         let read = read.await.map_err(|error: Error| fault(&error));
         let mut view = self.view.lock();
-        *view = View { session: Arc::downgrade(session), children: None, problem: None };
+        *view = View { session: Arc::downgrade(session), ..View::default() };
         match read {
-            Ok((children, watcher)) => {
-                view.children = Some(children);
+            Ok((children, stat, watcher)) => {
+                (view.children, view.stat) = (Some(children), stat);
                 Ok(watcher)
             }
             Err(fault) => {
@@ -144,19 +142,23 @@ impl Seats {
     }
 
     /// A path that does not exist has no children. No watcher comes back if it was created in between.
-    async fn list(&self, session: &Session, watch: bool) -> Result<(Vec<String>, Option<OneshotWatcher>), Error> {
+    async fn list(
+        &self,
+        session: &Session,
+        watch: bool,
+    ) -> Result<(Vec<String>, Option<Stat>, Option<OneshotWatcher>), Error> {
         let (client, path) = (&session.client, self.path.as_str());
         let listed = if watch {
-            client.list_and_watch_children(path).await.map(|(names, watcher)| (names, Some(watcher)))
+            client.get_and_watch_children(path).await.map(|(names, stat, watcher)| (names, Some(stat), Some(watcher)))
         } else {
-            client.list_children(path).await.map(|names| (names, None))
+            client.get_children(path).await.map(|(names, stat)| (names, Some(stat), None))
         };
         match listed {
             Err(Error::NoNode) if watch => {
                 let (stat, watcher) = client.check_and_watch_stat(path).await?;
-                Ok((Vec::new(), stat.is_none().then_some(watcher)))
+                Ok((Vec::new(), None, stat.is_none().then_some(watcher)))
             }
-            Err(Error::NoNode) => Ok((Vec::new(), None)),
+            Err(Error::NoNode) => Ok((Vec::new(), None, None)),
             listed => listed,
         }
     }
@@ -187,14 +189,8 @@ impl Seats {
             if matches!(&result, Err(fault) if fault.kind == FaultKind::Unavailable) {
                 self.view.lock().children = None;
                 self.unsure.notify_one();
-            } else if !matches!(result, Ok(Outcome::Zxid(_))) {
-                let rewritten: Vec<&str> = match step {
-                    Step::Adopt(seats) => seats.iter().map(|seat| seat.name.as_str()).collect(),
-                    _ => Vec::new(),
-                };
-                if self.read(&session, &rewritten, false).await.is_err() {
-                    self.unsure.notify_one();
-                }
+            } else if !matches!(result, Ok(Outcome::Zxid(_))) && self.read(&session, false).await.is_err() {
+                self.unsure.notify_one();
             }
             result
         };
@@ -256,7 +252,7 @@ impl Seats {
     /// Removes all of an election's seats, waiting for ZooKeeper if need be. Its pods must have been released.
     pub async fn vacate(&self, election: Tag) {
         while let Some(session) = self.next_session().await {
-            match session.bound(self.read(&session, &[], false)).await {
+            match session.bound(self.read(&session, false)).await {
                 Some(Ok(_)) => {}
                 Some(Err(fault)) if fault.kind == FaultKind::Refused => return,
                 _ => {
@@ -275,4 +271,16 @@ impl Seats {
             }
         }
     }
+}
+
+/// The seats that need not be read again, by name.
+///
+/// The path's `cversion` counts every create and delete below it. If the names that came and went do not account for
+/// all of those, some seat may have been replaced under its old name.
+fn unchanged<'a>(seats: &'a [Seat], stats: Option<(Stat, Stat)>, names: &[String]) -> BTreeMap<&'a str, &'a Seat> {
+    let known: BTreeMap<&str, &Seat> = seats.iter().map(|seat| (seat.name.as_str(), seat)).collect();
+    let kept = names.iter().filter(|name| known.contains_key(name.as_str())).count();
+    let changes =
+        stats.filter(|(old, new)| old.czxid == new.czxid).map(|(old, new)| new.cversion.wrapping_sub(old.cversion));
+    if changes == i32::try_from(seats.len() + names.len() - 2 * kept).ok() { known } else { BTreeMap::new() }
 }

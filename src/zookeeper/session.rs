@@ -2,10 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use tokio::sync::watch;
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 use zookeeper_client::{Acls, Client, CreateMode, Error, MultiWriter};
 
 use super::Access;
+
+const HEDGE_AFTER: Duration = Duration::from_millis(100);
+const HEDGES: u32 = 20;
 
 pub struct Session {
     pub client: Client,
@@ -15,17 +22,24 @@ pub struct Session {
 }
 
 impl Session {
-    /// The session is detached: dropping it, or exiting, leaves its seats for the next writer to adopt.
+    /// The client tries the servers one by one in random order, and waits seconds for a silent one. A new writer has
+    /// no such time, so while an attempt hangs, more are started.
     pub async fn connect(access: &Access) -> Result<Client, Error> {
-        let connector = Client::connector()
-            .with_detached()
-            .with_fail_eagerly()
-            .with_session_timeout(access.session_timeout)
-            // This is how long a silent server is trusted. It leaves time to find another before the proof runs out.
-            .with_connection_timeout(access.session_timeout / 4);
-        tokio::time::timeout(access.connection_timeout, connector.connect(&access.servers))
-            .await
-            .unwrap_or(Err(Error::Timeout))
+        let attempt = async |index: u32| {
+            sleep(HEDGE_AFTER * index).await;
+            Client::connector()
+                // Dropping the session, or exiting, leaves its seats for the next writer to adopt.
+                .with_detached()
+                .with_fail_eagerly()
+                .with_session_timeout(access.session_timeout)
+                // This is how long a silent server is trusted. It leaves time to find another before the proof runs out.
+                .with_connection_timeout(access.session_timeout / 4)
+                .connect(&access.servers)
+                .await
+        };
+        let attempts = if access.servers.contains(',') { HEDGES } else { 1 };
+        let mut attempts: FuturesUnordered<_> = (0..attempts).map(attempt).collect();
+        timeout(access.connection_timeout, attempts.next()).await.ok().flatten().unwrap_or(Err(Error::Timeout))
     }
 
     /// Creates this writer's marker, then deletes those of the writers before it.

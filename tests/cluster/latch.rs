@@ -312,3 +312,30 @@ async fn a_foreign_seat_is_served_in_its_turn() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_forged_ended_annotation_neither_inflates_the_token_nor_blocks_its_pod() {
+    scenario("forged-ended", async |w| {
+        let (_operator, first) = w.standard(2).await;
+        w.annotate("pods/web-1", json!({"ended.zoocrat.io/web": i64::MAX.to_string()})).await;
+        w.step_down("web", first.token, None).await;
+        assert!(w.await_leader("web", "web-1").await.token < 1 << 32);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn two_elections_on_one_path_are_foreign_to_each_other() {
+    scenario("shared-path", async |w| {
+        let (_operator, first) = w.standard(1).await;
+        let other = |id: &str| election("other", json!({"path": "/web", "participantId": id}));
+        w.apply(&other("old")).await;
+        w.await_queue("web", &["web-0", "old"]).await;
+        w.apply(&other("new")).await;
+        w.await_queue("web", &["web-0", "new"]).await;
+        w.step_down("web", first.token, None).await;
+        w.await_term_after("other", first.token).await;
+        w.await_condition("web", "LeaderElected", "True", "ForeignLeader").await;
+    })
+    .await;
+}

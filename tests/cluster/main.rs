@@ -7,11 +7,16 @@
 
 mod support;
 
+mod cli;
+mod curator;
+mod examples;
 mod install;
 mod latch;
+mod listeners;
 mod outages;
 mod removal;
 mod replicas;
+mod selector;
 mod services;
 mod step_down;
 mod validation;

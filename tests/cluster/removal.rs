@@ -83,3 +83,20 @@ async fn an_election_that_is_created_again_starts_a_later_term() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_follower_that_cannot_be_unlabelled_holds_up_neither_the_seats_nor_the_next_election() {
+    scenario("delete-refused", async |w| {
+        let (_operator, first) = w.standard(2).await;
+        w.freeze("web-1").await;
+        w.kubectl(&["delete", "le", "web"]).await;
+        w.znodes("/web").await.await_ids(&[]).await;
+        w.apply(&election("web", json!({}))).await;
+        assert!(
+            w.await_condition("web", "Ready", "False", "WriteFailed").await.starts_with("cannot label pod web-1: ")
+        );
+        w.thaw().await;
+        w.await_term_after("web", first.token).await;
+    })
+    .await;
+}

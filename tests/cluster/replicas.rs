@@ -49,11 +49,15 @@ async fn members_rejoin_with_the_last_leader_first_after_their_seats_expired() {
 
         operator.end("TERM").await;
         let znodes = w.znodes("/web").await;
+        w.force_delete("pods/web-1").await;
+        w.apply(&fixtures::pod("web-1", json!({}))).await;
+        w.await_ready(&["web-1"]).await;
         znodes.await_ids(&[]).await;
         let _operator = w.operator_on(short_session).await;
         assert_eq!(w.await_term_after("web", second.token).await.pod, "web-2");
         assert_eq!(w.end_reason("web", &second).await, "SeatLost");
-        znodes.await_ids(&["web-2", "web-1", "web-0"]).await;
+        // The new web-1 does not inherit the old one's place.
+        znodes.await_ids(&["web-2", "web-0", "web-1"]).await;
         traffic.assert_went_to(&["web-2"]).await;
     })
     .await;
@@ -69,6 +73,25 @@ async fn a_deleted_lease_moves_no_leader() {
         w.delete("leases/zoocrat").await;
         znodes.await_adoption(&seats).await;
         w.await_renewals(2).await;
+        assert_eq!(w.await_leader("web", "web-0").await, leader);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_silent_server_in_the_connect_string_costs_no_term_at_a_restart() {
+    scenario("silent-server", async |w| {
+        let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let settings = json!({"connectString": format!("{},{SHARED_ZOOKEEPER}", silent.local_addr().unwrap())});
+        let mut operator = w.operator_on(settings.clone()).await;
+        let leader = w.elect(json!({}), 1).await;
+        let znodes = w.znodes("/web").await;
+        let mut seats = znodes.seats().await;
+        for _ in 0..8 {
+            operator.end("TERM").await;
+            operator = w.operator_on(settings.clone()).await;
+            seats = znodes.await_adoption(&seats).await;
+        }
         assert_eq!(w.await_leader("web", "web-0").await, leader);
     })
     .await;

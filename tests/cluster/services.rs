@@ -65,6 +65,13 @@ async fn a_users_service_gets_a_selector_and_one_annotation_and_nothing_else() {
         // Left as it is, it would stay with web-1 after that pod's term.
         w.label("services/mine", json!({"zoocrat.io/election": null})).await;
         eventually("the Service is closed", async || w.is_closed("mine", "web").await).await;
+
+        w.apply(&service("returned", json!({}))).await;
+        w.await_answer("returned", "web-1").await;
+        let take_back =
+            json!({"metadata": {"labels": {"zoocrat.io/election": null}}, "spec": {"selector": {"app": "web"}}});
+        w.patch("services/returned", take_back).await;
+        w.await_field("services/returned", "/spec/selector", json!({"app": "web"})).await;
     })
     .await;
 }

@@ -38,6 +38,15 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
                 "left out for Exists and DoesNotExist",
             ),
             (json!({"participantId": "{pod}"}), "participantId may use braces only as {name}, {namespace} or {ip}"),
+            (json!({"turns": {"autoRequeue": true}}), "turns is for mode Selector only"),
+            (
+                json!({"mode": "Selector", "turns": {"maxSeconds": 0}}),
+                "maxSeconds in body should be greater than or equal to 1",
+            ),
+            (json!({"listener": {}}), "spec.listener.port: Required value"),
+            (json!({"listener": {"port": 70000}}), "a port is a number from 1 to 65535"),
+            (json!({"listener": {"port": 80, "path": "@evil/"}}), "path must start with '/', and spaces"),
+            (json!({"listener": {"port": 80, "path": "/a\r\nHost: b"}}), "must be percent-encoded"),
             (ports(json!([])), "should have at least 1 items"),
             (ports(json!([{"port": 0}])), "port in body should be greater than or equal to 1"),
             (ports(json!([{"port": 80, "targetPort": "8080"}])), "a port is a number from 1 to 65535, without quotes"),
@@ -53,6 +62,7 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
         assert_eq!((&created["spec"]["mode"], &created["spec"]["ensemble"]), (&json!("Latch"), &json!("default")));
         assert_eq!(w.election("web").await["status"], json!({"observedGeneration": -1}));
         refused("web", json!({"path": "/other"}), "path is immutable").await;
+        refused("web", json!({"mode": "Selector"}), "mode is immutable").await;
         refused("web", json!({"ensemble": "other"}), "ensemble is immutable").await;
         assert!(
             w.kubectl(&["explain", "le.spec.podSelector"]).await.contains("The pods in this namespace that take part")

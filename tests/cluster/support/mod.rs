@@ -1,8 +1,11 @@
 //! What the tests stand on.
 
+mod admission;
+mod curator;
 mod elections;
 pub mod fixtures;
 mod helm;
+mod listener;
 mod operator;
 mod process;
 mod traffic;
@@ -12,6 +15,7 @@ mod world;
 mod zookeeper;
 
 pub use elections::*;
+pub use listener::*;
 pub use operator::*;
 pub use process::*;
 pub use serde_json::{Value, json};

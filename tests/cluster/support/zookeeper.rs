@@ -11,6 +11,8 @@ use zookeeper_client::{Acls, Client, CreateMode, Error};
 
 use super::{Daemon, World, eventually, free_port, want};
 
+/// Small, and quick to start.
+pub const JAVA_FLAGS: [&str; 4] = ["-Xmx128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"];
 pub const SHARED_ZOOKEEPER: &str = "10.200.0.1:2181";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -142,13 +144,18 @@ impl World {
 impl Server {
     pub async fn start(&mut self) {
         let mut java = Command::new("java");
-        java.args(["-Xmx128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-cp"]);
+        java.args(JAVA_FLAGS).arg("-cp");
         java.args([
             "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar",
             "org.apache.zookeeper.server.quorum.QuorumPeerMain",
         ]);
         self.daemon = Some(Daemon::start(&self.name, java.arg("zoo.cfg").current_dir(&self.folder)));
         eventually("ZooKeeper serves", async || self.mode().await).await;
+    }
+
+    /// Its connections stay open, and silent.
+    pub async fn pause(&self) {
+        self.daemon.as_ref().unwrap().signal("STOP").await;
     }
 
     pub async fn kill(&mut self) {

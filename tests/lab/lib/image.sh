@@ -128,6 +128,7 @@ load_operator() {
   is_static "$1" || die "$1 needs shared libraries, and the image has none; build it with: make static"
   install "$1" "$dir/bin/zoocrat"
   ln -sfn zoocrat "$dir/bin/kubectl-zoocrat"
+  ln -sfn zoocrat "$dir/bin/kubectl_complete-zoocrat"
   assemble "$dir/operator.tar" operator_recipe
   load_image "$dir/operator.tar"
 }

@@ -18,6 +18,7 @@ system_packages=(
   nft:nftables
   openssl:openssl
   pgrep:procps
+  redis-check-rdb:redis-tools
   shellcheck:shellcheck
   strip:binutils
   /usr/share/java/curator-recipes.jar:libcurator-recipes-java

@@ -1,0 +1,51 @@
+//! The body of a listener event. Users' programs parse it, so no field may change.
+
+use std::net::IpAddr;
+
+use serde::Serialize;
+
+use super::{Participant, Token, Uid};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Notice {
+    pub event: Event,
+    pub reason: String,
+    pub election: String,
+    pub namespace: String,
+    /// The receiver's. An IP can pass to another pod, and this lets that pod see that it is not meant.
+    #[serde(rename = "podUID")]
+    pub pod_uid: Uid,
+    pub term: Option<Token>,
+    pub connection: String,
+    pub leader: Option<NoticeLeader>,
+    pub participants: Vec<Participant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Event {
+    IsLeader,
+    NotLeader,
+    TakeLeadership,
+    StateChanged,
+}
+
+impl Event {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::IsLeader => "isLeader",
+            Self::NotLeader => "notLeader",
+            Self::TakeLeadership => "takeLeadership",
+            Self::StateChanged => "stateChanged",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct NoticeLeader {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ip: Option<IpAddr>,
+}

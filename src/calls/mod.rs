@@ -1,0 +1,55 @@
+//! Calls to pods. They go to a member's own IP and nowhere else: no DNS, no proxy, no redirect.
+
+mod http;
+
+use std::{net::SocketAddr, time::Duration};
+
+use hyper::{Method, StatusCode};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use tokio::time::timeout;
+
+use crate::{
+    api::Event,
+    election::{Call, Fault, FaultKind, Outcome, Pod},
+};
+
+pub async fn deliver(call: &Call) -> Result<Outcome, Fault> {
+    let exchange = async {
+        let address = address(&call.pod, &call.port)?;
+        let body = serde_json::to_vec(&call.notice).map_err(|error| error.to_string())?;
+        if call.notice.event == Event::TakeLeadership {
+            let stream = within(call.timeout, http::connect(address)).await?;
+            // A server may send its head at once and go on working, so the turn lasts to the end of the body.
+            http::exchange(stream, Method::POST, &call.path, body, http::Until::End).await
+        } else {
+            let post = async {
+                http::exchange(http::connect(address).await?, Method::POST, &call.path, body, http::Until::Head).await
+            };
+            within(call.timeout, post).await
+        }
+    };
+    match exchange.await {
+        Ok(status) if status.is_success() => Ok(Outcome::Done),
+        Ok(status) => Err(Fault::new(FaultKind::Refused, answered(status))),
+        Err(message) => Err(Fault::new(FaultKind::Unavailable, message)),
+    }
+}
+
+fn answered(status: StatusCode) -> String {
+    format!("the pod answered {status}")
+}
+
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    timeout(limit, work).await.map_err(|_| format!("no answer within {limit:?}"))?
+}
+
+fn address(pod: &Pod, port: &IntOrString) -> Result<SocketAddr, String> {
+    let number = match port {
+        IntOrString::Int(number) => u16::try_from(*number).map_err(|_| format!("{number} is not a port"))?,
+        IntOrString::String(name) => {
+            let named = pod.ports.iter().find(|(declared, _)| declared == name);
+            named.ok_or_else(|| format!("the pod has no container port named {name}"))?.1
+        }
+    };
+    Ok(SocketAddr::new(pod.ip.ok_or("the pod has no IP")?, number))
+}

@@ -1,0 +1,127 @@
+//! `zoocrat doctor`: gathers what it needs, and prints the findings.
+
+mod checks;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use k8s_openapi::api::{
+    coordination::v1::Lease,
+    core::v1::{Pod, Service},
+};
+use kube::{Api, ResourceExt, api::ListParams};
+use serde::Serialize;
+
+pub use self::checks::is_ready;
+use self::checks::{Finding, Operator, Patient, Severity};
+use super::{
+    cluster::{Cluster, Found, Selection, Target, ask},
+    output::{BAD, BOLD, DOUBTFUL, GOOD, Output, clean, paint, table},
+};
+use crate::{api::keys, kubernetes::candidate};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Serialize)]
+struct Diagnosis {
+    namespace: String,
+    election: String,
+    findings: Vec<Finding>,
+}
+
+/// Returns whether it found no problem.
+pub async fn run(target: &Target, Args { selection, output }: Args) -> anyhow::Result<bool> {
+    let cluster = target.connect().await?;
+    let found = cluster.select(&selection).await?;
+    anyhow::ensure!(
+        selection.all_namespaces || !found.is_empty(),
+        "there is no election in namespace {}",
+        cluster.namespace()
+    );
+    let operators = Operators::find(&cluster).await;
+
+    let mut namespaces = BTreeMap::<String, Vec<Found>>::new();
+    for found in found {
+        namespaces.entry(found.election.namespace.clone()).or_default().push(found);
+    }
+    let mut diagnoses = Vec::new();
+    for (namespace, found) in namespaces {
+        let pods = ask(cluster.api::<Pod>(&namespace).list(&ListParams::default())).await?.items;
+        let services = ask(cluster.api::<Service>(&namespace).list(&ListParams::default())).await?.items;
+        for Found { election, .. } in found {
+            let findings = Patient::new(&election, &pods, &services).examine(&operators.watching(&namespace));
+            diagnoses.push(Diagnosis { namespace: namespace.clone(), election: election.name, findings });
+        }
+    }
+    output.print(&diagnoses, || diagnoses.iter().map(text).collect::<Vec<_>>().join("\n"))?;
+    Ok(diagnoses.iter().flat_map(|diagnosis| &diagnosis.findings).all(|finding| finding.severity != Severity::Problem))
+}
+
+fn text(diagnosis: &Diagnosis) -> String {
+    let rows = diagnosis.findings.iter().flat_map(|finding| {
+        let label = match finding.severity {
+            Severity::Ok => paint(GOOD, "  ok"),
+            Severity::Warning => paint(DOUBTFUL, "  warning"),
+            Severity::Problem => paint(BAD, "  problem"),
+        };
+        let remedy = finding.remedy.as_ref().map(|remedy| vec![String::new(), clean(remedy)]);
+        [vec![label, clean(&finding.message)]].into_iter().chain(remedy)
+    });
+    format!("{}\n{}", paint(BOLD, &format!("{}/{}", diagnosis.namespace, diagnosis.election)), table(rows))
+}
+
+/// The Leases that are being renewed, and whether those of all namespaces could be looked at.
+struct Operators {
+    renewed: Vec<Lease>,
+    saw_all: bool,
+}
+
+impl Operators {
+    /// A status stays as it was when its operator stops, so only the Lease tells. Clocks differ, so it looks twice.
+    async fn find(cluster: &Cluster) -> Self {
+        let ours = ListParams::default().labels(keys::OPERATOR);
+        for (api, saw_all) in
+            [(Api::<Lease>::all(cluster.client.clone()), true), (cluster.api(cluster.namespace()), false)]
+        {
+            let Ok(before) = ask(api.list(&ours)).await else { continue };
+            let held = |lease: &Lease| lease.spec.as_ref().is_some_and(|spec| spec.holder_identity.is_some());
+            let mut renewed = Vec::new();
+            for _ in 0..candidate::VALIDITY.as_millis() / 500 {
+                if renewed.len() >= before.iter().filter(|lease| held(lease)).count() {
+                    break;
+                }
+                tokio::time::sleep(Duration::from_millis(500)).await;
+                let after = ask(api.list(&ours)).await.map(|list| list.items).unwrap_or_default();
+                renewed = after.into_iter().filter(|lease| held(lease) && !before.items.contains(lease)).collect();
+            }
+            return Self { renewed, saw_all };
+        }
+        Self { renewed: Vec::new(), saw_all: false }
+    }
+
+    fn watching(&self, namespace: &str) -> Operator {
+        let watches = |lease: &&Lease| {
+            lease
+                .annotations()
+                .get(keys::NAMESPACES)
+                .is_none_or(|all| all.is_empty() || all.split(',').any(|watched| watched == namespace))
+        };
+        let names: Vec<String> = self
+            .renewed
+            .iter()
+            .filter(watches)
+            .map(|lease| format!("{}/{}", lease.namespace().unwrap_or_default(), lease.name_any()))
+            .collect();
+        match (names.is_empty(), self.saw_all) {
+            (false, _) => Operator::Running(names),
+            (true, true) => Operator::Absent,
+            (true, false) => Operator::Hidden,
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! What commands print. Data goes to standard output, and has colour only on a terminal.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+use tabwriter::TabWriter;
+
+use crate::{
+    api::{Condition, Status, text::printable, yaml},
+    election::Election,
+};
+
+pub const BOLD: Style = Style::new().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const NONE: &str = "<none>";
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// Print for programs, not for people
+    #[arg(short = 'o', long = "output", value_name = "FORMAT")]
+    pub format: Option<Format>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+impl Output {
+    /// Prints `data` in the chosen format, or else `text`.
+    pub fn print(&self, data: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
+        print(&match self.format {
+            Some(Format::Json) => serde_json::to_string_pretty(data)? + "\n",
+            Some(Format::Yaml) => yaml::to_string(data)?,
+            None => text(),
+        })
+    }
+}
+
+pub fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    stdout.write_all(text.as_bytes())?;
+    Ok(stdout.flush()?)
+}
+
+/// Says what the command is waiting for, if a person is looking.
+pub fn progress(text: &str) {
+    if io::IsTerminal::is_terminal(&io::stderr()) {
+        eprintln!("{text}");
+    }
+}
+
+/// For any text that comes from the cluster.
+pub fn clean(text: &str) -> String {
+    printable(text, 4096)
+}
+
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", clean(text))
+}
+
+/// Lines up the cells, which must be clean.
+pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut writer = TabWriter::new(Vec::new()).minwidth(0).padding(3).ansi(true);
+    // Writing to memory does not fail.
+    let _ = rows.into_iter().try_for_each(|row| writeln!(writer, "{}", row.join("\t")));
+    let text = String::from_utf8(writer.into_inner().unwrap_or_default()).unwrap_or_default();
+    text.lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
+}
+
+pub fn heading(cells: &[&str]) -> Vec<String> {
+    cells.iter().map(|cell| paint(BOLD, cell)).collect()
+}
+
+/// As kubectl shows an age, with tenths for what is very short.
+pub fn span(duration: SignedDuration) -> String {
+    let (millis, seconds) = (duration.as_millis().max(0), duration.as_secs());
+    match seconds {
+        ..10 => format!("{}.{}s", millis / 1000, millis % 1000 / 100),
+        10..120 => format!("{seconds}s"),
+        120..7200 => format!("{}m", seconds / 60),
+        7200..172_800 => format!("{}h", seconds / 3600),
+        _ => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub fn age(since: Timestamp) -> String {
+    span(Timestamp::now().duration_since(since))
+}
+
+/// The leader's pod, or a foreign leader's id in quotes, since that can be empty or pose as a pod's name.
+pub fn leader(status: &Status) -> String {
+    match &status.leader {
+        Some(leader) => leader.pod.as_deref().map_or_else(|| format!("\"{}\" (foreign)", clean(&leader.id)), clean),
+        None => NONE.to_owned(),
+    }
+}
+
+/// The token, while one of the election's pods leads.
+pub fn term(status: &Status) -> String {
+    let term = status.term.filter(|_| status.leader.as_ref().is_some_and(|leader| leader.pod.is_some()));
+    term.map_or_else(|| NONE.to_owned(), |term| term.to_string())
+}
+
+/// One sentence on who leads, or on why nobody does.
+pub fn standing(election: &Election) -> String {
+    let (name, status) = (&election.name, &election.status);
+    match (status.condition(Condition::LEADER_ELECTED), &status.leader) {
+        (Some(elected), Some(it)) if elected.holds() && it.pod.is_some() => {
+            format!("{} leads {name} (term {})", leader(status), term(status))
+        }
+        (Some(elected), Some(_)) if elected.holds() => format!("{} leads {name}", leader(status)),
+        (Some(elected), _) => format!("nobody leads {name}: {}", clean(&elected.message)),
+        (None, _) => format!("no operator has seen {name}"),
+    }
+}
+
+/// The one word that says most about an election.
+pub fn state(status: &Status) -> (Style, &str) {
+    match [Condition::READY, Condition::CONNECTED, Condition::LEADER_ELECTED].map(|kind| status.condition(kind)) {
+        [Some(ready), ..] if !ready.holds() => (BAD, &ready.reason),
+        [_, Some(connected), _] if !connected.holds() => (DOUBTFUL, &connected.reason),
+        [.., Some(elected)] if elected.holds() || elected.reason == "BetweenTurns" => (GOOD, &elected.reason),
+        [.., Some(elected)] => (DOUBTFUL, &elected.reason),
+        _ => (BAD, "NoOperator"),
+    }
+}

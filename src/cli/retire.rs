@@ -1,0 +1,99 @@
+//! `zoocrat close` and `zoocrat requeue`
+
+use std::time::Duration;
+
+use anyhow::bail;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    ResourceExt,
+    api::{Patch, PatchParams},
+};
+use serde_json::json;
+
+use super::{
+    cluster::{Cluster, Found, Selection, Target, ask, duration, election_name, follow, names, pod_name},
+    doctor::is_ready,
+    output::print,
+};
+use crate::api::keys::PodKey;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The pod
+    #[arg(value_parser = pod_name)]
+    pod: String,
+
+    /// The election [default: the only one that selects the pod]
+    #[arg(short, long, value_parser = election_name)]
+    election: Option<String>,
+
+    /// How long to wait for the operator; 0 only makes the request
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "1m")]
+    timeout: Duration,
+}
+
+pub async fn close(target: &Target, args: Args) -> anyhow::Result<()> {
+    let cluster = target.connect().await?;
+    let (pod, election) = find(&cluster, &args).await?;
+    if !pod.annotations().contains_key(&PodKey::Retired.of(&election)) {
+        annotate(&cluster, &pod, &election, Some("closed by hand")).await?;
+    }
+    let role = PodKey::Role.of(&election);
+    confirm(&cluster, &args, |pod| !pod.labels().contains_key(&role)).await?;
+    print(&format!("{} is out of {election} until it is requeued\n", args.pod))
+}
+
+pub async fn requeue(target: &Target, args: Args) -> anyhow::Result<()> {
+    let cluster = target.connect().await?;
+    let (pod, election) = find(&cluster, &args).await?;
+    if !pod.annotations().contains_key(&PodKey::Retired.of(&election)) {
+        return print(&format!("{} is not retired from {election}\n", args.pod));
+    }
+    annotate(&cluster, &pod, &election, None).await?;
+    if !is_ready(&pod) {
+        return print(&format!("{} joins {election} when it is ready\n", args.pod));
+    }
+    // A short turn can be over before the first look.
+    let (role, ended) = (PodKey::Role.of(&election), PodKey::Ended.of(&election));
+    confirm(&cluster, &args, |now| {
+        now.labels().contains_key(&role) || now.annotations().get(&ended) != pod.annotations().get(&ended)
+    })
+    .await?;
+    print(&format!("{} is requeued in {election}\n", args.pod))
+}
+
+/// The pod, and the name of the election that is meant.
+async fn find(cluster: &Cluster, args: &Args) -> anyhow::Result<(Pod, String)> {
+    let Some(pod) = ask(cluster.api::<Pod>(cluster.namespace()).get_opt(&args.pod)).await? else {
+        bail!("there is no pod {} in namespace {}", args.pod, cluster.namespace());
+    };
+    let mut found = cluster.select(&Selection { name: args.election.clone(), all_namespaces: false }).await?;
+    found.retain(|found| found.election.spec.pod_selector.matches(pod.labels()));
+    match (found.as_slice(), &args.election) {
+        ([Found { election, .. }], _) => Ok((pod, election.name.clone())),
+        ([], Some(election)) => bail!("the election {election} does not select pod {}", args.pod),
+        ([], None) => bail!("no election selects pod {}", args.pod),
+        _ => bail!("pod {} is in several elections; give --election with one of: {}", args.pod, names(&found)),
+    }
+}
+
+async fn annotate(cluster: &Cluster, pod: &Pod, election: &str, value: Option<&str>) -> anyhow::Result<()> {
+    // The UID keeps the write off a new pod of the same name.
+    let patch =
+        Patch::Merge(json!({"metadata": {"uid": pod.uid(), "annotations": {PodKey::Retired.of(election): value}}}));
+    ask(cluster.api::<Pod>(cluster.namespace()).patch(&pod.name_any(), &PatchParams::default(), &patch)).await?;
+    Ok(())
+}
+
+async fn confirm(cluster: &Cluster, args: &Args, done: impl Fn(&Pod) -> bool) -> anyhow::Result<()> {
+    let judge = |pod: Option<Pod>| pod.is_none_or(|pod| done(&pod)).then_some(());
+    if !args.timeout.is_zero()
+        && follow(cluster.api(cluster.namespace()), &args.pod, Some(args.timeout), judge).await?.is_none()
+    {
+        bail!(
+            "the operator has not acted within {:?}; the request stands, and `doctor` may tell why it waits",
+            args.timeout
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! `zoocrat status`
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use super::{
+    cluster::{Found, Selection, Target},
+    output::{self, BAD, BOLD, DOUBTFUL, GOOD, NONE, Output, age, clean, heading, paint, span, table},
+};
+use crate::{
+    api::{Condition, Status},
+    election::Election,
+};
+
+const TIMELINE_WIDTH: i128 = 30;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(target: &Target, Args { selection, output }: Args) -> anyhow::Result<()> {
+    let cluster = target.connect().await?;
+    let found = cluster.select(&selection).await?;
+    if let (Some(_), [only]) = (&selection.name, found.as_slice()) {
+        return output.print(&only.object, || details(&only.election));
+    }
+    if found.is_empty() && output.format.is_none() {
+        let place = if selection.all_namespaces {
+            "any namespace".to_owned()
+        } else {
+            format!("namespace {}", cluster.namespace())
+        };
+        eprintln!("No elections in {place}.");
+        return Ok(());
+    }
+    let items: Vec<_> = found.iter().map(|found| &found.object).collect();
+    output.print(&json!({"apiVersion": "v1", "kind": "List", "items": items}), || {
+        overview(&found, selection.all_namespaces)
+    })
+}
+
+fn overview(found: &[Found], with_namespace: bool) -> String {
+    let row = |Found { election, .. }: &Found| {
+        let status = &election.status;
+        let (style, state) = output::state(status);
+        vec![
+            election.namespace.clone(),
+            election.name.clone(),
+            format!("{:?}", election.spec.mode),
+            output::leader(status),
+            output::term(status),
+            status.leader.as_ref().map_or_else(|| NONE.to_owned(), |leader| age(leader.since.0)),
+            status.participant_count.unwrap_or_default().to_string(),
+            paint(style, state),
+        ]
+    };
+    let rows = [heading(&["NAMESPACE", "NAME", "MODE", "LEADER", "TERM", "FOR", "PARTICIPANTS", "STATE"])]
+        .into_iter()
+        .chain(found.iter().map(row));
+    table(rows.map(|mut row| row.split_off(usize::from(!with_namespace))))
+}
+
+fn details(election: &Election) -> String {
+    let (spec, status) = (&election.spec, &election.status);
+    let since = status.leader.as_ref().map(|leader| format!(", for {}", age(leader.since.0))).unwrap_or_default();
+    let facts = [
+        ("Election:", format!("{}/{}", election.namespace, election.name)),
+        ("Mode:", format!("{:?}", spec.mode)),
+        (
+            "Path:",
+            format!("{} on ensemble {}", clean(status.path.as_ref().unwrap_or(&spec.path)), clean(&spec.ensemble)),
+        ),
+        ("Leader:", output::leader(status) + &since),
+        ("Term:", output::term(status)),
+    ];
+    let mut text = table(facts.map(|(label, value)| vec![paint(BOLD, label), value]));
+    for (title, rows) in
+        [("Queue:", queue(status)), ("Conditions:", conditions(status)), ("Terms:", timeline(status, Timestamp::now()))]
+    {
+        let body = if rows.len() > 1 { table(rows) } else { format!("{NONE}\n") };
+        text += &format!("\n{}\n", paint(BOLD, title));
+        text.extend(body.lines().flat_map(|line| ["  ", line, "\n"]));
+    }
+    text
+}
+
+fn queue(status: &Status) -> Vec<Vec<String>> {
+    let mut rows = vec![heading(&["#", "ID", "POD", "ROLE"])];
+    for (index, participant) in status.participants.iter().enumerate() {
+        rows.push(vec![
+            (index + 1).to_string(),
+            if participant.id.is_empty() { "\"\"".to_owned() } else { clean(&participant.id) },
+            participant.pod.as_deref().map_or_else(|| "<foreign>".to_owned(), clean),
+            if participant.is_leader { paint(GOOD, "leader") } else { "waiting".to_owned() },
+        ]);
+    }
+    let unlisted = usize::try_from(status.participant_count.unwrap_or_default())
+        .unwrap_or_default()
+        .saturating_sub(status.participants.len());
+    rows.extend((unlisted > 0).then(|| vec![format!("and {unlisted} more")]));
+    rows
+}
+
+fn conditions(status: &Status) -> Vec<Vec<String>> {
+    let row = |condition: &Condition| {
+        let style = match (condition.kind.as_str(), condition.holds()) {
+            (Condition::STALLED, true) | (Condition::READY, false) => BAD,
+            (Condition::STALLED, false) | (_, true) => GOOD,
+            (_, false) if condition.reason == "BetweenTurns" => GOOD,
+            (_, false) => DOUBTFUL,
+        };
+        let truth = paint(style, &format!("{:?}", condition.status));
+        vec![clean(&condition.kind), truth, clean(&condition.reason), clean(&condition.message)]
+    };
+    [heading(&["TYPE", "STATUS", "REASON", "MESSAGE"])].into_iter().chain(status.conditions.iter().map(row)).collect()
+}
+
+/// The terms, oldest first, each with a bar on a time axis that ends now.
+fn timeline(status: &Status, now: Timestamp) -> Vec<Vec<String>> {
+    let past = status
+        .history
+        .iter()
+        .rev()
+        .map(|past| (past.term, &past.pod, past.from.0, past.to.0, format!("{:?}", past.reason)));
+    let running = status
+        .leader
+        .as_ref()
+        .and_then(|leader| Some((status.term?, leader.pod.as_ref()?, leader.since.0, now, "<leading>".to_owned())));
+    let terms: Vec<_> = past.chain(running).collect();
+    let start = terms.first().map_or(now, |(_, _, from, ..)| *from);
+    let column = |at: Timestamp| {
+        let column =
+            at.duration_since(start).as_millis() * TIMELINE_WIDTH / now.duration_since(start).as_millis().max(1);
+        usize::try_from(column.clamp(0, TIMELINE_WIDTH)).unwrap_or_default()
+    };
+    let mut rows = vec![heading(&["TERM", "POD", "BEGAN", "LASTED", "ENDED BY", "TIMELINE"])];
+    for (term, pod, from, to, reason) in terms {
+        let bar = " ".repeat(column(from)) + &"█".repeat(column(to).saturating_sub(column(from)).max(1));
+        let began = format!("{} ago", span(now.duration_since(from)));
+        rows.push(vec![term.to_string(), clean(pod), began, span(to.duration_since(from)), reason, bar]);
+    }
+    rows
+}

@@ -1,0 +1,97 @@
+//! `zoocrat step-down`
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+
+use super::{
+    cluster::{Cluster, Found, Target, ask, duration, election_name, pod_name},
+    output::{self, Output},
+};
+use crate::{
+    api::{Condition, Token, keys},
+    election::Election,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The election [default: the only one in the namespace]
+    #[arg(value_parser = election_name)]
+    election: Option<String>,
+
+    /// The pod that leads next [default: the next in the queue]
+    #[arg(long, value_name = "POD", value_parser = pod_name)]
+    to: Option<String>,
+
+    /// How long to wait for the handover; 0 only makes the request
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "1m")]
+    timeout: Duration,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
+    let cluster = target.connect().await?;
+    let Found { election, object } = cluster.one(args.election.as_deref()).await?;
+    let status = &election.status;
+    let (pod, token) = match (status.leader.as_ref().map(|leader| &leader.pod), &status.claim, status.term) {
+        (Some(None), ..) => {
+            bail!("{}, and only the election's own pods can be asked to step down", output::standing(&election))
+        }
+        // Also a pod whose `isLeader` has not returned, and which the status does not name yet.
+        (_, Some(claim), Some(token)) if status.history.first().is_none_or(|past| past.term != token) => {
+            (&claim.pod, token)
+        }
+        _ => bail!("{}", output::standing(&election)),
+    };
+    if args.to.as_ref() == Some(pod) {
+        return args.output.print(&object, || format!("{} already leads {}\n", output::clean(pod), election.name));
+    }
+
+    // The operator does not think again about a request that it has refused, so it must see that one withdrawn.
+    if status.refused_request.is_some() {
+        request(&cluster, &election, None, None).await?;
+        let withdrawn = |found: Found| found.election.status.refused_request.is_none().then_some(());
+        let limit = args.timeout.max(Duration::from_secs(10));
+        cluster.follow(&election, Some(limit), withdrawn).await?.context("no operator answers; try `doctor`")?;
+    }
+    let asked = request(&cluster, &election, Some(token), args.to.as_deref()).await?;
+    if args.timeout.is_zero() {
+        return args
+            .output
+            .print(&asked.object, || format!("asked {} to step down from term {token}\n", output::clean(pod)));
+    }
+
+    output::progress(&format!("Asked {} to step down from term {token}; waiting.", output::clean(pod)));
+    let answered = |found: Found| {
+        let status = &found.election.status;
+        let ended = status.term > Some(token) || status.history.first().is_some_and(|past| past.term == token);
+        let settled =
+            status.condition(Condition::LEADER_ELECTED).is_some_and(|elected| elected.reason != "HandingOver");
+        (status.refused_request.is_some() || (ended && settled)).then_some(found)
+    };
+    let Some(Found { election: after, object }) = cluster.follow(&election, Some(args.timeout), answered).await? else {
+        bail!(
+            "the handover did not finish within {:?}; the request stands, and `doctor` may tell why it waits",
+            args.timeout
+        );
+    };
+    if let Some(refused) = &after.status.refused_request {
+        bail!("refused: {}", refused.message);
+    }
+    args.output.print(&object, || output::standing(&after) + "\n")
+}
+
+async fn request(
+    cluster: &Cluster,
+    election: &Election,
+    token: Option<Token>,
+    successor: Option<&str>,
+) -> anyhow::Result<Found> {
+    let annotations = json!({keys::STEP_DOWN: token.map(|token| token.to_string()), keys::SUCCESSOR: successor});
+    let patch = Patch::Merge(json!({"metadata": {"uid": election.uid, "annotations": annotations}}));
+    ask(cluster.elections(false).patch(&election.name, &PatchParams::default(), &patch)).await?.try_into()
+}

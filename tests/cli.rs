@@ -1,0 +1,56 @@
+//! The command line, with no cluster.
+
+use std::{os::unix::process::CommandExt, process::Command};
+
+/// The exit code, the output and the error output.
+fn run_as(program: &str, args: &[&str]) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_zoocrat"));
+    let output = command.arg0(program).args(args).env_clear().env("KUBECONFIG", "/nonexistent").output();
+    output.map_or_else(
+        |error| (-1, String::new(), error.to_string()),
+        |it| {
+            (
+                it.status.code().unwrap_or(-1),
+                String::from_utf8_lossy(&it.stdout).into(),
+                String::from_utf8_lossy(&it.stderr).into(),
+            )
+        },
+    )
+}
+
+#[test]
+fn every_command_has_help_under_the_name_that_it_was_called_by() {
+    for command in ["status", "watch", "await", "step-down", "close", "requeue", "doctor", "run", "crd", "completion"] {
+        for (program, shown) in [("zoocrat", "zoocrat"), ("/bin/kubectl-zoocrat", "kubectl zoocrat")] {
+            let (code, help, _) = run_as(program, &[command, "--help"]);
+            assert!(code == 0 && help.contains(&format!("Usage: {shown} {command}")), "{help}");
+        }
+    }
+}
+
+#[test]
+fn shells_and_kubectl_can_complete() {
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(run_as("zoocrat", &["completion", shell]).1.contains("step-down"));
+    }
+    assert_eq!(run_as("kubectl_complete-zoocrat", &["st"]).1, "status\nstep-down\n:4\n");
+    assert_eq!(run_as("kubectl_complete-zoocrat", &["step-down", "--t"]).1, "--to\n--timeout\n:4\n");
+    assert_eq!(run_as("kubectl_complete-zoocrat", &["status", "-o", ""]).1, "json\nyaml\n:4\n");
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    for (args, expected_code, cause) in [
+        (&["status", "../secrets"][..], 2, "a Kubernetes name has only lower-case letters"),
+        (&["await", "--timeout=soon"], 2, "write a time such as 30s"),
+        (&["status"], 1, "cannot find the cluster: failed to read kubeconfig from '\"/nonexistent\"'"),
+        (&["await"], 2, "cannot find the cluster"),
+        (&["run"], 2, "--zookeeper <HOST:PORT[,...]>|--config <FILE>"),
+        (&["run", "--zookeeper=zk:x"], 2, "the port in \"zk:x\" is not a number"),
+        (&["run", "--config=/nonexistent"], 1, "cannot use the settings file \"/nonexistent\": No such file"),
+    ] {
+        let (code, output, error) = run_as("zoocrat", args);
+        assert_eq!((code, output.as_str()), (expected_code, ""), "{args:?}");
+        assert!(error.contains(cause), "{args:?} gave: {error}");
+    }
+}
