@@ -6,6 +6,9 @@ SHELL := bash
 
 IMAGE ?= zoocrat:0.1.0
 FILTER ?=
+SIM_SEEDS ?= 0..100000
+SOAK_SEED ?= 1
+SOAK_SECONDS ?= 600
 
 lab := tests/lab/lab
 chart := charts/zoocrat
@@ -18,7 +21,7 @@ scripts := .ci/run manifests/generate $(lab) tests/lab/demo tests/lab/lib/node-i
 json := --message-format=json-render-diagnostics
 executable = jq --slurp --exit-status --raw-output 'map(select(.target.name == "$(1)").executable | strings)[0]'
 
-.PHONY: help demo lab test lint unit-test cluster-test image generate tools static
+.PHONY: help demo lab test lint unit-test cluster-test soak image generate tools static
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,7 +37,7 @@ test: lint unit-test cluster-test ## Run the linters, the unit tests and the clu
 lint: tools ## Check the Rust, the scripts, the Java, the chart and the generated manifests
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
-	cargo clippy --test cluster --locked -- -D warnings
+	cargo clippy --test cluster --test soak --locked -- -D warnings
 	shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR $(scripts)
 	$(lab) tool javac -Xlint:all,-path,-classfile -Werror -cp "$$(<tests/curator/classpath)" -d target/lint tests/curator/*.java
 	$(lab) tool helm lint --strict --quiet --kube-version 1.34.0 $(chart)
@@ -48,6 +51,12 @@ unit-test: ## Run the tests that need no root and no cluster
 cluster-test: static ## Run the cluster tests, or those whose name contains FILTER
 	tests=$$(cargo test --locked --test cluster --no-run $(json) | $(call executable,cluster)); \
 	$(lab) with sh -c 'lab load-operator $(static) && exec "$$@"' - "$$tests" --test-threads=4 $(FILTER)
+
+soak: tools ## Simulate 100,000 histories, then inflict ten minutes of faults on a real cluster
+	SIM_SEEDS=$(SIM_SEEDS) cargo test --locked --config profile.dev.package.zoocrat.opt-level=2 \
+		--bin zoocrat sim::promises -- --nocapture
+	tests=$$(cargo test --locked --test soak --no-run $(json) | $(call executable,soak)); \
+	$(lab) with env SOAK_SEED=$(SOAK_SEED) SOAK_SECONDS=$(SOAK_SECONDS) "$$tests" --nocapture
 
 image: ## Build the operator's image with Docker, named IMAGE
 	docker build --tag $(IMAGE) .

@@ -1,8 +1,12 @@
 //! The right to write, as the Lease grants it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
+
+/// A standby has the Lease up to 6 seconds after its holder was killed, and then lists, connects and adopts. With a
+/// shorter session than this, the seats may expire first.
+pub const SHORTEST_SESSION: Duration = Duration::from_secs(8);
 
 /// Covers one tenure: a stretch in which no other replica has held the Lease. It lapses while renewals fail, comes
 /// back if one succeeds, and is over for good when its [`Grant`] is dropped.

@@ -16,6 +16,9 @@ mod cli;
 mod election;
 mod kubernetes;
 mod operator;
+#[cfg(test)]
+#[path = "../tests/sim/mod.rs"]
+mod sim;
 mod zookeeper;
 
 #[tokio::main]

@@ -173,6 +173,68 @@ spec:
                 x-kubernetes-validations:
                 - message: 'podSelector must not be empty: give matchLabels or matchExpressions'
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+              probe:
+                description: The operator's own check of the leader. A leader that fails it is deposed in favour of a member that passes it. Without a probe, the leader on a lost node stays for the 50 seconds that Kubernetes takes to notice.
+                properties:
+                  failureThreshold:
+                    default: 3
+                    description: How many probes in a row the leader must fail.
+                    format: int32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
+                  httpGet:
+                    description: A GET that passes with a status from 200 to 399. Followers must pass it too.
+                    properties:
+                      path:
+                        default: /
+                        description: The path to GET. It may have a query.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: path must start with '/', and spaces and other special characters must be percent-encoded
+                          rule: self.matches(r'^/([-A-Za-z0-9._~!$&\x27()*+,;=:@/?]|%[0-9A-Fa-f]{2})*$')
+                      port:
+                        description: The pod's port, as a number or as the name of a container port.
+                        maxLength: 15
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
+                          rule: 'type(self) == int ? self >= 1 && self <= 65535 : self.matches(''^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$'')'
+                    required:
+                    - port
+                    type: object
+                  periodMilliseconds:
+                    default: 500
+                    description: The time from the start of one probe to the start of the next.
+                    format: int32
+                    maximum: 3600000.0
+                    minimum: 50.0
+                    type: integer
+                  tcpSocket:
+                    description: A TCP connection that passes if it is accepted. The kernel accepts one for a hung process, too.
+                    properties:
+                      port:
+                        description: The pod's port, as a number or as the name of a container port.
+                        maxLength: 15
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
+                          rule: 'type(self) == int ? self >= 1 && self <= 65535 : self.matches(''^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$'')'
+                    required:
+                    - port
+                    type: object
+                  timeoutMilliseconds:
+                    default: 500
+                    description: How long one probe may take.
+                    format: int32
+                    maximum: 3600000.0
+                    minimum: 10.0
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: a probe has either httpGet or tcpSocket
+                  rule: has(self.httpGet) != has(self.tcpSocket)
               service:
                 description: Makes the operator create and own a ClusterIP Service, NAME-leader, that reaches the leader only.
                 properties:
@@ -245,6 +307,13 @@ spec:
                     minimum: 1.0
                     type: integer
                 type: object
+              whenDisconnected:
+                default: Demote
+                description: What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote releases it before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign contenders.
+                enum:
+                - Demote
+                - Keep
+                type: string
             required:
             - path
             - podSelector

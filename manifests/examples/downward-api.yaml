@@ -35,19 +35,23 @@ spec:
             - -ec
             - |
               trap 'exit 0' TERM
-              until [ "$(cat /election/role)" = leader ]; do sleep 0.2; done
-              echo "leading with token $(cat /election/token)"
+              # After `kubectl zoocrat requeue`, the pod goes round again.
+              while true; do
+                until [ "$(cat /election/role)" = leader ]; do sleep 0.2; done
+                token=$(cat /election/token)
+                echo "leading with token $token"
 
-              # The work goes here. The files can lag, so send the token with every write.
+                # The work goes here. The files can lag, so send the token with every write.
 
-              account=/var/run/secrets/kubernetes.io/serviceaccount
-              curl --fail --silent --show-error --retry 5 --output /dev/null --request PATCH \
-                --cacert $account/ca.crt --oauth2-bearer "$(cat $account/token)" \
-                --header 'Content-Type: application/merge-patch+json' \
-                --data '{"metadata": {"annotations": {"retired.zoocrat.io/migrate": "done"}}}' \
-                "https://kubernetes.default.svc/api/v1/namespaces/$(cat $account/namespace)/pods/$(hostname)"
-              echo closed
-              sleep 2147483647 & wait $!
+                account=/var/run/secrets/kubernetes.io/serviceaccount
+                curl --fail --silent --show-error --retry 5 --output /dev/null --request PATCH \
+                  --cacert $account/ca.crt --oauth2-bearer "$(cat $account/token)" \
+                  --header 'Content-Type: application/merge-patch+json' \
+                  --data '{"metadata": {"annotations": {"retired.zoocrat.io/migrate": "done"}}}' \
+                  "https://kubernetes.default.svc/api/v1/namespaces/$(cat $account/namespace)/pods/$(hostname)"
+                echo closed
+                while [ "$(cat /election/token)" = "$token" ]; do sleep 0.2; done
+              done
           volumeMounts:
             # Not with subPath, and not as environment variables: those never change.
             - name: election

@@ -1,8 +1,9 @@
 # A Redis primary with two replicas. Write to the Service redis-leader, and switch over with
 # `kubectl zoocrat step-down redis`. A listener beside each server promotes and repoints it.
 #
-# A switchover loses no acknowledged write. A crash can, because Redis replicates asynchronously,
-# and the next pod in the queue leads whether or not it has caught up.
+# Redis replicates asynchronously, and the next pod in the queue leads whether or not it has caught
+# up. In a switchover the old primary waits up to five seconds for its connected replicas. Writes
+# are lost if the successor is slower than that or not connected, or if the primary crashes.
 apiVersion: zoocrat.io/v1alpha1
 kind: LeaderElection
 metadata:
@@ -53,7 +54,7 @@ data:
         tell CONFIG SET min-replicas-to-write 0
         ;;
       notLeader)
-        # The handover waits for this reply, so the successor has every write before it is promoted.
+        # The handover waits for this reply, which gives the successor time to catch up.
         refuse_writes
         for _ in $(seq 50); do replicas_lag || break; sleep 0.1; done
         ;;

@@ -9,6 +9,11 @@ spec:
   podSelector:
     matchLabels:
       app: web
+  # Replaces a leader that hangs, or whose node is lost, in about two seconds.
+  probe:
+    httpGet:
+      path: /
+      port: http
   service:
     ports:
       - name: http

@@ -65,9 +65,19 @@ pub struct Spec {
     }]))]
     pub participant_id: Option<String>,
 
+    /// What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote releases
+    /// it before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign contenders.
+    #[serde(default)]
+    pub when_disconnected: WhenDisconnected,
+
     /// Makes the operator create and own a ClusterIP Service, NAME-leader, that reaches the leader only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub service: Option<ServiceSpec>,
+
+    /// The operator's own check of the leader. A leader that fails it is deposed in favour of a member that passes
+    /// it. Without a probe, the leader on a lost node stays for the 50 seconds that Kubernetes takes to notice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probe: Option<Probe>,
 
     /// Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -83,6 +93,62 @@ pub enum Mode {
     #[default]
     Latch,
     Selector,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum WhenDisconnected {
+    #[default]
+    Demote,
+    Keep,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.httpGet) != has(self.tcpSocket)", "message": "a probe has either httpGet or tcpSocket"},
+]))]
+pub struct Probe {
+    /// A GET that passes with a status from 200 to 399. Followers must pass it too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http_get: Option<HttpGet>,
+
+    /// A TCP connection that passes if it is accepted. The kernel accepts one for a hung process, too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tcp_socket: Option<TcpSocket>,
+
+    /// The time from the start of one probe to the start of the next.
+    #[serde(default = "number::<500>")]
+    #[schemars(range(min = 50, max = 3_600_000))]
+    pub period_milliseconds: i32,
+
+    /// How long one probe may take.
+    #[serde(default = "number::<500>")]
+    #[schemars(range(min = 10, max = 3_600_000))]
+    pub timeout_milliseconds: i32,
+
+    /// How many probes in a row the leader must fail.
+    #[serde(default = "number::<3>")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub failure_threshold: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HttpGet {
+    /// The path to GET. It may have a query.
+    #[serde(default = "root")]
+    #[schemars(length(max = 512), extend("x-kubernetes-validations" = url_path_rules()))]
+    pub path: String,
+
+    /// The pod's port, as a number or as the name of a container port.
+    #[schemars(schema_with = "pod_port")]
+    pub port: IntOrString,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TcpSocket {
+    /// The pod's port, as a number or as the name of a container port.
+    #[schemars(schema_with = "pod_port")]
+    pub port: IntOrString,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -197,6 +263,12 @@ impl Spec {
         template::participant_id(self.id_template(), "", "", "")
             .map(drop)
             .map_err(|error| format!("participantId: {error}"))
+    }
+}
+
+impl Probe {
+    pub fn port(&self) -> Option<&IntOrString> {
+        self.http_get.as_ref().map(|get| &get.port).or(self.tcp_socket.as_ref().map(|socket| &socket.port))
     }
 }
 

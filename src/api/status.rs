@@ -153,6 +153,7 @@ pub enum EndReason {
     /// The session could no longer be shown to be alive.
     Disconnected,
     ElectionDeleted,
+    ProbeFailed,
     /// `isLeader` did not succeed, or the connection of `takeLeadership` broke.
     ListenerFailed,
     /// `takeLeadership` returned 2xx.
@@ -232,6 +233,13 @@ impl Condition {
 impl Status {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// An ended term later than `token`, of this pod or of any. A short turn can end before `leader` has named it.
+    pub fn led_after(&self, token: Option<Token>, pod: Option<&str>) -> Option<&PastTerm> {
+        let later =
+            self.history.iter().filter(|past| Some(past.term) > token && past.reason != EndReason::ListenerFailed);
+        later.rev().find(|past| pod.is_none_or(|pod| pod == past.pod))
     }
 
     pub fn holds(&self, kind: &str) -> bool {

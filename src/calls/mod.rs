@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use tokio::time::timeout;
 
 use crate::{
-    api::Event,
+    api::{Event, Probe},
     election::{Call, Fault, FaultKind, Outcome, Pod},
 };
 
@@ -33,6 +33,19 @@ pub async fn deliver(call: &Call) -> Result<Outcome, Fault> {
         Ok(status) => Err(Fault::new(FaultKind::Refused, answered(status))),
         Err(message) => Err(Fault::new(FaultKind::Unavailable, message)),
     }
+}
+
+pub async fn probe(pod: &Pod, probe: &Probe) -> Result<Outcome, Fault> {
+    let check = async {
+        let stream = http::connect(address(pod, probe.port().ok_or("the probe has no port")?)?).await?;
+        let Some(get) = &probe.http_get else { return Ok(Outcome::Done) };
+        match http::exchange(stream, Method::GET, &get.path, Vec::new(), http::Until::Head).await? {
+            status if status.is_success() || status.is_redirection() => Ok(Outcome::Done),
+            status => Err(answered(status)),
+        }
+    };
+    let limit = Duration::from_millis(probe.timeout_milliseconds.unsigned_abs().into());
+    within(limit, check).await.map_err(|message| Fault::new(FaultKind::Unavailable, message))
 }
 
 fn answered(status: StatusCode) -> String {

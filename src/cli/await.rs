@@ -28,26 +28,36 @@ pub struct Args {
 
 pub async fn run(target: &Target, args: Args) -> anyhow::Result<bool> {
     let cluster = target.connect().await?;
-    let is_met = |found: &Found| {
-        let status = &found.election.status;
-        status.holds(Condition::LEADER_ELECTED)
-            && (args.pod.is_none() || status.leader.as_ref().is_some_and(|leader| leader.pod == args.pod))
-    };
     let mut latest = cluster.one(args.election.as_deref()).await?;
-    if !is_met(&latest) && args.timeout != Some(Duration::ZERO) {
-        output::progress(&format!("Waiting; {}.", output::standing(&latest.election)));
-        let first = latest.election.clone();
+    let first = latest.election.clone();
+    let outcome = |found: &Found| {
+        let status = &found.election.status;
+        let leads = args.pod.is_none() || status.leader.as_ref().is_some_and(|leader| leader.pod == args.pod);
+        if status.holds(Condition::LEADER_ELECTED) && leads {
+            return Some(output::standing(&found.election));
+        }
+        let past = status.led_after(first.status.history.first().map(|past| past.term), args.pod.as_deref())?;
+        Some(format!(
+            "{} led {} (term {}), which has ended: {:?}",
+            output::clean(&past.pod),
+            first.name,
+            past.term,
+            past.reason
+        ))
+    };
+    if outcome(&latest).is_none() && args.timeout != Some(Duration::ZERO) {
+        output::progress(&format!("Waiting; {}.", output::standing(&first)));
         let judge = |found: Found| {
             latest = found;
-            is_met(&latest).then_some(())
+            outcome(&latest)
         };
         cluster.follow(&first, args.timeout, judge).await?;
     }
-    let standing = output::standing(&latest.election);
-    if is_met(&latest) {
-        args.output.print(&latest.object, || standing + "\n")?;
-    } else {
-        eprintln!("{standing}");
-    }
-    Ok(is_met(&latest))
+    let Some(outcome) = outcome(&latest) else {
+        let wanted = args.pod.map_or("no leader yet".to_owned(), |pod| format!("{pod} does not lead"));
+        eprintln!("{wanted}: {}", output::standing(&latest.election));
+        return Ok(false);
+    };
+    args.output.print(&latest.object, || outcome + "\n")?;
+    Ok(true)
 }

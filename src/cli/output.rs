@@ -125,7 +125,9 @@ pub fn state(status: &Status) -> (Style, &str) {
     match [Condition::READY, Condition::CONNECTED, Condition::LEADER_ELECTED].map(|kind| status.condition(kind)) {
         [Some(ready), ..] if !ready.holds() => (BAD, &ready.reason),
         [_, Some(connected), _] if !connected.holds() => (DOUBTFUL, &connected.reason),
-        [.., Some(elected)] if elected.holds() || elected.reason == "BetweenTurns" => (GOOD, &elected.reason),
+        [.., Some(elected)] if ["PodLeads", "ForeignLeader", "BetweenTurns"].contains(&elected.reason.as_str()) => {
+            (GOOD, &elected.reason)
+        }
         [.., Some(elected)] => (DOUBTFUL, &elected.reason),
         _ => (BAD, "NoOperator"),
     }

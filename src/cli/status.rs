@@ -12,7 +12,7 @@ use crate::{
     election::Election,
 };
 
-const TIMELINE_WIDTH: i128 = 30;
+const TIMELINE_WIDTH: i128 = 20;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -82,6 +82,18 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
     if let Some(refused) = &after.status.refused_request {
         bail!("refused: {}", refused.message);
     }
+    let leads = after.status.leader.as_ref().is_some_and(|leader| leader.pod == args.to);
+    let waits_first =
+        after.status.leader.is_none() && after.status.participants.first().is_some_and(|next| next.pod == args.to);
+    if let Some(to) =
+        args.to.filter(|to| !leads && !waits_first && after.status.led_after(Some(token), Some(to)).is_none())
+    {
+        bail!(
+            "{pod} has stepped down, but {to} did not take over, and `status {}` tells why; {}",
+            after.name,
+            output::standing(&after)
+        );
+    }
     args.output.print(&object, || output::standing(&after) + "\n")
 }
 

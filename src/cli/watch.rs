@@ -64,11 +64,15 @@ fn summary(election: &Election) -> String {
         status.participants.iter().take(QUEUE_SHOWN).map(|it| clean(it.pod.as_ref().unwrap_or(&it.id))).collect();
     let count = usize::try_from(status.participant_count.unwrap_or_default()).unwrap_or_default();
     queue.extend((count > queue.len()).then(|| format!("+{}", count - queue.len())));
+    // A short turn can be over before the status has named its pod as the leader.
+    let ended =
+        status.history.first().map(|past| format!("  last={}:{}:{:?}", clean(&past.pod), past.term, past.reason));
     format!(
-        "{}  leader={}  term={}  queue=[{}]",
-        paint(style, &format!("{state:<13}")),
+        "{}  leader={}  term={}  queue=[{}]{}",
+        paint(style, &format!("{state:<16}")),
         output::leader(status),
         output::term(status),
-        queue.join(" ")
+        queue.join(" "),
+        ended.unwrap_or_default()
     )
 }

@@ -7,19 +7,19 @@ use std::{
 };
 
 use super::{
-    Facts, Lane, Marks, Memory, Now, Pod, Service, Step, handover,
+    Facts, Lane, Marks, Memory, Now, Pod, Service, Step,
+    conditions::Progress,
+    handover,
     lineup::{self, Lineup},
     marks,
     memory::Ending,
-    notify,
-    report::{self, Progress},
-    request,
+    notify, probe, report, request,
     routing::{self, Route},
     scene::Scene,
     term::{Stage, Term},
     turn,
 };
-use crate::api::Uid;
+use crate::api::{Token, Uid};
 
 /// How long a report waits for other work. It would delay a claim, and describe a state that is about to pass.
 const REPORT_PATIENCE: Duration = Duration::from_secs(1);
@@ -36,7 +36,11 @@ pub struct Plan {
     pub wake_at: Option<Instant>,
     /// No step is wanted, apart from a report and calls that nothing waits for.
     pub settled: bool,
+    // The rest is for `Memory`.
+    pub(super) term: Option<Token>,
+    pub(super) term_is_over: bool,
     pub(super) ending: Option<Ending>,
+    pub(super) probed: Vec<Uid>,
     pub(super) departed: Vec<Uid>,
 }
 
@@ -56,7 +60,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
         let closed = || routing::steer(scene, term, Route::Close(None)).is_empty();
         let may_vacate = marks::is_clear(scene, term) && (!lineup.hands_over_to_others() || closed());
         let reseat = lineup.reseat(scene, may_vacate).filter(|_| scene.connection().is_up());
-        can_seat = !reseat.as_ref().is_some_and(|step| scene.is_failing(step));
+        can_seat = !reseat.as_ref().is_some_and(|step| memory.is_failing(step));
         wanted.extend(lineup::adopt(scene).filter(|_| scene.connection().is_up()));
         wanted.extend(handover::promote(scene, term, lineup));
         wanted.extend(reseat);
@@ -68,7 +72,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
         }
         _ => true,
     };
-    let stuck = wanted.iter().chain(tidying.iter().filter(in_the_way)).any(|step| scene.is_failing(step));
+    let stuck = wanted.iter().chain(tidying.iter().filter(in_the_way)).any(|step| memory.is_failing(step));
     let route = route(scene, term, lineup, stuck);
     let steering = routing::steer(scene, term, route);
     let routed = matches!(route, Route::To(_)) && steering.is_empty();
@@ -79,6 +83,8 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     let mut plan = Plan {
         settled: wanted.is_empty(),
         cancel: notify::outdated(scene, term),
+        term: term.map(|term| term.token),
+        term_is_over: term.is_some_and(|term| term.is_over()),
         ending: term.and_then(|term| term.ending(scene)),
         departed: notify::departed(scene),
         ..Plan::default()
@@ -93,7 +99,14 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
             wanted.push(Step::Report { election: facts.election.clone(), status });
         }
     }
-    wanted.extend(term.and_then(|term| notify::turn_call(scene, term)));
+    wanted.extend(term.and_then(|term| notify::side_call(scene, term)));
+    for pod in probe::targets(scene, term) {
+        plan.probed.push(pod.uid.clone());
+        match probe::next(scene, pod) {
+            Some((due, _)) if due > now.instant => plan.wake(due),
+            probe => wanted.extend(probe.map(|(_, step)| step)),
+        }
+    }
     if let Some(at) = turn::next_change(scene, term) {
         plan.wake(now.instant + at.duration_since(now.wall).unsigned_abs().min(CLOCK_CHECK));
     }
@@ -123,15 +136,18 @@ fn route<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: Option<&Lineup<'
         && !scene.is_cut_off()
         && !scene.election.deleted
         && turn::next_start(scene).is_none();
-    let close_if = |close: bool| if close { Route::Close(None) } else { Route::Hold };
+    // Only the pod of the latest term keeps its traffic, so a run of successors that fail does not prolong an older one's.
+    let close_if = |close: bool| Route::Close(term.filter(|_| !close).map(|term| &term.claim.pod_uid));
     match term {
         Some(Term { stage: Stage::Leading(pod), token, claim }) if notify::is_welcomed(scene, token, claim) => {
             Route::To(&pod.uid)
         }
-        Some(Term { stage: Stage::Claimed(pod), .. }) if stuck => Route::Close(Some(&pod.uid)),
+        Some(Term { stage: Stage::Claimed(pod), .. }) if stuck || scene.is_cut_off() => Route::Close(Some(&pod.uid)),
         Some(Term { stage: Stage::Claimed(_) | Stage::Leading(_), .. }) => Route::Hold,
         // A leader that cannot be released, or is slow to take its leave, has its traffic only while it has its seat.
-        Some(Term { stage: Stage::Unseen | Stage::Ending(..), .. }) => close_if(stuck && others_may_lead),
+        Some(Term { stage: Stage::Unseen | Stage::Ending(..), .. }) if stuck && others_may_lead => Route::Close(None),
+        Some(Term { stage: Stage::Unseen | Stage::Ending(..), .. }) => Route::Hold,
+        None if ours_next && !stuck => Route::Hold,
         Some(Term { stage: Stage::Released(..), .. }) => close_if(others_may_lead),
         Some(Term { stage: Stage::Over(..), .. }) | None => close_if(stuck || !ours_next),
     }

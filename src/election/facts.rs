@@ -2,7 +2,12 @@
 //!
 //! Facts may lag, but they never go back, and they include every write that this replica saw acknowledged.
 
-use std::{collections::BTreeMap, net::IpAddr, sync::Arc, time::Instant};
+use std::{
+    collections::BTreeMap,
+    net::IpAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -170,6 +175,8 @@ pub struct ZooKeeper {
     pub connection: Connection,
     /// The server cannot expire the session before this.
     pub safe_until: Instant,
+    /// The timeout that the server granted, if it is too short for a standby replica to adopt the seats.
+    pub short_timeout: Option<Duration>,
     /// The election's full path, if it has a place in an ensemble.
     pub path: Option<ZkPath>,
     /// The path's children in the server's order. `None` until the present session has read them, and from a write

@@ -1,7 +1,7 @@
 //! Reasons why a pod cannot contend, or cannot go on leading, and what is wrong with a path.
 
 use super::{Election, FaultKind, Pod, Problem, Step, scene::Scene};
-use crate::api::{Claim, EndReason, keys::PodKey};
+use crate::api::{Claim, EndReason, WhenDisconnected, keys::PodKey};
 
 /// Why the pod may not have a seat.
 pub fn ineligibility(election: &Election, pod: &Pod) -> Option<EndReason> {
@@ -22,15 +22,17 @@ pub fn pod_trouble(election: &Election, claim: &Claim, pod: &Pod) -> Option<EndR
 }
 
 pub fn seat_trouble(scene: &Scene<'_>, claim: &Claim) -> Option<EndReason> {
+    let disconnected =
+        (scene.election.spec.when_disconnected == WhenDisconnected::Demote).then_some(EndReason::Disconnected);
     if scene.is_cut_off() {
-        return Some(EndReason::Disconnected);
+        return disconnected;
     }
     let Some(head) = scene.queue.as_ref()?.first().filter(|head| head.seat.name == claim.seat) else {
         return Some(EndReason::SeatLost);
     };
     // A seat that cannot be adopted will expire with its old session, at a time that we cannot know.
     let refused = scene.memory.fault(Step::ADOPT).is_some_and(|fault| fault.kind == FaultKind::Refused);
-    (refused && !head.seat.held).then_some(EndReason::Disconnected)
+    disconnected.filter(|_| refused && !head.seat.held)
 }
 
 /// Children that spoil the election for Curator's clients as much as for us.
@@ -50,4 +52,14 @@ pub fn path_trouble(scene: &Scene<'_>) -> Option<Problem> {
         stray.seat.name
     );
     Some(Problem { reason: "StrayNode", message })
+}
+
+pub fn unsafe_keep(scene: &Scene<'_>) -> Option<Problem> {
+    let keeps = scene.election.spec.when_disconnected == WhenDisconnected::Keep;
+    let foreign = scene.places().iter().find(|place| keeps && !place.ours && place.seat.recipe().is_some())?;
+    let message = format!(
+        "whenDisconnected is Keep, so the foreign contender \"{}\" could lead beside a kept leader; use Demote",
+        foreign.seat.id()
+    );
+    Some(Problem { reason: "KeepWithForeignSeats", message })
 }

@@ -34,9 +34,11 @@ impl<'a> Lineup<'a> {
         let running = term.is_some_and(|term| !term.is_over());
         let spent = term.is_some_and(|term| is_spent(scene, term, request)) && places.iter().any(claimed);
         let mut successor = match request {
-            Request::Granted(successor) if spent => *successor,
-            _ => None,
+            _ if !spent => None,
+            Request::Granted(Some(successor)) => Some(*successor),
+            _ => scene.memory.ending.as_ref().and_then(|ending| scene.pod(ending.successor.as_ref()?)),
         };
+        successor = successor.filter(|pod| scene.is_eligible(pod) && scene.seat_of(pod).is_some());
 
         let mut lineup = Self::default();
         let mut moved = Vec::new();

@@ -7,7 +7,7 @@ use std::{
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Fault, FaultKind, Lane, Now, Outcome, Plan, Reply, Step, notify::Briefing};
+use super::{Fault, FaultKind, Lane, Now, Outcome, Plan, Reply, Step, notify::Briefing, probe::Probes};
 use crate::api::{EndReason, Event, Token, Uid, Version};
 
 /// A conflict brings fresh facts, so this many in a row are retried at once and are not worth reporting.
@@ -29,6 +29,8 @@ pub struct Memory {
     /// The claimed pod, once the API server has said that it is gone.
     pub(super) gone: Option<Uid>,
     pub(super) ending: Option<Ending>,
+    /// The latest term that was seen to be over.
+    pub(super) over: Option<Token>,
     /// A seat that was seen first, and the zxid that proved it.
     pub(super) ticket: Option<(String, i64)>,
     /// The claim for this term was stored after the pod had this version. Good for one attempt to promote it.
@@ -37,15 +39,18 @@ pub struct Memory {
     pub(super) welcomed: Option<(Token, Reply)>,
     /// The term whose `notLeader` has ended, in any way.
     pub(super) bade_farewell: Option<Token>,
+    pub(super) probes: Probes,
     pub(super) briefed: BTreeMap<Uid, Briefing>,
 }
 
 /// Why and when a term ended, kept until the history has it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Ending {
     pub token: Token,
     pub reason: EndReason,
     pub at: Timestamp,
+    /// The member that passed the probe which the leader failed.
+    pub successor: Option<Uid>,
 }
 
 #[derive(Clone, Debug)]
@@ -71,7 +76,9 @@ impl Memory {
         for pod in &plan.departed {
             self.briefed.remove(pod);
         }
-        self.ending = plan.ending;
+        self.ending.clone_from(&plan.ending);
+        self.over = plan.term.filter(|_| plan.term_is_over);
+        self.probes.retain(plan.term, &plan.probed);
         for step in &plan.steps {
             match step {
                 Step::Promote { .. } => self.permit = None,
@@ -89,6 +96,9 @@ impl Memory {
         let earlier = self.setbacks.remove(&step.purpose());
         match (step, outcome) {
             (_, Outcome::Cancelled) => {}
+            (Step::Probe { pod, term, began, .. }, outcome) => {
+                self.probes.record(*term, &pod.uid, *began, outcome == Outcome::Done, now.instant);
+            }
             // These are never tried again: how they end is the answer.
             (Step::Call(call), outcome) if call.notice.event != Event::StateChanged => {
                 let reply = match outcome {
@@ -97,11 +107,14 @@ impl Memory {
                     _ => Reply::Success,
                 };
                 match call.notice.event {
-                    Event::NotLeader => self.bade_farewell = call.notice.term,
+                    Event::NotLeader => self.bade_farewell = self.bade_farewell.max(call.notice.term),
                     _ => self.welcomed = call.notice.term.map(|token| (token, reply)),
                 }
             }
             (_, Outcome::Failed(fault)) => {
+                if let Step::Call(call) = step {
+                    self.briefed.entry(call.pod.uid.clone()).and_modify(|briefing| briefing.in_doubt = true);
+                }
                 let count = earlier.map_or(1, |setback| setback.count.saturating_add(1));
                 let beside_plan = matches!(step, Step::Report { .. } | Step::Call(_));
                 let mut setback = Setback { beside_plan, fault, count, retry_at: now.instant };
@@ -126,12 +139,24 @@ impl Memory {
         }
     }
 
-    pub fn busy_lanes(&self) -> impl Iterator<Item = &Lane> {
+    /// Whether all that is in flight can be dropped.
+    pub fn is_at_rest(&self) -> bool {
+        self.busy_lanes().all(|lane| matches!(lane, Lane::Seats | Lane::Broadcast(_) | Lane::Probe(_)))
+    }
+
+    pub fn is_failing(&self, step: &Step) -> bool {
+        match step {
+            Step::Probe { pod, .. } => self.probes.is_failing(&pod.uid),
+            _ => self.fault(&step.purpose()).is_some(),
+        }
+    }
+
+    pub(super) fn busy_lanes(&self) -> impl Iterator<Item = &Lane> {
         self.in_flight.keys()
     }
 
     /// Why the latest step with this purpose failed, unless it was only a passing conflict.
-    pub fn fault(&self, purpose: &str) -> Option<&Fault> {
+    pub(super) fn fault(&self, purpose: &str) -> Option<&Fault> {
         self.setbacks.get(purpose).filter(|setback| !setback.is_free()).map(|setback| &setback.fault)
     }
 

@@ -4,6 +4,7 @@
 //! carries them out, records each [`Outcome`] and decides again. No phase of a handover is stored, so recovering
 //! from a crash is the ordinary path.
 
+mod conditions;
 mod decide;
 mod facts;
 mod handover;
@@ -13,6 +14,7 @@ mod marks;
 mod memory;
 mod news;
 mod notify;
+mod probe;
 pub mod queue;
 mod report;
 mod request;

@@ -1,5 +1,6 @@
 //! What a change of status is worth telling people, as Events and log lines.
 
+use super::conditions::NOBODY_PASSES;
 use crate::api::{Condition, Leader, Status};
 
 #[derive(Debug, PartialEq)]
@@ -29,10 +30,12 @@ pub fn news(old: &Status, new: &Status) -> Vec<News> {
     if let Some(refused) = new.refused_request.as_ref().filter(|_| new.refused_request != old.refused_request) {
         tell(true, "StepDownRefused", refused.message.clone());
     }
-    if let Some(ready) = new.condition(Condition::READY).filter(|ready| !ready.holds() && ready.reason != "Progressing")
-        && old.condition(Condition::READY).is_none_or(|old| old.reason != ready.reason)
-    {
-        tell(true, &ready.reason, ready.message.clone());
+    let changed =
+        |kind: &str| new.condition(kind).filter(|new| old.condition(kind).is_none_or(|old| old.reason != new.reason));
+    let unwell = changed(Condition::READY).filter(|ready| !["Running", "Progressing"].contains(&ready.reason.as_str()));
+    let unreachable = changed(Condition::LEADER_ELECTED).filter(|elected| elected.reason == NOBODY_PASSES);
+    for condition in unwell.into_iter().chain(unreachable) {
+        tell(true, &condition.reason, condition.message.clone());
     }
     news
 }

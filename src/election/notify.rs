@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    Call, Lane, Pod, Reply, Step, report,
+    Call, Lane, Pod, Reply, Step, conditions, report,
     scene::Scene,
     term::{Stage, Term},
 };
@@ -23,6 +23,8 @@ pub struct Briefing {
     /// A restarted container has forgotten, and a new seat is a new joining.
     restarts: i64,
     seat: Option<String>,
+    /// A later call failed, and the member may have acted on it all the same.
+    pub in_doubt: bool,
 }
 
 fn reply(scene: &Scene<'_>, token: Token) -> Option<Reply> {
@@ -71,9 +73,13 @@ pub fn handover_call(scene: &Scene<'_>, term: Term<'_>) -> Option<Step> {
     }
 }
 
-/// The call that lasts as long as the turn.
-pub fn turn_call(scene: &Scene<'_>, term: Term<'_>) -> Option<Step> {
+/// The call that no handover waits for: `takeLeadership`, or `notLeader` to a pod that failed the probe.
+pub fn side_call(scene: &Scene<'_>, term: Term<'_>) -> Option<Step> {
     match term.stage {
+        Stage::Over(reason @ EndReason::ProbeFailed, _) => {
+            let pod = scene.pod(&term.claim.pod_uid).filter(|pod| owes_farewell(scene, pod, term.token, reason))?;
+            about_term(scene, pod, Event::NotLeader, Some(reason))
+        }
         Stage::Leading(pod) if scene.election.spec.mode == Mode::Selector => {
             about_term(scene, pod, Event::TakeLeadership, None)
         }
@@ -93,7 +99,7 @@ fn about_term(scene: &Scene<'_>, pod: &Arc<Pod>, event: Event, ended: Option<End
     let notice = &mut call.notice;
     notice.leader =
         ended.is_none().then(|| NoticeLeader { id: scene.shown_id(pod), pod: Some(pod.name.clone()), ip: pod.ip });
-    notice.connection = report::connection_reason(scene.connection()).to_owned();
+    notice.connection = conditions::connection_reason(scene.connection()).to_owned();
     notice.participants = report::participants(scene, notice.leader.as_ref().map(|leader| leader.pod.as_deref()));
     Some(Step::Call(Box::new(call)))
 }
@@ -101,11 +107,7 @@ fn about_term(scene: &Scene<'_>, pod: &Arc<Pod>, event: Event, ended: Option<End
 /// `stateChanged` for each member that has not heard what the status says. The status must be up to date.
 pub fn broadcast(scene: &Scene<'_>) -> Vec<Step> {
     let status = &scene.election.status;
-    // The moment between two of our leaders is no news.
-    let passing =
-        status.condition(Condition::LEADER_ELECTED).is_some_and(|elected| elected.reason == report::HANDING_OVER);
-    let Some(connected) =
-        status.condition(Condition::CONNECTED).filter(|_| !passing && scene.election.spec.listener.is_some())
+    let Some(connected) = status.condition(Condition::CONNECTED).filter(|_| scene.election.spec.listener.is_some())
     else {
         return Vec::new();
     };
@@ -122,11 +124,12 @@ pub fn broadcast(scene: &Scene<'_>) -> Vec<Step> {
             connection: connected.reason.clone(),
             restarts: pod.restarts,
             seat: scene.seat_of(pod).map(|seat| seat.name.clone()),
+            in_doubt: false,
         };
         let reason = match scene.memory.briefed.get(&pod.uid).filter(|old| old.restarts == briefing.restarts) {
             Some(old) if old.connection != briefing.connection => "ConnectionChanged",
             Some(old) if old.leader != briefing.leader => "LeaderChanged",
-            Some(old) if old.seat == briefing.seat || briefing.seat.is_none() => return None,
+            Some(old) if old.seat == briefing.seat || briefing.seat.is_none() => old.in_doubt.then_some("Repeated")?,
             _ => "Joined",
         };
         let mut call = call(scene, pod, Event::StateChanged, reason.to_owned())?;

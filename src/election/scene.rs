@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Connection, Election, Facts, Marks, Memory, Now, Pod, Step,
+    Connection, Election, Facts, Marks, Memory, Now, Pod,
     queue::{self, Seat, Tag},
 };
 use crate::api::{self, Uid, keys::PodKey, template, text::printable};
@@ -88,9 +88,5 @@ impl<'a> Scene<'a> {
 
     pub fn seat_of(&self, pod: &Pod) -> Option<&'a Seat> {
         self.places().iter().find(|place| place.pod.is_some_and(|seated| seated.tag == pod.tag)).map(|place| place.seat)
-    }
-
-    pub fn is_failing(&self, step: &Step) -> bool {
-        self.memory.fault(&step.purpose()).is_some()
     }
 }

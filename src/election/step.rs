@@ -8,7 +8,7 @@ use std::{
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::{Election, Marks, Pod, Service, notify::Briefing};
-use crate::api::{Event, Notice, Status, Uid, Version};
+use crate::api::{Event, Notice, Probe, Status, Token, Uid, Version};
 
 /// One request. A write to an object in it is conditional on the version that the object has here.
 #[derive(Clone, Debug)]
@@ -81,6 +81,12 @@ pub enum Step {
 
     /// Posts a listener event. A reply other than 2xx is a refusal.
     Call(Box<Call>),
+    Probe {
+        pod: Arc<Pod>,
+        probe: Probe,
+        term: Token,
+        began: Instant,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -133,6 +139,7 @@ pub enum Lane {
     /// Calls to a pod about its own term, which must not overtake each other.
     Call(Uid),
     Broadcast(Uid),
+    Probe(Uid),
 }
 
 impl Step {
@@ -140,6 +147,7 @@ impl Step {
         match self {
             Self::Call(call) if call.notice.event == Event::StateChanged => Lane::Broadcast(call.pod.uid.clone()),
             Self::Call(call) => Lane::Call(call.pod.uid.clone()),
+            Self::Probe { pod, .. } => Lane::Probe(pod.uid.clone()),
             Self::ListPods => Lane::List,
             Self::FindPod { uid, .. } => Lane::Pod(uid.clone()),
             Self::Release { pod, .. } | Self::Promote { pod, .. } | Self::Mark { pod, .. } => {
@@ -159,6 +167,7 @@ impl Step {
     pub fn purpose(&self) -> String {
         match self {
             Self::Call(call) => format!("deliver {} to pod {}", call.notice.event.name(), call.pod.name),
+            Self::Probe { pod, .. } => format!("probe pod {}", pod.name),
             Self::ListPods => "list pods".to_owned(),
             Self::FindPod { name, .. } => format!("read pod {name}"),
             Self::Release { pod, .. } => format!("release pod {}", pod.name),

@@ -4,7 +4,15 @@ use std::sync::Arc;
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 
-use super::{Pod, health, memory::Ending, notify, request::Request, scene::Scene, turn};
+use super::{
+    Pod, health,
+    memory::Ending,
+    notify,
+    probe::{self, Verdict},
+    request::Request,
+    scene::Scene,
+    turn,
+};
 use crate::api::{Claim, EndReason, PastTerm, Token, keys::PodKey};
 
 #[derive(Clone, Copy)]
@@ -46,10 +54,17 @@ impl<'a> Term<'a> {
 
     /// What to remember, since the cause may have passed by the time the history is written.
     pub fn ending(&self, scene: &Scene<'_>) -> Option<Ending> {
+        let (token, remembered) = (self.token, scene.memory.ending.clone().filter(|ending| ending.token == self.token));
         match self.stage {
-            Stage::Ending(_, reason) => Some(Ending { token: self.token, reason, at: scene.now.wall }),
-            Stage::Over(reason, at) => Some(Ending { token: self.token, reason, at }),
-            Stage::Unseen | Stage::Released(..) => scene.memory.ending,
+            Stage::Ending(pod, reason) => {
+                let successor = match probe::judge(scene, pod) {
+                    Verdict::Depose(successor) => Some(successor.uid.clone()),
+                    _ => None,
+                };
+                Some(Ending { token, reason, at: scene.now.wall, successor })
+            }
+            Stage::Over(reason, at) => remembered.or(Some(Ending { token, reason, at, successor: None })),
+            Stage::Unseen | Stage::Released(..) => remembered,
             Stage::Claimed(_) | Stage::Leading(_) => None,
         }
     }
@@ -66,7 +81,7 @@ fn stage<'a>(scene: &Scene<'a>, request: &Request<'_>, token: Token, claim: &Cla
     if let Some(past) = scene.election.status.history.first().filter(|past| past.term == token) {
         return Stage::Over(past.reason, past.to.0);
     }
-    let remembered = scene.memory.ending.filter(|ending| ending.token == token);
+    let remembered = scene.memory.ending.as_ref().filter(|ending| ending.token == token);
     let at = remembered.map_or(scene.now.wall, |ending| ending.at);
     if scene.memory.gone.as_ref() == Some(&claim.pod_uid) {
         return Stage::Over(remembered.map_or(EndReason::PodDeleted, |ending| ending.reason), at);
@@ -77,13 +92,17 @@ fn stage<'a>(scene: &Scene<'a>, request: &Request<'_>, token: Token, claim: &Cla
     // Trouble with the seat comes last: a pod keeps its place after that, and must not if anything else applies.
     let reason = health::pod_trouble(scene.election, claim, pod)
         .or(matches!(request, Request::Granted(_)).then_some(EndReason::SteppedDown))
+        .or_else(|| matches!(probe::judge(scene, pod), Verdict::Depose(_)).then_some(EndReason::ProbeFailed))
         .or_else(|| notify::verdict(scene, token))
         .or_else(|| turn::deadline(scene, claim).filter(|at| *at <= scene.now.wall).map(|_| EndReason::TimeUp));
     if marks.token(PodKey::Ended) >= Some(token) {
         // The release itself retires a pod that leads once, so that says nothing about why.
         let presumed = reason.filter(|reason| *reason != EndReason::Retired || !turn::leads_once(scene));
         let reason = remembered.map(|ending| ending.reason).or(presumed).unwrap_or(EndReason::Unknown);
-        return if notify::owes_farewell(scene, pod, token, reason) {
+        // Once the term is over it stays so, though the probe's results are forgotten.
+        let awaited =
+            reason != EndReason::ProbeFailed && !probe::has_failed(scene, pod) && scene.memory.over != Some(token);
+        return if awaited && notify::owes_farewell(scene, pod, token, reason) {
             Stage::Released(pod, reason)
         } else {
             Stage::Over(reason, at)

@@ -18,6 +18,8 @@ pub use objects::read_election;
 pub use table::Key;
 pub use watch::{check_access, watch};
 pub use writer::Writer;
+#[cfg(test)]
+pub use {objects::Object, table::Table};
 
 use crate::election::{Fault, FaultKind};
 

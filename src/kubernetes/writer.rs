@@ -83,7 +83,7 @@ impl Writer {
                 let patch = patches::selector(&election.name, service, member.as_ref(), term.as_deref());
                 self.patch(&key(&service.name), &**service, patch).await
             }
-            Step::Adopt(_) | Step::Reseat(_) | Step::TakeToken { .. } | Step::Call(_) => {
+            Step::Adopt(_) | Step::Reseat(_) | Step::TakeToken { .. } | Step::Call(_) | Step::Probe { .. } => {
                 Err(Fault::new(FaultKind::Refused, "this is no step for the API server"))
             }
         }

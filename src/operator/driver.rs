@@ -140,7 +140,7 @@ impl Driver {
             if active {
                 let now = now();
                 let (done, plan) = decide(&memory, now);
-                if done && memory.busy_lanes().all(|lane| matches!(lane, Lane::Seats | Lane::Broadcast(_))) {
+                if done && memory.is_at_rest() {
                     return;
                 }
                 memory.begin(&plan, now);
@@ -176,6 +176,7 @@ impl Driver {
     async fn carry_out(&self, seats: Option<&Seats>, step: &Step) -> Outcome {
         let result = match (step, step.lane(), seats) {
             (Step::Call(call), ..) => calls::deliver(call).await,
+            (Step::Probe { pod, probe, .. }, ..) => calls::probe(pod, probe).await,
             (_, Lane::Seats, Some(seats)) => seats.run(step).await,
             (_, Lane::Seats, None) => Err(Fault::new(FaultKind::Refused, "the election has no ensemble")),
             _ => self.shared.writer.run(&self.key, step).await,
@@ -187,12 +188,14 @@ impl Driver {
 /// Logs a failure when it first appears, and not on every retry.
 fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
     let purpose = step.purpose();
-    debug!("{purpose}: {outcome:?}");
-    let was_failing = memory.fault(&purpose).is_some();
+    if !matches!((step, &outcome), (Step::Probe { .. }, Outcome::Done)) {
+        debug!("{purpose}: {outcome:?}");
+    }
+    let was_failing = memory.is_failing(step);
     memory.record(step, outcome.clone(), now());
     if let Outcome::Failed(fault) = outcome
         && !was_failing
-        && (fault.kind != FaultKind::Conflict || memory.fault(&purpose).is_some())
+        && (fault.kind != FaultKind::Conflict || memory.is_failing(step))
     {
         warn!("cannot {purpose}: {}", printable(&fault.message, api::MAX_MESSAGE));
     }
@@ -202,6 +205,7 @@ fn unplaced(problem: &Problem, now: Now) -> ZooKeeper {
     ZooKeeper {
         connection: Connection::Lost,
         safe_until: now.instant,
+        short_timeout: None,
         path: None,
         children: None,
         problem: Some(problem.clone()),

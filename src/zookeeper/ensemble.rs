@@ -1,6 +1,9 @@
 //! Keeps one session with an ensemble, and replaces it when it can no longer be shown to be alive.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::{
@@ -10,9 +13,9 @@ use tokio::{
 use tracing::{Instrument, debug, info, info_span, warn};
 use zookeeper_client::{Error, SessionState};
 
-use super::{Access, fault, session::Session};
+use super::{Access, fault, session::Session, timing};
 use crate::{
-    authority::Authority,
+    authority::{self, Authority},
     election::{Connection, FaultKind, Problem},
 };
 
@@ -26,6 +29,7 @@ pub(super) struct State {
     /// It moves on without waking anyone. Running out changes `connection`, which does.
     pub safe_until: Instant,
     pub session: Option<Arc<Session>>,
+    pub short_timeout: Option<Duration>,
     pub problem: Option<Problem>,
 }
 
@@ -50,9 +54,14 @@ impl Ensemble {
     /// The task outlives the authority: it keeps the seats alive until the next writer has taken over.
     pub fn start(name: &str, access: Access, installation: &str, authority: Authority) -> Self {
         // The writer before proved its session at most a Lease's duration ago, so its seats are safe a little longer.
-        let safe_until = Instant::now() + access.session_timeout / 5;
-        let (state, handle) =
-            watch::channel(State { connection: Connection::Connecting, safe_until, session: None, problem: None });
+        let safe_until = Instant::now() + timing::grace(access.session_timeout);
+        let (state, handle) = watch::channel(State {
+            connection: Connection::Connecting,
+            safe_until,
+            session: None,
+            short_timeout: None,
+            problem: None,
+        });
         let keeper = Keeper { marker_folder: access.marker_path.child(installation), access, authority, state };
         tokio::spawn(keeper.run().instrument(info_span!(parent: None, "zookeeper", ensemble = name)));
         Self(handle)
@@ -78,6 +87,8 @@ impl Keeper {
                 connection: greeting,
                 safe_until,
                 session: Some(session.clone()),
+                short_timeout: Some(session.client.session_timeout())
+                    .filter(|granted| *granted < authority::SHORTEST_SESSION),
                 problem: None,
             });
             greeting = Connection::Reconnected;

@@ -4,6 +4,7 @@ mod connect_string;
 mod ensemble;
 mod seats;
 mod session;
+pub mod timing;
 
 use std::time::Duration;
 

@@ -62,6 +62,7 @@ impl Seats {
         ZooKeeper {
             connection: state.connection,
             safe_until: state.safe_until,
+            short_timeout: state.short_timeout,
             path: Some(self.path.clone()),
             children: view.and_then(|view| view.children.clone()),
             problem: state.problem.clone().or_else(|| view?.problem.clone()),

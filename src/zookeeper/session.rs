@@ -9,7 +9,7 @@ use tokio::{
 };
 use zookeeper_client::{Acls, Client, CreateMode, Error, MultiWriter};
 
-use super::Access;
+use super::{Access, timing};
 
 const HEDGE_AFTER: Duration = Duration::from_millis(100);
 const HEDGES: u32 = 20;
@@ -32,8 +32,7 @@ impl Session {
                 .with_detached()
                 .with_fail_eagerly()
                 .with_session_timeout(access.session_timeout)
-                // This is how long a silent server is trusted. It leaves time to find another before the proof runs out.
-                .with_connection_timeout(access.session_timeout / 4)
+                .with_connection_timeout(timing::silence(access.session_timeout))
                 .connect(&access.servers)
                 .await
         };
@@ -74,15 +73,11 @@ impl Session {
     }
 
     pub fn proof_interval(&self) -> Duration {
-        self.client.session_timeout() / 10
+        timing::proof_interval(self.client.session_timeout())
     }
 
-    /// How long the session is sure to live, given a round trip that was sent at `sent` and succeeded.
-    ///
-    /// The leader hears of a follower's sessions up to half a tick late, at most a quarter of the timeout, and the
-    /// last touch that it knows of may be one interval old. The rest is time for a demotion to land.
     pub fn safe_until(&self, sent: Instant) -> Instant {
-        sent + self.client.session_timeout() * 6 / 10
+        sent + timing::proof_validity(self.client.session_timeout())
     }
 
     pub fn abandon(&self) {

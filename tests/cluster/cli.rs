@@ -56,7 +56,7 @@ async fn status_and_watch_show_the_election_and_print_foreign_ids_safely() {
             })
             .await
         };
-        watched(&format!("web  PodLeads       leader=web-0  term={}  queue=[web-0]\n", first.token)).await;
+        watched(&format!("web  PodLeads          leader=web-0  term={}  queue=[web-0]\n", first.token)).await;
 
         let overview = says(w, &["status"]).await;
         assert_eq!(words(&overview)[0], ["NAME", "MODE", "LEADER", "TERM", "FOR", "PARTICIPANTS", "STATE"]);
@@ -93,7 +93,7 @@ async fn status_and_watch_show_the_election_and_print_foreign_ids_safely() {
 
         w.kubectl(&["delete", "le", "web"]).await;
         let log = watched("web  Deleted\n").await;
-        assert!(log.contains(&format!("ForeignLeader  leader=\"{shown}\" (foreign)")), "{log}");
+        assert!(log.contains(&format!("ForeignLeader     leader=\"{shown}\" (foreign)")), "{log}");
         assert!(
             !(log + &details + &overview).contains(|c: char| c.is_control() && c != '\n'),
             "no colour in a pipe, and nothing to act on"
@@ -108,7 +108,10 @@ async fn await_step_down_close_and_requeue_act_and_report() {
         let (mut operator, first) = w.standard(3).await;
         let leads = |leader: &Leader| format!("{} leads web (term {})\n", leader.pod, leader.token);
         assert_eq!(says(w, &["await", "--timeout=0"]).await, leads(&first));
-        assert_eq!(fails(w, &["await", "--pod=web-2", "--timeout=0"], 1).await, leads(&first).trim());
+        assert_eq!(
+            fails(w, &["await", "--pod=web-2", "--timeout=0"], 1).await,
+            format!("web-2 does not lead: {}", leads(&first).trim())
+        );
         fails(w, &["await", "--pod=web-2", "--timeout=300ms"], 1).await;
         fails(w, &["await", "nothing"], 2).await;
 
@@ -170,6 +173,9 @@ async fn doctor_explains_why_there_is_no_leader_or_no_traffic() {
 
         w.ready_pods(1).await;
         let leader = w.await_leader("web", "web-0").await;
+        finds("warning", "no probe, so a leader on a lost node stays", 0).await;
+        w.apply(&election("web", json!({"probe": {"httpGet": {"port": "http"}, "timeoutMilliseconds": 5000}}))).await;
+        w.await_field("leaderelections/web", "/status/observedGeneration", json!(2)).await;
         let report = says(w, &["doctor"]).await;
         assert!(
             report.contains(&format!("ok   web-0 leads web (term {})", leader.token)) && !report.contains("warning"),
@@ -198,6 +204,32 @@ async fn doctor_explains_why_there_is_no_leader_or_no_traffic() {
         // The status still looks well.
         operator.end("KILL").await;
         finds("problem", "no operator is running for this namespace", 1).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn await_sees_a_brief_turn_and_step_down_fails_if_its_successor_does() {
+    scenario("cli-brief", async |w| {
+        let _operator = w.operator().await;
+        let listener = w.listening_pods(2).await;
+        listener.answer(|pod, event| Answer::with(if (pod, event) == ("web-1", "isLeader") { ERROR } else { OK }));
+        w.apply(&election("web", json!({"listener": {"port": 9090}}))).await;
+        w.await_leader("web", "web-0").await;
+        assert!(fails(w, &["step-down", "web", "--to=web-1"], 1).await.contains("but web-1 did not take over"));
+
+        w.apply(&election("brief", json!({"mode": "Selector", "listener": {"port": 9090}}))).await;
+        w.await_condition("brief", "LeaderElected", "False", "NoEligibleMember").await;
+        let take_turns = async {
+            for _ in 0..100 {
+                w.annotate("pods/web-1", json!({"retired.zoocrat.io/brief": null})).await;
+                w.await_renewals(1).await;
+            }
+        };
+        tokio::select! {
+            said = says(w, &["await", "brief", "--pod=web-1"]) => assert!(said.starts_with("web-1 le"), "{said}"),
+            () = take_turns => panic!("await missed every turn"),
+        }
     })
     .await;
 }

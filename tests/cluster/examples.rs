@@ -76,8 +76,9 @@ async fn each_pod_reads_its_token_from_a_file_and_closes_itself() {
     .await;
 }
 
+/// With a time limit, since the address of a pod that is gone answers nothing.
 async fn redis(host: &str, command: &str) -> Result<String, String> {
-    let reply = try_run("redis-cli", &["-e", "-h", host, command, "counter"], "").await?;
+    let reply = try_run("timeout", &["3", "redis-cli", "-e", "-h", host, command, "counter"], "").await?;
     Ok(reply.trim().to_owned())
 }
 

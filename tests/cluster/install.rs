@@ -68,9 +68,7 @@ async fn the_chart_can_use_an_existing_ensemble_and_refuses_unknown_values() {
             .unwrap_err();
         assert!(error.contains("connectstring"), "{error}");
 
-        let connect = format!("--set=zookeeper.connectString={SHARED_ZOOKEEPER}");
-        w.install_chart(&[&connect, "--set=crds.enabled=false", "--set-json=zookeeper.namespace=\"{namespace}\""])
-            .await;
+        w.install_chart_on_shared_zookeeper(&[]).await;
         assert_eq!(w.list("statefulsets", "").await, [""; 0]);
         let leader = example_fails_over(w).await;
         assert_eq!(w.znodes("/services/web/leader").await.seats().await[0].id, leader.pod);

@@ -99,6 +99,30 @@ async fn a_failed_is_leader_ends_the_term_and_the_pod_rejoins_with_back_off() {
 }
 
 #[tokio::test]
+async fn a_closed_leader_loses_its_traffic_when_its_successor_fails_and_members_hear_that_nobody_leads() {
+    scenario("successors-fail", async |w| {
+        let _operator = w.operator().await;
+        let listener = w.listening_pods(3).await;
+        w.apply(&listening(json!({}))).await;
+        w.await_leader("web", "web-0").await;
+        listener.answer(|pod, event| match (pod, event) {
+            ("web-1", "isLeader") => Answer::with(ERROR),
+            (_, "isLeader") => Answer::Hold(""),
+            _ => Answer::with(OK),
+        });
+        w.annotate("pods/web-0", json!({"retired.zoocrat.io/web": "yes"})).await;
+        let open = listener.await_call("web-2", "isLeader", |_| true).await;
+        eventually("the Service is closed", async || w.is_closed("web-leader", "web").await).await;
+        listener
+            .await_call("web-1", "stateChanged", |heard| {
+                heard.body["term"] == open.body["term"] && heard.body["leader"].is_null()
+            })
+            .await;
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn state_changed_tells_every_member_the_latest_and_nothing_waits_for_it() {
     scenario("state-changed", async |w| {
         let mut zookeeper = w.zookeeper().await;
@@ -110,14 +134,14 @@ async fn state_changed_tells_every_member_the_latest_and_nothing_waits_for_it() 
         w.apply(&listening(json!({}))).await;
         let mut leader = w.await_leader("web", "web-0").await;
         for pod in ["web-0", "web-1", "web-2"] {
-            let heard = listener.await_call(pod, "stateChanged", |_| true).await;
-            assert_eq!((&heard.body["reason"], &heard.body["leader"]["pod"]), (&json!("Joined"), &json!("web-0")));
+            assert_eq!(listener.await_call(pod, "stateChanged", |_| true).await.body["reason"], "Joined");
         }
 
         for next in ["web-1", "web-0", "web-1"] {
             w.step_down("web", leader.token, Some(next)).await;
             leader = w.await_leader("web", next).await;
-            let heard = listener.await_call("web-0", "stateChanged", |heard| heard.body["term"] == leader.token).await;
+            let names_leader = |heard: &Heard| heard.body["term"] == leader.token && !heard.body["leader"].is_null();
+            let heard = listener.await_call("web-0", "stateChanged", names_leader).await;
             let ip = w.get(&format!("pods/{next}")).await["status"]["podIP"].clone();
             assert_eq!(heard.body["leader"], json!({"id": next, "pod": next, "ip": ip}));
             assert_eq!(heard.body["reason"], "LeaderChanged");
@@ -171,6 +195,10 @@ async fn a_hung_listener_or_ensemble_delays_no_other_election_and_no_demotion() 
         w.await_no_leader("web").await;
         w.step_down("other", other.token, None).await;
         w.await_leader("other", "web-0").await;
+
+        zookeeper.resume().await;
+        listener.answer_all();
+        w.await_term_after("web", 0).await;
     })
     .await;
 }

@@ -48,7 +48,7 @@ async fn an_operator_that_starts_before_zookeeper_says_so_and_waits() {
 }
 
 #[tokio::test]
-async fn an_api_server_outage_longer_than_the_session_moves_no_leader() {
+async fn an_api_server_outage_longer_than_the_session_and_then_flapping_moves_no_leader() {
     solo_scenario("api-away", async |w| {
         let settings = json!({"sessionTimeoutSeconds": 10});
         let replicas = [w.operator_on(settings.clone()).await, w.operator_on(settings).await];
@@ -64,6 +64,11 @@ async fn an_api_server_outage_longer_than_the_session_moves_no_leader() {
             assert!(http_get(&replica.address, "/readyz").await.unwrap_err().contains("cannot use the Lease"));
         }
         run("lab", &["start", "apiserver"]).await;
+        for renewals in [0, 1, 0] {
+            w.await_renewals(renewals).await;
+            run("lab", &["stop", "apiserver"]).await;
+            run("lab", &["start", "apiserver"]).await;
+        }
 
         w.await_renewals(2).await;
         assert_eq!(w.await_leader("web", "web-0").await, leader);

@@ -5,8 +5,15 @@ use crate::support::*;
 #[tokio::test]
 async fn a_standby_adopts_the_seats_after_sigterm_and_after_sigkill() {
     scenario("failover", async |w| {
-        let (mut active, leader) = w.standard(3).await;
+        let (mut active, leader) = w.standard(2).await;
         let znodes = w.znodes("/web").await;
+        w.annotate("pods/web-1", json!({"retired.zoocrat.io/web": ""})).await;
+        w.await_queue("web", &["web-0"]).await;
+        let mut java = w.java("latch", "/web", "java").await;
+        java.send("join").await;
+        w.await_agreement(&mut java, &["web-0", "java"]).await;
+        w.annotate("pods/web-1", json!({"retired.zoocrat.io/web": null})).await;
+        w.await_agreement(&mut java, &["web-0", "java", "web-1"]).await;
         let mut seats = znodes.seats().await;
         let traffic = Traffic::start(w.address("web-leader").await.unwrap()).await;
         w.await_renewals(1).await;
@@ -26,12 +33,20 @@ async fn a_standby_adopts_the_seats_after_sigterm_and_after_sigkill() {
             active = standby;
         }
 
+        // And a single replica that restarts.
+        for signal in ["TERM", "KILL"] {
+            active.end(signal).await;
+            active = w.operator().await;
+            seats = znodes.await_adoption(&seats).await;
+        }
+
         w.await_renewals(2).await;
         assert_eq!(w.versions().await, versions, "a failover should write nothing to Kubernetes");
+        assert_eq!(java.events().await, [""; 0]);
+        traffic.assert_went_to(&["web-0"]).await;
         w.step_down("web", leader.token, None).await;
-        let next = w.await_leader("web", "web-1").await;
-        traffic.assert_went_to(&["web-0", "web-1"]).await;
-        assert_eq!(w.witness.terms("web").await, [leader, next]);
+        java.await_leading().await;
+        assert_eq!(w.witness.terms("web").await, [leader]);
     })
     .await;
 }
@@ -93,6 +108,48 @@ async fn a_silent_server_in_the_connect_string_costs_no_term_at_a_restart() {
             seats = znodes.await_adoption(&seats).await;
         }
         assert_eq!(w.await_leader("web", "web-0").await, leader);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_paused_replica_that_wakes_after_another_took_over_changes_nothing() {
+    scenario("paused", async |w| {
+        let (sleeper, first) = w.standard(3).await;
+        let mut standby = w.operator().await;
+        // It wakes with a request in hand, and with a view that is two terms old.
+        tokio::join!(w.step_down("web", first.token, None), sleeper.signal("STOP"));
+        w.await_active(&standby).await;
+        let second = w.await_leader("web", "web-1").await;
+        w.step_down("web", second.token, None).await;
+        let third = w.await_leader("web", "web-2").await;
+        let znodes = w.znodes("/web").await;
+        let seats = znodes.seats().await;
+
+        sleeper.signal("CONT").await;
+        eventually("it stands by", async || {
+            Some(sleeper.log()).filter(|log| log.contains("lost the Lease")).ok_or(sleeper.log())
+        })
+        .await;
+        w.await_renewals(2).await;
+        assert_eq!(znodes.seats().await, seats);
+        standby.end("TERM").await;
+        znodes.await_adoption(&seats).await;
+        assert_eq!(w.await_leader("web", "web-2").await, third);
+        assert_eq!(w.witness.terms("web").await, [first, second, third]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_session_too_short_for_a_failover_is_reported() {
+    scenario("short-session", async |w| {
+        let zookeeper = w.zookeeper_with("maxSessionTimeout=6000").await;
+        let _operator = w.operator_on(json!({"connectString": zookeeper.address})).await;
+        w.elect(json!({}), 1).await;
+        let message = w.await_condition("web", "Ready", "True", "ShortSession").await;
+        assert!(message.starts_with("ZooKeeper granted a session of 6s, too short for a standby"), "{message}");
+        w.await_event("Warning", "ShortSession", &message).await;
     })
     .await;
 }

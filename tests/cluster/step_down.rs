@@ -100,3 +100,40 @@ async fn a_bad_request_changes_nothing_and_gets_one_warning() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn after_a_hundred_handovers_everything_agrees_and_nothing_has_grown() {
+    scenario("hundred", async |w| {
+        let zookeeper = w.zookeeper().await;
+        let operator = w.operator_on(json!({"connectString": zookeeper.address})).await;
+        let mut leader = w.elect(json!({}), 3).await;
+        let mut hand_over = async |times| {
+            for _ in 0..times {
+                w.step_down("web", leader.token, None).await;
+                let next = async || {
+                    w.labelled_leader("web")
+                        .await
+                        .and_then(|next| if next.token > leader.token { Ok(next) } else { Err(format!("{next:?}")) })
+                };
+                leader = eventually("the next pod leads", next).await;
+            }
+            assert_eq!(w.await_leader("web", &leader.pod).await, leader);
+            let counts =
+                ["zk_watch_count", "zk_znode_count", "zk_num_alive_connections"].map(|name| zookeeper.figure(name));
+            (operator.footprint(), futures::future::try_join_all(counts).await.unwrap())
+        };
+        let ([memory, threads, files], before) = hand_over(21).await;
+        let ([memory_after, threads_after, files_after], after) = hand_over(102).await;
+        assert_eq!(after, before);
+        // Connections to the API server come and go. A leak of one in each handover would be a hundred.
+        assert!(
+            threads_after <= threads + 2 && files_after <= files + 10,
+            "{threads} to {threads_after} threads, {files} to {files_after} files"
+        );
+        assert!(memory_after < memory + 2048, "{memory} KiB grew to {memory_after} KiB");
+        w.znodes_on(&zookeeper.address, "/web").await.await_ids(&["web-0", "web-1", "web-2"]).await;
+        w.await_queue("web", &["web-0", "web-1", "web-2"]).await;
+        assert_eq!(w.witness.terms("web").await.len(), 124);
+    })
+    .await;
+}

@@ -43,6 +43,16 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
                 json!({"mode": "Selector", "turns": {"maxSeconds": 0}}),
                 "maxSeconds in body should be greater than or equal to 1",
             ),
+            (json!({"probe": {}}), "a probe has either httpGet or tcpSocket"),
+            (
+                json!({"probe": {"httpGet": {"port": 80}, "tcpSocket": {"port": 80}}}),
+                "a probe has either httpGet or tcpSocket",
+            ),
+            (
+                json!({"probe": {"tcpSocket": {"port": 80}, "periodMilliseconds": 1}}),
+                "should be greater than or equal to 50",
+            ),
+            (json!({"whenDisconnected": "Ignore"}), "spec.whenDisconnected: Unsupported value"),
             (json!({"listener": {}}), "spec.listener.port: Required value"),
             (json!({"listener": {"port": 70000}}), "a port is a number from 1 to 65535"),
             (json!({"listener": {"port": 80, "path": "@evil/"}}), "path must start with '/', and spaces"),

@@ -71,6 +71,13 @@ impl<'a> Patient<'a> {
         }
         self.check_ports();
         self.check_draining();
+        if self.election.spec.probe.is_none() {
+            self.note(
+                Severity::Warning,
+                "no probe, so a leader on a lost node stays for about 50 seconds",
+                "Add to the election: probe: {httpGet: {path: /healthz, port: 8080}}",
+            );
+        }
         self.findings
     }
 
@@ -144,8 +151,9 @@ impl<'a> Patient<'a> {
 
     fn check_status(&mut self) {
         let status = &self.election.status;
-        if let Some(ready) = status.condition(Condition::READY).filter(|ready| !ready.holds()) {
-            self.note(Severity::Problem, format!("{}: {}", ready.reason, ready.message), "");
+        if let Some(ready) = status.condition(Condition::READY).filter(|ready| ready.reason != "Running") {
+            let severity = if ready.holds() { Severity::Warning } else { Severity::Problem };
+            self.note(severity, format!("{}: {}", ready.reason, ready.message), "");
         }
         let standing = output::standing(self.election);
         match status.condition(Condition::LEADER_ELECTED).map(|elected| elected.reason.as_str()) {
@@ -157,6 +165,11 @@ impl<'a> Patient<'a> {
                     "It is not one of this election's pods, so Services reach nobody until it hands over.",
                 );
             }
+            Some("NobodyPassesProbe") => self.note(
+                Severity::Problem,
+                format!("{standing}, but neither it nor another member passes the probe"),
+                "Either they are all down, or the operator cannot reach them: look for a NetworkPolicy.",
+            ),
             Some("HandingOver") => self.note(Severity::Warning, standing, ""),
             _ => self.note(Severity::Problem, standing, ""),
         }
@@ -165,8 +178,9 @@ impl<'a> Patient<'a> {
             .first()
             .filter(|past| matches!(past.reason, EndReason::ListenerFailed | EndReason::TurnFailed))
         {
+            let led = status.holds(Condition::LEADER_ELECTED) || past.reason == EndReason::TurnFailed;
             self.note(
-                Severity::Warning,
+                if led { Severity::Warning } else { Severity::Problem },
                 format!("the listener of pod {} failed in the last term", past.pod),
                 "The operator's log says how.",
             );
@@ -200,6 +214,8 @@ impl<'a> Patient<'a> {
                 .iter()
                 .map(|listener| ("the listener".to_owned(), listener.port.clone(), "TCP")),
         );
+        let probed = self.election.spec.probe.as_ref().and_then(|probe| probe.port());
+        uses.extend(probed.map(|port| ("the probe".to_owned(), port.clone(), "TCP")));
         for (user, port, protocol) in uses {
             let lacking: Vec<&Pod> =
                 self.members.iter().copied().filter(|pod| !may_serve(pod, &port, protocol)).collect();

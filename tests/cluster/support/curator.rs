@@ -9,7 +9,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{JAVA_FLAGS, SHARED_ZOOKEEPER, World, eventually, lab_folder, run, text, want};
+use super::{JAVA_FLAGS, PATIENCE, SHARED_ZOOKEEPER, World, eventually, lab_folder, run, text, want};
 
 const CLASSPATH: &str = include_str!("../../curator/classpath");
 
@@ -62,8 +62,8 @@ impl Java {
     }
 
     /// Gives the next line if it answers `list`.
-    async fn read(&mut self) -> Option<String> {
-        let line = timeout(Duration::from_secs(120), self.output.next_line()).await.expect("Java says nothing");
+    async fn read(&mut self, limit: Duration) -> Option<String> {
+        let line = timeout(limit, self.output.next_line()).await.expect("Java says nothing");
         let line = line.unwrap().expect("Java has exited");
         let listing = line.strip_prefix("list ").map(str::to_owned);
         self.events.extend(listing.is_none().then_some(line));
@@ -74,7 +74,7 @@ impl Java {
     pub async fn list(&mut self) -> String {
         self.send("list").await;
         loop {
-            if let Some(listing) = self.read().await {
+            if let Some(listing) = self.read(PATIENCE).await {
                 return listing;
             }
         }
@@ -87,8 +87,18 @@ impl Java {
 
     /// Returns the moment that Java says it leads.
     pub async fn await_leading(&mut self) {
+        self.await_leading_within(PATIENCE).await;
+    }
+
+    pub async fn await_leading_within(&mut self, limit: Duration) {
         while self.events.last().is_none_or(|event| event != "isLeader") {
-            self.read().await;
+            self.read(limit).await;
+        }
+    }
+
+    pub async fn await_following(&mut self) {
+        while self.events.last().is_some_and(|event| event == "isLeader") {
+            self.read(PATIENCE).await;
         }
     }
 }

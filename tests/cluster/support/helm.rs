@@ -1,6 +1,6 @@
 //! The chart, installed in a test's namespace as the release `zoocrat`.
 
-use super::{World, run, try_run};
+use super::{SHARED_ZOOKEEPER, World, run, try_run};
 
 impl World {
     pub async fn try_helm(&self, args: &[&str]) -> Result<String, String> {
@@ -16,6 +16,12 @@ impl World {
         run("kubectl", &["label", "namespace", &self.namespace, "pod-security.kubernetes.io/enforce=restricted"]).await;
         self.helm(&[&["upgrade", "--install", "zoocrat", "charts/zoocrat", "--wait", "--timeout=4m"], values].concat())
             .await
+    }
+
+    /// With the paths that `znodes` and `java` look at.
+    pub async fn install_chart_on_shared_zookeeper(&self, values: &[&str]) {
+        let connect = format!("--set=crds.enabled=false,zookeeper.connectString={SHARED_ZOOKEEPER}");
+        self.install_chart(&[&[&connect, "--set-json=zookeeper.namespace=\"{namespace}\""], values].concat()).await;
     }
 
     /// Leaves the cluster as a new user has it.

@@ -56,7 +56,11 @@ impl Answer {
 impl World {
     /// Starts ready pods named web-0, web-1 and so on, whose listeners answer 200.
     pub async fn listening_pods(&self, count: usize) -> Listener {
-        let listener = Listener { log: Arc::default(), script: watch::Sender::new(Arc::new(|_, _| Answer::with(OK))), tasks: Mutex::default() };
+        let listener = Listener {
+            log: Arc::default(),
+            script: watch::Sender::new(Arc::new(|_, _| Answer::with(OK))),
+            tasks: Mutex::default(),
+        };
         let names: Vec<String> = (0..count).map(|index| format!("web-{index}")).collect();
         for name in &names {
             self.apply(&listener.pod(name).await).await;
@@ -78,13 +82,7 @@ async fn serve(
     let Some(length) = head.lines().find_map(|line| line.strip_prefix("Content-Length: ")) else { return Ok(()) };
     let mut body = vec![0; length.parse().unwrap()];
     stream.read_exact(&mut body).await?;
-    let heard = Heard {
-        pod,
-        head,
-        body: serde_json::from_slice(&body)?,
-        at: Instant::now(),
-        hung_up: false,
-    };
+    let heard = Heard { pod, head, body: serde_json::from_slice(&body)?, at: Instant::now(), hung_up: false };
     let index = {
         let mut log = log.lock().unwrap();
         log.push(heard.clone());

@@ -14,6 +14,9 @@ use tokio::{
     time::timeout,
 };
 
+/// Small, and quick to start.
+pub const JAVA_FLAGS: [&str; 4] = ["-Xmx128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"];
+
 pub fn lab_folder() -> PathBuf {
     std::env::var_os("ZOOCRAT_LAB").expect("these tests need the lab; run them with `make cluster-test`").into()
 }
@@ -62,6 +65,16 @@ impl Daemon {
     pub async fn end(&mut self, signal: &str) -> ExitStatus {
         self.signal(signal).await;
         timeout(Duration::from_secs(60), self.child.wait()).await.expect("the program does not exit").unwrap()
+    }
+
+    /// The resident memory in KiB, the threads and the open files.
+    pub fn footprint(&self) -> [usize; 3] {
+        let process = format!("/proc/{}", self.child.id().unwrap());
+        let status = std::fs::read_to_string(format!("{process}/status")).unwrap();
+        let field = |name| {
+            status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok()).unwrap()
+        };
+        [field("RssAnon:"), field("Threads:"), std::fs::read_dir(format!("{process}/fd")).unwrap().count()]
     }
 
     pub fn log(&self) -> String {

@@ -1,18 +1,11 @@
-//! A look into ZooKeeper, and servers of a test's own.
+//! A look into ZooKeeper.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-    process::Command,
-};
 use zookeeper_client::{Acls, Client, CreateMode, Error};
 
-use super::{Daemon, World, eventually, free_port, want};
+use super::{World, eventually, want};
 
-/// Small, and quick to start.
-pub const JAVA_FLAGS: [&str; 4] = ["-Xmx128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"];
 pub const SHARED_ZOOKEEPER: &str = "10.200.0.1:2181";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -115,64 +108,5 @@ impl Znodes {
             .await
             .unwrap();
         format!("{prefix}{sequence}")
-    }
-}
-
-/// A server that the test may stop.
-pub struct Server {
-    pub address: String,
-    name: String,
-    folder: PathBuf,
-    daemon: Option<Daemon>,
-}
-
-impl World {
-    pub async fn zookeeper(&self) -> Server {
-        let port = free_port();
-        let (name, folder) =
-            (format!("{}-zookeeper-{port}", self.namespace), self.folder.join(format!("zookeeper-{port}")));
-        std::fs::create_dir(&folder).unwrap();
-        let settings = "tickTime=500\nmaxSessionTimeout=60000\ndataDir=data\nadmin.enableServer=false\nforceSync=no";
-        std::fs::write(folder.join("zoo.cfg"), format!("{settings}\nclientPortAddress=127.0.0.1\nclientPort={port}\n"))
-            .unwrap();
-        let mut server = Server { address: format!("127.0.0.1:{port}"), name, folder, daemon: None };
-        server.start().await;
-        server
-    }
-}
-
-impl Server {
-    pub async fn start(&mut self) {
-        let mut java = Command::new("java");
-        java.args(JAVA_FLAGS).arg("-cp");
-        java.args([
-            "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar",
-            "org.apache.zookeeper.server.quorum.QuorumPeerMain",
-        ]);
-        self.daemon = Some(Daemon::start(&self.name, java.arg("zoo.cfg").current_dir(&self.folder)));
-        eventually("ZooKeeper serves", async || self.mode().await).await;
-    }
-
-    /// Its connections stay open, and silent.
-    pub async fn pause(&self) {
-        self.daemon.as_ref().unwrap().signal("STOP").await;
-    }
-
-    pub async fn kill(&mut self) {
-        self.daemon.take().unwrap().end("KILL").await;
-    }
-
-    /// `standalone`, `leader` or `follower`.
-    pub async fn mode(&self) -> Result<String, String> {
-        let ask = async {
-            let (mut stream, mut reply) = (TcpStream::connect(&self.address).await?, String::new());
-            stream.write_all(b"srvr").await?;
-            stream.read_to_string(&mut reply).await.map(|_| reply)
-        };
-        let reply = tokio::time::timeout(Duration::from_secs(2), ask)
-            .await
-            .map_err(|_| "timed out")?
-            .map_err(|error| error.to_string())?;
-        reply.lines().find_map(|line| line.strip_prefix("Mode: ")).map(str::to_owned).ok_or(reply)
     }
 }

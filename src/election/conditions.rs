@@ -1,0 +1,205 @@
+//! The election's conditions. Their messages must not change unless something has, since each change is a write.
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+
+use super::{
+    Connection, FaultKind, Lane, Problem, Step, health, probe, routing,
+    scene::Scene,
+    term::{Stage, Term},
+    turn,
+};
+use crate::api::{self, Condition, Leader, Status, Truth, text::printable};
+
+/// How far the operator has come with what it wants.
+pub struct Progress<'a> {
+    pub wanted: &'a [Step],
+    /// Every steered Service points at our leader.
+    pub routed: bool,
+}
+
+/// Whether a condition holds, its reason and its message.
+type Verdict = (bool, &'static str, String);
+
+const HANDING_OVER: &str = "HandingOver";
+pub const NOBODY_PASSES: &str = "NobodyPassesProbe";
+
+pub fn update<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, progress: &Progress<'_>, status: &mut Status) {
+    let stalled = problem(scene, progress);
+    let verdicts = [
+        (Condition::READY, ready(scene, progress, stalled.as_ref())),
+        (Condition::LEADER_ELECTED, elected(scene, term, status.leader.as_ref(), progress)),
+        (Condition::CONNECTED, connected(scene)),
+        (Condition::STALLED, stalled.map_or((false, "NotStalled", String::new()), |it| (true, it.reason, it.message))),
+    ];
+    for (kind, verdict) in verdicts {
+        set_condition(scene, status, kind, verdict);
+    }
+}
+
+pub fn announce_handover(scene: &Scene<'_>, pod: &str, status: &mut Status) {
+    set_condition(scene, status, Condition::LEADER_ELECTED, handing_over(pod));
+}
+
+fn problem(scene: &Scene<'_>, progress: &Progress<'_>) -> Option<Problem> {
+    let invalid = || scene.election.invalid.clone().map(|message| Problem { reason: "InvalidSpec", message });
+    let refused_seat = || {
+        let (purpose, fault) =
+            faults(scene, progress, Some(&Lane::Seats)).find(|(_, fault)| fault.kind == FaultKind::Refused)?;
+        Some(Problem { reason: "AccessDenied", message: format!("cannot {purpose}: {}", fault.message) })
+    };
+    invalid()
+        .or_else(|| scene.facts.zookeeper.problem.clone())
+        .or_else(refused_seat)
+        .or_else(|| health::path_trouble(scene))
+        .or_else(|| health::unsafe_keep(scene))
+        .or_else(|| routing::conflict(scene))
+}
+
+fn faults<'a>(
+    scene: &Scene<'a>,
+    progress: &Progress<'_>,
+    lane: Option<&Lane>,
+) -> impl Iterator<Item = (String, &'a super::Fault)> {
+    let memory = scene.memory;
+    progress.wanted.iter().filter(move |step| lane.is_none_or(|lane| step.lane() == *lane)).filter_map(move |step| {
+        // A promotion that failed is tried again through a claim.
+        let purpose = match step {
+            Step::Claim { pod, .. } if memory.fault(&step.purpose()).is_none() => Step::promotion_of(pod),
+            _ => step.purpose(),
+        };
+        memory.fault(&purpose).map(|fault| (purpose, fault))
+    })
+}
+
+fn ready(scene: &Scene<'_>, progress: &Progress<'_>, stalled: Option<&Problem>) -> Verdict {
+    let election = scene.election;
+    let was_ready =
+        election.status.holds(Condition::READY) && election.status.observed_generation == election.generation;
+    if let Some(problem) = stalled {
+        (false, problem.reason, problem.message.clone())
+    } else if let Some((purpose, fault)) = faults(scene, progress, None).next() {
+        (false, "WriteFailed", format!("cannot {purpose}: {}", fault.message))
+    } else if scene.is_cut_off() || (scene.queue.is_none() && !was_ready) {
+        (false, "Disconnected", connected(scene).2)
+    } else if progress.wanted.is_empty() || was_ready {
+        running(scene)
+    } else {
+        (false, "Progressing", "seats, labels and Services are being written".to_owned())
+    }
+}
+
+fn running(scene: &Scene<'_>) -> Verdict {
+    if let Some(granted) = scene.facts.zookeeper.short_timeout {
+        let message = format!(
+            "ZooKeeper granted a session of {granted:?}, too short for a standby to adopt the seats of a killed replica; \
+             raise sessionTimeoutSeconds, or the server's maxSessionTimeout"
+        );
+        return (true, "ShortSession", message);
+    }
+    let remark = scene.places().iter().find(|place| place.seat.recipe().is_none()).map(|stray| {
+        format!("; the child \"{}\" of the path is not a seat, and Curator lists it as a participant", stray.seat.name)
+    });
+    (true, "Running", format!("Kubernetes reflects ZooKeeper{}", remark.unwrap_or_default()))
+}
+
+fn elected(scene: &Scene<'_>, term: Option<Term<'_>>, leader: Option<&Leader>, progress: &Progress<'_>) -> Verdict {
+    // Once said it stays while the leader fails, whatever else is in doubt for a moment.
+    let said =
+        scene.election.status.condition(Condition::LEADER_ELECTED).is_some_and(|old| old.reason == NOBODY_PASSES);
+    let unreachable = match term.map(|term| term.stage) {
+        Some(Stage::Leading(pod)) => match probe::judge(scene, pod) {
+            probe::Verdict::NobodyPasses => true,
+            probe::Verdict::Doubtful => said,
+            _ => false,
+        },
+        _ => false,
+    };
+    match leader {
+        Some(Leader { pod: Some(pod), .. }) if progress.routed && unreachable => (
+            true,
+            NOBODY_PASSES,
+            format!("pod {pod} fails the probe, but is not deposed, because no other member passes it"),
+        ),
+        Some(Leader { pod: Some(pod), .. }) if progress.routed => (true, "PodLeads", format!("pod {pod} leads")),
+        Some(Leader { pod: Some(pod), .. }) => {
+            (false, HANDING_OVER, format!("labels and Services do not agree on pod {pod}"))
+        }
+        Some(Leader { id, .. }) => {
+            (true, "ForeignLeader", format!("\"{id}\" leads, and is not one of this election's pods"))
+        }
+        None if scene.queue.is_none() => (false, "Disconnected", "nobody is promoted without ZooKeeper".to_owned()),
+        None => {
+            let eligible = |pod: &&std::sync::Arc<super::Pod>| scene.is_eligible(pod);
+            let seated = scene.places().iter().filter_map(|place| place.pod).find(eligible);
+            match seated.or_else(|| scene.facts.pods.iter().find(eligible)) {
+                Some(_) if health::path_trouble(scene).is_some() => {
+                    (false, "Blocked", "see the condition Stalled".to_owned())
+                }
+                Some(next) => match (turn::next_start(scene), turn::rejoin_at(scene, term)) {
+                    _ if term.is_some_and(|term| !term.is_over()) => {
+                        (false, HANDING_OVER, "a handover is under way".to_owned())
+                    }
+                    (Some(at), _) => {
+                        (false, "BetweenTurns", format!("pod {} takes the next turn at {at:.0}", next.name))
+                    }
+                    (_, Some(at)) if seated.is_none() => (
+                        false,
+                        "BackingOff",
+                        format!("the last terms failed or ended at once; pods join again at {at:.0}"),
+                    ),
+                    _ => handing_over(&next.name),
+                },
+                None if scene.facts.pods.iter().any(|pod| scene.election.selects(pod)) => {
+                    (false, "NoEligibleMember", "every selected pod is unready, terminating or retired".to_owned())
+                }
+                None => (false, "NoMembers", "podSelector matches no pod".to_owned()),
+            }
+        }
+    }
+}
+
+fn handing_over(pod: &str) -> Verdict {
+    (false, HANDING_OVER, format!("pod {pod} is next"))
+}
+
+/// Curator's name for the state.
+pub fn connection_reason(connection: Connection) -> &'static str {
+    match connection {
+        Connection::Connected => "Connected",
+        Connection::Reconnected => "Reconnected",
+        Connection::Connecting | Connection::Suspended => "Suspended",
+        Connection::Lost => "Lost",
+    }
+}
+
+fn connected(scene: &Scene<'_>) -> Verdict {
+    let (ensemble, connection) = (&scene.election.spec.ensemble, scene.connection());
+    let message = match connection {
+        Connection::Connected | Connection::Reconnected => "the session is alive".to_owned(),
+        Connection::Connecting | Connection::Suspended => {
+            format!("the connection to ensemble {ensemble} dropped; the session has not expired yet")
+        }
+        Connection::Lost => format!("there is no session with ensemble {ensemble}"),
+    };
+    (connection.is_up(), connection_reason(connection), message)
+}
+
+fn set_condition(scene: &Scene<'_>, status: &mut Status, kind: &str, (holds, reason, message): Verdict) {
+    let truth = if holds { Truth::True } else { Truth::False };
+    let unchanged =
+        status.condition(kind).filter(|old| old.status == truth).map(|old| old.last_transition_time.clone());
+    let condition = Condition {
+        kind: kind.to_owned(),
+        status: truth,
+        reason: reason.to_owned(),
+        message: printable(&message, api::MAX_MESSAGE),
+        // Kubernetes keeps these in whole seconds.
+        last_transition_time: unchanged
+            .unwrap_or(Time(Timestamp::from_second(scene.now.wall.as_second()).unwrap_or_default())),
+        observed_generation: scene.election.generation,
+    };
+    match status.conditions.iter_mut().find(|old| old.kind == kind) {
+        Some(old) => *old = condition,
+        None => status.conditions.push(condition),
+    }
+}

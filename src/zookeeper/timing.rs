@@ -1,0 +1,27 @@
+//! The times that follow from a session's timeout.
+
+use std::time::Duration;
+
+/// How often the session is proved by a round trip.
+pub fn proof_interval(timeout: Duration) -> Duration {
+    timeout / 10
+}
+
+/// How long the session is sure to live after a round trip that succeeded was sent.
+///
+/// The ensemble's leader hears of a follower's sessions up to half a tick late, at most a quarter of the timeout, and
+/// the last touch that it knows of may be one interval old. The rest is time for a demotion to land.
+pub fn proof_validity(timeout: Duration) -> Duration {
+    timeout * 6 / 10
+}
+
+/// How long a silent server is trusted. It leaves time to find another before the proof runs out.
+pub fn silence(timeout: Duration) -> Duration {
+    timeout / 4
+}
+
+/// How long a new writer with no session yet takes the seats for safe. The writer before proved its own session about
+/// a Lease's duration ago.
+pub fn grace(timeout: Duration) -> Duration {
+    timeout / 5
+}

@@ -1,0 +1,96 @@
+//! The operator's own check of the leader.
+
+use crate::support::{fixtures::*, *};
+
+/// Patient enough that a busy machine does not fail it.
+fn probe(check: Value) -> Value {
+    with(check, json!({"timeoutMilliseconds": 1500}))
+}
+
+async fn signal_server(w: &World, pod: &str, signal: &str) {
+    w.kubectl(&["exec", pod, "--", "killall", signal, "httpd"]).await;
+}
+
+#[tokio::test]
+async fn a_hung_leader_is_deposed_for_the_first_member_that_passes_without_waiting_for_not_leader() {
+    scenario("probe-hung", async |w| {
+        let _operator = w.operator().await;
+        let listener = w.listening_pods(4).await;
+        listener.hold("notLeader");
+        let spec = json!({"probe": probe(json!({"httpGet": {"port": "http"}})), "listener": {"port": 9090, "timeoutSeconds": 3600}});
+        w.apply(&election("web", spec)).await;
+        let first = w.await_leader("web", "web-0").await;
+
+        signal_server(w, "web-1", "-STOP").await;
+        signal_server(w, "web-0", "-STOP").await;
+        let second = w.await_leader("web", "web-2").await;
+        w.await_queue("web", &["web-2", "web-3", "web-1", "web-0"]).await;
+        assert_eq!(w.end_reason("web", &first).await, "ProbeFailed");
+        listener.await_call("web-0", "notLeader", |heard| heard.body["reason"] == "ProbeFailed").await;
+        assert_eq!(w.witness.terms("web").await, [first, second]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_operator_that_reaches_no_member_deposes_nobody_and_says_so() {
+    scenario("probe-blind", async |w| {
+        let _operator = w.operator().await;
+        let first = w.elect(json!({}), 2).await;
+        w.apply(&election("web", json!({"probe": probe(json!({"tcpSocket": {"port": 9000}}))}))).await;
+        let message = w.await_condition("web", "LeaderElected", "True", "NobodyPassesProbe").await;
+        assert_eq!(message, "pod web-0 fails the probe, but is not deposed, because no other member passes it");
+        w.await_event("Warning", "NobodyPassesProbe", &message).await;
+        let versions = w.versions().await;
+        w.await_renewals(3).await;
+        assert_eq!(w.versions().await, versions);
+        w.await_answer("web-leader", "web-0").await;
+
+        w.kubectl(&["exec", "web-1", "--", "httpd", "-p", "9000"]).await;
+        w.await_leader("web", "web-1").await;
+        assert_eq!(w.end_reason("web", &first).await, "ProbeFailed");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_unplugged_nodes_leader_is_replaced_before_kubernetes_notices_also_if_the_active_replica_was_there() {
+    solo_scenario("unplugged", async |w| {
+        for (name, node) in [("far", "node-b"), ("near", "node-a")] {
+            w.apply(&pod(name, json!({"spec": {"nodeName": node}}))).await;
+        }
+        w.await_ready(&["far", "near"]).await;
+        w.install_chart_on_shared_zookeeper(&[]).await;
+        w.apply(&election("web", json!({"probe": {"httpGet": {"port": 8080}}}))).await;
+
+        for active_on in ["node-a", "node-b"] {
+            eventually(&format!("the active replica is on {active_on}"), async || {
+                let active = format!("pods/{}", w.active_replica().await?);
+                let node = w.try_get(&active).await?["spec"]["nodeName"].clone();
+                if node != active_on {
+                    w.kubectl(&["delete", &active]).await;
+                    w.kubectl(&["rollout", "status", "deployment/zoocrat"]).await;
+                }
+                want!(node, active_on);
+                Ok(())
+            })
+            .await;
+            let leader = w.await_term_after("web", 0).await;
+            if leader.pod != "far" {
+                w.step_down("web", leader.token, Some("far")).await;
+            }
+            let leader = w.await_leader("web", "far").await;
+
+            run("lab", &["cut"]).await;
+            let cut = std::time::Instant::now();
+            w.await_field("leaderelections/web", "/status/leader/pod", json!("near")).await;
+            w.await_answer("web-leader", "near").await;
+            println!("with the active replica on {active_on}, traffic moved after {:.1?}", cut.elapsed());
+            assert_eq!(condition(&w.get("pods/far").await, "Ready")["status"], "True");
+            assert_eq!(w.end_reason("web", &leader).await, "ProbeFailed");
+            run("lab", &["heal"]).await;
+            w.await_renewals(2).await;
+        }
+    })
+    .await;
+}

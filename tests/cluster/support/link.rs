@@ -1,0 +1,81 @@
+//! A TCP link between real programs that a test can damage.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    sync::watch,
+    task::JoinSet,
+};
+
+use super::free_port;
+
+pub struct Link {
+    pub address: String,
+    cut: watch::Sender<bool>,
+    trap: Arc<Mutex<Option<&'static str>>>,
+    _task: JoinSet<()>,
+}
+
+impl Link {
+    pub async fn to(server: &str) -> Self {
+        let address = format!("127.0.0.1:{}", free_port());
+        let (socket, cut, trap) =
+            (TcpListener::bind(&address).await.unwrap(), watch::Sender::new(false), Arc::default());
+        let (mut task, server, state, shared_trap) =
+            (JoinSet::new(), server.to_owned(), cut.subscribe(), Arc::clone(&trap));
+        task.spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((client, _)) = socket.accept().await {
+                connections.spawn(relay(client, server.clone(), state.clone(), Arc::clone(&shared_trap)));
+                while connections.try_join_next().is_some() {}
+            }
+        });
+        Self { address, cut, trap, _task: task }
+    }
+
+    /// A cut link is a black hole: nothing passes, and neither end is told.
+    pub fn set_cut(&self, cut: bool) {
+        self.cut.send_replace(cut);
+    }
+
+    /// The next request that contains this text reaches the server, and the connection breaks in place of the reply.
+    pub fn lose_reply_to(&self, text: &'static str) {
+        *self.trap.lock().unwrap() = Some(text);
+    }
+
+    pub fn has_lost_reply(&self) -> bool {
+        self.trap.lock().unwrap().is_none()
+    }
+}
+
+async fn relay(
+    mut client: TcpStream,
+    server: String,
+    mut cut: watch::Receiver<bool>,
+    trap: Arc<Mutex<Option<&str>>>,
+) -> std::io::Result<()> {
+    let mut server = TcpStream::connect(server).await?;
+    client.set_nodelay(true).and(server.set_nodelay(true))?;
+    let (mut request, mut reply, mut doomed) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
+    loop {
+        let (length, upstream) = tokio::select! {
+            length = client.read(&mut request) => (length.unwrap_or(0), true),
+            length = server.read(&mut reply) => (length.unwrap_or(0), false),
+        };
+        if cut.wait_for(|cut| !cut).await.is_err() || length == 0 || (doomed && !upstream) {
+            return Ok(());
+        }
+        if upstream {
+            doomed |= trap
+                .lock()
+                .unwrap()
+                .take_if(|text| String::from_utf8_lossy(&request[..length]).contains(*text))
+                .is_some();
+            server.write_all(&request[..length]).await?;
+        } else {
+            client.write_all(&reply[..length]).await?;
+        }
+    }
+}

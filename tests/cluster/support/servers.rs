@@ -1,0 +1,152 @@
+//! ZooKeeper servers of a test's own.
+
+use std::{path::PathBuf, time::Duration};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    process::Command,
+    time::timeout,
+};
+
+use super::{Daemon, JAVA_FLAGS, Link, World, eventually, free_port, want};
+
+/// A server that the test may stop.
+pub struct Server {
+    pub address: String,
+    name: String,
+    folder: PathBuf,
+    daemon: Option<Daemon>,
+}
+
+/// Three servers whose followers reach their leader over links that the test may cut.
+pub struct Quorum {
+    pub servers: Vec<Server>,
+    /// By the two ends.
+    links: Vec<([usize; 2], Link)>,
+}
+
+impl World {
+    pub async fn zookeeper(&self) -> Server {
+        self.zookeeper_with("").await
+    }
+
+    /// `settings` are lines for zoo.cfg.
+    pub async fn zookeeper_with(&self, settings: &str) -> Server {
+        let mut server = self.configure_server(settings);
+        server.start().await;
+        server
+    }
+
+    fn configure_server(&self, settings: &str) -> Server {
+        let port = free_port();
+        let (name, folder) =
+            (format!("{}-zookeeper-{port}", self.namespace), self.folder.join(format!("zookeeper-{port}")));
+        std::fs::create_dir_all(folder.join("data")).unwrap();
+        let common = "tickTime=500\nmaxSessionTimeout=60000\ndataDir=data\nadmin.enableServer=false\nforceSync=no\n4lw.commands.whitelist=*";
+        std::fs::write(
+            folder.join("zoo.cfg"),
+            format!("{common}\nclientPortAddress=127.0.0.1\nclientPort={port}\n{settings}\n"),
+        )
+        .unwrap();
+        Server { address: format!("127.0.0.1:{port}"), name, folder, daemon: None }
+    }
+
+    /// A server that is cut off goes on answering for `sync_limit` ticks of half a second.
+    pub async fn quorum(&self, sync_limit: u32) -> Quorum {
+        let ports = [(); 3].map(|()| (free_port(), free_port()));
+        let mut quorum = Quorum { servers: Vec::new(), links: Vec::new() };
+        for own in 0..3 {
+            let mut settings = format!("initLimit=60\nsyncLimit={sync_limit}\n");
+            for (peer, (following, voting)) in ports.into_iter().enumerate() {
+                let mut address = format!("127.0.0.1:{following}");
+                if peer != own {
+                    let link = Link::to(&address).await;
+                    address.clone_from(&link.address);
+                    quorum.links.push(([own, peer], link));
+                }
+                settings += &format!("server.{}={address}:{voting}\n", peer + 1);
+            }
+            let mut server = self.configure_server(&settings);
+            std::fs::write(server.folder.join("data/myid"), (own + 1).to_string()).unwrap();
+            server.launch();
+            quorum.servers.push(server);
+        }
+        quorum.await_whole().await;
+        quorum
+    }
+}
+
+impl Quorum {
+    pub fn connect_string(&self) -> String {
+        self.servers.iter().map(|server| server.address.as_str()).collect::<Vec<_>>().join(",")
+    }
+
+    /// Waits until all three serve, and gives the leader's index.
+    pub async fn await_whole(&self) -> usize {
+        eventually("all three servers serve", async || {
+            let modes = futures::future::try_join_all(self.servers.iter().map(Server::mode)).await?;
+            want!(modes.iter().filter(|mode| *mode == "follower").count(), 2);
+            modes.iter().position(|mode| mode == "leader").ok_or(format!("{modes:?}"))
+        })
+        .await
+    }
+
+    pub fn isolate(&self, server: Option<usize>) {
+        for (ends, link) in &self.links {
+            link.set_cut(server.is_some_and(|server| ends.contains(&server)));
+        }
+    }
+}
+
+impl Server {
+    pub async fn start(&mut self) {
+        self.launch();
+        eventually("ZooKeeper serves", async || self.mode().await).await;
+    }
+
+    fn launch(&mut self) {
+        let mut java = Command::new("java");
+        java.args(JAVA_FLAGS).arg("-cp");
+        java.args([
+            "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar",
+            "org.apache.zookeeper.server.quorum.QuorumPeerMain",
+        ]);
+        self.daemon = Some(Daemon::start(&self.name, java.arg("zoo.cfg").current_dir(&self.folder)));
+    }
+
+    /// Its connections stay open, and silent.
+    pub async fn pause(&self) {
+        self.daemon.as_ref().unwrap().signal("STOP").await;
+    }
+
+    pub async fn kill(&mut self) {
+        self.daemon.take().unwrap().end("KILL").await;
+    }
+
+    pub async fn resume(&self) {
+        self.daemon.as_ref().unwrap().signal("CONT").await;
+    }
+
+    /// While it is stopped.
+    pub fn wipe(&self) {
+        std::fs::remove_dir_all(self.folder.join("data/version-2")).unwrap();
+    }
+
+    /// `standalone`, `leader` or `follower`.
+    async fn mode(&self) -> Result<String, String> {
+        self.figure("zk_server_state").await
+    }
+
+    /// One line of the command `mntr`.
+    pub async fn figure(&self, name: &str) -> Result<String, String> {
+        let ask = async {
+            let (mut stream, mut reply) = (TcpStream::connect(&self.address).await?, String::new());
+            stream.write_all(b"mntr").await?;
+            stream.read_to_string(&mut reply).await.map(|_| reply)
+        };
+        let reply =
+            timeout(Duration::from_secs(2), ask).await.map_err(|_| "timed out")?.map_err(|error| error.to_string())?;
+        reply.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('\t')).map(str::to_owned).ok_or(reply)
+    }
+}

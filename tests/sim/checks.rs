@@ -1,0 +1,243 @@
+//! The promises, judged on what the servers hold and never on what a replica believes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    faults::Climate,
+    world::{NAME, World},
+    zookeeper::Node,
+};
+use crate::{
+    api::{
+        Condition, Event, Mode, Status, Token, Uid,
+        keys::{self, PodKey},
+    },
+    election::{
+        Call, Pod, Reseat, Step,
+        queue::{Seat, Tag},
+    },
+};
+
+#[derive(Default)]
+pub struct Ledger {
+    /// Writes and calls that the operator has sent, but for its Lease and probes.
+    pub writes: u64,
+    /// Pods whose role a user has set, and the operator has not written to since.
+    pub forged: BTreeSet<Uid>,
+    /// Every promotion of a new term that landed.
+    terms: Vec<(Uid, Token)>,
+    /// The largest token of ours that a later term must exceed.
+    highest: Option<Token>,
+    /// The largest token of another cluster, which takes a zxid whenever its seat comes first.
+    highest_foreign: i64,
+    /// For each pod whose seat has been first, `highest_foreign` when it first was.
+    been_first: BTreeMap<Tag, i64>,
+    head: Option<u64>,
+    /// The seat that each term was claimed on, by its birth.
+    seats: BTreeMap<(Uid, Token), u64>,
+    births: BTreeMap<String, u64>,
+    /// The seats that the operator has deleted.
+    deleted: BTreeSet<u64>,
+    /// Every election that has had the name.
+    pub elections: Vec<Tag>,
+    /// ZooKeeper has lost its data. Tokens may fall only if an election's status was lost as well.
+    pub wiped: bool,
+    /// When the last turn was claimed.
+    pub last_claim: Option<i64>,
+}
+
+/// The pod that sits there, unless the seat is foreign.
+fn occupant(world: &World, node: &Node) -> Option<Tag> {
+    let seat = Seat { name: node.name.clone(), payload: Vec::new(), held: false };
+    world.ledger.elections.iter().find_map(|election| seat.occupant(*election))
+}
+
+impl World {
+    fn leaders(&self) -> impl Iterator<Item = &Pod> {
+        self.api.pods.values().filter(|pod| pod.marks(NAME).leads() && !self.ledger.forged.contains(&pod.uid))
+    }
+
+    fn open_services(&self) -> impl Iterator<Item = &str> {
+        self.api
+            .services
+            .values()
+            .filter_map(|service| service.target())
+            .map(|(_, member)| member)
+            .filter(|member| *member != keys::NOBODY)
+    }
+
+    /// After every event.
+    pub fn check_safety(&mut self) {
+        if self.leaders().nth(1).is_some() {
+            let leaders: Vec<String> = self.leaders().map(|pod| pod.name.clone()).collect();
+            self.require(false, || format!("One: {leaders:?} have the leader role"));
+        }
+        if self.climate == Climate::Partitions && self.zookeeper.nodes.first().is_some_and(|head| head.session == 0) {
+            let demoted = self.leaders().next().is_none() && self.open_services().next().is_none();
+            self.require(demoted, || {
+                "Demote: a foreign contender leads while a pod has the label or the traffic".into()
+            });
+        }
+    }
+
+    /// After every change to the queue.
+    pub fn saw_head(&mut self) {
+        let head = self.zookeeper.nodes.first().cloned();
+        if std::mem::replace(&mut self.ledger.head, head.as_ref().map(|head| head.birth)) == self.ledger.head {
+            return;
+        }
+        let Some(head) = head else { return };
+        if let Some(pod) = occupant(self, &head) {
+            self.ledger.been_first.entry(pod).or_insert(self.ledger.highest_foreign);
+            return;
+        }
+        self.count("foreign terms");
+        self.zookeeper.zxid += 1;
+        self.ledger.highest_foreign = self.zookeeper.zxid;
+        let (theirs, ours) = (Token(self.zookeeper.zxid), self.ledger.highest);
+        self.require(self.ledger.wiped || Some(theirs) > ours, || {
+            format!("Fenced: another cluster's token {theirs} follows our {ours:?}")
+        });
+    }
+
+    /// Before a multi that will succeed.
+    pub fn check_seat_write(&mut self, step: &Step) {
+        let touched: Vec<&String> = match step {
+            Step::Adopt(seats) => seats.iter().map(|seat| &seat.name).collect(),
+            Step::Reseat(Reseat { leave, .. }) => leave.iter().collect(),
+            Step::TakeToken { seat } => {
+                let node = self.zookeeper.node(seat).unwrap().clone();
+                self.ledger.births.insert(seat.clone(), node.birth);
+                let first = self.ledger.head == Some(node.birth);
+                return self.require(first, || "Fair: a token was taken on a seat that is not first".into());
+            }
+            _ => unreachable!(),
+        };
+        let nodes: Vec<Node> = touched.iter().map(|name| self.zookeeper.node(name).unwrap().clone()).collect();
+        self.require(nodes.iter().all(|node| node.session != 0), || "Fair: a foreign seat was written to".into());
+        if matches!(step, Step::Adopt(_)) {
+            return;
+        }
+        self.ledger.deleted.extend(nodes.iter().map(|node| node.birth));
+        let unseated = self
+            .leaders()
+            .find(|pod| self.has_lost_seat(pod, pod.marks(NAME).token(PodKey::Term)))
+            .map(|pod| pod.name.clone());
+        self.require(unseated.is_none(), || {
+            format!("Earned: the seat of {unseated:?} was deleted while it had the leader role")
+        });
+
+        let heir = self.zookeeper.nodes.iter().find(|node| !touched.contains(&&node.name));
+        let vacates = self.ledger.head.is_some_and(|head| {
+            nodes.iter().any(|node| node.birth == head && self.ledger.seats.values().any(|seat| *seat == head))
+        });
+        if vacates && heir.is_none_or(|heir| heir.session == 0) {
+            let closed = self.open_services().next().is_none();
+            self.require(closed, || "Earned: the first seat was given up to others while a Service was open".into());
+        }
+    }
+
+    fn has_lost_seat(&self, pod: &Pod, token: Option<Token>) -> bool {
+        token
+            .and_then(|token| self.ledger.seats.get(&(pod.uid.clone(), token)))
+            .is_some_and(|seat| self.ledger.deleted.contains(seat))
+    }
+
+    pub fn check_claim(&mut self, old: &Status, new: &Status) {
+        let Some((token, claim)) = new.term.zip(new.claim.as_ref()).filter(|_| new.term != old.term) else { return };
+        self.require(new.term > old.term, || format!("Fenced: status.term fell from {:?} to {token}", old.term));
+        self.ledger.seats.insert((claim.pod_uid.clone(), token), self.ledger.births[&claim.seat]);
+        let interval = self.api.election().and_then(|election| election.spec.turns?.interval_seconds).unwrap_or(0);
+        let began = claim.since.0.as_millisecond();
+        let early = self.ledger.last_claim.replace(began).is_some_and(|last| began - last < i64::from(interval) * 1000);
+        self.require(!early, || "Turns: a turn began before the interval had passed".into());
+    }
+
+    /// Before a promotion that will succeed.
+    pub fn check_promotion(&mut self, pod: &Pod, token: Token) {
+        let term = (pod.uid.clone(), token);
+        self.require(!self.has_lost_seat(pod, Some(token)), || {
+            format!("Earned: {} was promoted after the operator deleted its seat", pod.name)
+        });
+        if self.ledger.terms.last() == Some(&term) {
+            return;
+        }
+        self.count("terms");
+        let foreign = self.ledger.been_first.get(&pod.tag).copied();
+        self.require(foreign.is_some(), || format!("Earned: {} was promoted, but its seat was never first", pod.name));
+        let (highest, wiped, status_lost) = (self.ledger.highest, self.ledger.wiped, self.ledger.elections.len() > 1);
+        let rises = (Some(token) > highest || (wiped && status_lost)) && (Some(token.0) > foreign || wiped);
+        self.require(rises, || {
+            format!("Fenced: token {token} follows our {highest:?} and another cluster's {foreign:?}")
+        });
+        self.ledger.highest = Some(token);
+        self.ledger.terms.push(term);
+    }
+
+    pub fn check_steering(&mut self, pod: &Uid) {
+        let led = self.ledger.terms.iter().any(|(leader, _)| leader == pod);
+        self.require(led, || format!("Earned: a Service was pointed at {pod}, which never led"));
+    }
+
+    pub fn check_call(&mut self, call: &Call) {
+        let term = (call.pod.uid.clone(), call.notice.term.unwrap_or(Token(0)));
+        let pod = self.api.pods.get(&call.pod.name).filter(|pod| pod.uid == call.pod.uid);
+        let in_order = match call.notice.event {
+            Event::IsLeader | Event::TakeLeadership => self.ledger.terms.contains(&term),
+            Event::NotLeader => pod.is_none_or(|pod| pod.marks(NAME).token(PodKey::Term) != Some(term.1)),
+            Event::StateChanged => true,
+        };
+        self.require(in_order, || format!("Order: {} came before the label changed", call.notice.event.name()));
+    }
+
+    /// Once the faults have stopped, and the foreign contenders have left.
+    pub fn check_live(&mut self) {
+        if let Err(disagreement) = self.agreement() {
+            self.require(false, || format!("Live: {disagreement}"));
+        }
+    }
+
+    fn agreement(&self) -> Result<(), String> {
+        let ensure = |holds: bool, what: &str| if holds { Ok(()) } else { Err(what.to_owned()) };
+        let election = self.api.election().ok_or("there is no election")?;
+        let status = &election.status;
+        let seated: Vec<&Pod> = self
+            .zookeeper
+            .nodes
+            .iter()
+            .filter_map(|node| self.api.pods.values().find(|pod| Some(pod.tag) == occupant(self, node)))
+            .collect();
+        ensure(seated.len() == self.zookeeper.nodes.len(), "a seat has no pod")?;
+        let names: Vec<_> = seated.iter().map(|pod| Some(&pod.name)).collect();
+        ensure(status.participants.iter().map(|it| it.pod.as_ref()).eq(names), "the participants are not the queue")?;
+
+        let leader = seated.first().ok_or("nobody is seated")?;
+        for pod in self.api.pods.values() {
+            let marks = pod.marks(NAME);
+            let once = election.spec.mode == Mode::Selector && !election.spec.turns.unwrap().auto_requeue;
+            let role = match seated.iter().filter(|seated| seated.uid == pod.uid).count() {
+                0 if once && marks.has(PodKey::Retired) => None,
+                1 if pod.uid == leader.uid => Some(keys::LEADER),
+                1 => Some(keys::FOLLOWER),
+                seats => return Err(format!("{} has {seats} seats", pod.name)),
+            };
+            ensure(marks.get(PodKey::Role) == role, &format!("{} is not {role:?}", pod.name))?;
+            ensure(marks.token(PodKey::Term) == status.term.filter(|_| pod.uid == leader.uid), "a token is wrong")?;
+        }
+        ensure(self.open_services().eq([&leader.uid.0; 2]), "a Service does not select the leader")?;
+        ensure(
+            status.leader.as_ref().and_then(|it| it.pod.as_ref()) == Some(&leader.name),
+            "the status names another leader",
+        )?;
+        ensure(
+            [Condition::READY, Condition::LEADER_ELECTED, Condition::CONNECTED].iter().all(|kind| status.holds(kind)),
+            "a condition is false",
+        )?;
+        ensure(status.observed_generation == election.generation, "the status is of an old spec")
+    }
+
+    pub fn check_still(&mut self) {
+        let terms = self.ledger.terms.len();
+        self.require(self.climate != Climate::Restarts || terms == 1, || format!("Still: there were {terms} terms"));
+    }
+}

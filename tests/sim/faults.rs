@@ -1,0 +1,386 @@
+//! What exists at the start, and what happens to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use serde_json::json;
+
+use super::world::{FAULTS_UNTIL, NAME, World, note};
+use crate::{
+    api::{
+        Mode, Spec, Uid, WhenDisconnected,
+        keys::{self, PodKey},
+    },
+    election::{
+        Election, Pod, Service,
+        queue::{self, Tag},
+    },
+};
+
+/// The kind of faults in a history. The milder kinds make room for the promises that hold only under them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Climate {
+    Storm,
+    /// One fault of the operator, the API server or a ZooKeeper link at a time. No leader may move.
+    Restarts,
+    /// The link to ZooKeeper fails for long. No foreign contender may lead beside a labelled pod.
+    Partitions,
+}
+
+impl Climate {
+    pub fn pick(rng: &mut Rng) -> Self {
+        [Self::Restarts, Self::Partitions].get(rng.usize(0..10)).copied().unwrap_or(Self::Storm)
+    }
+}
+
+/// The chances are in percent.
+#[derive(Default)]
+pub struct Weather {
+    late_requests: u32,
+    pub lost_replies: u32,
+    stale_watches: u32,
+    /// Of a crash, a pause or a change of the pods, right after a step is sent.
+    strikes: u32,
+    pub failing_listeners: u32,
+    pub api_back_at: [u64; 2],
+    pub zookeeper_back_at: [u64; 2],
+    pub pods_back_at: [u64; 2],
+    /// Pods that look ready and answer nothing.
+    pub hung: BTreeSet<Uid>,
+    pub has_cleared: bool,
+}
+
+impl World {
+    pub fn reaches_api(&self, replica: usize) -> bool {
+        self.time >= self.weather.api_back_at[replica]
+    }
+
+    pub fn reaches_zookeeper(&self, replica: usize) -> bool {
+        self.time >= self.weather.zookeeper_back_at[replica]
+    }
+
+    pub fn reaches_pod(&self, replica: usize, pod: &Pod) -> bool {
+        self.time >= self.weather.pods_back_at[replica] && !self.weather.hung.contains(&pod.uid)
+    }
+
+    pub fn travel(&mut self) -> u64 {
+        if self.chance(self.weather.late_requests) { self.rng.u64(100..14_000) } else { self.rng.u64(1..10) }
+    }
+
+    pub fn watch_lag(&mut self) -> u64 {
+        if self.chance(self.weather.stale_watches) { self.rng.u64(100..8000) } else { self.rng.u64(1..10) }
+    }
+
+    pub fn populate(&mut self) {
+        let storm = self.climate == Climate::Storm;
+        let mut spec = json!({"path": "/web", "podSelector": {"matchLabels": {"app": "web"}}, "service": {"ports": [{"port": 80}]}});
+        if storm && self.chance(40) {
+            spec["mode"] = json!("Selector");
+            let seconds = [json!(null), json!(null), json!(2), json!(7)];
+            let (max, interval) = (self.rng.choice(&seconds), self.rng.choice(&seconds));
+            spec["turns"] = json!({"autoRequeue": self.chance(70), "maxSeconds": max, "intervalSeconds": interval});
+        }
+        if self.chance(40) {
+            spec["listener"] = json!({"port": 9090, "timeoutSeconds": 3});
+        }
+        if self.chance(25) {
+            spec["probe"] = json!({"tcpSocket": {"port": 80}, "periodMilliseconds": 1000});
+        }
+        if storm && self.chance(15) {
+            spec["whenDisconnected"] = json!("Keep");
+        }
+        note!(self, "{:?}, with {spec}", self.climate);
+        self.create_election(serde_json::from_value(spec).unwrap());
+        (0..self.rng.usize(2..5)).for_each(|index| self.create_pod(&format!("web-{index}")));
+        let uid = self.api.next_uid();
+        self.put(Service { name: "mine".into(), uid, election: Some(NAME.into()), ..Service::default() });
+    }
+
+    fn create_election(&mut self, spec: Spec) {
+        let uid = self.api.next_uid();
+        self.ledger.elections.push(Tag::of(&uid));
+        self.put(Election {
+            namespace: "sim".into(),
+            name: NAME.into(),
+            uid,
+            generation: 1,
+            spec,
+            ..Election::default()
+        });
+    }
+
+    fn create_pod(&mut self, name: &str) {
+        let (uid, created) = (self.api.next_uid(), self.now().wall);
+        note!(self, "pod {name} is created as {uid}");
+        let labels = BTreeMap::from([("app".to_owned(), "web".to_owned())]);
+        let ip = Some([10, 0, 0, 1].into());
+        self.put(Pod {
+            name: name.into(),
+            tag: Tag::of(&uid),
+            uid,
+            created,
+            labels,
+            ip,
+            ready: true,
+            ..Pod::default()
+        });
+    }
+
+    pub fn begin_faults(&mut self) {
+        if self.climate == Climate::Storm {
+            let mut level = |levels: &[u32]| *self.rng.choice(levels).unwrap();
+            self.weather = Weather {
+                late_requests: level(&[0, 3, 10, 20]),
+                lost_replies: level(&[0, 0, 3, 10]),
+                stale_watches: level(&[0, 5, 30]),
+                strikes: level(&[0, 3, 10, 25]),
+                failing_listeners: level(&[0, 20]),
+                ..Weather::default()
+            };
+        } else {
+            self.foreigner_joins();
+        }
+        self.next_fault();
+    }
+
+    fn next_fault(&mut self) {
+        if self.time >= FAULTS_UNTIL {
+            return;
+        }
+        let pause = match self.climate {
+            Climate::Storm => {
+                match self.rng.u32(0..10) {
+                    0..=2 => self.change_a_pod(),
+                    3..=5 => self.user_acts(),
+                    6 | 7 => self.zookeeper_fault(),
+                    _ => self.replica_fault(25_000),
+                }
+                *[self.rng.u64(0..30), self.rng.u64(0..5000)].get(self.rng.usize(0..2)).unwrap()
+            }
+            Climate::Restarts => {
+                self.replica_fault(4000);
+                29_000
+            }
+            Climate::Partitions => {
+                let (replica, length) = (self.active_or_any(), self.rng.u64(1000..25_000));
+                note!(self, "{} is cut from ZooKeeper for {length} ms", self.identity(replica));
+                self.weather.zookeeper_back_at[replica] = self.time + length;
+                self.foreigner_joins();
+                length + self.rng.u64(0..5000)
+            }
+        };
+        self.after(pause, Self::next_fault);
+    }
+
+    /// Faults at random times rarely meet a write in flight, so these follow one.
+    pub fn maybe_strike(&mut self, replica: usize) {
+        if self.chance(self.weather.strikes) {
+            let (delay, length, kind) = (self.rng.u64(0..12), self.rng.u64(500..14_000), self.rng.u32(0..8));
+            self.after(delay, move |world| match kind {
+                0 | 1 => world.stop(replica, kind == 0, length),
+                2 => world.pause(replica, length),
+                3 => world.zookeeper_fault(),
+                4 => world.user_acts(),
+                _ => world.change_a_pod(),
+            });
+        }
+    }
+
+    fn active_or_any(&mut self) -> usize {
+        (0..2).find(|replica| self.is_active(*replica)).unwrap_or(self.rng.usize(0..2))
+    }
+
+    fn pause(&mut self, replica: usize, length: u64) {
+        note!(self, "{} is paused for {length} ms", self.identity(replica));
+        self.replicas[replica].paused_until = self.replicas[replica].paused_until.max(self.time + length);
+    }
+
+    fn replica_fault(&mut self, longest_zookeeper_cut: u64) {
+        let (replica, length) = (self.active_or_any(), self.rng.u64(100..22_000));
+        let (who, until) = (self.identity(replica), self.time + length);
+        match self.rng.u32(0..7) {
+            kind @ (0 | 1) => self.stop(replica, kind == 0, length),
+            2 => self.pause(replica, length),
+            3 => {
+                note!(self, "the API server is away for {length} ms");
+                self.weather.api_back_at = [until; 2];
+            }
+            4 => {
+                note!(self, "{who} is cut from the API server for {length} ms");
+                self.weather.api_back_at[replica] = until;
+            }
+            5 => {
+                note!(self, "{who} reaches no pod for {length} ms");
+                self.weather.pods_back_at[replica] = until;
+            }
+            _ => {
+                let length = length.min(longest_zookeeper_cut);
+                note!(self, "{who} is cut from ZooKeeper for {length} ms");
+                self.weather.zookeeper_back_at[replica] = self.time + length;
+            }
+        }
+    }
+
+    /// The claimed pod half of the time, since that is where the races are.
+    fn some_pod(&mut self) -> Option<Pod> {
+        let claimed =
+            self.api.election().and_then(|election| self.api.pods.get(&election.status.claim.as_ref()?.pod)).cloned();
+        let any = self.rng.choice(self.api.pods.values()).cloned();
+        claimed.filter(|_| self.rng.bool()).or(any)
+    }
+
+    fn change_a_pod(&mut self) {
+        let Some(Pod { name, uid, .. }) = self.some_pod().filter(|_| !self.weather.has_cleared) else { return };
+        let length = *[self.rng.u64(1..40), self.rng.u64(40..12_000)].get(self.rng.usize(0..2)).unwrap();
+        let kind = self.rng.u32(0..9);
+        let mut for_a_while = |what: &str, change: fn(&mut Pod, bool)| {
+            note!(self, "pod {name} {what} for {length} ms");
+            self.edit(&name, |pod| change(pod, true));
+            let name = name.clone();
+            self.after(length, move |world| world.edit(&name, |pod| change(pod, false)));
+        };
+        match kind {
+            0..=2 => for_a_while("is unready", |pod, on| pod.ready = !on),
+            3 => for_a_while("is retired", retire),
+            4 => for_a_while("is deselected", |pod, on| {
+                drop(pod.labels.insert("app".into(), if on { "other" } else { "web" }.into()))
+            }),
+            5 => for_a_while("restarts a container", |pod, on| pod.restarts += i64::from(on)),
+            6 => {
+                note!(self, "pod {name} hangs for {length} ms");
+                self.weather.hung.insert(uid.clone());
+                self.after(length, move |world| _ = world.weather.hung.remove(&uid));
+            }
+            kind => {
+                note!(self, "pod {name} is deleted");
+                self.edit(&name, |pod: &mut Pod| pod.terminating = true);
+                self.after(if kind == 7 { 0 } else { length }, move |world| {
+                    if world.api.pods.get(&name).is_some_and(|pod| pod.uid == uid) {
+                        world.remove::<Pod>(&name);
+                        world.create_pod(&name);
+                    }
+                });
+            }
+        }
+    }
+
+    fn user_acts(&mut self) {
+        let (Some(election), Some(pod)) = (self.api.election().cloned(), self.some_pod()) else { return };
+        match self.rng.u32(0..12) {
+            _ if self.weather.has_cleared => {}
+            0..=5 => {
+                let successor = self.rng.choice(self.api.pods.keys()).cloned().filter(|_| self.rng.bool());
+                note!(self, "user: step down from {:?} in favour of {successor:?}", election.status.term);
+                self.edit(NAME, |it: &mut Election| {
+                    (it.step_down, it.successor) = (it.status.term.map(|term| term.to_string()), successor)
+                });
+            }
+            6 => {
+                note!(self, "user: changes participantId");
+                let id = format!("{{name}}/{}", self.time);
+                self.edit(NAME, |it: &mut Election| {
+                    (it.spec.participant_id, it.generation) = (Some(id), it.generation + 1)
+                });
+            }
+            7 => {
+                let role = if pod.marks(NAME).leads() { None } else { Some(keys::LEADER) };
+                note!(self, "user: sets the role of {} to {role:?}", pod.name);
+                self.ledger.forged.insert(pod.uid.clone());
+                self.edit(&pod.name, |pod: &mut Pod| pod.marks.entry(NAME.into()).or_default().set(PodKey::Role, role));
+            }
+            8 => {
+                note!(self, "user: deletes one Service, and empties the selector of the other");
+                self.remove::<Service>(&keys::service_name(NAME));
+                self.edit("mine", |service: &mut Service| service.selector.clear());
+            }
+            9 | 10 => {
+                note!(self, "user: requeues every pod");
+                self.requeue_all();
+            }
+            _ => {
+                note!(self, "user: deletes the election");
+                self.remove::<Election>(NAME);
+                self.ledger.last_claim = None;
+                let pause = *[0, self.rng.u64(1..8000)].get(self.rng.usize(0..2)).unwrap();
+                self.after(pause, move |world| {
+                    note!(world, "user: creates the election again");
+                    world.create_election(election.spec);
+                    if world.weather.has_cleared {
+                        world.calm_the_spec();
+                    }
+                });
+            }
+        }
+    }
+
+    fn requeue_all(&mut self) {
+        let retired = self.api.pods.values().filter(|pod| pod.marks(NAME).has(PodKey::Retired));
+        for name in retired.map(|pod| pod.name.clone()).collect::<Vec<_>>() {
+            self.edit(&name, |pod| retire(pod, false));
+        }
+    }
+
+    fn zookeeper_fault(&mut self) {
+        match self.rng.u32(0..10) {
+            _ if self.weather.has_cleared => {}
+            0..=4 => self.foreigner_joins(),
+            5 | 6 => self
+                .rng
+                .choice(self.zookeeper.sessions.keys())
+                .copied()
+                .into_iter()
+                .for_each(|session| self.expire(session)),
+            7 if !self.zookeeper.nodes.is_empty() => {
+                note!(self, "zookeeper: someone deletes the first seat");
+                self.zookeeper.nodes.remove(0);
+                self.commit();
+            }
+            kind => {
+                note!(self, "zookeeper: {}", if kind == 9 { "loses its data" } else { "someone deletes the path" });
+                self.ledger.wiped |= kind == 9;
+                self.wipe(kind == 9);
+            }
+        }
+    }
+
+    fn foreigner_joins(&mut self) {
+        let Some(Election { spec, .. }) = self.api.election() else { return };
+        if spec.when_disconnected == WhenDisconnected::Keep {
+            return;
+        }
+        let prefix = queue::seat_prefix(spec.mode, Tag::default(), Tag::default());
+        self.create_seat(&prefix, b"foreigner".to_vec(), 0);
+        let birth = self.zookeeper.nodes.last().unwrap().birth;
+        let stay = if self.climate == Climate::Restarts { FAULTS_UNTIL } else { self.rng.u64(10..25_000) };
+        note!(self, "a foreign contender joins for {stay} ms");
+        self.commit();
+        self.after(stay, move |world| {
+            world.zookeeper.nodes.retain(|node| node.birth != birth);
+            world.commit();
+        });
+    }
+
+    pub fn end_faults(&mut self) {
+        note!(self, "the faults stop");
+        let Weather { api_back_at, zookeeper_back_at, pods_back_at, .. } = self.weather;
+        self.weather =
+            Weather { api_back_at, zookeeper_back_at, pods_back_at, has_cleared: true, ..Weather::default() };
+        self.calm_the_spec();
+    }
+
+    /// Turns that go on for ever are no fault, but leave no state to check.
+    fn calm_the_spec(&mut self) {
+        if self.api.election().is_some_and(|election| election.spec.mode == Mode::Selector) {
+            self.edit(NAME, |it: &mut Election| {
+                it.spec.turns.as_mut().unwrap().max_seconds = None;
+                it.generation += 1;
+            });
+            self.after(30_000, Self::requeue_all);
+        }
+    }
+}
+
+fn retire(pod: &mut Pod, retired: bool) {
+    pod.marks.entry(NAME.into()).or_default().set(PodKey::Retired, retired.then_some("yes"));
+    pod.marks.retain(|_, marks| *marks != Default::default());
+}

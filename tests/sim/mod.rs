@@ -1,0 +1,101 @@
+//! A deterministic simulator. It runs the real `decide`, `Memory`, cache tables and Lease rules on a virtual clock,
+//! against small models of ZooKeeper and the API server, to force timings that real servers rarely show.
+//!
+//! A history is fixed by its seed. `SIM_SEEDS=7..8 cargo test sim::promises` replays one, and prints its transcript.
+//! It is compiled into the program's own tests, so that the crate need export nothing.
+
+mod api;
+mod checks;
+mod faults;
+mod replica;
+mod steps;
+mod world;
+mod zookeeper;
+
+use std::{ops::Range, sync::Mutex};
+
+use self::world::{Sabotage, Tally, World};
+
+const FIXED_SEEDS: Range<u64> = 0..600;
+
+fn seeds() -> Range<u64> {
+    let Ok(range) = std::env::var("SIM_SEEDS") else { return FIXED_SEEDS };
+    let (from, to) = range.split_once("..").expect("SIM_SEEDS is written FROM..TO");
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
+/// Runs the history again, this time with its transcript.
+fn tell(seed: u64, sabotage: Option<Sabotage>) -> String {
+    let mut world = World::new(seed, sabotage, true);
+    world.run();
+    format!(
+        "{}\nseed {seed}: {}",
+        world.transcript.unwrap().join("\n"),
+        world.violation.unwrap_or("no violation".into())
+    )
+}
+
+#[test]
+fn promises_hold_in_every_history() {
+    let (seeds, total, failures) = (Mutex::new(seeds()), Mutex::new(Tally::new()), Mutex::new(Vec::new()));
+    let work = || {
+        let next_seed = || seeds.lock().unwrap().next().filter(|_| failures.lock().unwrap().len() < 10);
+        while let Some(seed) = next_seed() {
+            let mut world = World::new(seed, None, false);
+            world.run();
+            failures.lock().unwrap().extend(world.violation.map(|violation| (seed, violation)));
+            let mut total = total.lock().unwrap();
+            world.tally.into_iter().for_each(|(what, count)| *total.entry(what).or_default() += count);
+        }
+    };
+    std::thread::scope(|scope| {
+        (0..std::thread::available_parallelism().unwrap().get()).for_each(|_| drop(scope.spawn(work)))
+    });
+
+    let (total, failures) = (total.into_inner().unwrap(), failures.into_inner().unwrap());
+    if let Some((seed, _)) = failures.iter().min() {
+        panic!("{}\n\nall that failed: {failures:#?}", tell(*seed, None));
+    }
+    println!("{total:#?}");
+    if self::seeds().count() == 1 {
+        return println!("{}", tell(self::seeds().start, None));
+    }
+    // Histories in which nothing hard happens would pass, too.
+    for what in
+        ["terms", "foreign terms", "adoptions", "late promotions that failed", "seat writes that the marker stopped"]
+    {
+        assert!(total.get(what).is_some_and(|count| *count > 0), "no history had any {what}");
+    }
+}
+
+#[test]
+fn a_seed_always_gives_the_same_history() {
+    assert_eq!(tell(1, None), tell(1, None));
+    assert_ne!(tell(1, None), tell(2, None));
+}
+
+/// Searches for a history in which the sabotage breaks this promise.
+fn assert_caught(sabotage: Sabotage, promise: &str) {
+    let breaks = |seed: &u64| {
+        let mut world = World::new(*seed, Some(sabotage), false);
+        world.run();
+        world.violation.is_some_and(|violation| violation.starts_with(promise))
+    };
+    let seed = (0..20_000).find(breaks).unwrap_or_else(|| panic!("no history shows {sabotage:?} breaking {promise}"));
+    println!("{}", tell(seed, Some(sabotage)));
+}
+
+#[test]
+fn without_the_claim_there_are_two_leaders() {
+    assert_caught(Sabotage::NoClaim, "One");
+}
+
+#[test]
+fn without_the_marker_a_leaders_seat_is_deleted() {
+    assert_caught(Sabotage::NoMarker, "Earned");
+}
+
+#[test]
+fn without_the_always_changing_release_there_are_two_leaders() {
+    assert_caught(Sabotage::LazyRelease, "One");
+}

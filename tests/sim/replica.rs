@@ -1,0 +1,382 @@
+//! A replica: its Lease, its session and its driver. The decisions are the real code's; the tasks around them are modelled.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use super::{
+    api::{Caches, key},
+    world::{NAME, SESSION, World, millis, note},
+    zookeeper::SessionId,
+};
+use crate::{
+    api::{Status, Version, ZkPath},
+    election::{
+        self, Connection, Election, Facts, Lane, Memory, Plan, Pod, Reseat, Step, ZooKeeper,
+        queue::{Seat, Tag},
+    },
+    kubernetes::candidate::{self, Candidate, Move, Record},
+    zookeeper::timing,
+};
+
+const TIMEOUT: Duration = Duration::from_millis(SESSION);
+
+#[derive(Default)]
+pub struct Replica {
+    /// Counts its processes. What was scheduled for an earlier one does not happen.
+    pub life: u64,
+    pub candidate: Option<Candidate>,
+    pub paused_until: u64,
+    pub tenure: Option<Tenure>,
+}
+
+pub struct Tenure {
+    pub id: u64,
+    pub valid_until: u64,
+    pub caches: Option<Caches>,
+    pub session: Option<SessionId>,
+    connection: Connection,
+    safe_until: u64,
+    pub children: Option<Arc<[Seat]>>,
+    reading: bool,
+    /// The election that the driver conducts. Without one, it cleans up.
+    election: Option<Arc<Election>>,
+    pub memory: Memory,
+    /// The step in each lane, with a number of its own.
+    pub running: BTreeMap<Lane, (u64, Step)>,
+    /// Deleted elections whose seats are still to be removed.
+    vacating: Vec<Tag>,
+    wake_at: Option<u64>,
+    /// What a sabotaged replica believes of the object at this version.
+    pub believed_status: Option<(Version, Status)>,
+    pub believed_pod: Option<Pod>,
+}
+
+impl World {
+    pub fn identity(&self, replica: usize) -> String {
+        format!("{}{}", ["X", "Y"][replica], self.replicas[replica].life)
+    }
+
+    pub fn boot(&mut self, replica: usize) {
+        note!(self, "{} starts", self.identity(replica));
+        self.replicas[replica].candidate = Some(Candidate::new(&self.identity(replica)));
+        self.lease_round(replica);
+    }
+
+    pub fn stop(&mut self, replica: usize, cleanly: bool, back_after: u64) {
+        let identity = self.identity(replica);
+        if self.replicas[replica].candidate.is_none() {
+            return;
+        }
+        note!(self, "{identity} {}", if cleanly { "gets SIGTERM" } else { "crashes" });
+        self.count("replicas stopped");
+        self.replicas[replica] = Replica { life: self.replicas[replica].life + 1, ..Replica::default() };
+        if cleanly
+            && self.reaches_api(replica)
+            && self.api.lease.as_ref().is_some_and(|lease| lease.holder == Some(identity))
+        {
+            self.api.lease =
+                Some(Record { holder: None, duration: candidate::DURATION, version: self.api.next_version() });
+        }
+        self.after(back_after, move |world| world.boot(replica));
+    }
+
+    /// Schedules something for the replica's present process. A paused one does it when it wakes.
+    pub fn in_life(&mut self, replica: usize, delay: u64, action: impl FnOnce(&mut Self) + 'static) {
+        let life = self.replicas[replica].life;
+        self.after(delay, move |world| world.resume(replica, life, Box::new(action)));
+    }
+
+    fn resume(&mut self, replica: usize, life: u64, action: Box<dyn FnOnce(&mut Self)>) {
+        match &self.replicas[replica] {
+            process if process.life != life => {}
+            process if process.paused_until > self.time => {
+                self.after(process.paused_until - self.time, move |world| world.resume(replica, life, action));
+            }
+            _ => action(self),
+        }
+    }
+
+    pub fn in_tenure(&mut self, replica: usize, id: u64, delay: u64, action: impl FnOnce(&mut Self) + 'static) {
+        self.in_life(replica, delay, move |world| {
+            if world.is_in_tenure(replica, id) {
+                action(world);
+            }
+        });
+    }
+
+    fn is_in_tenure(&self, replica: usize, id: u64) -> bool {
+        self.replicas[replica].tenure.as_ref().is_some_and(|tenure| tenure.id == id)
+    }
+
+    pub fn tenure(&mut self, replica: usize) -> &mut Tenure {
+        self.replicas[replica].tenure.as_mut().unwrap()
+    }
+
+    pub fn caches(&mut self, replica: usize) -> &mut Caches {
+        self.tenure(replica).caches.as_mut().unwrap()
+    }
+
+    pub fn is_active(&self, replica: usize) -> bool {
+        self.replicas[replica].tenure.as_ref().is_some_and(|tenure| self.time < tenure.valid_until)
+    }
+
+    fn lease_round(&mut self, replica: usize) {
+        let again = move |world: &mut Self, pause| {
+            world.in_life(replica, millis(pause), move |world| world.lease_round(replica))
+        };
+        let read = |world: &mut Self| world.api.lease.clone();
+        self.request(replica, 2000, read, move |world, record| {
+            let Some(record) = record else { return again(world, candidate::POLL_EVERY) };
+            let now = world.now().instant;
+            let next = world.replicas[replica].candidate.as_mut().unwrap().observe(record.clone(), now);
+            if next != Move::Renew && world.replicas[replica].tenure.take().is_some() {
+                note!(world, "{} has lost the Lease", world.identity(replica));
+            }
+            if next == Move::Wait {
+                return again(world, candidate::POLL_EVERY);
+            }
+            let (holder, sent) = (Some(world.identity(replica)), world.time);
+            let write = move |world: &mut Self| {
+                let unchanged = world.api.lease == record;
+                if unchanged {
+                    world.api.lease =
+                        Some(Record { holder, duration: candidate::DURATION, version: world.api.next_version() });
+                }
+                unchanged
+            };
+            world.request(replica, 2000, write, move |world, written| {
+                if written != Some(true) {
+                    return again(world, candidate::POLL_EVERY);
+                }
+                world.hold(replica, sent + millis(candidate::VALIDITY));
+                again(world, candidate::RENEW_EVERY);
+            });
+        });
+    }
+
+    fn hold(&mut self, replica: usize, valid_until: u64) {
+        let lapsed = !self.is_active(replica);
+        if let Some(tenure) = &mut self.replicas[replica].tenure {
+            tenure.valid_until = valid_until;
+            return if lapsed {
+                self.wake(replica)
+            };
+        }
+        note!(self, "{} takes the Lease", self.identity(replica));
+        let id = self.api.next_version().0 as u64;
+        self.replicas[replica].tenure = Some(Tenure {
+            id,
+            valid_until,
+            caches: None,
+            session: None,
+            connection: Connection::Connecting,
+            safe_until: 0,
+            children: None,
+            reading: false,
+            election: None,
+            memory: Memory::default(),
+            running: BTreeMap::new(),
+            vacating: Vec::new(),
+            wake_at: None,
+            believed_status: None,
+            believed_pod: None,
+        });
+        let delay = self.weather.api_back_at[replica].saturating_sub(self.time) + self.rng.u64(5..50);
+        self.in_tenure(replica, id, delay, move |world| {
+            world.tenure(replica).caches = Some(world.api.list());
+            world.trust_until(replica, world.time + millis(timing::grace(TIMEOUT)));
+            world.connect(replica, id, Connection::Connected);
+            world.wake(replica);
+        });
+    }
+
+    fn trust_until(&mut self, replica: usize, safe_until: u64) {
+        let (delay, tenure) = (safe_until - self.time, self.tenure(replica));
+        tenure.safe_until = safe_until;
+        let id = tenure.id;
+        self.in_tenure(replica, id, delay, move |world| {
+            if world.tenure(replica).safe_until == safe_until {
+                note!(world, "{} cannot show that a session is alive", world.identity(replica));
+                world.drop_session(replica, Connection::Lost);
+            }
+        });
+    }
+
+    fn connect(&mut self, replica: usize, id: u64, greeting: Connection) {
+        let delay = self.rng.u64(5..300);
+        self.in_tenure(replica, id, delay, move |world| {
+            if !world.is_active(replica) || !world.reaches_zookeeper(replica) {
+                return world.connect(replica, id, greeting);
+            }
+            let session = world.open_session();
+            note!(world, "{} opens session {session}, and deletes the other markers", world.identity(replica));
+            let tenure = world.tenure(replica);
+            (tenure.session, tenure.connection) = (Some(session), greeting);
+            world.prove(replica, id, session);
+            world.reread(replica);
+        });
+    }
+
+    fn drop_session(&mut self, replica: usize, connection: Connection) {
+        let tenure = self.tenure(replica);
+        (tenure.connection, tenure.children) = (connection, None);
+        if let (Some(_), id) = (tenure.session.take(), tenure.id) {
+            self.fail_seat_step(replica);
+            self.connect(replica, id, Connection::Reconnected);
+        }
+        self.wake(replica);
+    }
+
+    /// Goes on after the tenure, and after the session was given up, until the marker is gone.
+    fn prove(&mut self, replica: usize, id: u64, session: SessionId) {
+        let in_use = self.is_in_tenure(replica, id) && self.tenure(replica).session == Some(session);
+        let reached = self.reaches_zookeeper(replica);
+        let alive = self
+            .zookeeper
+            .sessions
+            .get_mut(&session)
+            .map(|heard| *heard = if reached { self.time } else { *heard })
+            .is_some();
+        if reached && self.zookeeper.marker != Some(session) {
+            return if in_use {
+                self.drop_session(replica, if alive { Connection::Suspended } else { Connection::Lost })
+            };
+        }
+        if in_use {
+            let old = self.tenure(replica).connection;
+            self.tenure(replica).connection = match (reached, old) {
+                (false, _) => Connection::Suspended,
+                (true, Connection::Suspended) => Connection::Reconnected,
+                (true, old) => old,
+            };
+            if reached {
+                self.trust_until(replica, self.time + millis(timing::proof_validity(TIMEOUT)));
+            }
+            if self.tenure(replica).connection != old {
+                self.wake(replica);
+            }
+        }
+        self.in_life(replica, millis(timing::proof_interval(TIMEOUT)), move |world| world.prove(replica, id, session));
+    }
+
+    /// The watch has fired, or the view is unknown. Reads wait for a write in flight, as they do in one session.
+    pub fn reread(&mut self, replica: usize) {
+        let delay = self.watch_lag();
+        let Some(tenure) = self.replicas[replica].tenure.as_mut().filter(|tenure| !tenure.reading) else { return };
+        tenure.reading = true;
+        let id = tenure.id;
+        self.in_tenure(replica, id, delay, move |world| {
+            world.tenure(replica).reading = false;
+            let Some(session) =
+                world.tenure(replica).session.filter(|session| world.zookeeper.sessions.contains_key(session))
+            else {
+                return;
+            };
+            if !world.reaches_zookeeper(replica) || world.tenure(replica).running.contains_key(&Lane::Seats) {
+                return world.in_tenure(replica, id, 200, move |world| world.reread(replica));
+            }
+            world.tenure(replica).children = Some(world.zookeeper.view(session).into());
+            world.wake(replica);
+        });
+    }
+
+    pub fn wake(&mut self, replica: usize) {
+        self.wake_at(replica, self.time);
+    }
+
+    fn wake_at(&mut self, replica: usize, time: u64) {
+        let (now, tenure) = (self.time, self.tenure(replica));
+        if tenure.wake_at.is_none_or(|earlier| time < earlier) {
+            tenure.wake_at = Some(time);
+            let id = tenure.id;
+            self.in_tenure(replica, id, time - now, move |world| {
+                if world.tenure(replica).wake_at.take_if(|at| *at == time).is_some() {
+                    world.drive(replica);
+                }
+            });
+        }
+    }
+
+    fn drive(&mut self, replica: usize) {
+        if !self.is_active(replica) || self.tenure(replica).caches.is_none() {
+            return;
+        }
+        self.vacate(replica);
+        let (done, plan) = self.plan(replica);
+        let (now, tenure) = (self.now(), self.tenure(replica));
+        if done && tenure.memory.is_at_rest() {
+            let current = tenure.caches.as_ref().unwrap().elections.get(&key(NAME)).cloned();
+            let (had, next) = match tenure.election.take() {
+                Some(deleted) => (Some(Tag::of(&deleted.uid)), None),
+                None => (None, current),
+            };
+            tenure.vacating.extend(had);
+            tenure.election = next;
+            (tenure.memory, tenure.believed_status) = (Memory::default(), None);
+            tenure.running.retain(|lane, _| *lane == Lane::Seats);
+            return if had.is_some() || tenure.election.is_some() {
+                self.wake(replica)
+            };
+        }
+        tenure.memory.begin(&plan, now);
+        plan.cancel.iter().for_each(|lane| self.cancel(replica, lane));
+        plan.steps.into_iter().for_each(|step| self.start(replica, step));
+        if let Some(at) = plan.wake_at {
+            self.wake_at(replica, self.time_of(at));
+        }
+    }
+
+    /// What the driver does: `decide` until the election is deleted, then `dissolve`.
+    fn plan(&mut self, replica: usize) -> (bool, Plan) {
+        let (now, safe_until) =
+            (self.now(), self.replicas[replica].tenure.as_ref().map(|tenure| self.instant(tenure.safe_until)).unwrap());
+        let tenure = self.tenure(replica);
+        let caches = tenure.caches.as_ref().unwrap();
+        let current = caches.elections.get(&key(NAME));
+        let believe = |pod: &Arc<Pod>| {
+            tenure.believed_pod.clone().filter(|it| it.version == pod.version).map_or(pod.clone(), Arc::new)
+        };
+        let mut pods: Vec<Arc<Pod>> = caches.pods.in_namespace("sim").map(believe).collect();
+        let services: Vec<_> = caches.services.in_namespace("sim").cloned().collect();
+
+        let Some(election) = &mut tenure.election else {
+            // An election that exists is taken up as it is. Only one that this driver saw deleted is cleaned up first.
+            if current.is_some() && tenure.vacating.is_empty() {
+                return (true, Plan::default());
+            }
+            let plan = election::dissolve(NAME, &pods, &services, &tenure.memory, now);
+            return (plan.settled || (plan.steps.is_empty() && current.is_some()), plan);
+        };
+        match current.filter(|current| current.uid == election.uid) {
+            Some(current) if !election.deleted => *election = current.clone(),
+            _ => Arc::make_mut(election).deleted = true,
+        }
+        if let Some((_, status)) = tenure.believed_status.clone().filter(|(version, _)| *version == election.version) {
+            Arc::make_mut(election).status = status;
+        }
+        pods.retain(|pod| election.concerns(pod));
+        let zookeeper = ZooKeeper {
+            connection: tenure.connection,
+            safe_until,
+            short_timeout: None,
+            path: Some(ZkPath::prefix(NAME).unwrap()),
+            children: tenure.children.clone(),
+            problem: None,
+        };
+        let plan =
+            election::decide(&Facts { election: election.clone(), pods, services, zookeeper }, &tenure.memory, now);
+        (election.deleted && plan.settled, plan)
+    }
+
+    fn vacate(&mut self, replica: usize) {
+        let reached = self.reaches_zookeeper(replica);
+        let tenure = self.tenure(replica);
+        let Some(session) = tenure.session.filter(|_| reached) else { return };
+        let tags = tenure.vacating.clone();
+        let old = |seat: &Seat| tags.iter().any(|tag| seat.occupant(*tag).is_some());
+        let leave: Vec<String> = self.zookeeper.view(session).into_iter().filter(old).map(|seat| seat.name).collect();
+        if !leave.is_empty() {
+            note!(self, "{} removes a deleted election's seats", self.identity(replica));
+            self.multi(session, &Step::Reseat(Reseat { leave, ..Reseat::default() }));
+        }
+    }
+}

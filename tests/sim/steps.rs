@@ -1,0 +1,308 @@
+//! Carries out a replica's steps over a network that delays requests and loses replies.
+
+use std::collections::BTreeMap;
+
+use super::{
+    api::{Caches, Kind, key},
+    world::{NAME, Sabotage, World, millis, note},
+};
+use crate::{
+    api::{
+        Event,
+        keys::{self, PodKey},
+    },
+    election::{Call, Election, Fault, FaultKind, Lane, Outcome, Pod, Service, Shape, Step},
+};
+
+const API_TIMEOUT: u64 = 5000;
+
+/// An outcome, and what the reply puts into the cache.
+type Reply = (Outcome, Box<dyn FnOnce(&mut Caches)>);
+
+fn failed(kind: FaultKind, why: &str) -> Outcome {
+    Outcome::Failed(Fault::new(kind, why))
+}
+
+fn showing<T: Kind>(outcome: Outcome, objects: Vec<T>) -> Reply {
+    let store = move |caches: &mut Caches| {
+        objects.into_iter().for_each(|it| drop(T::cached(caches).replied(&key(it.name()), it.clone())))
+    };
+    (outcome, Box::new(store))
+}
+
+/// A step in the transcript's words.
+fn describe(step: &Step) -> String {
+    let short = |name: &String| name[name.len().saturating_sub(3)..].to_owned();
+    let detail = match step {
+        Step::Claim { status, pod, .. } => format!("{} for term {}", pod.name, status.term.unwrap()),
+        Step::Promote { pod, marks, .. } | Step::Release { pod, marks } | Step::Mark { pod, marks } => {
+            let keys = [PodKey::Role, PodKey::Term, PodKey::Ended].map(|key| marks.get(key).unwrap_or("-"));
+            format!("at v{}, role/term/ended {}", pod.version, keys.join("/"))
+        }
+        Step::Reseat(change) => {
+            let joining: Vec<_> = change.join.iter().map(|seat| String::from_utf8_lossy(&seat.payload)).collect();
+            format!("delete {:?}, create {joining:?}", change.leave.iter().map(short).collect::<Vec<_>>())
+        }
+        Step::TakeToken { seat } => format!("on seat {}", short(seat)),
+        Step::Steer { member, term, .. } => format!("{member:?}, {term:?}"),
+        Step::Report { status, .. } => {
+            format!("{:?}", status.conditions.iter().map(|it| &it.reason).collect::<Vec<_>>())
+        }
+        _ => return step.purpose(),
+    };
+    format!("{} ({detail})", step.purpose())
+}
+
+impl World {
+    /// A request to the API server. `done` gets `None` if no reply comes in time; the request may land all the same.
+    pub fn request<R: 'static>(
+        &mut self,
+        replica: usize,
+        timeout: u64,
+        serve: impl FnOnce(&mut Self) -> R + 'static,
+        done: impl FnOnce(&mut Self, Option<R>) + 'static,
+    ) {
+        let (life, travel, lost) = (self.replicas[replica].life, self.travel(), self.chance(self.weather.lost_replies));
+        if !self.reaches_api(replica) {
+            return self.in_life(replica, 20, |world| done(world, None));
+        }
+        if lost || travel >= timeout {
+            self.after(travel, |world| drop(serve(world)));
+            return self.in_life(replica, timeout, |world| done(world, None));
+        }
+        self.after(travel, move |world| {
+            let (reply, back) = (serve(world), world.rng.u64(1..5));
+            if world.replicas[replica].life == life {
+                world.in_life(replica, back, |world| done(world, Some(reply)));
+            }
+        });
+    }
+
+    pub fn start(&mut self, replica: usize, step: Step) {
+        let number = self.api.next_version().0 as u64;
+        if self.tenure(replica).running.contains_key(&step.lane()) {
+            // A deleted election's last seat write is still under way in this session.
+            let id = self.tenure(replica).id;
+            return self.in_tenure(replica, id, 50, move |world| world.start(replica, step));
+        }
+        self.tenure(replica).running.insert(step.lane(), (number, step.clone()));
+        let lane = step.lane();
+        match &step {
+            Step::Probe { pod, probe, .. } => {
+                let reached = self.reaches_pod(replica, pod);
+                let outcome = if reached { Outcome::Done } else { failed(FaultKind::Unavailable, "timeout") };
+                let delay = if reached { 2 } else { probe.timeout_milliseconds as u64 };
+                return self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
+            }
+            Step::Call(call) => return self.call(replica, number, call),
+            _ => {}
+        }
+        note!(self, "{} sends: {}", self.identity(replica), describe(&step));
+        self.ledger.writes += 1;
+        let hasty = self.sabotaged(replica, &step);
+        if hasty {
+            self.in_life(replica, 1, move |world| world.finish(replica, &lane, number, Outcome::Done));
+        } else if lane == Lane::Seats {
+            self.write_seats(replica, number, step);
+        } else {
+            let (who, sent) = (self.identity(replica), self.time);
+            let serve = move |world: &mut Self| {
+                let reply = world.serve(&step);
+                note!(world, "    api, for {who}: {}: {:?}", step.purpose(), reply.0);
+                if matches!(step, Step::Promote { .. }) && world.time - sent > API_TIMEOUT && reply.0 != Outcome::Done {
+                    world.count("late promotions that failed");
+                }
+                reply
+            };
+            let id = self.tenure(replica).id;
+            self.request(replica, API_TIMEOUT, serve, move |world, reply| {
+                let (outcome, store) = reply.unwrap_or((failed(FaultKind::Unavailable, "no reply"), Box::new(|_| ())));
+                if let Some(tenure) = world.replicas[replica].tenure.as_mut().filter(|tenure| tenure.id == id) {
+                    store(tenure.caches.as_mut().unwrap());
+                    world.finish(replica, &lane, number, outcome);
+                }
+            });
+        }
+        self.maybe_strike(replica);
+    }
+
+    /// Makes the replica believe that the step is done, if the sabotage is to leave it out.
+    fn sabotaged(&mut self, replica: usize, step: &Step) -> bool {
+        match (self.sabotage, step) {
+            (Some(Sabotage::NoClaim), Step::Claim { election, status, .. }) => {
+                self.tenure(replica).believed_status = Some((election.version, status.clone()));
+            }
+            (Some(Sabotage::LazyRelease), Step::Release { pod, marks }) if !pod.marks(NAME).leads() => {
+                let marks = BTreeMap::from([(NAME.to_owned(), marks.clone())]);
+                self.tenure(replica).believed_pod = Some(Pod { marks, ..(**pod).clone() });
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn finish(&mut self, replica: usize, lane: &Lane, number: u64, outcome: Outcome) {
+        let now = self.now();
+        let Some(tenure) = &mut self.replicas[replica].tenure else { return };
+        if tenure.running.get(lane).is_some_and(|(running, _)| *running == number) {
+            let (_, step) = tenure.running.remove(lane).unwrap();
+            tenure.memory.record(&step, outcome, now);
+            self.wake(replica);
+        }
+    }
+
+    pub fn cancel(&mut self, replica: usize, lane: &Lane) {
+        let number = self.tenure(replica).running[lane].0;
+        self.finish(replica, lane, number, Outcome::Cancelled);
+    }
+
+    pub fn fail_seat_step(&mut self, replica: usize) {
+        if let Some(&(number, _)) = self.tenure(replica).running.get(&Lane::Seats) {
+            self.finish(replica, &Lane::Seats, number, failed(FaultKind::Unavailable, "session lost"));
+        }
+    }
+
+    /// There is no timeout: the step ends when the server has dealt with it, or when the session is given up.
+    fn write_seats(&mut self, replica: usize, number: u64, step: Step) {
+        let Some(session) = self.tenure(replica).session else { return self.fail_seat_step(replica) };
+        let (who, life, lost) =
+            (self.identity(replica), self.replicas[replica].life, self.chance(self.weather.lost_replies));
+        let travel = self.weather.zookeeper_back_at[replica].saturating_sub(self.time) + self.travel();
+        self.after(travel, move |world| {
+            let outcome = world.multi(session, &step);
+            note!(world, "    zookeeper, for {who}: {}: {outcome:?}", step.purpose());
+            let outcome = if lost { failed(FaultKind::Unavailable, "connection lost") } else { outcome };
+            let view = world.zookeeper.view(session);
+            if world.replicas[replica].life != life {
+                return;
+            }
+            world.in_life(replica, 1, move |world| {
+                let Some(tenure) =
+                    world.replicas[replica].tenure.as_mut().filter(|tenure| tenure.session == Some(session))
+                else {
+                    return;
+                };
+                match &outcome {
+                    Outcome::Failed(Fault { kind: FaultKind::Unavailable, .. }) => tenure.children = None,
+                    Outcome::Zxid(_) => {}
+                    _ => tenure.children = Some(view.into()),
+                }
+                world.finish(replica, &Lane::Seats, number, outcome);
+                world.reread(replica);
+            });
+        });
+    }
+
+    fn call(&mut self, replica: usize, number: u64, call: &Call) {
+        let (event, lane) = (call.notice.event, Step::Call(Box::new(call.clone())).lane());
+        self.check_call(call);
+        let (delay, outcome) = match event {
+            _ if !self.reaches_pod(replica, &call.pod) => {
+                (millis(call.timeout), failed(FaultKind::Unavailable, "timeout"))
+            }
+            _ if self.chance(self.weather.failing_listeners) => (2, failed(FaultKind::Refused, "500")),
+            // Once the faults have stopped a turn goes on, so that there is a state to settle in.
+            Event::TakeLeadership if self.weather.has_cleared => return,
+            Event::TakeLeadership => (self.rng.u64(1..6000), Outcome::Done),
+            _ => (self.rng.u64(1..200), Outcome::Done),
+        };
+        if event != Event::StateChanged {
+            note!(
+                self,
+                "{} calls {} on {}: {outcome:?} in {delay} ms",
+                self.identity(replica),
+                event.name(),
+                call.pod.name
+            );
+        }
+        self.ledger.writes += 1;
+        self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
+    }
+
+    /// A write that is conditional on the object's version. One that changes nothing leaves the version as it is.
+    fn patch<T: Kind>(&mut self, old: &T, change: impl FnOnce(&mut Self, &mut T) -> bool) -> Reply {
+        match T::stored(&mut self.api).get(old.name()).cloned() {
+            None => {
+                let (name, uid) = (key(old.name()), old.uid().clone());
+                (Outcome::Gone, Box::new(move |caches| drop(T::cached(caches).remove(&name, &uid))))
+            }
+            Some(current) if current.version() != old.version() => {
+                showing(failed(FaultKind::Conflict, "409"), vec![current])
+            }
+            Some(mut current) => {
+                let changed = change(self, &mut current);
+                showing(Outcome::Done, vec![if changed { self.put(current) } else { current }])
+            }
+        }
+    }
+
+    fn serve(&mut self, step: &Step) -> Reply {
+        let member = PodKey::Member.of(NAME);
+        match step {
+            Step::ListPods => {
+                let pods: Vec<Pod> =
+                    self.api.pods.values().filter(|pod| pod.marks(NAME).has(PodKey::Role)).cloned().collect();
+                showing(Outcome::Listed(pods.iter().map(|pod| (pod.uid.clone(), pod.version)).collect()), pods)
+            }
+            Step::FindPod { name, uid } => {
+                let found = self.api.pods.get(name).cloned();
+                showing(
+                    if found.as_ref().is_some_and(|pod| pod.uid == *uid) { Outcome::Done } else { Outcome::Gone },
+                    found.into_iter().collect(),
+                )
+            }
+            Step::Release { pod, marks } | Step::Promote { pod, marks, .. } | Step::Mark { pod, marks } => {
+                self.patch(&**pod, |world, pod| {
+                    if matches!(step, Step::Promote { .. }) {
+                        world.check_promotion(pod, marks.token(PodKey::Term).unwrap());
+                    }
+                    world.ledger.forged.remove(&pod.uid);
+                    let changed = pod.marks(NAME) != marks;
+                    pod.marks = [(NAME.to_owned(), marks.clone())]
+                        .into_iter()
+                        .filter(|(_, marks)| *marks != Default::default())
+                        .collect();
+                    changed
+                })
+            }
+            Step::Claim { election, status, .. } | Step::Report { election, status } => {
+                self.patch::<Election>(election, |world, election| {
+                    world.check_claim(&election.status, status);
+                    std::mem::replace(&mut election.status, status.clone()) != *status
+                })
+            }
+            Step::Steer { service, member: target, term } => self.patch::<Service>(service, |world, service| {
+                let old = service.clone();
+                service.selector =
+                    BTreeMap::from([(member, target.as_ref().map_or(keys::NOBODY.to_owned(), ToString::to_string))]);
+                service.term.clone_from(term);
+                target.iter().for_each(|uid| world.check_steering(uid));
+                *service != old
+            }),
+            Step::CreateService { election } => match self.api.services.get(&keys::service_name(NAME)).cloned() {
+                Some(existing) => showing(failed(FaultKind::Conflict, "409"), vec![existing]),
+                None => {
+                    let service = Service {
+                        name: keys::service_name(NAME),
+                        uid: self.api.next_uid(),
+                        election: Some(NAME.to_owned()),
+                        selector: BTreeMap::from([(member, keys::NOBODY.to_owned())]),
+                        owned: Some(shape(election)),
+                        ..Service::default()
+                    };
+                    showing(Outcome::Done, vec![self.put(service)])
+                }
+            },
+            Step::ReshapeService { election, service } => self.patch::<Service>(service, |_, service| {
+                service.owned = Some(shape(election));
+                true
+            }),
+            other => panic!("no history asks for {other:?}"),
+        }
+    }
+}
+
+fn shape(election: &Election) -> Shape {
+    let ports = election.spec.service.iter().flat_map(|service| &service.ports).map(|port| port.defaulted()).collect();
+    Shape { owner: Some(election.uid.clone()), cluster_ip_only: true, ports }
+}

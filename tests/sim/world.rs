@@ -1,0 +1,161 @@
+//! The clock, the agenda, and the course of one history. Times are in milliseconds.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use fastrand::Rng;
+use k8s_openapi::jiff::Timestamp;
+
+use super::{
+    api::Api,
+    checks::Ledger,
+    faults::{Climate, Weather},
+    replica::Replica,
+    zookeeper::Ensemble,
+};
+use crate::election::Now;
+
+pub const NAME: &str = "web";
+pub const SESSION: u64 = 15_000;
+const FAULTS_FROM: u64 = 2_000;
+pub const FAULTS_UNTIL: u64 = 62_000;
+/// Late writes, abandoned sessions and the longest back-off all fit in here.
+const RECOVERY: u64 = 55_000;
+const QUIET: u64 = 20_000;
+
+/// A safeguard to leave out, to show that the checks notice.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sabotage {
+    /// The claim is only remembered, and reaches the status with the next report.
+    NoClaim,
+    /// Seat writes do not check the marker.
+    NoMarker,
+    /// A pod that is not seen labelled is taken for released, with no write.
+    LazyRelease,
+}
+
+pub type Tally = BTreeMap<&'static str, u64>;
+type Action = Box<dyn FnOnce(&mut World)>;
+
+pub struct World {
+    pub time: u64,
+    epoch: Instant,
+    agenda: BTreeMap<(u64, u64), Action>,
+    scheduled: u64,
+    pub rng: Rng,
+    pub sabotage: Option<Sabotage>,
+    pub climate: Climate,
+    pub weather: Weather,
+    pub api: Api,
+    pub zookeeper: Ensemble,
+    pub replicas: [Replica; 2],
+    pub ledger: Ledger,
+    pub tally: Tally,
+    pub transcript: Option<Vec<String>>,
+    pub violation: Option<String>,
+}
+
+/// Adds a line to the transcript, if one is kept.
+macro_rules! note {
+    ($world:expr, $($text:tt)*) => {
+        if $world.transcript.is_some() {
+            let line = format!("{:>8.3}  {}", $world.time as f64 / 1000.0, format!($($text)*));
+            $world.transcript.as_mut().unwrap().push(line);
+        }
+    };
+}
+pub(super) use note;
+
+impl World {
+    pub fn new(seed: u64, sabotage: Option<Sabotage>, keep_transcript: bool) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        Self {
+            time: 0,
+            epoch: Instant::now(),
+            agenda: BTreeMap::new(),
+            scheduled: 0,
+            climate: Climate::pick(&mut rng),
+            rng,
+            sabotage,
+            weather: Weather::default(),
+            api: Api::default(),
+            zookeeper: Ensemble::default(),
+            replicas: Default::default(),
+            ledger: Ledger::default(),
+            tally: Tally::from([("histories", 1)]),
+            transcript: keep_transcript.then(Vec::new),
+            violation: None,
+        }
+    }
+
+    pub fn run(&mut self) {
+        self.populate();
+        (0..2).for_each(|replica| self.boot(replica));
+        self.advance_to(FAULTS_FROM);
+        self.begin_faults();
+        self.advance_to(FAULTS_UNTIL);
+        self.end_faults();
+        self.advance_to(FAULTS_UNTIL + RECOVERY);
+        self.check_live();
+        let writes = self.ledger.writes;
+        self.advance_to(FAULTS_UNTIL + RECOVERY + QUIET);
+        self.require(self.ledger.writes == writes, || "Quiet: the operator wrote though nothing changed".into());
+        self.check_still();
+    }
+
+    fn advance_to(&mut self, end: u64) {
+        let mut events = 0;
+        while self.violation.is_none()
+            && let Some(next) = self.agenda.first_entry().filter(|next| next.key().0 <= end)
+        {
+            self.time = next.key().0;
+            next.remove()(self);
+            self.check_safety();
+            events += 1;
+            self.require(events < 200_000, || "Live: the operator spins".into());
+        }
+        self.time = end;
+    }
+
+    /// Actions that are due together run in the order in which they were scheduled.
+    pub fn after(&mut self, delay: u64, action: impl FnOnce(&mut Self) + 'static) {
+        self.scheduled += 1;
+        self.agenda.insert((self.time + delay, self.scheduled), Box::new(action));
+    }
+
+    pub fn instant(&self, time: u64) -> Instant {
+        self.epoch + Duration::from_millis(time)
+    }
+
+    /// Rounded up, so that what is due then is due.
+    pub fn time_of(&self, instant: Instant) -> u64 {
+        (instant - self.epoch).as_micros().div_ceil(1000) as u64
+    }
+
+    pub fn now(&self) -> Now {
+        Now {
+            instant: self.instant(self.time),
+            wall: Timestamp::from_millisecond(1_800_000_000_000 + self.time as i64).unwrap(),
+        }
+    }
+
+    pub fn chance(&mut self, percent: u32) -> bool {
+        self.rng.u32(0..100) < percent
+    }
+
+    pub fn count(&mut self, what: &'static str) {
+        *self.tally.entry(what).or_default() += 1;
+    }
+
+    pub fn require(&mut self, holds: bool, violation: impl FnOnce() -> String) {
+        if !holds && self.violation.is_none() {
+            self.violation = Some(violation());
+        }
+    }
+}
+
+pub fn millis(duration: Duration) -> u64 {
+    duration.as_millis() as u64
+}

@@ -1,0 +1,78 @@
+//! What a soak records, and the checker. The scenario's witness judges One, and that tokens rise.
+
+use std::time::Duration;
+
+use crate::{faults::Fault, support::Leader};
+
+#[derive(Default)]
+pub struct History {
+    pub rounds: Vec<Round>,
+    pub writes: Vec<Write>,
+    /// For each time that Java led, the pods that had the leader role just then.
+    pub java_terms: Vec<Vec<String>>,
+}
+
+#[derive(Debug)]
+pub struct Round {
+    pub fault: Fault,
+    pub before: Leader,
+    pub after: Leader,
+    /// From the healing until everything agreed.
+    pub recovery: Duration,
+}
+
+pub struct Write {
+    pub term: Leader,
+    pub accepted: bool,
+}
+
+impl History {
+    /// `terms` are those that the witness saw.
+    pub fn judge(&self, terms: &[Leader]) -> Vec<String> {
+        let beside_java = self.java_terms.iter().filter(|pods| !pods.is_empty());
+        let moved = self.rounds.iter().filter(|round| round.fault.moves_no_leader() && round.before != round.after);
+        let unearned = self.writes.iter().filter(|write| !terms.contains(&write.term));
+        let locked_out = self.writes.iter().filter(|write| !write.accepted && terms.last() == Some(&write.term));
+        let mut violations: Vec<String> =
+            beside_java.map(|pods| format!("Earned: Java led while {pods:?} had the label")).collect();
+        violations.extend(moved.map(|round| format!("Still: {round:?}")));
+        violations
+            .extend(unearned.map(|write| format!("Fenced: a write used {:?}, which was never a term", write.term)));
+        violations
+            .extend(locked_out.map(|write| format!("Fenced: the store refused the latest term, {:?}", write.term)));
+        violations.extend(self.java_terms.is_empty().then(|| "Fair: Java never led".to_owned()));
+        violations
+    }
+
+    pub fn summary(&self, terms: &[Leader]) -> String {
+        let refused = self.writes.iter().filter(|write| !write.accepted).count();
+        let slowest = self.rounds.iter().map(|round| round.recovery).max().unwrap_or_default();
+        format!(
+            "{} faults, {} terms of pods, {} of Java, {} writes of which {refused} were refused as stale, slowest recovery {slowest:.1?}",
+            self.rounds.len(),
+            terms.len(),
+            self.java_terms.len(),
+            self.writes.len(),
+        )
+    }
+}
+
+#[test]
+fn the_checker_finds_each_kind_of_violation() {
+    let term = |pod: &str, token| Leader { pod: pod.to_owned(), token };
+    let history = History {
+        rounds: vec![Round {
+            fault: Fault::KillReplica,
+            before: term("a", 1),
+            after: term("b", 2),
+            recovery: Duration::ZERO,
+        }],
+        writes: vec![Write { term: term("a", 2), accepted: true }, Write { term: term("b", 2), accepted: false }],
+        java_terms: vec![vec!["a".to_owned()]],
+    };
+    let violations = history.judge(&[term("a", 1), term("b", 2)]);
+    assert_eq!(
+        violations.iter().map(|text| text.split(':').next().unwrap()).collect::<Vec<_>>(),
+        ["Earned", "Still", "Fenced", "Fenced"]
+    );
+}
