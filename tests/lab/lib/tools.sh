@@ -15,6 +15,7 @@ system_packages=(
   javac:default-jdk-headless
   jlink:default-jdk-headless
   jq:jq
+  luacheck:lua-check
   nft:nftables
   openssl:openssl
   pgrep:procps
@@ -25,13 +26,16 @@ system_packages=(
   /usr/share/zookeeper/bin/zkServer.sh:zookeeper
 )
 
-# Unpacked into the cache instead of installed: containerd's package starts a service, and
-# these can displace Docker's runtime or the system's busybox.
+# Unpacked into the cache instead of installed: the packages of containerd and Prometheus start a
+# service, and others can displace Docker's runtime or the system's busybox.
 unpacked_programs=(
   busybox:busybox-static
   containerd:containerd
   containerd-shim-runc-v2:containerd
   ctr:containerd
+  lua5.1:lua5.1
+  prometheus:prometheus
+  promtool:promtool
   runc:runc
 )
 cni_plugins=(bridge host-local loopback)
@@ -105,14 +109,16 @@ unpack_package() {
   (cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1" && dpkg-deb -x ./*.deb . && rm ./*.deb)
 }
 
+# Looks in every package, because Debian 12 has promtool in prometheus and no package of that name.
+link_unpacked() { link_first "$1" "$cache"/apt/*/{usr/,}{bin,sbin}/"$1"; }
+
 install_unpacked_programs() {
   local entry program package
   for entry in "${unpacked_programs[@]}"; do
     program=${entry%:*} package=${entry#*:}
-    local places=("$cache/apt/$package"/{usr/,}{bin,sbin}/"$program")
-    if link_from_path "$program" || link_first "$program" "${places[@]}"; then continue; fi
+    if link_from_path "$program" || link_unpacked "$program"; then continue; fi
     unpack_package "$package"
-    link_first "$program" "${places[@]}" || die "the package $package has no usable $program"
+    link_unpacked "$program" || die "the package $package has no usable $program"
   done
 }
 
