@@ -20,6 +20,12 @@ replicaCount: 2
 
 # error, warn, info, debug or trace.
 logLevel: info
+# text or json.
+logFormat: text
+
+# The namespaces whose elections this release runs. They must exist. Empty means all.
+# With a list, the chart makes a Role in each, and nothing cluster-wide but the CRD.
+watchNamespaces: []
 
 # Memory grows with the number of pods and Services in the cluster. There is no CPU limit,
 # because a throttled operator is late for its deadlines.
@@ -54,12 +60,48 @@ serviceAccount:
   name: ""
   annotations: {}
 
+rbac:
+  # Lets Kubernetes' role view read elections, and edit and admin change them. Ignored with watchNamespaces.
+  aggregate: true
+
+# Closes the operator's port to all but `metricsPeers`. Egress stays open: the operator calls member pods
+# on ports that each election chooses, and the chart cannot know the addresses of ZooKeeper or the API server.
+networkPolicy:
+  enabled: false
+  # Entries of a NetworkPolicy's `from`. Empty admits nobody.
+  metricsPeers: []
+
+# The `labels` are added to each object, for whatever selects it.
+metrics:
+  # A ServiceMonitor and its Service. Needs the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    # Empty means Prometheus' own.
+    interval: ""
+    labels: {}
+  # A PrometheusRule with files/alerts.yaml. The rules cover every release, so enable them in one.
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap with files/dashboard.json, for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
 crds:
   # Install and upgrade the LeaderElection CRD with the release.
   enabled: true
   # Leave the CRD when the release is uninstalled. Deleting it deletes every LeaderElection.
   keep: true
 
+# More ensembles, by the name that an election gives in spec.ensemble: a DNS label other than default.
+# Each needs connectString, and takes namespace, sessionTimeoutSeconds, allowedNamespaces, markerPath,
+# acl, tls and auth, as under `zookeeper`.
+ensembles: {}
+
+# The ensemble named default.
 zookeeper:
   # An existing ensemble, with every server listed: zk-0.zk:2181,zk-1.zk:2181,zk-2.zk:2181.
   # Empty runs the bundled ZooKeeper.
@@ -69,6 +111,27 @@ zookeeper:
   namespace: ""
   # How long seats outlive an operator that has gone silent.
   sessionTimeoutSeconds: 15
+  # The Kubernetes namespaces whose elections may use this ensemble. Empty means all.
+  allowedNamespaces: []
+  # Where the operator keeps its marker, outside `namespace`. Empty means /zoocrat.
+  markerPath: ""
+  # For the nodes that the operator creates: Open, Creator or CreatorWorldReadable.
+  # The last two need `auth` or a client certificate.
+  acl: Open
+
+  # `tls` and `auth` need connectString. They name existing Secrets in the release's namespace,
+  # whose content may change while the operator runs.
+  tls:
+    # Turns TLS on. Holds the certificates that the servers are verified with, under `caKey`.
+    caSecret: ""
+    caKey: ca.crt
+    # A kubernetes.io/tls Secret, for mutual TLS.
+    clientSecret: ""
+  auth:
+    # Digest or Sasl.
+    scheme: ""
+    # Has the keys username and password.
+    secret: ""
 
   # Everything below concerns the bundled ZooKeeper only. It has no TLS and no authentication.
 

@@ -43,6 +43,39 @@ rules:
     verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: zoocrat-view
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  # To see who leads.
+  - apiGroups: [zoocrat.io]
+    resources: [leaderelections]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: zoocrat-edit
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  # To manage elections and request step-downs. Not their status, which holds the claim and the token.
+  - apiGroups: [zoocrat.io]
+    resources: [leaderelections]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: zoocrat
@@ -155,6 +188,8 @@ spec:
               value: "zoocrat"
             - name: ZOOCRAT_LOG
               value: info
+            - name: ZOOCRAT_LOG_FORMAT
+              value: text
           ports:
             - name: http
               containerPort: 8080

@@ -17,12 +17,109 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 {{- end }}
 
+{{/* Every ensemble's values by name, as YAML, with `zookeeper` as `default`. */}}
+{{- define "zoocrat.operator.ensembles" -}}
+{{- $default := pick .Values.zookeeper "connectString" "namespace" "sessionTimeoutSeconds" "allowedNamespaces" "markerPath" "acl" "tls" "auth" }}
+{{- if not $default.connectString }}
+{{- if or ($default.tls).caSecret ($default.tls).clientSecret ($default.auth).scheme ($default.auth).secret }}
+{{- fail "zookeeper.tls and zookeeper.auth need zookeeper.connectString, because the bundled ZooKeeper has no TLS and no authentication" }}
+{{- end }}
+{{- $_ := set $default "connectString" (include "zoocrat.zookeeper.connectString" (list . "")) }}
+{{- end }}
+{{- include "zoocrat.operator.checkEnsemble" (list "zookeeper" $default) }}
+{{- $all := dict "default" $default }}
+{{- range $name, $ensemble := .Values.ensembles }}
+{{- if eq $name "default" }}
+{{- fail "ensembles.default is not allowed: the values under zookeeper describe the ensemble named default" }}
+{{- end }}
+{{- include "zoocrat.operator.checkEnsemble" (list (print "ensembles." $name) $ensemble) }}
+{{- $_ := set $all $name $ensemble }}
+{{- end }}
+{{- toYaml $all }}
+{{- end }}
+
+{{/* Takes an ensemble's key in the values, and its values. Half a setting must not pass for none. */}}
+{{- define "zoocrat.operator.checkEnsemble" -}}
+{{- $key := first . }}
+{{- with last . }}
+{{- if and (.tls).clientSecret (not (.tls).caSecret) }}
+{{- fail (printf "%s.tls.clientSecret needs %s.tls.caSecret, to verify the servers" $key $key) }}
+{{- end }}
+{{- if ne (empty (.auth).scheme) (empty (.auth).secret) }}
+{{- fail (printf "%s.auth needs both scheme (Digest or Sasl) and secret" $key) }}
+{{- end }}
+{{- if and (ne (.acl | default "Open") "Open") (not (or (.auth).secret (.tls).clientSecret)) }}
+{{- fail (printf "%s.acl is %s, which needs an identity: set %s.auth or %s.tls.clientSecret" $key .acl $key $key) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes an ensemble's name. Not below /etc/zoocrat, which is a read-only volume. */}}
+{{- define "zoocrat.operator.secretFolder" -}}
+/etc/zoocrat-secrets/{{ . }}
+{{- end }}
+
+{{/* The Secrets to mount, as YAML. Volume names carry a hash, because an ensemble's name can fill all 63 characters. */}}
+{{- define "zoocrat.operator.secrets" -}}
+{{- range $name, $ensemble := include "zoocrat.operator.ensembles" . | fromYaml }}
+{{- $folder := include "zoocrat.operator.secretFolder" $name }}
+{{- $id := sha256sum $name | trunc 10 }}
+{{- with ($ensemble.tls).caSecret }}
+- volume: ca-{{ $id }}
+  folder: {{ $folder }}/ca
+  secret: {{ quote . }}
+  files: {ca.crt: {{ $ensemble.tls.caKey | default "ca.crt" | quote }}}
+{{- end }}
+{{- with ($ensemble.tls).clientSecret }}
+- volume: client-{{ $id }}
+  folder: {{ $folder }}/client
+  secret: {{ quote . }}
+  files: {tls.crt: tls.crt, tls.key: tls.key}
+{{- end }}
+{{- with ($ensemble.auth).secret }}
+- volume: auth-{{ $id }}
+  folder: {{ $folder }}/auth
+  secret: {{ quote . }}
+  files: {username: username, password: password}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- define "zoocrat.operator.config" -}}
 ensembles:
-  default:
-    connectString: {{ .Values.zookeeper.connectString | default (include "zoocrat.zookeeper.connectString" (list . "")) | quote }}
-    {{- with .Values.zookeeper.namespace }}
+  {{- range $name, $ensemble := include "zoocrat.operator.ensembles" . | fromYaml }}
+  {{- $folder := include "zoocrat.operator.secretFolder" $name }}
+  {{- /* toYaml quotes a name such as 1 or null, which YAML would not read as text. */}}
+  {{ toYaml $name }}:
+    connectString: {{ quote .connectString }}
+    {{- with .namespace }}
     namespace: {{ quote . }}
     {{- end }}
-    sessionTimeoutSeconds: {{ int .Values.zookeeper.sessionTimeoutSeconds }}
+    {{- with .sessionTimeoutSeconds }}
+    sessionTimeoutSeconds: {{ int . }}
+    {{- end }}
+    {{- with .allowedNamespaces }}
+    allowedNamespaces: {{ toJson . }}
+    {{- end }}
+    {{- with .markerPath }}
+    markerPath: {{ quote . }}
+    {{- end }}
+    {{- if ne (.acl | default "Open") "Open" }}
+    acl: {{ .acl }}
+    {{- end }}
+    {{- if (.tls).caSecret }}
+    tls:
+      caFile: {{ $folder }}/ca/ca.crt
+      {{- if .tls.clientSecret }}
+      certFile: {{ $folder }}/client/tls.crt
+      keyFile: {{ $folder }}/client/tls.key
+      {{- end }}
+    {{- end }}
+    {{- if (.auth).secret }}
+    auth:
+      scheme: {{ .auth.scheme }}
+      usernameFile: {{ $folder }}/auth/username
+      passwordFile: {{ $folder }}/auth/password
+    {{- end }}
+  {{- end }}
 {{- end }}

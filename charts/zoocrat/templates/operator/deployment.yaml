@@ -1,5 +1,6 @@
 {{- $name := include "zoocrat.fullname" . -}}
 {{- $image := merge (deepCopy .Values.image) (dict "tag" .Chart.AppVersion) -}}
+{{- $secrets := include "zoocrat.operator.secrets" . | fromYamlArray -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -47,6 +48,12 @@ spec:
               value: {{ quote $name }}
             - name: ZOOCRAT_LOG
               value: {{ .Values.logLevel }}
+            - name: ZOOCRAT_LOG_FORMAT
+              value: {{ .Values.logFormat | default "text" }}
+            {{- with .Values.watchNamespaces }}
+            - name: ZOOCRAT_WATCH_NAMESPACE
+              value: {{ join "," . | quote }}
+            {{- end }}
           ports:
             - name: http
               containerPort: 8080
@@ -73,10 +80,29 @@ spec:
             - name: config
               mountPath: /etc/zoocrat
               readOnly: true
+            {{- /* No subPath and no checksum: the kubelet updates the files, and the operator reads them again. */}}
+            {{- range $secrets }}
+            - name: {{ .volume }}
+              mountPath: {{ .folder }}
+              readOnly: true
+            {{- end }}
       volumes:
         - name: config
           configMap:
             name: {{ $name }}-config
+        {{- range $secrets }}
+        - name: {{ .volume }}
+          secret:
+            secretName: {{ quote .secret }}
+            {{- /* 0444: root owns the files, and a fixed fsGroup would clash with platforms that assign ids. */}}
+            defaultMode: 292
+            {{- /* Only these keys, because a CA's Secret may also hold its private key. */}}
+            items:
+              {{- range $path, $key := .files }}
+              - key: {{ quote $key }}
+                path: {{ $path }}
+              {{- end }}
+        {{- end }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}

@@ -1,10 +1,18 @@
 {{- $name := include "zoocrat.fullname" . -}}
+{{- /* The empty namespace stands for the whole cluster. */}}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+{{- /* The suffix keeps it apart from the Lease's Role, when the release's own namespace is watched. */}}
+{{- $role := ternary $name (print $name "-elections") (empty $namespace) }}
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $kind }}
 metadata:
-  name: {{ $name }}
+  name: {{ $role }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
   labels:
-    {{- include "zoocrat.operator.labels" . | nindent 4 }}
+    {{- include "zoocrat.operator.labels" $ | nindent 4 }}
 rules:
   # To learn which elections to run.
   - apiGroups: [zoocrat.io]
@@ -28,20 +36,24 @@ rules:
     verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $kind }}Binding
 metadata:
-  name: {{ $name }}
+  name: {{ $role }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
   labels:
-    {{- include "zoocrat.operator.labels" . | nindent 4 }}
+    {{- include "zoocrat.operator.labels" $ | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ $name }}
+  kind: {{ $kind }}
+  name: {{ $role }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "zoocrat.operator.serviceAccount" . }}
-    namespace: {{ .Release.Namespace | quote }}
+    name: {{ include "zoocrat.operator.serviceAccount" $ }}
+    namespace: {{ $.Release.Namespace | quote }}
 ---
+{{- end }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -80,3 +92,32 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "zoocrat.operator.serviceAccount" . }}
     namespace: {{ .Release.Namespace | quote }}
+{{- if and (.Values.rbac).aggregate (not .Values.watchNamespaces) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-view
+  labels:
+    {{- include "zoocrat.operator.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  # To see who leads.
+  - apiGroups: [zoocrat.io]
+    resources: [leaderelections]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-edit
+  labels:
+    {{- include "zoocrat.operator.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  # To manage elections and request step-downs. Not their status, which holds the claim and the token.
+  - apiGroups: [zoocrat.io]
+    resources: [leaderelections]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+{{- end }}

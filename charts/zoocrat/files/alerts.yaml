@@ -1,0 +1,68 @@
+# Every rule drops the labels of the replica, so that a failover of the operator is not a new alert.
+groups:
+  - name: zoocrat
+    rules:
+      # No alarm: an election scaled to zero, a pause between turns, a Selector whose members have all
+      # retired, and turns so short that every scrape falls into a handover.
+      - alert: ZoocratNoLeader
+        expr: |
+          max by (namespace, election) (zoocrat_election_leader_present) == 0
+          unless on (namespace, election)
+            zoocrat_election_condition{type="LeaderElected", reason=~"NoMembers|BetweenTurns"}
+          unless on (namespace, election) (
+            zoocrat_election_condition{type="LeaderElected", reason="NoEligibleMember"}
+            and on (namespace, election) zoocrat_election_info{mode="Selector"}
+          )
+          unless on (namespace, election)
+            increase(zoocrat_terms_ended_total{reason=~"TurnFinished|TurnFailed|TimeUp"}[2m]) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.election }} has no leader."
+          description: Its condition LeaderElected says why.
+
+      # Turns, requests and rollouts end terms by design. Any other reason counts.
+      - alert: ZoocratLeaderFlapping
+        expr: |
+          sum by (namespace, election) (increase(zoocrat_terms_ended_total{
+            reason!~"TurnFinished|TurnFailed|TimeUp|SteppedDown|Retired|PodDeleted|Deselected|ElectionDeleted"
+          }[15m])) > 4
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.election }} keeps losing its leader."
+          description: Its status.history says why each term ended.
+
+      - alert: ZoocratDisconnected
+        expr: max by (namespace, job, ensemble) (zoocrat_zookeeper_session_state{state="Connected"}) == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The operator is not connected to the ensemble {{ $labels.ensemble }}.
+          description: Nobody is promoted in its elections. Their condition Connected says why.
+
+      - alert: ZoocratElectionStalled
+        expr: max by (namespace, election, reason) (zoocrat_election_condition{type="Stalled"}) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.election }} is stalled: {{ $labels.reason }}."
+          description: The message of its condition Stalled says what to do.
+
+      # Looking back a day notices an installation that vanishes while another one still reports.
+      - alert: ZoocratNoActiveReplica
+        expr: |
+          (
+            group by (namespace, job) (last_over_time(zoocrat_lease_held[1d]))
+            unless on (namespace, job) zoocrat_lease_held == 1
+          )
+          or absent_over_time(zoocrat_lease_held[1d])
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica of the operator is known to hold the Lease.
+          description: Labels and Services stay with the last leaders, and the other alerts are blind.
