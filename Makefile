@@ -34,15 +34,18 @@ lab: static ## Open a shell in that cluster, with the chart and the example inst
 
 test: lint unit-test cluster-test ## Run the linters, the unit tests and the cluster tests
 
-lint: tools ## Check the Rust, the scripts, the Java, the chart and the generated manifests
+lint: tools ## Check the Rust, the scripts, the Java, the Lua, the chart, its alerts and the generated manifests
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
 	cargo clippy --test cluster --test soak --locked -- -D warnings
-	shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR $(scripts)
+	shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR $(scripts) tests/monitoring/check
 	$(lab) tool javac -Xlint:all,-path,-classfile -Werror -cp "$$(<tests/curator/classpath)" -d target/lint tests/curator/*.java
 	$(lab) tool helm lint --strict --quiet --kube-version 1.34.0 $(chart)
 	$(lab) tool helm lint --strict --quiet --kube-version 1.34.0 $(chart) \
 		--set zookeeper.replicas=3,zookeeper.persistence.enabled=true
+	$(lab) tool helm lint --strict --quiet --kube-version 1.34.0 $(chart) --values tests/monitoring/all-options.yaml
+	$(lab) tool luacheck --quiet --std none --read-globals obj -- manifests/argocd/health.lua
+	$(lab) tool tests/monitoring/check
 	$(lab) tool manifests/generate --check
 
 unit-test: ## Run the tests that need no root and no cluster

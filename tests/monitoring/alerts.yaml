@@ -1,0 +1,215 @@
+# Unit tests for promtool. Samples are a minute apart, and each list of alerts is complete: what it omits must not fire.
+rule_files: [../../charts/zoocrat/files/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: an election that should have a leader has none
+    interval: 1m
+    input_series:
+      - series: 'zoocrat_election_leader_present{namespace="shop", election="web"}'
+        values: 0x10
+      - series: 'zoocrat_election_condition{namespace="shop", election="web", type="LeaderElected", reason="NoEligibleMember"}'
+        values: 0x10
+      - series: 'zoocrat_election_info{namespace="shop", election="web", mode="Latch"}'
+        values: 1x10
+      - series: 'zoocrat_election_leader_present{namespace="shop", election="jobs"}'
+        values: 0x10
+      - series: 'zoocrat_election_condition{namespace="shop", election="jobs", type="LeaderElected", reason="BackingOff"}'
+        values: 0x10
+      - series: 'zoocrat_election_info{namespace="shop", election="jobs", mode="Selector"}'
+        values: 1x10
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="jobs", reason="TurnFinished"}'
+        values: 7x10
+      # The operator fails over in the middle.
+      - series: 'zoocrat_election_leader_present{namespace="shop", election="db", pod="a"}'
+        values: 0 0 stale
+      - series: 'zoocrat_election_leader_present{namespace="shop", election="db", pod="b"}'
+        values: _ _ 0x8
+    alert_rule_test:
+      - alertname: ZoocratNoLeader
+        eval_time: 1m
+        exp_alerts: []
+      - alertname: ZoocratNoLeader
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, election: web}
+            exp_annotations:
+              summary: "shop/web has no leader."
+              description: Its condition LeaderElected says why.
+          - exp_labels: {severity: critical, namespace: shop, election: jobs}
+            exp_annotations:
+              summary: "shop/jobs has no leader."
+              description: Its condition LeaderElected says why.
+          - exp_labels: {severity: critical, namespace: shop, election: db}
+            exp_annotations:
+              summary: "shop/db has no leader."
+              description: Its condition LeaderElected says why.
+
+  - name: having no leader is brief or by design
+    interval: 1m
+    input_series:
+      - series: 'zoocrat_election_leader_present{namespace="shop", election="web"}'
+        values: 1 1 1 0 0 1x5
+      - series: 'zoocrat_election_leader_present{namespace="shop", election="scaled-to-zero"}'
+        values: 0x10
+      - series: 'zoocrat_election_condition{namespace="shop", election="scaled-to-zero", type="LeaderElected", reason="NoMembers"}'
+        values: 0x10
+      - series: 'zoocrat_election_leader_present{namespace="shop", election="hourly"}'
+        values: 0x10
+      - series: 'zoocrat_election_condition{namespace="shop", election="hourly", type="LeaderElected", reason="BetweenTurns"}'
+        values: 0x10
+      - series: 'zoocrat_election_leader_present{namespace="shop", election="all-retired"}'
+        values: 0x10
+      - series: 'zoocrat_election_condition{namespace="shop", election="all-retired", type="LeaderElected", reason="NoEligibleMember"}'
+        values: 0x10
+      - series: 'zoocrat_election_info{namespace="shop", election="all-retired", mode="Selector"}'
+        values: 1x10
+      - series: 'zoocrat_election_leader_present{namespace="shop", election="short-turns"}'
+        values: 0x10
+      - series: 'zoocrat_election_condition{namespace="shop", election="short-turns", type="LeaderElected", reason="HandingOver"}'
+        values: 0x10
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="short-turns", reason="TurnFinished"}'
+        values: 1+50x10
+    alert_rule_test:
+      - alertname: ZoocratNoLeader
+        eval_time: 4m
+        exp_alerts: []
+      - alertname: ZoocratNoLeader
+        eval_time: 10m
+        exp_alerts: []
+
+  - name: faults end many terms
+    interval: 1m
+    input_series:
+      # Neither reason is enough alone.
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="web", reason="ProbeFailed"}'
+        values: 1x15 2 3 4x30
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="web", reason="PodNotReady"}'
+        values: 1x15 2 3 4x30
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="rare", reason="ProbeFailed"}'
+        values: 1x15 2 3 4x30
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="jobs", reason="TurnFinished"}'
+        values: 1+5x45
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="jobs", reason="TurnFailed"}'
+        values: 1+5x45
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="jobs", reason="TimeUp"}'
+        values: 1+5x45
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="jobs", reason="Retired"}'
+        values: 1+5x45
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="rollout", reason="PodDeleted"}'
+        values: 1+1x45
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="rollout", reason="SteppedDown"}'
+        values: 1+1x45
+      - series: 'zoocrat_terms_ended_total{namespace="shop", election="rollout", reason="Deselected"}'
+        values: 1+1x45
+    alert_rule_test:
+      - alertname: ZoocratLeaderFlapping
+        eval_time: 15m
+        exp_alerts: []
+      - alertname: ZoocratLeaderFlapping
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, election: web}
+            exp_annotations:
+              summary: "shop/web keeps losing its leader."
+              description: Its status.history says why each term ended.
+      - alertname: ZoocratLeaderFlapping
+        eval_time: 40m
+        exp_alerts: []
+
+  - name: one session stays away, and another blinks
+    interval: 1m
+    input_series:
+      - series: 'zoocrat_zookeeper_session_state{namespace="zoocrat", job="operator", ensemble="default", state="Connected"}'
+        values: 1 0 0 0 1
+      - series: 'zoocrat_zookeeper_session_state{namespace="zoocrat", job="operator", ensemble="default", state="Suspended"}'
+        values: 0 1 0 0 0
+      - series: 'zoocrat_zookeeper_session_state{namespace="zoocrat", job="operator", ensemble="default", state="Lost"}'
+        values: 0 0 1 1 0
+      - series: 'zoocrat_zookeeper_session_state{namespace="zoocrat", job="operator", ensemble="billing", state="Connected"}'
+        values: 1 0 1 1 1
+      # Another installation must not hide it.
+      - series: 'zoocrat_zookeeper_session_state{namespace="team-a", job="operator", ensemble="default", state="Connected"}'
+        values: 1x4
+    alert_rule_test:
+      - alertname: ZoocratDisconnected
+        eval_time: 1m
+        exp_alerts: []
+      - alertname: ZoocratDisconnected
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: zoocrat, job: operator, ensemble: default}
+            exp_annotations:
+              summary: "The operator is not connected to the ensemble default."
+              description: Nobody is promoted in its elections. Their condition Connected says why.
+      - alertname: ZoocratDisconnected
+        eval_time: 4m
+        exp_alerts: []
+
+  - name: an election stalls until it is repaired
+    interval: 1m
+    input_series:
+      - series: 'zoocrat_election_condition{namespace="shop", election="web", type="Stalled", reason="AccessDenied"}'
+        values: 1x6 stale
+      - series: 'zoocrat_election_condition{namespace="shop", election="db", type="Stalled", reason="NotStalled"}'
+        values: 0x10
+      - series: 'zoocrat_election_condition{namespace="shop", election="db", type="Ready", reason="Running"}'
+        values: 1x10
+    alert_rule_test:
+      - alertname: ZoocratElectionStalled
+        eval_time: 4m
+        exp_alerts: []
+      - alertname: ZoocratElectionStalled
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, election: web, reason: AccessDenied}
+            exp_annotations:
+              summary: "shop/web is stalled: AccessDenied."
+              description: The message of its condition Stalled says what to do.
+      - alertname: ZoocratElectionStalled
+        eval_time: 8m
+        exp_alerts: []
+
+  - name: one installation fails over, one only stands by, and one vanishes
+    interval: 1m
+    input_series:
+      - series: 'zoocrat_lease_held{namespace="failover", job="operator", pod="a"}'
+        values: 1 1 stale
+      - series: 'zoocrat_lease_held{namespace="failover", job="operator", pod="b"}'
+        values: 0 0 0 1x10
+      - series: 'zoocrat_lease_held{namespace="standby", job="operator", pod="a"}'
+        values: 1 1 0x10
+      - series: 'zoocrat_lease_held{namespace="gone", job="operator", pod="a"}'
+        values: 1 1 stale
+    alert_rule_test:
+      - alertname: ZoocratNoActiveReplica
+        eval_time: 3m
+        exp_alerts: []
+      - alertname: ZoocratNoActiveReplica
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: standby, job: operator}
+            exp_annotations:
+              summary: "No replica of the operator is known to hold the Lease."
+              description: Labels and Services stay with the last leaders, and the other alerts are blind.
+          - exp_labels: {severity: critical, namespace: gone, job: operator}
+            exp_annotations:
+              summary: "No replica of the operator is known to hold the Lease."
+              description: Labels and Services stay with the last leaders, and the other alerts are blind.
+
+  - name: the operator was never scraped
+    interval: 1m
+    input_series:
+      - series: 'up{job="other"}'
+        values: 1x5
+    alert_rule_test:
+      - alertname: ZoocratNoActiveReplica
+        eval_time: 1m
+        exp_alerts: []
+      - alertname: ZoocratNoActiveReplica
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "No replica of the operator is known to hold the Lease."
+              description: Labels and Services stay with the last leaders, and the other alerts are blind.
