@@ -17,6 +17,9 @@ mod election;
 mod kubernetes;
 mod operator;
 #[cfg(test)]
+#[path = "../tests/properties/mod.rs"]
+mod properties;
+#[cfg(test)]
 #[path = "../tests/sim/mod.rs"]
 mod sim;
 mod zookeeper;

@@ -54,3 +54,30 @@ fn bad_input_is_refused_with_its_cause() {
         assert!(error.contains(cause), "{args:?} gave: {error}");
     }
 }
+
+#[test]
+fn settings_as_people_save_them_give_the_same_result_and_an_endless_file_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let check = |text: &str| {
+        let file = folder.path().join("settings.yaml");
+        std::fs::write(&file, text).unwrap();
+        run_as("zoocrat", &["run", "--check", "--config", file.to_str().unwrap()])
+    };
+    let clean = "ensembles:\n  default:\n    connectString: zk-0:2181,[fd00::1]:2181/root\n    namespace: apps\n";
+    let summary = "default: servers=zk-0:2181,[fd00::1]:2181 prefix=/root/apps session=15s markers=/root/zoocrat namespaces=all tls=false auth=none acl=Open\n";
+    for text in [
+        clean.to_owned(),
+        format!("\u{FEFF}{clean}"),
+        format!("\u{FEFF}---\r\n# ours\r\n{}", clean.replace('\n', " # why\r\n")),
+        clean.replace("zk-0:2181,[fd00::1]:2181", "zk://zk-0 , [fd00::1],"),
+        clean.replace("apps", "/apps/"),
+    ] {
+        assert_eq!(check(&text), (0, summary.to_owned(), String::new()), "{text:?}");
+    }
+    assert!(
+        check(&format!("{clean}  default:\n    connectString: zk\n"))
+            .2
+            .contains("duplicate entry with key \"default\"")
+    );
+    assert!(run_as("zoocrat", &["run", "--config=/dev/zero"]).2.ends_with("it is larger than the limit of 1 MiB\n"));
+}

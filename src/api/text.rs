@@ -1,4 +1,23 @@
-//! Text from outside, made fit for status, logs and terminals.
+//! Text from outside: reading it, and making it fit for status, logs and terminals.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+const MAX_FILE: usize = 1 << 20;
+
+/// Reads a settings or credentials file, without its byte-order mark.
+pub fn read_file(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_FILE {
+        return Err(io::Error::other("it is larger than the limit of 1 MiB"));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{FEFF}').to_owned())
+}
 
 /// Escapes what a terminal would act on, and cuts the result to `limit` characters, the last of them an ellipsis.
 pub fn printable(text: &str, limit: usize) -> String {

@@ -9,7 +9,6 @@ pub fn to_string(value: &impl Serialize) -> Result<String, Error> {
 }
 
 pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
-    let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
     // A typed map lets a duplicate key overwrite the first. An untyped one refuses it.
     serde_yaml::from_str::<serde_yaml::Value>(text)?;
     serde_yaml::from_str(text)

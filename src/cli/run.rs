@@ -4,7 +4,7 @@ use std::{io::IsTerminal, path::PathBuf};
 
 use clap::ArgGroup;
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
 use super::cluster::{Target, name};
 use crate::{
@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, env = "ZOOCRAT_CONFIG", value_name = "FILE", group = "ensembles")]
     config: Option<PathBuf>,
 
-    /// Serve /healthz and /readyz at IP:PORT, or at :PORT on all addresses
+    /// Serve /healthz, /readyz and /metrics at IP:PORT, or at :PORT on all addresses
     #[arg(long, env = "ZOOCRAT_LISTEN", value_name = "ADDR")]
     listen: Option<Listen>,
 
@@ -38,6 +38,20 @@ pub struct Args {
     /// The least level to log: error, warn, info, debug or trace
     #[arg(long, env = "ZOOCRAT_LOG", value_name = "LEVEL", default_value = "info")]
     log: LevelFilter,
+
+    /// How to write log lines
+    #[arg(long, env = "ZOOCRAT_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+
+    /// Check the settings and the files that they name, print what they come to, and exit
+    #[arg(long, env = "ZOOCRAT_CHECK")]
+    check: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
@@ -45,12 +59,19 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
         Some(connect_string) => Settings::single(connect_string)?,
         None => Settings::load(&args.config.unwrap_or_default())?,
     };
+    if args.check {
+        for (name, ensemble) in &settings.ensembles {
+            ensemble.access.credentials().map_err(|why| anyhow::anyhow!("ensembles.{name}: {why}"))?;
+        }
+        return super::output::print(&settings.to_string());
+    }
     // Libraries stay silent: their errors come back as values, and the ZooKeeper client logs session ids, from which
     // a session's password can be computed.
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .with_ansi(std::io::stderr().is_terminal());
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines = match args.log_format {
+        LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+    };
     tracing_subscriber::registry()
         .with(lines)
         .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), args.log))

@@ -27,5 +27,5 @@ mod turn;
 pub use decide::{Plan, decide, dissolve, has_left_traces};
 pub use facts::*;
 pub use memory::Memory;
-pub use news::{News, news};
+pub use news::{News, news, succession};
 pub use step::*;

@@ -1,7 +1,7 @@
 //! What a change of status is worth telling people, as Events and log lines.
 
 use super::conditions::NOBODY_PASSES;
-use crate::api::{Condition, Leader, Status};
+use crate::api::{Condition, Leader, Status, Token};
 
 #[derive(Debug, PartialEq)]
 pub struct News {
@@ -38,4 +38,31 @@ pub fn news(old: &Status, new: &Status) -> Vec<News> {
         tell(true, &condition.reason, condition.message.clone());
     }
     news
+}
+
+/// A change of leader, for the log.
+#[derive(Debug, PartialEq)]
+pub struct Succession<'a> {
+    /// A pod's name or a foreign id. `None` is nobody.
+    pub leader: Option<&'a str>,
+    pub term: Option<Token>,
+    pub previous: Option<&'a str>,
+    pub reason: String,
+}
+
+/// A pod's term counts from its claim, since a short one is over before the status names it as the leader.
+pub fn succession<'a>(old: &'a Status, new: &'a Status) -> Option<Succession<'a>> {
+    let foreign = |status: &'a Status| {
+        status.leader.as_ref().filter(|leader| leader.pod.is_none()).map(|leader| leader.id.as_str())
+    };
+    let claimed = new.claim.as_ref().filter(|_| new.term != old.term).map(|claim| claim.pod.as_str());
+    let ended = new.history.first().filter(|past| old.history.first() != Some(past));
+    let (previous, reason) = match (ended, foreign(old)) {
+        (Some(past), _) => (Some(past.pod.as_str()), format!("{:?}", past.reason)),
+        _ if claimed.is_none() && foreign(old) == foreign(new) => return None,
+        (None, Some(id)) if new.holds(Condition::CONNECTED) => (Some(id), "ForeignLeaderLeft".to_owned()),
+        (None, Some(id)) => (Some(id), "Disconnected".to_owned()),
+        (None, None) => (None, "Vacant".to_owned()),
+    };
+    Some(Succession { leader: claimed.or(foreign(new)), term: claimed.and(new.term), previous, reason })
 }

@@ -1,4 +1,4 @@
-//! Tells people the news: a log line and a Kubernetes Event for each item.
+//! Tells people the news: Kubernetes Events, and a log line for each warning and each change of leader.
 
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1::Event},
@@ -11,11 +11,11 @@ use tracing::{debug, info, warn};
 
 use super::{MANAGER, within, writer::TIMEOUT};
 use crate::{
-    api::LeaderElection,
-    election::{Election, News},
+    api::{LeaderElection, Status},
+    election::{Election, News, news, succession},
 };
 
-/// Events wait their turn behind each other and never delay an election. Past this many, new ones are only logged.
+/// Events wait their turn behind each other and never delay an election. Past this many, new ones are dropped.
 const BACKLOG: usize = 4096;
 const MAX_NOTE_BYTES: usize = 1024;
 const MAX_INSTANCE_BYTES: usize = 128;
@@ -41,12 +41,21 @@ impl Events {
         Self { queue, instance: cut(identity, MAX_INSTANCE_BYTES) }
     }
 
-    pub fn publish(&self, election: &Election, news: Vec<News>) {
-        for News { warning, reason, note } in news {
+    /// `status` has just replaced the election's.
+    pub fn publish(&self, election: &Election, status: &Status) {
+        if let Some(change) = succession(&election.status, status) {
+            let term = change.term.map(|term| term.0);
+            info!(
+                leader = change.leader,
+                term,
+                previous = change.previous,
+                reason = change.reason,
+                "the leader has changed"
+            );
+        }
+        for News { warning, reason, note } in news(&election.status, status) {
             if warning {
                 warn!(reason, "{note}");
-            } else {
-                info!(reason, "{note}");
             }
             let event = Event {
                 metadata: ObjectMeta {

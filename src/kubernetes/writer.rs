@@ -28,7 +28,7 @@ use crate::{
         keys::{self, PodKey},
     },
     authority::Authority,
-    election::{self, Election, Fault, FaultKind, Outcome, Pod, Service, Step},
+    election::{Election, Fault, FaultKind, Outcome, Pod, Service, Step},
 };
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
@@ -136,7 +136,7 @@ impl Writer {
             within(TIMEOUT, self.api::<Election>(&key.namespace).patch_status(&key.name, &params(), &patch)).await;
         let outcome = self.settle(key, old, reply, *status != old.status).await?;
         if outcome == Outcome::Done {
-            self.events.publish(old, election::news(&old.status, status));
+            self.events.publish(old, status);
         }
         Ok(outcome)
     }

@@ -18,7 +18,10 @@ use tokio::{
 };
 use tracing::{debug, info, warn};
 
-use super::settings::EnsembleSettings;
+use super::{
+    metrics::{Meter, Metrics},
+    settings::EnsembleSettings,
+};
 use crate::{
     api::{self, text::printable},
     authority::Authority,
@@ -39,6 +42,7 @@ pub struct Shared {
     pub writer: Writer,
     pub ensembles: BTreeMap<String, (EnsembleSettings, Ensemble)>,
     pub authority: Authority,
+    pub metrics: Metrics,
 }
 
 impl Shared {
@@ -79,7 +83,7 @@ impl Driver {
             },
         }
         let cache = &self.shared.cache;
-        let dissolve = |memory: &Memory, now: Now| {
+        let dissolve = |memory: &Memory, _: &Meter, now: Now| {
             let plan = election::dissolve(
                 &self.key.name,
                 &cache.marked_pods(&self.key),
@@ -100,11 +104,12 @@ impl Driver {
     async fn conduct(&self, mut election: Arc<Election>) {
         let cache = &self.shared.cache;
         let (uid, seats) = (election.uid.clone(), self.shared.seats(&election));
-        let decide = |memory: &Memory, now: Now| {
+        let decide = |memory: &Memory, meter: &Meter, now: Now| {
             match cache.election(&self.key).filter(|current| current.uid == election.uid) {
                 Some(current) if !election.deleted => election = current,
                 _ => Arc::make_mut(&mut election).deleted = true,
             }
+            meter.see(&election);
             let zookeeper = seats.as_ref().map_or_else(|problem| unplaced(problem, now), Seats::facts);
             let facts = Facts {
                 pods: cache.pods(&election),
@@ -129,9 +134,9 @@ impl Driver {
     }
 
     /// Carries out plans until `decide` says that it is done and no request to Kubernetes is in flight.
-    async fn pursue(&self, seats: Option<&Seats>, mut decide: impl FnMut(&Memory, Now) -> (bool, Plan)) {
+    async fn pursue(&self, seats: Option<&Seats>, mut decide: impl FnMut(&Memory, &Meter, Now) -> (bool, Plan)) {
         let authority = &self.shared.authority;
-        let mut memory = Memory::default();
+        let (mut memory, mut meter) = (Memory::default(), self.shared.metrics.meter(&self.key));
         let mut running = FuturesUnordered::new();
         let mut handles = BTreeMap::<Lane, AbortHandle>::new();
         loop {
@@ -139,7 +144,7 @@ impl Driver {
             let mut wake_at = None;
             if active {
                 let now = now();
-                let (done, plan) = decide(&memory, now);
+                let (done, plan) = decide(&memory, &meter, now);
                 if done && memory.is_at_rest() {
                     return;
                 }
@@ -152,7 +157,7 @@ impl Driver {
                     running.push(
                         async move {
                             let outcome = Abortable::new(self.carry_out(seats, &step), registration).await;
-                            (step, outcome.unwrap_or(Outcome::Cancelled))
+                            (step, outcome.unwrap_or(Outcome::Cancelled), now.instant.elapsed())
                         }
                         .boxed(),
                     );
@@ -165,7 +170,8 @@ impl Driver {
                 true = authority.regained(), if !active => None,
             };
             // Take in all that has ended, so that one decision serves many outcomes.
-            while let Some((step, outcome)) = ended {
+            while let Some((step, outcome, took)) = ended {
+                meter.record(&step, &outcome, took);
                 handles.remove(&step.lane());
                 record(&mut memory, &step, outcome);
                 ended = running.next().now_or_never().flatten();

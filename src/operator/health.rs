@@ -6,8 +6,17 @@ use std::{
     str::FromStr,
 };
 
-use axum::{Router, extract::State, http::StatusCode, routing::get};
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header},
+    routing::get,
+};
 use tokio::{net::TcpListener, sync::watch};
+
+use super::metrics::Metrics;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// `Ok` once the replica could take over, and until then why it could not.
 pub type Readiness = Result<(), String>;
@@ -47,8 +56,18 @@ impl Listen {
 }
 
 /// `/healthz` depends on neither server: a restart cures no outage, and would end the session that holds the seats.
-pub async fn serve(listener: TcpListener, readiness: watch::Receiver<Readiness>) -> io::Result<()> {
-    let routes = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readyz)).with_state(readiness);
+pub async fn serve(listener: TcpListener, readiness: watch::Receiver<Readiness>, metrics: Metrics) -> io::Result<()> {
+    let scrape = async move || {
+        metrics
+            .render()
+            .map(|page| ([(header::CONTENT_TYPE, OPEN_METRICS)], page))
+            .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+    };
+    let routes = Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readyz))
+        .route("/metrics", get(scrape))
+        .with_state(readiness);
     axum::serve(listener, routes).await
 }
 

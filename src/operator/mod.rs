@@ -2,6 +2,7 @@
 
 mod driver;
 mod health;
+mod metrics;
 mod replica;
 pub mod settings;
 mod supervisor;

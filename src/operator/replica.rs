@@ -14,6 +14,7 @@ use tracing::{debug, info, warn};
 
 use super::{
     health::{self, Listen, Readiness},
+    metrics::Metrics,
     settings::Settings,
     supervisor::{self, Installation},
 };
@@ -49,17 +50,24 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
     info!(version = env!("CARGO_PKG_VERSION"), identity, "starting");
 
     let (readiness, ready) = watch::channel(Err("starting".to_owned()));
+    let metrics = Metrics::new();
     if let Some(listen) = &options.listen {
         let listener = listen.bind().await.context("cannot listen on the address that --listen gives")?;
         info!(address = %listener.local_addr()?, "listening");
-        tokio::spawn(health::serve(listener, ready));
+        tokio::spawn(health::serve(listener, ready, metrics.clone()));
     }
 
     let mut lease = Lease::new(client.clone(), &options.lease, &identity, &options.namespaces);
     let work = async {
         let name = prepare(&client, &options, &lease, &readiness).await;
-        let installation =
-            Installation { client, settings: options.settings, namespaces: options.namespaces, name, identity };
+        let installation = Installation {
+            client,
+            settings: options.settings,
+            namespaces: options.namespaces,
+            name,
+            identity,
+            metrics,
+        };
         contend(&mut lease, Arc::new(installation), &readiness).await
     };
     // Dropping the work ends the tenure, so nothing is written once the Lease is released.

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::{
-    api::{DEFAULT_ENSEMBLE, ZkPath, template, yaml},
+    api::{DEFAULT_ENSEMBLE, ZkPath, template, text::read_file, yaml},
     election::Problem,
-    zookeeper::{Access, ConnectString},
+    zookeeper::{Access, AclPolicy, Auth, ConnectString, Tls},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +23,9 @@ pub struct EnsembleSettings {
     chroot: ZkPath,
     /// Curator's namespace, as a template.
     namespace: String,
+    allowed_namespaces: Option<Vec<String>>,
+    /// The `markerPath` of every ensemble, since two of them may be the same servers.
+    marker_paths: Vec<ZkPath>,
 }
 
 #[derive(Deserialize)]
@@ -39,6 +43,13 @@ struct Entry {
     connection_timeout_seconds: Option<u32>,
     retry: Option<Retry>,
     marker_path: Option<String>,
+    #[serde(default, deserialize_with = "filled")]
+    allowed_namespaces: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "filled")]
+    tls: Option<Tls>,
+    #[serde(default, deserialize_with = "filled")]
+    auth: Option<Auth>,
+    acl: Option<AclPolicy>,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,33 +62,36 @@ struct Retry {
 impl Settings {
     /// One ensemble with every default.
     pub fn single(connect_string: ConnectString) -> anyhow::Result<Self> {
-        let entry = Entry {
-            connect_string,
-            namespace: None,
-            session_timeout_seconds: None,
-            connection_timeout_seconds: None,
-            retry: None,
-            marker_path: None,
-        };
-        Ok(Self { ensembles: BTreeMap::from([(DEFAULT_ENSEMBLE.to_owned(), entry.validate()?)]) })
+        let connect_string = format!("{}{}", connect_string.servers, connect_string.chroot);
+        Self::validate(serde_json::from_value(
+            json!({"ensembles": {DEFAULT_ENSEMBLE: {"connectString": connect_string}}}),
+        )?)
     }
 
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        let load = || Self::parse(&std::fs::read_to_string(path)?);
+        let load = || Self::parse(&read_file(path)?);
         load().with_context(|| format!("cannot use the settings file {path:?}"))
     }
 
     fn parse(text: &str) -> anyhow::Result<Self> {
-        let file: File = yaml::from_str(text)?;
+        Self::validate(yaml::from_str(text)?)
+    }
+
+    fn validate(file: File) -> anyhow::Result<Self> {
         ensure!(
             !file.ensembles.is_empty(),
             "ensembles is empty; elections use the one named {DEFAULT_ENSEMBLE:?} unless they name another"
         );
         let validate = |(name, entry): (String, Entry)| {
-            let ensemble = entry.validate().with_context(|| format!("ensembles.{}", name.escape_debug()))?;
+            ensure!(is_label(&name), "{name:?} cannot name an ensemble; use lower-case letters, digits and '-'");
+            let ensemble = entry.validate().with_context(|| format!("ensembles.{}", name))?;
             Ok((name, ensemble))
         };
-        Ok(Self { ensembles: file.ensembles.into_iter().map(validate).collect::<anyhow::Result<_>>()? })
+        let mut ensembles: BTreeMap<_, _> = file.ensembles.into_iter().map(validate).collect::<anyhow::Result<_>>()?;
+        let marker_paths: Vec<ZkPath> =
+            ensembles.values().map(|ensemble| ensemble.access.marker_path.clone()).collect();
+        ensembles.values_mut().for_each(|ensemble| ensemble.marker_paths.clone_from(&marker_paths));
+        Ok(Self { ensembles })
     }
 }
 
@@ -100,13 +114,38 @@ impl Entry {
             first_retry: Duration::from_millis(positive("retry.baseMilliseconds", retry.base_milliseconds, 100)?),
             slowest_retry: Duration::from_millis(positive("retry.maxMilliseconds", retry.max_milliseconds, 2000)?),
             marker_path: self.connect_string.chroot.join(&marker_path),
+            tls: self.tls,
+            auth: self.auth,
+            acl: self.acl.unwrap_or_default(),
         };
+        let [has_cert, has_key] =
+            access.tls.as_ref().map_or([false; 2], |tls| [tls.cert_file.is_some(), tls.key_file.is_some()]);
+        ensure!(has_cert == has_key, "tls.certFile and tls.keyFile go together");
+        ensure!(
+            access.acl == AclPolicy::Open || has_cert || access.auth.is_some(),
+            "acl names the creator, so it needs auth or tls.certFile"
+        );
+        ensure!(
+            !zookeepers_own().encloses(&access.marker_path),
+            "markerPath is under /zookeeper, which ZooKeeper keeps for itself"
+        );
+        if let Some(bad) = self.allowed_namespaces.iter().flatten().find(|namespace| !is_label(namespace)) {
+            return Err(anyhow!(
+                "allowedNamespaces has {bad:?}, which is not a namespace's name; leave the key out to allow all"
+            ));
+        }
         ensure!(
             access.first_retry <= access.slowest_retry,
             "retry.baseMilliseconds is larger than retry.maxMilliseconds"
         );
         let namespace = self.namespace.unwrap_or_default().trim().trim_matches('/').to_owned();
-        let ensemble = EnsembleSettings { access, chroot: self.connect_string.chroot, namespace };
+        let ensemble = EnsembleSettings {
+            access,
+            chroot: self.connect_string.chroot,
+            namespace,
+            allowed_namespaces: self.allowed_namespaces,
+            marker_paths: Vec::new(),
+        };
         ensemble.prefix("default").context("namespace")?;
         Ok(ensemble)
     }
@@ -120,19 +159,48 @@ impl EnsembleSettings {
 
     /// The full path of an election in the Kubernetes namespace `namespace`.
     pub fn locate(&self, namespace: &str, path: &str) -> Result<ZkPath, Problem> {
+        if self.allowed_namespaces.as_ref().is_some_and(|allowed| allowed.iter().all(|allowed| allowed != namespace)) {
+            let message = format!("the ensemble's allowedNamespaces do not include {namespace}");
+            return Err(Problem { reason: "ForbiddenEnsemble", message });
+        }
         let full = || anyhow::Ok(self.prefix(namespace)?.join(&path.parse()?));
         let path = full().map_err(|error| Problem { reason: "InvalidSpec", message: format!("path: {error}") })?;
-        let reserved = [
-            (ZkPath::prefix("zookeeper").unwrap_or_default(), "ZooKeeper"),
-            (self.access.marker_path.clone(), "the operator"),
-        ];
-        match reserved.iter().find(|(reserved, _)| reserved.encloses(&path) || path.encloses(reserved)) {
+        let markers = self.marker_paths.iter().map(|markers| (markers.clone(), "the operator"));
+        let mut reserved = [(zookeepers_own(), "ZooKeeper")].into_iter().chain(markers);
+        match reserved.find(|(reserved, _)| reserved.encloses(&path) || path.encloses(reserved)) {
             Some((reserved, user)) => {
                 let message = format!("{path} overlaps {reserved}, which {user} keeps for itself; choose another path");
                 Err(Problem { reason: "ReservedPath", message })
             }
             None => Ok(path),
         }
+    }
+}
+
+/// A protection whose key is there with nothing under it must not be read as switched off.
+fn filled<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+fn zookeepers_own() -> ZkPath {
+    ZkPath::prefix("zookeeper").unwrap_or_default()
+}
+
+fn is_label(name: &str) -> bool {
+    let inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    (1..=63).contains(&name.len()) && name.chars().all(inner) && name.trim_matches('-') == name
+}
+
+/// What the settings come to, for `--check`. It has no secret in it.
+impl std::fmt::Display for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.ensembles.iter().try_for_each(|(name, EnsembleSettings { access, chroot, namespace, allowed_namespaces, .. })| {
+            let Access { servers, session_timeout, marker_path, acl, .. } = access;
+            let allowed = allowed_namespaces.as_ref().map_or("all".to_owned(), |allowed| allowed.join(","));
+            let (tls, auth) = (access.tls.is_some(), access.auth.as_ref().map_or("none".to_owned(), |auth| format!("{:?}", auth.scheme)));
+            let prefix = chroot.child(namespace);
+            writeln!(f, "{name}: servers={servers} prefix={prefix} session={session_timeout:?} markers={marker_path} namespaces={allowed} tls={tls} auth={auth} acl={acl:?}")
+        })
     }
 }
 
@@ -168,6 +236,14 @@ mod tests {
             ("connectString: 'zk:x'", "ensembles.default: the port in \"zk:x\" is not a number"),
             ("connectString: zk, sessionTimeoutSeconds: 0", "ensembles.default: sessionTimeoutSeconds is 0"),
             ("connectString: zk, namespace: a/../b", "ensembles.default: namespace: a path must not have a \".\""),
+            ("connectString: zk, acl: Creator", "ensembles.default: acl names the creator, so it needs auth"),
+            (
+                "connectString: zk, tls: {caFile: a, certFile: b}",
+                "ensembles.default: tls.certFile and tls.keyFile go together",
+            ),
+            ("connectString: zk, tls: {}", "ensembles.default.tls: missing field `caFile`"),
+            ("connectString: zk, tls: ", "ensembles.default.tls: "),
+            ("connectString: zk, allowedNamespaces: ['*']", "ensembles.default: allowedNamespaces has \"*\""),
             ("connectString: zk, markerPath: x", "ensembles.default: markerPath: a path must start with"),
         ] {
             let error = format!("{:#}", ensemble(fields).unwrap_err());

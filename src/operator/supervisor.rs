@@ -9,6 +9,7 @@ use tracing::{Instrument, error, info_span};
 
 use super::{
     driver::{Driver, Shared},
+    metrics::Metrics,
     settings::Settings,
 };
 use crate::{
@@ -28,10 +29,12 @@ pub struct Installation {
     pub name: String,
     /// This process.
     pub identity: String,
+    pub metrics: Metrics,
 }
 
 /// Returns only if a watch has stopped.
 pub async fn supervise(installation: Arc<Installation>, authority: Authority) {
+    installation.metrics.begin_tenure(authority.clone());
     // Lists made after taking the Lease show all that the writer before did.
     let cache = Arc::new(Cache::default());
     let mut watches = kubernetes::watch(&installation.client, &installation.namespaces, &cache).await;
@@ -39,12 +42,14 @@ pub async fn supervise(installation: Arc<Installation>, authority: Authority) {
     // Sessions come second: a new marker makes the last writer let its seats lapse, so we must be able to adopt them.
     let ensembles = installation.settings.ensembles.iter().map(|(name, settings)| {
         let ensemble = Ensemble::start(name, settings.access.clone(), &installation.name, authority.clone());
+        installation.metrics.add_ensemble(name, ensemble.clone());
         (name.clone(), (settings.clone(), ensemble))
     });
     let shared = Arc::new(Shared {
         ensembles: ensembles.collect(),
         writer: Writer::new(installation.client.clone(), cache.clone(), authority.clone(), &installation.identity),
         cache: cache.clone(),
+        metrics: installation.metrics.clone(),
         authority,
     });
 
@@ -65,7 +70,7 @@ pub async fn supervise(installation: Arc<Installation>, authority: Authority) {
                 waker.notify_one();
             } else if shared.has_work(&key) {
                 let waker = wakers.entry(key.clone()).or_default().clone();
-                let span = info_span!("election", name = %key);
+                let span = info_span!("election", election = %key);
                 drivers.spawn(drive(Driver { key, shared: shared.clone(), waker }).instrument(span));
             }
         }

@@ -1,27 +1,40 @@
 //! Keeps one session with an ensemble, and replaces it when it can no longer be shown to be alive.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use parking_lot::Mutex;
 use tokio::{
     sync::watch,
-    time::{sleep, sleep_until, timeout},
+    time::{sleep, sleep_until},
 };
 use tracing::{Instrument, debug, info, info_span, warn};
-use zookeeper_client::{Error, SessionState};
+use zookeeper_client::SessionState;
 
-use super::{Access, fault, session::Session, timing};
-use crate::{
-    authority::{self, Authority},
-    election::{Connection, FaultKind, Problem},
+use super::{
+    Access, Credentials,
+    session::{Obstacle, Session},
+    timing,
 };
+use crate::{
+    api::ZkPath,
+    authority::{self, Authority},
+    election::{Connection, Problem},
+};
+
+/// How often a session in use is checked for a reason to replace it.
+const REVIEW_EVERY: Duration = Duration::from_secs(1);
 
 /// A handle on the task that keeps the session.
 #[derive(Clone)]
-pub struct Ensemble(pub(super) watch::Receiver<State>);
+pub struct Ensemble {
+    pub(super) state: watch::Receiver<State>,
+    /// The paths of running elections, whose ACLs must follow a new digest password.
+    paths: Arc<Mutex<Vec<Weak<ZkPath>>>>,
+}
 
 #[derive(Clone)]
 pub(super) struct State {
@@ -38,11 +51,14 @@ struct Keeper {
     marker_folder: String,
     authority: Authority,
     state: watch::Sender<State>,
+    paths: Arc<Mutex<Vec<Weak<ZkPath>>>>,
 }
 
 /// Why a session was given up.
 #[derive(Debug, PartialEq)]
 enum End {
+    /// The next one is open already.
+    Replaced,
     /// Its marker is gone.
     Fenced,
     Expired,
@@ -62,39 +78,62 @@ impl Ensemble {
             short_timeout: None,
             problem: None,
         });
-        let keeper = Keeper { marker_folder: access.marker_path.child(installation), access, authority, state };
+        // Two ensembles may well be the same servers, with different prefixes. They must not delete each other's marker.
+        let marker_folder = access.marker_path.child(&format!("{installation}_{name}"));
+        let ensemble = Self { state: handle, paths: Arc::default() };
+        let keeper = Keeper { marker_folder, access, authority, state, paths: ensemble.paths.clone() };
         tokio::spawn(keeper.run().instrument(info_span!(parent: None, "zookeeper", ensemble = name)));
-        Self(handle)
+        ensemble
+    }
+
+    pub fn connection(&self) -> Connection {
+        self.state.borrow().connection
+    }
+
+    pub(super) fn register(&self, path: ZkPath) -> Arc<ZkPath> {
+        let (path, mut paths) = (Arc::new(path), self.paths.lock());
+        paths.retain(|path| path.strong_count() > 0);
+        paths.push(Arc::downgrade(&path));
+        path
     }
 }
 
+/// A session, and when the round trip that proved it was sent.
+type Opened = (Session, Instant);
+
 impl Keeper {
     async fn run(self) {
-        let mut greeting = Connection::Connected;
-        let mut previous: Option<Arc<Session>> = None;
+        let mut connection = Connection::Connected;
+        let (mut next, mut unproved): (Option<Opened>, Option<Arc<Session>>) = (None, None);
         loop {
-            let opened = tokio::select! {
-                opened = self.open() => opened,
-                () = self.announce_loss() => None,
-            };
-            // An unproved session was left running until now: if it came back, it kept its seats for this one to adopt.
-            drop(previous.take());
-            let Some((session, sent)) = opened else { return };
-            info!(timeout = ?session.client.session_timeout(), "connected");
-            let session = Arc::new(session);
-            let safe_until = session.safe_until(sent);
+            if next.is_none() {
+                next = tokio::select! {
+                    opened = self.open() => opened,
+                    () = self.announce_loss() => None,
+                };
+            }
+            // It was left running until now: if it came back, it kept its seats for the new session to adopt.
+            drop(unproved.take());
+            let Some((session, sent)) = next.take() else { return };
+            let (session, granted) = (Arc::new(session), |session: &Session| session.client.session_timeout());
+            info!(timeout = ?granted(&session), "connected");
             self.state.send_replace(State {
-                connection: greeting,
-                safe_until,
+                connection,
+                safe_until: session.safe_until(sent),
                 session: Some(session.clone()),
-                short_timeout: Some(session.client.session_timeout())
-                    .filter(|granted| *granted < authority::SHORTEST_SESSION),
+                short_timeout: Some(granted(&session)).filter(|granted| *granted < authority::SHORTEST_SESSION),
                 problem: None,
             });
-            greeting = Connection::Reconnected;
 
-            let end = self.keep_alive(&session).await;
+            let end = tokio::select! {
+                end = self.keep_alive(&session) => end,
+                opened = self.replace(&session) => {
+                    next = Some(opened);
+                    End::Replaced
+                }
+            };
             match end {
+                End::Replaced => {}
                 End::Fenced if !self.authority.is_held() => info!("another replica has taken over the seats"),
                 End::Fenced => warn!("this replica's marker was deleted; opening a new session"),
                 End::Expired => warn!("the session has expired"),
@@ -102,11 +141,57 @@ impl Keeper {
             }
             self.state.send_modify(|state| {
                 state.session = None;
-                state.connection = if end == End::Fenced { Connection::Suspended } else { Connection::Lost };
+                state.connection = match end {
+                    End::Replaced => state.connection,
+                    End::Fenced => Connection::Suspended,
+                    End::Expired | End::Unproved => Connection::Lost,
+                };
+                connection = if state.connection.is_up() { state.connection } else { Connection::Reconnected };
             });
             session.abandon();
-            previous = (end == End::Unproved).then_some(session);
+            unproved = (end == End::Unproved).then_some(session);
         }
+    }
+
+    /// Opens another session beside this one, once the credentials have changed or a proof is overdue. The old one
+    /// goes on until that succeeds, so a bad rotation harms nothing, and a server that is cut off costs no term.
+    async fn replace(&self, session: &Session) -> Opened {
+        let timeout = session.client.session_timeout();
+        let mut last_complaint = String::new();
+        loop {
+            sleep(REVIEW_EVERY).await;
+            let proved = self.state.borrow().safe_until - timing::proof_validity(timeout);
+            let overdue = proved.elapsed() > timing::proof_interval(timeout) + timing::silence(timeout) / 2;
+            let attempt = match self.access.credentials() {
+                _ if !self.authority.is_held() => continue,
+                _ if overdue => self.try_open(session.credentials.clone()).await,
+                Ok(credentials) if credentials == session.credentials => continue,
+                Ok(credentials) => self.rotate(session, credentials).await,
+                Err(why) => Err(Obstacle::lasting("BadCredentials", why)),
+            };
+            match attempt {
+                Ok(opened) => return opened,
+                Err(_) if overdue => {}
+                Err(obstacle) => {
+                    complain(&mut last_complaint, format!("keeping the old credentials: {}", obstacle.message()))
+                }
+            }
+        }
+    }
+
+    async fn rotate(&self, old: &Session, credentials: Credentials) -> Result<Opened, Obstacle> {
+        let users = old.credentials.digest_id().zip(credentials.digest_id()).filter(|(old, new)| old != new);
+        let in_use = self.paths.lock().iter().filter_map(Weak::upgrade).collect::<Vec<_>>();
+        let paths: Vec<String> = in_use.iter().map(ToString::to_string).chain([self.marker_folder.clone()]).collect();
+        if let Some((from, to)) = &users {
+            old.pass_on_rights(&paths, from, to, true).await;
+        }
+        let opened = self.try_open(credentials).await?;
+        if let Some((from, to)) = &users {
+            opened.0.pass_on_rights(&paths, from, to, false).await;
+        }
+        info!("the credentials have changed, and the new ones work");
+        Ok(opened)
     }
 
     /// Never returns.
@@ -121,47 +206,42 @@ impl Keeper {
         self.state.send_if_modified(|state| std::mem::replace(&mut state.connection, connection) != connection);
     }
 
-    /// Tries until it has a session and the time at which its proof was sent, or until the authority is over.
-    async fn open(&self) -> Option<(Session, Instant)> {
+    /// Tries until it has a session, or until the authority is over.
+    async fn open(&self) -> Option<Opened> {
         let Access { first_retry, slowest_retry, .. } = self.access;
         let retries = ExponentialBuilder::new().with_min_delay(first_retry).with_max_delay(slowest_retry);
-        let mut last_error = String::new();
+        let mut last_complaint = String::new();
         for pause in retries.with_jitter().without_max_times().build() {
             if !self.authority.regained().await {
                 break;
             }
-            let fault = match self.try_open().await {
+            let attempt = async {
+                self.try_open(self.access.credentials().map_err(|why| Obstacle::lasting("BadCredentials", why))?).await
+            };
+            let obstacle = match attempt.await {
                 Ok(opened) => return Some(opened),
-                Err(error) => fault(&error),
+                Err(obstacle) => obstacle,
             };
-            let (message, refused) = match fault.kind {
-                FaultKind::Refused => {
-                    (format!("cannot create the marker under {}: {}", self.access.marker_path, fault.message), true)
-                }
-                _ => (format!("cannot connect to {}: {}", self.access.servers, fault.message), false),
+            complain(&mut last_complaint, obstacle.message().to_owned());
+            let problem = match obstacle {
+                Obstacle::Lasting(problem) => Some(problem),
+                Obstacle::Passing(_) => None,
             };
-            if message == last_error {
-                debug!("{message}");
-            } else {
-                warn!("{message}");
-            }
-            let problem = refused.then(|| Problem { reason: "AccessDenied", message: message.clone() });
             self.state.send_if_modified(|state| std::mem::replace(&mut state.problem, problem) != state.problem);
-            last_error = message;
             sleep(pause.min(slowest_retry)).await;
         }
         None
     }
 
-    async fn try_open(&self) -> Result<(Session, Instant), Error> {
-        let client = Session::connect(&self.access).await?;
+    async fn try_open(&self, credentials: Credentials) -> Result<Opened, Obstacle> {
+        let mut session = Session::connect(&self.access, credentials).await?;
         // Connecting can take long, and a marker made without the Lease would shut out the replica that has it.
         if !self.authority.is_held() {
-            return Err(Error::Timeout);
+            return Err(Obstacle::Passing("this replica's Lease lapsed while it connected".to_owned()));
         }
         let sent = Instant::now();
-        let fenced = timeout(client.session_timeout() / 2, Session::fence(client, &self.marker_folder)).await;
-        Ok((fenced.unwrap_or(Err(Error::Timeout))?, sent))
+        session.fence(&self.marker_folder).await?;
+        Ok((session, sent))
     }
 
     async fn keep_alive(&self, session: &Session) -> End {
@@ -205,5 +285,15 @@ impl Keeper {
             warn!("the connection dropped");
             self.announce(Connection::Suspended);
         }
+    }
+}
+
+/// Warns once for each new message.
+fn complain(last: &mut String, message: String) {
+    if *last == message {
+        debug!("{message}");
+    } else {
+        warn!("{message}");
+        *last = message;
     }
 }

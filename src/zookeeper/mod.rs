@@ -1,7 +1,9 @@
 //! One session for each ensemble, the proof that it is alive, and the seats that it holds.
 
 mod connect_string;
+mod credentials;
 mod ensemble;
+mod handshake;
 mod seats;
 mod session;
 pub mod timing;
@@ -9,6 +11,7 @@ pub mod timing;
 use std::time::Duration;
 
 pub use connect_string::ConnectString;
+pub use credentials::{AclPolicy, Auth, Credentials, Tls};
 pub use ensemble::Ensemble;
 pub use seats::Seats;
 use zookeeper_client::Error;
@@ -28,17 +31,32 @@ pub struct Access {
     pub first_retry: Duration,
     pub slowest_retry: Duration,
     pub marker_path: ZkPath,
+    pub tls: Option<Tls>,
+    pub auth: Option<Auth>,
+    pub acl: AclPolicy,
 }
 
-fn fault(error: &Error) -> Fault {
-    match error {
-        Error::NoNode | Error::NodeExists | Error::BadVersion => Fault::new(FaultKind::Conflict, error),
-        Error::NoAuth | Error::InvalidAcl => Fault::new(FaultKind::Refused, "ZooKeeper's ACL does not allow it"),
-        Error::AuthFailed => Fault::new(FaultKind::Refused, "ZooKeeper refused the credentials"),
-        Error::NoChildrenForEphemerals | Error::NotEmpty | Error::QuotaExceeded | Error::BadArguments(_) => {
-            Fault::new(FaultKind::Refused, error)
+impl Access {
+    /// Reads the files as they are now.
+    pub fn credentials(&self) -> Result<Credentials, String> {
+        Credentials::read(self.tls.as_ref(), self.auth.as_ref())
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::NoNode | Error::NodeExists | Error::BadVersion => Self::new(FaultKind::Conflict, error),
+            Error::NoAuth => Self::new(FaultKind::Refused, "ZooKeeper's ACL does not allow it"),
+            Error::InvalidAcl => {
+                Self::new(FaultKind::Refused, "acl names the creator, but ZooKeeper knows no identity for this session")
+            }
+            Error::AuthFailed => Self::new(FaultKind::Refused, "ZooKeeper refused the credentials"),
+            Error::NoChildrenForEphemerals | Error::NotEmpty | Error::QuotaExceeded | Error::BadArguments(_) => {
+                Self::new(FaultKind::Refused, error)
+            }
+            // A reset or a silence arrives as `Custom`, and means no more than `ConnectionLoss` does.
+            _ => Self::new(FaultKind::Unavailable, error),
         }
-        // A reset or a silence arrives as `Custom`, and means no more than `ConnectionLoss` does.
-        _ => Fault::new(FaultKind::Unavailable, error),
     }
 }

@@ -9,26 +9,27 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::sleep};
-use zookeeper_client::{Acls, CreateMode, Error, MultiWriteError, MultiWriteResult, OneshotWatcher, Stat};
+use zookeeper_client::{CreateMode, Error, MultiWriteError, MultiWriteResult, OneshotWatcher, Stat};
 
-use super::{Ensemble, fault, session::Session};
+use super::{Ensemble, session::Session};
 use crate::{
     api::ZkPath,
     election::{
-        Fault, FaultKind, Outcome, Problem, Reseat, Step, ZooKeeper,
+        Connection, Fault, FaultKind, Outcome, Problem, Reseat, Step, ZooKeeper,
         queue::{Seat, Tag},
     },
 };
 
 /// More than the longest id that one of our pods can have, and than any that status shows.
 const MAX_PAYLOAD: usize = 8192;
+const MAX_CHILDREN: i32 = 10_000;
 const READS_AT_ONCE: usize = 32;
 const RETRY: Duration = Duration::from_millis(200);
 const RETRY_REFUSED: Duration = Duration::from_secs(2);
 
 pub struct Seats {
     ensemble: Ensemble,
-    path: ZkPath,
+    path: Arc<ZkPath>,
     view: Mutex<View>,
     /// Held across a read, or a write and the read after it, so that an older view never replaces a newer one.
     turn: tokio::sync::Mutex<()>,
@@ -53,25 +54,31 @@ impl View {
 
 impl Seats {
     pub fn new(ensemble: Ensemble, path: ZkPath) -> Self {
+        let path = ensemble.register(path);
         Self { ensemble, path, view: Mutex::default(), turn: tokio::sync::Mutex::default(), unsure: Notify::new() }
     }
 
     pub fn facts(&self) -> ZooKeeper {
-        let (state, view) = (self.ensemble.0.borrow(), self.view.lock());
+        let (state, view) = (self.ensemble.state.borrow(), self.view.lock());
         let view = state.session.as_ref().filter(|session| view.is_of(session)).map(|_| &*view);
         ZooKeeper {
             connection: state.connection,
             safe_until: state.safe_until,
             short_timeout: state.short_timeout,
-            path: Some(self.path.clone()),
+            path: Some(ZkPath::clone(&self.path)),
             children: view.and_then(|view| view.children.clone()),
-            problem: state.problem.clone().or_else(|| view?.problem.clone()),
+            // While the seats are still safe, what kept one attempt from connecting is no cause to demote.
+            problem: state
+                .problem
+                .clone()
+                .filter(|_| state.connection == Connection::Lost)
+                .or_else(|| view?.problem.clone()),
         }
     }
 
     /// Keeps the facts current, and notifies `changed` whenever they may have changed. Never returns.
     pub async fn follow(&self, changed: &Notify) {
-        let mut states = self.ensemble.0.clone();
+        let mut states = self.ensemble.state.clone();
         let relay = async {
             while states.changed().await.is_ok() {
                 changed.notify_one();
@@ -86,7 +93,7 @@ impl Seats {
     }
 
     async fn next_session(&self) -> Option<Arc<Session>> {
-        self.ensemble.0.clone().wait_for(|state| state.session.is_some()).await.ok()?.session.clone()
+        self.ensemble.state.clone().wait_for(|state| state.session.is_some()).await.ok()?.session.clone()
     }
 
     /// Only one-shot watches are used: the client does not restore a persistent one after a reconnect.
@@ -113,19 +120,30 @@ impl Seats {
         let old = Some(self.view.lock())
             .filter(|view| view.is_of(session))
             .and_then(|view| Some((view.children.clone()?, view.stat)));
+        let mut reason = "AccessDenied";
+        let mut bounded = |stat: Option<Stat>| match stat {
+            Some(stat) if stat.num_children > MAX_CHILDREN => {
+                reason = "TooManySeats";
+                Err(Fault::new(FaultKind::Refused, format!("it has more children than the limit of {MAX_CHILDREN}")))
+            }
+            _ => Ok(()),
+        };
         let read = async {
             if old.is_none() {
                 // This server may not have seen the write whose reply was lost.
-                session.client.sync("/").await?;
+                let (synced, stat) =
+                    futures::join!(session.client.sync("/"), session.client.check_stat(self.path.as_str()));
+                bounded(synced.and(stat)?)?;
             }
             let (names, stat, watcher) = self.list(session, watch).await?;
+            bounded(stat)?;
             let known =
                 old.as_ref().map(|(seats, old_stat)| unchanged(seats, old_stat.zip(stat), &names)).unwrap_or_default();
             let seats = stream::iter(names).map(|name| self.seat(session, known.get(name.as_str()).copied(), name));
             let seats: Vec<Option<Seat>> = seats.buffered(READS_AT_ONCE).try_collect().await?;
             Ok((seats.into_iter().flatten().collect(), stat, watcher))
         };
-        let read = read.await.map_err(|error: Error| fault(&error));
+        let read: Result<_, Fault> = read.await;
         let mut view = self.view.lock();
         *view = View { session: Arc::downgrade(session), ..View::default() };
         match read {
@@ -135,8 +153,7 @@ impl Seats {
             }
             Err(fault) => {
                 let message = format!("cannot read {}: {}", self.path, fault.message);
-                view.problem =
-                    (fault.kind == FaultKind::Refused).then_some(Problem { reason: "AccessDenied", message });
+                view.problem = (fault.kind == FaultKind::Refused).then_some(Problem { reason, message });
                 Err(fault)
             }
         }
@@ -205,8 +222,7 @@ impl Seats {
             && change.heir.is_none()
             && change.leave.is_empty()
         {
-            let persistent = CreateMode::Persistent.with_acls(Acls::anyone_all());
-            session.client.mkdir(self.path.as_str(), &persistent).await.map_err(|error| fault(&error))?;
+            session.make_path(self.path.as_str(), CreateMode::Persistent).await?;
             result = self.commit(session, step).await;
         }
         match result {
@@ -217,7 +233,7 @@ impl Seats {
             Err(MultiWriteError::OperationFailed { index: 0, source: Error::NoNode }) => {
                 Err(Fault::new(FaultKind::Unavailable, "this replica's marker is gone"))
             }
-            Err(error) => Err(fault(&error.into())),
+            Err(error) => Err(Error::from(error).into()),
         }
     }
 
@@ -231,14 +247,14 @@ impl Seats {
                     multi.add_create(
                         &seat(&adopted.name),
                         &adopted.payload,
-                        &CreateMode::Ephemeral.with_acls(Acls::anyone_all()),
+                        &session.options(CreateMode::Ephemeral),
                     )?;
                 }
             }
             Step::Reseat(Reseat { heir, leave, join }) => {
                 heir.iter().try_for_each(|name| multi.add_check_version(&seat(name), -1))?;
                 leave.iter().try_for_each(|name| multi.add_delete(&seat(name), None))?;
-                let options = CreateMode::EphemeralSequential.with_acls(Acls::anyone_all());
+                let options = session.options(CreateMode::EphemeralSequential);
                 join.iter().try_for_each(|new| multi.add_create(&seat(&new.name), &new.payload, &options))?;
             }
             Step::TakeToken { seat: name } => {

@@ -7,54 +7,170 @@ use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
-use zookeeper_client::{Acls, Client, CreateMode, Error, MultiWriter};
+use zookeeper_client::{Acl, Acls, AuthId, Client, CreateMode, CreateOptions, Error, MultiWriter};
 
-use super::{Access, timing};
+use super::{
+    Access,
+    credentials::{Credentials, Scheme},
+    handshake, timing,
+};
+use crate::election::{Fault, FaultKind, Problem};
 
 const HEDGE_AFTER: Duration = Duration::from_millis(100);
 const HEDGES: u32 = 20;
 
 pub struct Session {
     pub client: Client,
+    pub credentials: Credentials,
     /// The path of this writer's marker. A later writer deletes it, and from then on no seat write of ours succeeds.
     pub marker: String,
+    acl: Vec<Acl>,
     abandoned: watch::Sender<bool>,
+}
+
+/// Why there is no session.
+pub enum Obstacle {
+    Passing(String),
+    Lasting(Problem),
+}
+
+impl Obstacle {
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Passing(message) | Self::Lasting(Problem { message, .. }) => message,
+        }
+    }
+
+    pub fn lasting(reason: &'static str, message: impl Into<String>) -> Self {
+        Self::Lasting(Problem { reason, message: message.into() })
+    }
 }
 
 impl Session {
     /// The client tries the servers one by one in random order, and waits seconds for a silent one. A new writer has
     /// no such time, so while an attempt hangs, more are started.
-    pub async fn connect(access: &Access) -> Result<Client, Error> {
+    pub async fn connect(access: &Access, credentials: Credentials) -> Result<Self, Obstacle> {
+        let connector = Client::connector()
+            // Dropping the session, or exiting, leaves its seats for the next writer to adopt.
+            .with_detached()
+            .with_fail_eagerly()
+            .with_session_timeout(access.session_timeout)
+            .with_connection_timeout(timing::silence(access.session_timeout));
+        let connector = credentials.apply(connector).map_err(|why| Obstacle::lasting("BadCredentials", why))?;
         let attempt = async |index: u32| {
             sleep(HEDGE_AFTER * index).await;
-            Client::connector()
-                // Dropping the session, or exiting, leaves its seats for the next writer to adopt.
-                .with_detached()
-                .with_fail_eagerly()
-                .with_session_timeout(access.session_timeout)
-                .with_connection_timeout(timing::silence(access.session_timeout))
-                .connect(&access.servers)
-                .await
+            // `connect` would stay in plaintext, whatever TLS options it had been given.
+            match access.tls {
+                Some(_) => connector.clone().secure_connect(&access.servers).await,
+                None => connector.clone().connect(&access.servers).await,
+            }
         };
         let attempts = if access.servers.contains(',') { HEDGES } else { 1 };
         let mut attempts: FuturesUnordered<_> = (0..attempts).map(attempt).collect();
-        timeout(access.connection_timeout, attempts.next()).await.ok().flatten().unwrap_or(Err(Error::Timeout))
+        let connected =
+            timeout(access.connection_timeout, attempts.next()).await.ok().flatten().unwrap_or(Err(Error::Timeout));
+        drop(attempts);
+
+        let refused = || {
+            Obstacle::lasting("AuthFailed", "ZooKeeper refused the credentials; check the username and the password")
+        };
+        let unreachable = |error| Obstacle::Passing(format!("cannot connect to {}: {error}", access.servers));
+        let client = match connected {
+            Ok(client) => client,
+            Err(Error::AuthFailed) => return Err(refused()),
+            Err(error) => {
+                let cause = handshake::diagnose(&access.servers, &credentials).await;
+                return Err(cause.map_or_else(|| unreachable(error), |cause| Obstacle::lasting("TlsFailed", cause)));
+            }
+        };
+        if credentials.scheme() == Some(Scheme::Sasl) {
+            // A server without SASL lets the client in all the same, as nobody.
+            match timeout(access.connection_timeout, client.list_auth_users()).await.unwrap_or(Err(Error::Timeout)) {
+                Ok(users) if users.iter().any(|user| user.scheme() == "sasl") => {}
+                Ok(_) => {
+                    return Err(Obstacle::lasting(
+                        "AuthFailed",
+                        "ZooKeeper did not accept the SASL login; check that the server has SASL set up",
+                    ));
+                }
+                Err(Error::AuthFailed) => return Err(refused()),
+                Err(error) => return Err(unreachable(error)),
+            }
+        }
+        Ok(Self {
+            client,
+            credentials,
+            marker: String::new(),
+            acl: access.acl.entries(),
+            abandoned: watch::Sender::new(false),
+        })
     }
 
     /// Creates this writer's marker, then deletes those of the writers before it.
-    pub async fn fence(client: Client, folder: &str) -> Result<Self, Error> {
+    pub async fn fence(&mut self, folder: &str) -> Result<(), Obstacle> {
         // Sequence numbers start again when ZooKeeper loses its data, so they alone do not tell writers apart.
         let prefix = format!("writer-{}-", uuid::Uuid::new_v4().simple());
-        client.mkdir(folder, &CreateMode::Container.with_acls(Acls::anyone_all())).await?;
-        let options = CreateMode::EphemeralSequential.with_acls(Acls::anyone_all());
-        let (_, sequence) = client.create(&format!("{folder}/{prefix}"), &[], &options).await?;
-        for other in client.list_children(folder).await?.iter().filter(|name| !name.starts_with(&prefix)) {
-            match client.delete(&format!("{folder}/{other}"), None).await {
-                Ok(()) | Err(Error::NoNode) => {}
-                Err(error) => return Err(error),
+        let fence = async {
+            let client = &self.client;
+            self.make_path(folder, CreateMode::Container).await?;
+            let (_, sequence) = client
+                .create(&format!("{folder}/{prefix}"), &[], &self.options(CreateMode::EphemeralSequential))
+                .await?;
+            for other in client.list_children(folder).await?.iter().filter(|name| !name.starts_with(&prefix)) {
+                match client.delete(&format!("{folder}/{other}"), None).await {
+                    Ok(()) | Err(Error::NoNode) => {}
+                    Err(error) => return Err(error),
+                }
             }
+            Ok(format!("{folder}/{prefix}{sequence}"))
+        };
+        let fenced = timeout(self.client.session_timeout() / 2, fence).await.unwrap_or(Err(Error::Timeout));
+        self.marker = fenced.map_err(|error| {
+            let fault = Fault::from(error);
+            let message = format!("cannot create the operator's marker under markerPath: {}", fault.message);
+            match (fault.kind, self.credentials.scheme()) {
+                // The server takes any digest password, as that of another user.
+                (FaultKind::Refused, Some(Scheme::Digest)) => {
+                    Obstacle::lasting("AccessDenied", message + "; a wrong digest password looks like this too")
+                }
+                (FaultKind::Refused, _) => Obstacle::lasting("AccessDenied", message),
+                _ => Obstacle::Passing(message),
+            }
+        })?;
+        Ok(())
+    }
+
+    pub fn options(&self, mode: CreateMode) -> CreateOptions<'_> {
+        mode.with_acls(Acls::new(&self.acl))
+    }
+
+    /// Creating a node that exists needs the right to create it, so this looks first.
+    pub async fn make_path(&self, path: &str, mode: CreateMode) -> Result<(), Error> {
+        match self.client.check_stat(path).await? {
+            Some(_) => Ok(()),
+            None => self.client.mkdir(path, &self.options(mode)).await,
         }
-        Ok(Self { client, marker: format!("{folder}/{prefix}{sequence}"), abandoned: watch::Sender::new(false) })
+    }
+
+    /// Wherever the ACL of one of these paths or of an ancestor names `old`, gives `new` the same rights. `old` keeps
+    /// its own only if `share`. Nodes that we may not change are someone else's to keep up.
+    pub async fn pass_on_rights(&self, paths: &[String], old: &AuthId, new: &AuthId, share: bool) {
+        let ancestors = |path: &'_ String| {
+            path.match_indices('/')
+                .skip(1)
+                .map(|(at, _)| path[..at].to_owned())
+                .chain([path.clone()])
+                .collect::<Vec<_>>()
+        };
+        let nodes: std::collections::BTreeSet<String> = paths.iter().flat_map(ancestors).collect();
+        let pass_on = async |node: &String| {
+            let (acl, stat) = self.client.get_acl(node).await.ok()?;
+            let granted = acl.iter().find(|entry| entry.auth_id() == old)?.permission();
+            let kept = acl.iter().filter(|entry| entry.auth_id() != new && (share || entry.auth_id() != old)).cloned();
+            let acl: Vec<Acl> = kept.chain([Acl::new(granted, new.clone())]).collect();
+            self.client.set_acl(node, &acl, Some(stat.aversion)).await.ok()
+        };
+        let _ = timeout(self.client.session_timeout() / 4, futures::future::join_all(nodes.iter().map(pass_on))).await;
     }
 
     /// A multi whose first operation checks the marker.

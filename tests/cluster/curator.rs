@@ -16,6 +16,7 @@ async fn pods_and_java_share_a_queue(w: &World, recipe: &str, spec: Value) {
 
     for _ in 0..3 {
         java.send("leave").await;
+        java.await_following().await;
         let first = w.await_leader("web", "web-0").await;
         java.send("join").await;
         w.await_agreement(&mut java, &["web-0", "web-1", "java"]).await;

@@ -28,6 +28,16 @@ async fn the_chart_with_no_values_routes_to_the_leader_and_can_be_removed() {
         assert!(!w.kubectl(&["auth", "can-i", "--list", &account]).await.contains("secrets"));
         let leader = example_fails_over(w).await;
 
+        for (role, allowed, denied) in [("view", "list", "patch"), ("edit", "patch", "escalate")] {
+            w.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", role]).await;
+            let can = async |args: &[&str]| w.try_kubectl(&[&["auth", "can-i", "--as", role], args].concat(), "").await;
+            eventually("the role is aggregated", async || can(&[allowed, "leaderelections"]).await).await;
+            assert!(
+                can(&[denied, "leaderelections"]).await.is_err()
+                    && can(&["patch", "leaderelections", "--subresource=status"]).await.is_err()
+            );
+        }
+
         // The rest of what the role allows: repairing and deleting a Service, and taking over the Lease.
         let active = w.active_replica().await.unwrap();
         w.delete(&format!("pods/{active}")).await;

@@ -134,6 +134,8 @@ async fn after_a_hundred_handovers_everything_agrees_and_nothing_has_grown() {
         w.znodes_on(&zookeeper.address, "/web").await.await_ids(&["web-0", "web-1", "web-2"]).await;
         w.await_queue("web", &["web-0", "web-1", "web-2"]).await;
         assert_eq!(w.witness.terms("web").await.len(), 124);
+        let metrics = http_get(&operator.address, "/metrics").await.unwrap();
+        assert!(metrics.contains("election=\"web\",reason=\"SteppedDown\"} 123\n"), "{metrics}");
     })
     .await;
 }

@@ -286,7 +286,7 @@ impl World {
                 let role = if pod.marks(NAME).leads() { None } else { Some(keys::LEADER) };
                 note!(self, "user: sets the role of {} to {role:?}", pod.name);
                 self.ledger.forged.insert(pod.uid.clone());
-                self.edit(&pod.name, |pod: &mut Pod| pod.marks.entry(NAME.into()).or_default().set(PodKey::Role, role));
+                self.edit(&pod.name, |pod: &mut Pod| mark(pod, PodKey::Role, role));
             }
             8 => {
                 note!(self, "user: deletes one Service, and empties the selector of the other");
@@ -381,6 +381,10 @@ impl World {
 }
 
 fn retire(pod: &mut Pod, retired: bool) {
-    pod.marks.entry(NAME.into()).or_default().set(PodKey::Retired, retired.then_some("yes"));
+    mark(pod, PodKey::Retired, retired.then_some("yes"));
+}
+
+fn mark(pod: &mut Pod, key: PodKey, value: Option<&str>) {
+    pod.marks.entry(NAME.into()).or_default().set(key, value);
     pod.marks.retain(|_, marks| *marks != Default::default());
 }

@@ -62,7 +62,7 @@ macro_rules! note {
     ($world:expr, $($text:tt)*) => {
         if $world.transcript.is_some() {
             let line = format!("{:>8.3}  {}", $world.time as f64 / 1000.0, format!($($text)*));
-            $world.transcript.as_mut().unwrap().push(line);
+            $world.transcript.get_or_insert_default().push(line);
         }
     };
 }

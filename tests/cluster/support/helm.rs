@@ -11,7 +11,7 @@ impl World {
         self.try_helm(args).await.unwrap_or_else(|error| panic!("helm {args:?} failed: {error}"))
     }
 
-    /// Installs or upgrades, and waits. It watches all namespaces, so this is for a `solo_scenario`.
+    /// Installs or upgrades, and waits. Unless the values narrow what it watches, this is for a `solo_scenario`.
     pub async fn install_chart(&self, values: &[&str]) -> String {
         run("kubectl", &["label", "namespace", &self.namespace, "pod-security.kubernetes.io/enforce=restricted"]).await;
         self.helm(&[&["upgrade", "--install", "zoocrat", "charts/zoocrat", "--wait", "--timeout=4m"], values].concat())

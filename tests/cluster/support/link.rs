@@ -20,6 +20,11 @@ pub struct Link {
 
 impl Link {
     pub async fn to(server: &str) -> Self {
+        Self::patient(server, 1).await
+    }
+
+    /// Tries this often to reach the server.
+    pub async fn patient(server: &str, patience: u32) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
         let (socket, cut, trap) =
             (TcpListener::bind(&address).await.unwrap(), watch::Sender::new(false), Arc::default());
@@ -28,7 +33,7 @@ impl Link {
         task.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = socket.accept().await {
-                connections.spawn(relay(client, server.clone(), state.clone(), Arc::clone(&shared_trap)));
+                connections.spawn(relay(client, server.clone(), patience, state.clone(), Arc::clone(&shared_trap)));
                 while connections.try_join_next().is_some() {}
             }
         });
@@ -51,12 +56,29 @@ impl Link {
 }
 
 async fn relay(
-    mut client: TcpStream,
+    client: TcpStream,
     server: String,
+    patience: u32,
+    cut: watch::Receiver<bool>,
+    trap: Arc<Mutex<Option<&str>>>,
+) -> std::io::Result<()> {
+    // The client has been accepted, so it will not try again as it would after a refusal. A follower relies on that
+    // while its new leader opens the port.
+    for _ in 0..patience {
+        match TcpStream::connect(&server).await {
+            Ok(server) => return pump(client, server, cut, trap).await,
+            Err(_) => tokio::time::sleep(std::time::Duration::from_millis(100)).await,
+        }
+    }
+    Ok(())
+}
+
+async fn pump(
+    mut client: TcpStream,
+    mut server: TcpStream,
     mut cut: watch::Receiver<bool>,
     trap: Arc<Mutex<Option<&str>>>,
 ) -> std::io::Result<()> {
-    let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     let (mut request, mut reply, mut doomed) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
     loop {

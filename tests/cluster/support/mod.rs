@@ -8,6 +8,7 @@ mod helm;
 mod link;
 mod listener;
 mod operator;
+mod pki;
 mod process;
 mod servers;
 mod traffic;

@@ -44,12 +44,12 @@ impl World {
 
     /// A replica that runs this namespace's elections and has its Lease here. Returns once it is ready.
     pub async fn operator_with(&self, settings: Value) -> Operator {
-        let operator = self.spawn_operator(settings);
+        let operator = self.spawn_operator(settings, &["--log=trace"]);
         eventually("the operator is ready", async || http_get(&operator.address, "/readyz").await).await;
         operator
     }
 
-    pub fn spawn_operator(&self, settings: Value) -> Operator {
+    pub fn spawn_operator(&self, settings: Value, flags: &[&str]) -> Operator {
         let port = free_port();
         let (name, address) = (format!("operator-{port}"), format!("127.0.0.1:{port}"));
         let (settings_file, kubeconfig_file) =
@@ -62,9 +62,9 @@ impl World {
 
         let mut command = Command::new(env!("CARGO_BIN_EXE_zoocrat"));
         command
-            .args(["run", "--log=debug", "--listen", &address, "--watch-namespace", &self.namespace, "--config"])
+            .args(["run", "--listen", &address, "--watch-namespace", &self.namespace, "--config"])
             .arg(settings_file);
-        command.env("KUBECONFIG", kubeconfig_file).env("HOSTNAME", &name);
+        command.args(flags).env("KUBECONFIG", kubeconfig_file).env("HOSTNAME", &name);
         Operator { daemon: Daemon::start(&format!("{}-{name}", self.namespace), &mut command), name, address }
     }
 

@@ -57,11 +57,11 @@ impl World {
         let ports = [(); 3].map(|()| (free_port(), free_port()));
         let mut quorum = Quorum { servers: Vec::new(), links: Vec::new() };
         for own in 0..3 {
-            let mut settings = format!("initLimit=60\nsyncLimit={sync_limit}\n");
+            let mut settings = format!("initLimit=20\nsyncLimit={sync_limit}\n");
             for (peer, (following, voting)) in ports.into_iter().enumerate() {
                 let mut address = format!("127.0.0.1:{following}");
                 if peer != own {
-                    let link = Link::to(&address).await;
+                    let link = Link::patient(&address, 30).await;
                     address.clone_from(&link.address);
                     quorum.links.push(([own, peer], link));
                 }
@@ -107,9 +107,12 @@ impl Server {
 
     fn launch(&mut self) {
         let mut java = Command::new("java");
+        if self.folder.join("../jaas.conf").exists() {
+            java.arg("-Djava.security.auth.login.config=../jaas.conf");
+        }
         java.args(JAVA_FLAGS).arg("-cp");
         java.args([
-            "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar",
+            "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar",
             "org.apache.zookeeper.server.quorum.QuorumPeerMain",
         ]);
         self.daemon = Some(Daemon::start(&self.name, java.arg("zoo.cfg").current_dir(&self.folder)));

@@ -81,6 +81,11 @@ async fn play(name: &str, test: impl AsyncFnOnce(&World)) {
 }
 
 impl World {
+    /// Gives the test a second namespace.
+    pub async fn beside(&self, name: &str, test: impl AsyncFnOnce(&World)) {
+        play(name, test).await;
+    }
+
     async fn describe(&self) {
         for args in [&["get", "pods,services", "--show-labels", "-o=wide"][..], &["get", "le", "-o=yaml"], &["events"]]
         {

@@ -1,0 +1,275 @@
+//! Prometheus metrics. No label has a pod's name or a user's text, and an election's series end with its task.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, EncodeMetric, text},
+    metrics::{
+        MetricType,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+use crate::{
+    api::Condition,
+    authority::Authority,
+    election::{Connection, Election, FaultKind, Lane, Outcome, Step},
+    kubernetes::Key,
+    zookeeper::Ensemble,
+};
+
+const TARGETS: [&str; 4] = ["pod", "service", "status", "seats"];
+const CAUSES: [&str; 3] = ["conflict", "refused", "unavailable"];
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Clone)]
+pub struct Metrics(Arc<Mutex<State>>);
+
+struct State {
+    authority: Option<Authority>,
+    ensembles: Vec<(String, Ensemble)>,
+    elections: BTreeMap<Key, Series>,
+    write_failures: BTreeMap<(&'static str, &'static str), u64>,
+    handovers: Histogram,
+}
+
+struct Series {
+    election: Arc<Election>,
+    /// By the metric's name and its further labels.
+    counts: BTreeMap<(&'static str, Labels), u64>,
+}
+
+/// Records one election's metrics, and removes them when it is dropped.
+pub struct Meter {
+    metrics: Metrics,
+    key: Key,
+    handover_began: Option<Instant>,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let write_failures = TARGETS.iter().flat_map(|target| CAUSES.map(|cause| ((*target, cause), 0))).collect();
+        let handovers = Histogram::new(exponential_buckets(0.005, 2.0, 14));
+        Self(Arc::new(Mutex::new(State {
+            authority: None,
+            ensembles: Vec::new(),
+            elections: BTreeMap::new(),
+            write_failures,
+            handovers,
+        })))
+    }
+
+    pub fn begin_tenure(&self, authority: Authority) {
+        let mut state = self.0.lock();
+        (state.authority, state.ensembles) = (Some(authority), Vec::new());
+    }
+
+    pub fn add_ensemble(&self, name: &str, ensemble: Ensemble) {
+        self.0.lock().ensembles.push((name.to_owned(), ensemble));
+    }
+
+    pub fn meter(&self, key: &Key) -> Meter {
+        Meter { metrics: self.clone(), key: key.clone(), handover_began: None }
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn render(&self) -> Result<String, fmt::Error> {
+        let (mut registry, mut page) = (Registry::default(), String::new());
+        registry.register_collector(Box::new(self.clone()));
+        text::encode(&mut page, &registry).map(|()| page)
+    }
+}
+
+impl Meter {
+    pub fn see(&self, election: &Arc<Election>) {
+        let elections = &mut self.metrics.0.lock().elections;
+        match elections.get_mut(&self.key) {
+            _ if election.deleted => drop(elections.remove(&self.key)),
+            Some(series) => {
+                // Counted from what is stored, so that a write whose reply was lost counts too, and once.
+                let counted = series.election.status.history.first().map(|past| past.term);
+                for past in election.status.history.iter().take_while(|past| Some(past.term) > counted) {
+                    *series
+                        .counts
+                        .entry(("terms_ended", vec![("reason", format!("{:?}", past.reason))]))
+                        .or_default() += 1;
+                }
+                series.election = election.clone();
+            }
+            None => {
+                drop(elections.insert(self.key.clone(), Series { election: election.clone(), counts: BTreeMap::new() }))
+            }
+        }
+    }
+
+    pub fn record(&mut self, step: &Step, outcome: &Outcome, took: Duration) {
+        let (mut state, began) = (self.metrics.0.lock(), Instant::now() - took);
+        let result = ("result", if *outcome == Outcome::Done { "success" } else { "failure" }.to_owned());
+        let mut count = |name: &'static str, labels: Labels| {
+            if let Some(series) = state.elections.get_mut(&self.key) {
+                *series.counts.entry((name, labels)).or_default() += 1;
+            }
+        };
+        match (step, outcome) {
+            (_, Outcome::Cancelled) => {}
+            (Step::Probe { .. }, _) => count("probes", vec![result]),
+            (Step::Call(call), _) => {
+                count("listener_calls", vec![("event", call.notice.event.name().to_owned()), result])
+            }
+            (Step::Release { .. } | Step::FindPod { .. }, _) => {
+                self.handover_began = self.handover_began.or(Some(began))
+            }
+            (Step::Report { status, .. }, Outcome::Done) => {
+                let elected = status.condition(Condition::LEADER_ELECTED).map(|elected| elected.reason.as_str());
+                if let Some(start) = self.handover_began.take_if(|_| elected != Some("HandingOver"))
+                    && elected == Some("PodLeads")
+                {
+                    state.handovers.observe((began - start).as_secs_f64());
+                }
+            }
+            _ => {}
+        }
+        let [pod, service, status, seats] = TARGETS;
+        let target = match step.lane() {
+            Lane::Pod(_) if !matches!(step, Step::FindPod { .. }) => pod,
+            Lane::Service(_) => service,
+            Lane::Status => status,
+            Lane::Seats => seats,
+            _ => return,
+        };
+        if let Outcome::Failed(fault) = outcome {
+            let [conflict, refused, unavailable] = CAUSES;
+            let cause = match fault.kind {
+                FaultKind::Conflict => conflict,
+                FaultKind::Refused => refused,
+                FaultKind::Unavailable => unavailable,
+            };
+            *state.write_failures.entry((target, cause)).or_default() += 1;
+        }
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.metrics.0.lock().elections.remove(&self.key);
+    }
+}
+
+impl fmt::Debug for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Metrics")
+    }
+}
+
+impl Collector for Metrics {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let state = self.0.lock();
+        let help = "The time from the start of a release until Services point at the next pod";
+        state.handovers.encode(encoder.encode_descriptor(
+            "zoocrat_handover_duration_seconds",
+            help,
+            None,
+            MetricType::Histogram,
+        )?)?;
+
+        let mut family = |name: &str, kind: MetricType, help: &str, series: Vec<(Labels, u64)>| {
+            let name = format!("zoocrat_{name}");
+            let mut metric = encoder.encode_descriptor(&name, help, None, kind)?;
+            series.iter().try_for_each(|(labels, value)| match kind {
+                _ if labels.is_empty() => metric.encode_gauge(value),
+                MetricType::Counter => metric.encode_family(labels)?.encode_counter::<Labels, _, u64>(value, None),
+                _ => metric.encode_family(labels)?.encode_gauge(value),
+            })
+        };
+        let (gauge, counter) = (MetricType::Gauge, MetricType::Counter);
+        let active = state.authority.as_ref().is_some_and(Authority::is_held);
+        family(
+            "build_info",
+            gauge,
+            "The operator's version",
+            vec![(vec![("version", env!("CARGO_PKG_VERSION").to_owned())], 1)],
+        )?;
+        family("lease_held", gauge, "Whether this replica is the active one", vec![(Vec::new(), active.into())])?;
+        let failures = state
+            .write_failures
+            .iter()
+            .map(|((target, cause), count)| (vec![("target", (*target).into()), ("cause", (*cause).into())], *count));
+        family("write_failures", counter, "Writes that did not succeed", failures.collect())?;
+        // What a replica without the Lease knows is out of date.
+        if !active {
+            return Ok(());
+        }
+
+        let sessions = state.ensembles.iter().flat_map(|(name, ensemble)| {
+            let now = ensemble.connection();
+            let states = [
+                ("Connected", now.is_up()),
+                ("Suspended", !now.is_up() && now != Connection::Lost),
+                ("Lost", now == Connection::Lost),
+            ];
+            states.map(|(state, holds)| (vec![("ensemble", name.clone()), ("state", state.to_owned())], holds.into()))
+        });
+        family("zookeeper_session_state", gauge, "The state of each ensemble's session", sessions.collect())?;
+
+        let each = |values: &dyn Fn(&Series) -> Vec<(Labels, u64)>| {
+            let labelled = state.elections.iter().flat_map(|(key, series)| {
+                let own = [("namespace", key.namespace.clone()), ("election", key.name.clone())];
+                values(series).into_iter().map(move |(more, value)| ([own.to_vec(), more].concat(), value))
+            });
+            labelled.collect::<Vec<_>>()
+        };
+        let info = |it: &Series| {
+            vec![(
+                vec![("mode", format!("{:?}", it.election.spec.mode)), ("ensemble", word(&it.election.spec.ensemble))],
+                1,
+            )]
+        };
+        family("election_info", gauge, "An election's mode and ensemble", each(&info))?;
+        family(
+            "election_leader_present",
+            gauge,
+            "Whether somebody leads",
+            each(&|it| vec![(Vec::new(), it.election.status.leader.is_some().into())]),
+        )?;
+        let participants =
+            |it: &Series| vec![(Vec::new(), it.election.status.participant_count.unwrap_or_default().unsigned_abs())];
+        family("election_participants", gauge, "The length of the queue", each(&participants))?;
+        let condition =
+            |it: &Condition| (vec![("type", word(&it.kind)), ("reason", word(&it.reason))], it.holds().into());
+        family(
+            "election_condition",
+            gauge,
+            "Whether a condition is true",
+            each(&|it| it.election.status.conditions.iter().map(condition).collect()),
+        )?;
+        for (name, help) in [
+            ("terms_ended", "Terms that have ended"),
+            ("probes", "Probes of pods"),
+            ("listener_calls", "Listener events sent"),
+        ] {
+            let counts = |it: &Series| {
+                it.counts
+                    .iter()
+                    .filter(|((of, _), _)| *of == name)
+                    .map(|((_, labels), count)| (labels.clone(), *count))
+                    .collect()
+            };
+            family(name, counter, help, each(&counts))?;
+        }
+        Ok(())
+    }
+}
+
+/// The encoder escapes nothing, and these values are read back from objects that others can write.
+fn word(text: &str) -> String {
+    text.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').collect()
+}

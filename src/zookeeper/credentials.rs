@@ -1,0 +1,133 @@
+//! TLS and authentication, from mounted files. Nothing here may be logged, so none of it has `Debug`.
+
+use std::path::{Path, PathBuf};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::Deserialize;
+use sha1::{Digest, Sha1};
+use zookeeper_client::{Acl, AuthId, Connector, Permission, SaslOptions, TlsOptions};
+
+use crate::api::text::read_file;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Tls {
+    pub ca_file: PathBuf,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Auth {
+    pub scheme: Scheme,
+    pub username_file: PathBuf,
+    pub password_file: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum Scheme {
+    Digest,
+    Sasl,
+}
+
+/// Who may use the nodes that the operator creates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum AclPolicy {
+    #[default]
+    Open,
+    Creator,
+    CreatorWorldReadable,
+}
+
+impl AclPolicy {
+    pub fn entries(self) -> Vec<Acl> {
+        let creator = Acl::new(Permission::ALL, AuthId::authed());
+        match self {
+            Self::Open => vec![Acl::new(Permission::ALL, AuthId::anyone())],
+            Self::Creator => vec![creator],
+            Self::CreatorWorldReadable => vec![creator, Acl::new(Permission::READ, AuthId::anyone())],
+        }
+    }
+}
+
+/// What the files held when they were read.
+#[derive(Clone, PartialEq)]
+pub struct Credentials {
+    pub ca: Option<String>,
+    /// The certificate and its key.
+    pub identity: Option<(String, String)>,
+    login: Option<(Scheme, String, String)>,
+}
+
+impl Credentials {
+    pub fn read(tls: Option<&Tls>, auth: Option<&Auth>) -> Result<Self, String> {
+        let read = |path: &Path| read_file(path).map_err(|error| format!("cannot read {path:?}: {error}"));
+        // An editor, or `echo`, ends the file with a newline that is no part of the secret.
+        let line = |path: &Path| match read(path)?.trim_end_matches(['\r', '\n']) {
+            "" => Err(format!("{path:?} is empty")),
+            text => Ok(text.to_owned()),
+        };
+        let pair = tls.and_then(|tls| tls.cert_file.as_ref().zip(tls.key_file.as_ref()));
+        Ok(Self {
+            ca: tls.map(|tls| read(&tls.ca_file)).transpose()?,
+            identity: pair.map(|(cert, key)| Ok::<_, String>((read(cert)?, read(key)?))).transpose()?,
+            login: auth
+                .map(|auth| Ok::<_, String>((auth.scheme, line(&auth.username_file)?, line(&auth.password_file)?)))
+                .transpose()?,
+        })
+    }
+
+    pub fn scheme(&self) -> Option<Scheme> {
+        self.login.as_ref().map(|(scheme, ..)| *scheme)
+    }
+
+    /// What an ACL calls a digest user. It has a hash of the password in it, so a new password is a new user.
+    pub fn digest_id(&self) -> Option<AuthId> {
+        let (_, user, password) = self.login.as_ref().filter(|(scheme, ..)| *scheme == Scheme::Digest)?;
+        Some(AuthId::new("digest", &format!("{user}:{}", STANDARD.encode(Sha1::digest(format!("{user}:{password}"))))))
+    }
+
+    /// The client's own errors can quote what it was given, so they are left out.
+    pub fn apply(&self, mut connector: Connector) -> Result<Connector, String> {
+        if let Some(ca) = &self.ca {
+            let mut tls = TlsOptions::new().with_pem_ca(ca).map_err(|_| "tls.caFile holds no valid PEM certificate")?;
+            if let Some((cert, key)) = &self.identity {
+                tls = tls
+                    .with_pem_identity(cert, key)
+                    .map_err(|_| "tls.certFile and tls.keyFile are not a PEM certificate and key")?;
+            }
+            connector = connector.with_tls(tls);
+        }
+        Ok(match self.login.clone() {
+            Some((Scheme::Digest, user, password)) => {
+                connector.with_auth("digest", format!("{user}:{password}").as_bytes())
+            }
+            Some((Scheme::Sasl, user, password)) => connector.with_sasl(SaslOptions::digest_md5(user, password)),
+            None => connector,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn login(password: &str) -> Result<Credentials, String> {
+        let folder = tempfile::tempdir().unwrap();
+        let (username_file, password_file) = (folder.path().join("username"), folder.path().join("password"));
+        std::fs::write(&username_file, "super\n").unwrap();
+        std::fs::write(&password_file, password).unwrap();
+        Credentials::read(None, Some(&Auth { scheme: Scheme::Digest, username_file, password_file }))
+    }
+
+    #[test]
+    fn a_final_newline_or_a_byte_order_mark_is_no_part_of_a_password() {
+        for saved in ["test", "test\n", "test\r\n", "\u{FEFF}test\n"] {
+            // What ZooKeeper's DigestAuthenticationProvider gives for super:test.
+            assert_eq!(login(saved).unwrap().digest_id().unwrap().id(), "super:D/InIHSb7yEEbrWz8b9l71RjZJU=");
+        }
+        assert!(login(" test ").unwrap() != login("test").unwrap());
+        assert!(login("\n").err().unwrap().ends_with("password\" is empty"));
+    }
+}

@@ -1,0 +1,200 @@
+//! Metrics, logs, and how GitOps tools judge an election.
+
+use tokio::process::Command;
+
+use crate::support::{fixtures::*, *};
+
+fn expressions(json: &Value) -> Vec<String> {
+    match json {
+        Value::Object(fields) => {
+            fields.get("expr").map(text).into_iter().chain(fields.values().flat_map(expressions)).collect()
+        }
+        Value::Array(items) => items.iter().flat_map(expressions).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[tokio::test]
+async fn every_dashboard_query_has_data_in_prometheus_and_a_deleted_elections_series_go() {
+    scenario("prometheus", async |w| {
+        let operator = w.operator().await;
+        let standby = w.operator().await;
+        let (address, settings) = (format!("127.0.0.1:{}", free_port()), w.folder.join("prometheus.yaml"));
+        let scrape =
+            json!({"job_name": "zoocrat", "static_configs": [{"targets": [operator.address, standby.address]}]});
+        std::fs::write(&settings, json!({"global": {"scrape_interval": "1s"}, "scrape_configs": [scrape]}).to_string())
+            .unwrap();
+        let mut command = Command::new("prometheus");
+        command
+            .args(["--web.listen-address", &address, "--storage.tsdb.path=data", "--config.file"])
+            .arg(settings)
+            .current_dir(&w.folder);
+        let _prometheus = Daemon::start(&format!("{}-prometheus", w.namespace), &mut command);
+        let query = async |expression: &str| {
+            let encoded: String = expression.bytes().map(|byte| format!("%{byte:02X}")).collect();
+            let reply: Value =
+                serde_json::from_str(&http_get(&address, &format!("/api/v1/query?query={encoded}")).await?).unwrap();
+            Ok::<_, String>(
+                reply["data"]["result"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|series| text(&series["value"][1]))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let await_values = async |expression: &str, values: &[&str]| {
+            eventually(expression, async || {
+                want!(query(expression).await?, values);
+                Ok(())
+            })
+            .await;
+        };
+
+        let _listener = w.listening_pods(2).await;
+        w.apply(&election(
+            "web",
+            json!({"listener": {"port": 9090}, "probe": {"tcpSocket": {"port": 8080}, "timeoutMilliseconds": 5000}}),
+        ))
+        .await;
+        let mut leader = w.await_leader("web", "web-0").await;
+        await_values("sort(zoocrat_lease_held)", &["0", "1"]).await;
+        for count in ["1", "2"] {
+            w.step_down("web", leader.token, None).await;
+            leader = w.await_term_after("web", leader.token).await;
+            await_values("zoocrat_terms_ended_total{election='web', reason='SteppedDown'}", &[count]).await;
+        }
+        await_values("sum(zoocrat_handover_duration_seconds_count)", &["2"]).await;
+        await_values("zoocrat_listener_calls_total{event='isLeader', result='success'}", &["3"]).await;
+        await_values("zoocrat_election_participants * zoocrat_election_leader_present", &["2"]).await;
+        await_values("zoocrat_zookeeper_session_state{ensemble='default', state='Connected'}", &["1"]).await;
+
+        let dashboard = serde_json::from_slice(&std::fs::read("charts/zoocrat/files/dashboard.json").unwrap()).unwrap();
+        let expressions = expressions(&dashboard);
+        assert!(expressions.len() >= 10);
+        for expression in expressions {
+            let expression =
+                expression.replace("$namespace", ".*").replace("$election", ".*").replace("$__rate_interval", "1m");
+            eventually(&expression, async || query(&expression).await?.pop().ok_or("no data".to_owned())).await;
+        }
+
+        w.freeze(&leader.pod).await;
+        w.step_down("web", leader.token, None).await;
+        await_values("sum(zoocrat_write_failures_total{target='pod', cause='refused'}) > bool 0", &["1"]).await;
+        w.thaw().await;
+        w.kubectl(&["delete", "le", "web"]).await;
+        await_values("{election='web'}", &[]).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_json_log_has_one_line_for_each_change_of_leader_and_no_other() {
+    scenario("logs", async |w| {
+        let operator = w.spawn_operator(json!({"ensembles": {"default": ensemble(json!({}))}}), &["--log-format=json"]);
+        let first = w.elect(json!({}), 2).await;
+        w.step_down("web", first.token, None).await;
+        let second = w.await_leader("web", "web-1").await;
+        let znodes = w.znodes("/web").await;
+        let foreign = znodes.sit(b"vm\n{\"level\":\"ERROR\"}").await;
+        w.delete("pods/web-0").await;
+        w.await_field("leaderelections/web", "/status/participants/1/id", json!(r#"vm\n{"level":"ERROR"}"#)).await;
+        w.delete("pods/web-1").await;
+        w.await_condition("web", "LeaderElected", "True", "ForeignLeader").await;
+        znodes.client.delete(&foreign, None).await.unwrap();
+        w.await_condition("web", "LeaderElected", "False", "NoMembers").await;
+        w.await_renewals(3).await;
+
+        let lines: Vec<Value> = operator.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let after_start: Vec<&Value> =
+            lines.iter().skip_while(|line| line["message"] != "the leader has changed").collect();
+        assert!(
+            after_start.iter().all(|line| line["span"]["election"] == format!("{}/web", w.namespace)),
+            "{lines:#?}"
+        );
+        let changes: Vec<Value> = after_start
+            .iter()
+            .map(|line| json!([line["leader"], line["term"], line["previous"], line["reason"]]))
+            .collect();
+        let id = r#"vm\n{"level":"ERROR"}"#;
+        let expected = json!([
+            ["web-0", first.token, null, "Vacant"],
+            ["web-1", second.token, "web-0", "SteppedDown"],
+            [id, null, "web-1", "PodDeleted"],
+            [null, null, id, "ForeignLeaderLeft"],
+        ]);
+        assert_eq!(json!(changes), expected);
+    })
+    .await;
+}
+
+fn lua(json: &Value) -> String {
+    match json {
+        Value::Object(fields) => format!(
+            "{{{}}}",
+            fields.iter().map(|(key, value)| format!("[{key:?}] = {},", lua(value))).collect::<String>()
+        ),
+        Value::Array(items) => format!("{{{}}}", items.iter().map(|item| lua(item) + ",").collect::<String>()),
+        Value::Null => "nil".to_owned(),
+        scalar => scalar.to_string(),
+    }
+}
+
+/// Runs the check as Argo CD does: with `obj` and no libraries.
+async fn argo_health(w: &World, election: &str) -> String {
+    let object = lua(&w.election(election).await);
+    let script = format!(
+        "print(setfenv(assert(loadfile('manifests/argocd/health.lua')), {{obj = {object}, ipairs = ipairs, pairs = pairs}})().status)"
+    );
+    try_run("lua5.1", &["-"], &script).await.unwrap().trim().to_owned()
+}
+
+/// Helm 4 and Flux both judge by kstatus.
+#[tokio::test]
+async fn helm_and_argo_cd_judge_real_statuses_rightly() {
+    scenario("gitops-health", async |w| {
+        let chart = w.folder.join("app");
+        std::fs::create_dir_all(chart.join("templates")).unwrap();
+        std::fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: app, version: 1.0.0}").unwrap();
+        let deploy = async |name: &str, spec: Value, timeout: &str| {
+            std::fs::write(
+                chart.join("templates/election.yaml"),
+                serde_yaml::to_string(&election(name, spec)).unwrap(),
+            )
+            .unwrap();
+            w.try_helm(&["upgrade", "--install", name, chart.to_str().unwrap(), "--wait", timeout]).await
+        };
+        assert!(deploy("web", json!({}), "--timeout=2s").await.unwrap_err().contains("InProgress"));
+        assert_eq!(argo_health(w, "web").await, "Progressing");
+
+        let link = Link::to(SHARED_ZOOKEEPER).await;
+        let mut operator = w.operator_on(json!({"connectString": link.address, "sessionTimeoutSeconds": 10})).await;
+        deploy("web", json!({}), "--timeout=1m").await.unwrap();
+        assert_eq!(argo_health(w, "web").await, "Healthy");
+        assert!(deploy("lost", json!({"ensemble": "other"}), "--timeout=4m").await.unwrap_err().contains("Failed"));
+        assert_eq!(argo_health(w, "lost").await, "Degraded");
+
+        w.ready_pods(1).await;
+        deploy(
+            "turns",
+            json!({"mode": "Selector", "turns": {"autoRequeue": true, "maxSeconds": 1, "intervalSeconds": 3600}}),
+            "--timeout=1m",
+        )
+        .await
+        .unwrap();
+        w.await_condition("turns", "LeaderElected", "False", "BetweenTurns").await;
+        assert_eq!([argo_health(w, "web").await, argo_health(w, "turns").await], ["Healthy"; 2]);
+
+        link.set_cut(true);
+        w.await_condition("turns", "Ready", "False", "Disconnected").await;
+        assert_eq!(argo_health(w, "turns").await, "Degraded");
+        link.set_cut(false);
+        w.await_leader("web", "web-0").await;
+
+        // A new spec that no operator has seen is not yet ready, whatever the old conditions say.
+        operator.end("TERM").await;
+        assert!(deploy("web", json!({"participantId": "{ip}"}), "--timeout=2s").await.is_err());
+        assert_eq!(argo_health(w, "web").await, "Progressing");
+    })
+    .await;
+}

@@ -1,0 +1,73 @@
+//! Several ensembles, namespaces and installations.
+
+use crate::support::{fixtures::*, *};
+
+#[tokio::test]
+async fn two_ensembles_on_one_server_keep_their_sessions_and_admit_only_their_namespaces() {
+    scenario("ensembles", async |w| {
+        let ours = ensemble(json!({"namespace": "/{namespace}/ours/", "allowedNamespaces": [w.namespace]}));
+        let theirs = ensemble(json!({"allowedNamespaces": ["billing"]}));
+        let operator = w
+            .operator_with(json!({"ensembles": {"default": ensemble(json!({})), "ours": ours, "theirs": theirs}}))
+            .await;
+        w.elect(json!({"ensemble": "ours"}), 1).await;
+        w.znodes("/ours/web").await.await_ids(&["web-0"]).await;
+
+        w.apply(&election("intruder", json!({"ensemble": "theirs"}))).await;
+        let message = w.await_condition("intruder", "Stalled", "True", "ForbiddenEnsemble").await;
+        assert_eq!(message, format!("the ensemble's allowedNamespaces do not include {}", w.namespace));
+        let znodes = w.znodes("/intruder").await;
+        assert_eq!(znodes.client.check_stat(&znodes.path).await, Ok(None));
+        w.await_renewals(3).await;
+        assert!(!operator.log().contains("marker was deleted"), "{}", operator.log());
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn two_namespace_only_installs_share_a_secured_ensemble_and_adding_another_moves_no_leader() {
+    scenario("tenant-a", async |a| {
+        let pki = a.pki().await;
+        let (zookeeper, secure) = a.secure_zookeeper(&pki, "need").await;
+        let install = async |w: &World, more: Value| {
+            let values = json!({
+                "crds": {"enabled": false}, "replicaCount": 1, "watchNamespaces": [w.namespace], "logFormat": "json",
+                "zookeeper": {
+                    "connectString": secure, "namespace": "{namespace}", "acl": "CreatorWorldReadable",
+                    "tls": {"caSecret": "ca", "clientSecret": "client"}, "auth": {"scheme": "Digest", "secret": "login"},
+                },
+            });
+            let file = w.folder.join("values.json");
+            std::fs::write(&file, with(values, more).to_string()).unwrap();
+            w.install_chart(&["--values", file.to_str().unwrap()]).await;
+        };
+        let move_in = async |w: &World| {
+            w.ready_pods(2).await;
+            w.kubectl(&["create", "secret", "generic", "ca", "--from-file", &pki.path("ca.crt")]).await;
+            w.kubectl(&["create", "secret", "tls", "client", "--cert", &pki.path("client.crt"), "--key", &pki.path("client.key")]).await;
+            w.kubectl(&["create", "secret", "generic", "login", "--from-literal=username=a", "--from-literal=password=b"]).await;
+            install(w, json!({})).await;
+            assert!(!w.helm(&["get", "manifest", "zoocrat"]).await.contains("ClusterRole"));
+            w.apply(&election("web", json!({}))).await;
+            w.await_leader("web", "web-0").await
+        };
+
+        a.beside("tenant-b", async |b| {
+            let (of_a, of_b) = tokio::join!(move_in(a), move_in(b));
+            let account = format!("--as=system:serviceaccount:{}:zoocrat", a.namespace);
+            assert!(a.try_kubectl(&["get", "pods", &account], "").await.is_ok());
+            assert!(b.try_kubectl(&["get", "pods", &account], "").await.unwrap_err().contains("Forbidden"));
+            let (znodes_a, znodes_b) = (a.znodes_on(&zookeeper.address, "/web").await, b.znodes_on(&zookeeper.address, "/web").await);
+            let (seats_a, seats_b) = (znodes_a.await_ids(&["web-0", "web-1"]).await, znodes_b.await_ids(&["web-0", "web-1"]).await);
+
+            install(a, json!({"ensembles": {"extra": {"connectString": SHARED_ZOOKEEPER, "namespace": "{namespace}"}}})).await;
+            znodes_a.await_adoption(&seats_a).await;
+            a.apply(&election("extra", json!({"ensemble": "extra"}))).await;
+            a.await_leader("extra", "web-0").await;
+            assert_eq!((a.await_leader("web", "web-0").await, b.await_leader("web", "web-0").await), (of_a, of_b));
+            assert_eq!(znodes_b.seats().await, seats_b);
+        })
+        .await;
+    })
+    .await;
+}
