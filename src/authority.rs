@@ -34,6 +34,10 @@ impl Authority {
         self.0.has_changed().is_ok() && Instant::now() < *self.0.borrow()
     }
 
+    pub async fn ended(&self) {
+        let _ = self.0.clone().wait_for(|_| false).await;
+    }
+
     /// Waits until it is held. Returns false if it never will be again.
     pub async fn regained(&self) -> bool {
         self.0.clone().wait_for(|deadline| Instant::now() < *deadline).await.is_ok() && self.0.has_changed().is_ok()

@@ -34,6 +34,7 @@ const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "!has(self.turns) || self.mode == 'Selector'", "message": "turns is for mode Selector only"},
+    {"rule": "!has(self.probe) || self.mode != 'Observe'", "message": "probe does not apply to mode Observe, where the application decides who leads"},
 ]))]
 pub struct Spec {
     /// The ZooKeeper path under which contenders queue, as Curator is given it. The ensemble's namespace is put
@@ -42,7 +43,8 @@ pub struct Spec {
     pub path: String,
 
     /// The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Selector (LeaderSelector): a pod takes a
-    /// turn, then hands over. Immutable.
+    /// turn, then hands over. Or Observe: the application runs the election itself, and the operator only reads it.
+    /// Immutable.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-validations" = [immutable("mode")]))]
     pub mode: Mode,
@@ -57,7 +59,8 @@ pub struct Spec {
     pub ensemble: String,
 
     /// The id that other contenders see for each pod (Curator's id). {name}, {namespace} and {ip} stand for the
-    /// pod's. Unset means {name}.
+    /// pod's. Unset means {name}. In mode Observe it is the id to look for, and unset means any id with the pod's IP,
+    /// name or DNS name as its host.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128), extend("x-kubernetes-validations" = [{
         "rule": "self.matches('^([^{}]|[{](name|namespace|ip)[}])*$')",
@@ -93,6 +96,7 @@ pub enum Mode {
     #[default]
     Latch,
     Selector,
+    Observe,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -15,7 +15,7 @@ use super::{
     doctor::is_ready,
     output::print,
 };
-use crate::api::keys::PodKey;
+use crate::api::{Mode, keys::PodKey};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -70,6 +70,9 @@ async fn find(cluster: &Cluster, args: &Args) -> anyhow::Result<(Pod, String)> {
     let mut found = cluster.select(&Selection { name: args.election.clone(), all_namespaces: false }).await?;
     found.retain(|found| found.election.spec.pod_selector.matches(pod.labels()));
     match (found.as_slice(), &args.election) {
+        ([Found { election, .. }], _) if election.spec.mode == Mode::Observe => {
+            bail!("{} is only observed; its application decides who leads", election.name)
+        }
         ([Found { election, .. }], _) => Ok((pod, election.name.clone())),
         ([], Some(election)) => bail!("the election {election} does not select pod {}", args.pod),
         ([], None) => bail!("no election selects pod {}", args.pod),

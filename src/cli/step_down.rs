@@ -11,7 +11,7 @@ use super::{
     output::{self, Output},
 };
 use crate::{
-    api::{Condition, Token, keys},
+    api::{Condition, Mode, Token, keys},
     election::Election,
 };
 
@@ -36,6 +36,11 @@ pub struct Args {
 pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
     let cluster = target.connect().await?;
     let Found { election, object } = cluster.one(args.election.as_deref()).await?;
+    anyhow::ensure!(
+        election.spec.mode != Mode::Observe,
+        "{} is only observed; its application decides who leads",
+        election.name
+    );
     let status = &election.status;
     let (pod, token) = match (status.leader.as_ref().map(|leader| &leader.pod), &status.claim, status.term) {
         (Some(None), ..) => {

@@ -3,7 +3,9 @@
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
 use super::{
-    Connection, FaultKind, Lane, Problem, Step, health, probe, routing,
+    Connection, FaultKind, Lane, Problem, Step, health,
+    observe::{self, Mismatch},
+    probe, routing,
     scene::Scene,
     term::{Stage, Term},
     turn,
@@ -89,7 +91,7 @@ fn ready(scene: &Scene<'_>, progress: &Progress<'_>, stalled: Option<&Problem>) 
 }
 
 fn running(scene: &Scene<'_>) -> Verdict {
-    if let Some(granted) = scene.facts.zookeeper.short_timeout {
+    if let Some(granted) = scene.facts.zookeeper.short_timeout.filter(|_| !scene.observes()) {
         let message = format!(
             "ZooKeeper granted a session of {granted:?}, too short for a standby to adopt the seats of a killed replica; \
              raise sessionTimeoutSeconds, or the server's maxSessionTimeout"
@@ -103,6 +105,9 @@ fn running(scene: &Scene<'_>) -> Verdict {
 }
 
 fn elected(scene: &Scene<'_>, term: Option<Term<'_>>, leader: Option<&Leader>, progress: &Progress<'_>) -> Verdict {
+    if let Some(verdict) = unrouted_winner(scene, term).filter(|_| leader.is_none_or(|leader| leader.pod.is_none())) {
+        return verdict;
+    }
     // Once said it stays while the leader fails, whatever else is in doubt for a moment.
     let said =
         scene.election.status.condition(Condition::LEADER_ELECTED).is_some_and(|old| old.reason == NOBODY_PASSES);
@@ -155,6 +160,27 @@ fn elected(scene: &Scene<'_>, term: Option<Term<'_>>, leader: Option<&Leader>, p
                 None => (false, "NoMembers", "podSelector matches no pod".to_owned()),
             }
         }
+    }
+}
+
+/// In mode Observe, why the application's leader has no label.
+fn unrouted_winner(scene: &Scene<'_>, term: Option<Term<'_>>) -> Option<Verdict> {
+    let queue = scene.queue.as_ref().filter(|_| scene.observes() && health::path_trouble(scene).is_none())?;
+    let Some(head) = queue.first().filter(|head| head.seat.recipe().is_some()) else {
+        return Some((false, "NoContenders", "the application has taken no seat on the path".to_owned()));
+    };
+    if let Some(mismatch) = head.mismatch {
+        let (reason, message) = observe::explain(head.seat, mismatch);
+        // It may well be a contender from outside the cluster.
+        return Some((matches!(mismatch, Mismatch::NoMember), reason, message));
+    }
+    let pod = head.pod?;
+    match (scene.is_eligible(pod), turn::rejoin_at(scene, term)) {
+        (false, _) => {
+            Some((false, "LeaderNotReady", format!("pod {} has won, but is unready or terminating", pod.name)))
+        }
+        (true, Some(at)) => Some((false, "BackingOff", format!("isLeader failed, and is sent again at {at:.0}"))),
+        (true, None) => None,
     }
 }
 

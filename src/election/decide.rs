@@ -15,7 +15,7 @@ use super::{
     memory::Ending,
     notify, probe, report, request,
     routing::{self, Route},
-    scene::Scene,
+    scene::{Place, Scene},
     term::{Stage, Term},
     turn,
 };
@@ -131,7 +131,10 @@ pub fn has_left_traces(election: &str, pods: &[Arc<Pod>], services: &[Arc<Servic
 }
 
 fn route<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: Option<&Lineup<'a>>, stuck: bool) -> Route<'a> {
-    let others_may_lead = scene.is_cut_off() || scene.places().first().is_some_and(|head| !head.ours);
+    // In mode Observe the next pod does not wait for us either.
+    let unbound =
+        |head: &Place<'_>| !head.ours || (scene.observes() && term.is_none_or(|term| !head.is_claimed(term.claim)));
+    let others_may_lead = scene.is_cut_off() || scene.places().first().is_some_and(unbound);
     let ours_next = lineup.is_none_or(|lineup| lineup.next_member().is_some())
         && !scene.is_cut_off()
         && !scene.election.deleted

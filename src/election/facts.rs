@@ -77,6 +77,13 @@ pub struct Pod {
     pub marks: BTreeMap<String, Marks>,
     /// Absent once the pod has finished, for then the address may be another's.
     pub ip: Option<IpAddr>,
+    /// Of the other family.
+    pub second_ip: Option<IpAddr>,
+    /// If it is not the pod's name.
+    pub hostname: Option<String>,
+    pub subdomain: Option<String>,
+    /// No process in the pod is older than this.
+    pub started: Timestamp,
     /// Its containers' named TCP ports.
     pub ports: Vec<(String, u16)>,
     pub ready: bool,
@@ -86,6 +93,10 @@ pub struct Pod {
 }
 
 impl Pod {
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
+        self.ip.into_iter().chain(self.second_ip)
+    }
+
     pub fn marks(&self, election: &str) -> &Marks {
         static NONE: Marks = Marks(BTreeMap::new());
         self.marks.get(election).unwrap_or(&NONE)

@@ -11,7 +11,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use super::{
     Lane, Marks, Pod, Step,
     lineup::Lineup,
-    marks, report,
+    marks,
+    queue::Seat,
+    report,
     scene::Scene,
     term::{Stage, Term},
     turn,
@@ -44,8 +46,8 @@ fn release(scene: &Scene<'_>, pod: &Arc<Pod>, token: Token) -> Step {
 
 /// The next step towards making the first in the queue the leader.
 pub fn promote<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: &Lineup<'a>) -> Option<Step> {
-    let (seat, pod) = lineup.head()?;
-    if !scene.connection().is_up() || is_being_deleted(scene, seat) || !marks::is_clear(scene, term) {
+    let (seat, pod) = lineup.head().filter(|(seat, _)| seat.held || scene.observes())?;
+    if !scene.connection().is_up() || is_being_deleted(scene, &seat.name) || !marks::is_clear(scene, term) {
         return None;
     }
     match term {
@@ -60,13 +62,15 @@ fn is_being_deleted(scene: &Scene<'_>, seat: &str) -> bool {
     matches!(scene.memory.in_flight.get(&Lane::Seats), Some(Step::Reseat(change)) if change.leave.iter().any(|name| name == seat))
 }
 
-fn claim<'a>(scene: &Scene<'a>, previous: Option<Term<'a>>, seat: &str, pod: &'a Arc<Pod>) -> Option<Step> {
+fn claim<'a>(scene: &Scene<'a>, previous: Option<Term<'a>>, seat: &Seat, pod: &'a Arc<Pod>) -> Option<Step> {
     // The member label comes first, so that moving a Service to the pod is the only write that endpoints wait for.
     if !scene.is_member_labelled(pod) || !scene.marks(pod).has(PodKey::Role) {
         return None;
     }
-    let Some((_, zxid)) = scene.memory.ticket.as_ref().filter(|(proved, _)| proved == seat) else {
-        return Some(Step::TakeToken { seat: seat.to_owned() });
+    let zxid = match &scene.memory.ticket {
+        _ if scene.observes() => &seat.czxid,
+        Some((proved, zxid)) if *proved == seat.name => zxid,
+        _ => return Some(Step::TakeToken { seat: seat.name.clone() }),
     };
     // The zxid orders terms across clusters. The last token keeps them rising after ZooKeeper has lost its data.
     let token = scene.election.status.term.map_or(Token(*zxid), |last| last.next().max(Token(*zxid)));
@@ -79,7 +83,7 @@ fn claim<'a>(scene: &Scene<'a>, previous: Option<Term<'a>>, seat: &str, pod: &'a
     let claim = Claim {
         pod: pod.name.clone(),
         pod_uid: pod.uid.clone(),
-        seat: seat.to_owned(),
+        seat: seat.name.clone(),
         restarts: pod.restarts,
         since: MicroTime(scene.now.wall),
     };

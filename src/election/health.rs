@@ -1,7 +1,11 @@
 //! Reasons why a pod cannot contend, or cannot go on leading, and what is wrong with a path.
 
-use super::{Election, FaultKind, Pod, Problem, Step, scene::Scene};
-use crate::api::{Claim, EndReason, WhenDisconnected, keys::PodKey};
+use super::{
+    Election, FaultKind, Pod, Problem, Step,
+    queue::Recipe,
+    scene::{Place, Scene},
+};
+use crate::api::{Claim, EndReason, Mode, WhenDisconnected, keys::PodKey};
 
 /// Why the pod may not have a seat.
 pub fn ineligibility(election: &Election, pod: &Pod) -> Option<EndReason> {
@@ -9,7 +13,7 @@ pub fn ineligibility(election: &Election, pod: &Pod) -> Option<EndReason> {
         (election.deleted, EndReason::ElectionDeleted),
         (pod.terminating, EndReason::PodDeleted),
         (!election.selects(pod), EndReason::Deselected),
-        (pod.marks(&election.name).has(PodKey::Retired), EndReason::Retired),
+        (election.spec.mode != Mode::Observe && pod.marks(&election.name).has(PodKey::Retired), EndReason::Retired),
         (!pod.ready || pod.ip.is_none(), EndReason::PodNotReady),
     ]
     .into_iter()
@@ -27,9 +31,13 @@ pub fn seat_trouble(scene: &Scene<'_>, claim: &Claim) -> Option<EndReason> {
     if scene.is_cut_off() {
         return disconnected;
     }
-    let Some(head) = scene.queue.as_ref()?.first().filter(|head| head.seat.name == claim.seat) else {
+    let Some(head) = scene.queue.as_ref()?.first().filter(|head| head.is_claimed(claim)) else {
         return Some(EndReason::SeatLost);
     };
+    if scene.observes() && other_recipe(scene).is_some() {
+        // There are two leaders, and nothing says which the application means.
+        return Some(EndReason::SeatLost);
+    }
     // A seat that cannot be adopted will expire with its old session, at a time that we cannot know.
     let refused = scene.memory.fault(Step::ADOPT).is_some_and(|fault| fault.kind == FaultKind::Refused);
     disconnected.filter(|_| refused && !head.seat.held)
@@ -37,11 +45,12 @@ pub fn seat_trouble(scene: &Scene<'_>, claim: &Claim) -> Option<EndReason> {
 
 /// Children that spoil the election for Curator's clients as much as for us.
 pub fn path_trouble(scene: &Scene<'_>) -> Option<Problem> {
-    let (mode, places) = (scene.election.spec.mode, scene.places());
-    if let Some(other) = places.iter().find(|place| place.seat.recipe().is_some_and(|recipe| recipe != mode)) {
+    let places = scene.places();
+    if let Some(other) = other_recipe(scene) {
         let message = format!(
-            "\"{}\" uses another recipe than {mode:?} on this path, and each recipe elects a leader of its own; use the same one, or another path",
-            other.seat.id()
+            "\"{}\" uses another recipe than {} on this path, and each recipe elects a leader of its own; use the same one, or another path",
+            other.seat.id(),
+            if scene.observes() { "the first seat".to_owned() } else { format!("{:?}", scene.election.spec.mode) },
         );
         return Some(Problem { reason: "MixedRecipes", message });
     }
@@ -55,11 +64,22 @@ pub fn path_trouble(scene: &Scene<'_>) -> Option<Problem> {
 }
 
 pub fn unsafe_keep(scene: &Scene<'_>) -> Option<Problem> {
-    let keeps = scene.election.spec.when_disconnected == WhenDisconnected::Keep;
+    let keeps = scene.election.spec.when_disconnected == WhenDisconnected::Keep && !scene.observes();
     let foreign = scene.places().iter().find(|place| keeps && !place.ours && place.seat.recipe().is_some())?;
     let message = format!(
         "whenDisconnected is Keep, so the foreign contender \"{}\" could lead beside a kept leader; use Demote",
         foreign.seat.id()
     );
     Some(Problem { reason: "KeepWithForeignSeats", message })
+}
+
+/// A seat that is in a queue of its own. The locks of all three libraries can be made to share one.
+pub fn other_recipe<'a>(scene: &Scene<'a>) -> Option<Place<'a>> {
+    let is_latch = |place: &Place<'_>| place.seat.recipe().map(|recipe| recipe == Recipe::Latch);
+    let ours = if scene.observes() {
+        scene.places().iter().find_map(is_latch)?
+    } else {
+        scene.election.spec.mode == Mode::Latch
+    };
+    scene.places().iter().find(|place| is_latch(place).is_some_and(|theirs| theirs != ours)).copied()
 }

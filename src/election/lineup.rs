@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    NewSeat, Pod, Reseat, Step,
-    queue::{self, Tag},
+    NewSeat, Pod, Reseat, Step, health,
+    queue::{self, Seat, Tag},
     request::Request,
     scene::{Place, Scene},
     term::{Stage, Term},
@@ -30,6 +30,14 @@ impl<'a> Lineup<'a> {
     /// `None` while the queue is not known.
     pub fn of(scene: &Scene<'a>, term: Option<Term<'a>>, request: &Request<'a>) -> Option<Self> {
         let places = scene.queue.as_ref()?;
+        if scene.observes() {
+            let fit = |head: &Place<'_>| {
+                head.pod.is_some_and(|pod| scene.is_eligible(pod)) && health::other_recipe(scene).is_none()
+            };
+            let heir = places.first().copied().filter(fit).filter(|_| turn::rejoin_at(scene, term).is_none());
+            let seated = places.iter().filter_map(|place| Some(place.pod?.tag)).collect();
+            return Some(Self { heir, seated, ..Self::default() });
+        }
         let claimed = |place: &Place<'_>| term.is_some_and(|term| term.claim.seat == place.seat.name);
         let running = term.is_some_and(|term| !term.is_over());
         let spent = term.is_some_and(|term| is_spent(scene, term, request)) && places.iter().any(claimed);
@@ -103,10 +111,10 @@ impl<'a> Lineup<'a> {
         }
     }
 
-    /// The first seat in the queue, if it stays and this session holds it.
-    pub fn head(&self) -> Option<(&'a str, &'a Arc<Pod>)> {
-        let head = self.heir.filter(|heir| !self.vacates && heir.seat.held)?;
-        Some((&head.seat.name, head.pod?))
+    /// The first seat in the queue, if it stays and is a member's.
+    pub fn head(&self) -> Option<(&'a Seat, &'a Arc<Pod>)> {
+        let head = self.heir.filter(|_| !self.vacates)?;
+        Some((head.seat, head.pod?))
     }
 
     pub fn is_seated(&self, pod: &Pod) -> bool {
@@ -156,8 +164,13 @@ pub fn adopt(scene: &Scene<'_>) -> Option<Step> {
         let payload = member.map_or_else(|| place.seat.payload.clone(), |pod| scene.participant_id(pod).into_bytes());
         (!place.seat.held || payload != place.seat.payload).then(|| NewSeat { name: place.seat.name.clone(), payload })
     };
-    let seats: Vec<NewSeat> =
-        scene.places().iter().filter(|place| place.ours).filter_map(renewed).take(Reseat::BATCH).collect();
+    let seats: Vec<NewSeat> = scene
+        .places()
+        .iter()
+        .filter(|place| place.ours && !scene.observes())
+        .filter_map(renewed)
+        .take(Reseat::BATCH)
+        .collect();
     (!seats.is_empty()).then_some(Step::Adopt(seats))
 }
 

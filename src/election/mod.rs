@@ -14,6 +14,7 @@ mod marks;
 mod memory;
 mod news;
 mod notify;
+mod observe;
 mod probe;
 pub mod queue;
 mod report;

@@ -1,16 +1,20 @@
 //! Seats, named and ordered as Curator does.
 
+use k8s_openapi::jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use crate::api::{self, Mode, Uid, text::printable};
 
 /// A child of the election's path. Curator filters none out, so every child counts as a seat.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Seat {
     pub name: String,
     pub payload: Vec<u8>,
     /// It lives as long as this replica's present session.
     pub held: bool,
+    pub czxid: i64,
+    /// When its payload was written, by ZooKeeper's clock.
+    pub written: Timestamp,
 }
 
 /// Half of the UUID in a seat's name: a hash of the election's UID, or of the pod's.
@@ -21,20 +25,41 @@ pub struct Tag(u64);
 
 impl Tag {
     pub fn of(uid: &Uid) -> Self {
-        Self(Sha256::digest(&uid.0).iter().take(8).fold(0, |tag, byte| tag << 8 | u64::from(*byte)))
+        Self::of_bytes(uid.0.as_bytes())
+    }
+
+    fn of_bytes(bytes: &[u8]) -> Self {
+        Self(Sha256::digest(bytes).iter().take(8).fold(0, |tag, byte| tag << 8 | u64::from(*byte)))
     }
 }
 
-fn lock_name(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Latch => "latch-",
-        Mode::Selector => "lock-",
+/// The kind of contender that a seat's name shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Recipe {
+    /// kazoo's Election and Lock.
+    Kazoo,
+    /// go-zookeeper's Lock.
+    Go,
+    Latch,
+    /// Curator's LeaderSelector and InterProcessMutex.
+    Lock,
+    /// No queue: whoever created the one node leads.
+    SingleNode,
+}
+
+impl Recipe {
+    pub fn of(mode: Mode) -> Self {
+        if mode == Mode::Selector { Self::Lock } else { Self::Latch }
+    }
+
+    fn lock_name(self) -> &'static str {
+        if self == Self::Latch { "latch-" } else { "lock-" }
     }
 }
 
 /// The name of a pod's seat, up to the sequence number that the server appends.
 pub fn seat_prefix(mode: Mode, election: Tag, pod: Tag) -> String {
-    format!("_c_{}-{}", uuid::Uuid::from_u64_pair(election.0, pod.0), lock_name(mode))
+    format!("_c_{}-{}", uuid::Uuid::from_u64_pair(election.0, pod.0), Recipe::of(mode).lock_name())
 }
 
 impl Seat {
@@ -46,12 +71,39 @@ impl Seat {
     }
 
     /// The recipe that makes such names. `None` for a child that is no contender's.
-    pub fn recipe(&self) -> Option<Mode> {
-        [Mode::Latch, Mode::Selector].into_iter().find(|mode| {
-            self.name
-                .rsplit_once(lock_name(*mode))
-                .is_some_and(|(_, sequence)| sequence.len() >= 10 && sequence.parse::<i32>().is_ok())
-        })
+    pub fn recipe(&self) -> Option<Recipe> {
+        if self.name.starts_with('/') {
+            return Some(Recipe::SingleNode);
+        }
+        let (stem, _) = self.split()?;
+        // Go's UUID has no dashes.
+        let go =
+            stem.strip_prefix("_c_").and_then(|stem| stem.strip_suffix("-lock-")).is_some_and(|uuid| uuid.len() == 32);
+        let endings = [
+            ("__lock__", Recipe::Kazoo),
+            ("latch-", Recipe::Latch),
+            ("lock-", if go { Recipe::Go } else { Recipe::Lock }),
+        ];
+        endings.into_iter().find_map(|(ending, recipe)| stem.ends_with(ending).then_some(recipe))
+    }
+
+    pub fn sequence(&self) -> Option<i32> {
+        self.split().map(|(_, sequence)| sequence)
+    }
+
+    /// A sequence number has ten digits, and a sign once it has overflowed.
+    fn split(&self) -> Option<(&str, i32)> {
+        let (stem, digits) = self.name.split_at_checked(self.name.len().checked_sub(10)?)?;
+        let number: i64 = digits.parse().ok()?;
+        match stem.strip_suffix('-').filter(|stem| stem.ends_with(['-', '_'])) {
+            Some(stem) => Some((stem, (-number).try_into().ok()?)),
+            None => Some((stem, number.try_into().ok()?)),
+        }
+    }
+
+    /// Stands for an election that is one ephemeral node. Its name is no child's, and changes with the node's holder.
+    pub fn single_node(self) -> Self {
+        Self { name: format!("/{}-{:016x}", self.czxid, Tag::of_bytes(&self.payload).0), ..self }
     }
 
     pub fn id(&self) -> String {
@@ -60,9 +112,11 @@ impl Seat {
 }
 
 /// Curator compares, as text, what follows the last lock name, or else the whole name. Ties keep the server's order.
-pub fn ordered(mode: Mode, children: &[Seat]) -> Vec<&Seat> {
+pub fn ordered(recipe: Recipe, children: &[Seat]) -> Vec<&Seat> {
     let mut seats: Vec<&Seat> = children.iter().collect();
-    seats.sort_by_cached_key(|&seat| seat.name.rsplit_once(lock_name(mode)).map_or(seat.name.as_str(), |(_, key)| key));
+    seats.sort_by_cached_key(|&seat| {
+        seat.name.rsplit_once(recipe.lock_name()).map_or(seat.name.as_str(), |(_, key)| key)
+    });
     seats
 }
 
@@ -71,7 +125,7 @@ mod tests {
     use super::*;
 
     fn seat(name: &str) -> Seat {
-        Seat { name: name.to_owned(), payload: Vec::new(), held: false }
+        Seat { name: name.to_owned(), ..Seat::default() }
     }
 
     #[test]
@@ -90,7 +144,7 @@ mod tests {
     fn order_is_curators_also_for_children_that_are_no_seats() {
         let names = ["config", "_c_a-latch-0000000002", "_c_b-lock-0000000000", "_c_latch-z-latch-0000000001", ".meta"];
         let children = names.map(seat);
-        let sorted: Vec<&str> = ordered(Mode::Latch, &children).iter().map(|seat| seat.name.as_str()).collect();
+        let sorted: Vec<&str> = ordered(Recipe::Latch, &children).iter().map(|seat| seat.name.as_str()).collect();
         assert_eq!(sorted, [names[4], names[3], names[1], names[2], names[0]]);
     }
 }

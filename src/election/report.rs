@@ -6,6 +6,7 @@ use super::{
     Connection,
     conditions::{self, Progress},
     notify,
+    observe::Mismatch,
     request::Request,
     scene::{Place, Scene},
     term::{Stage, Term},
@@ -79,7 +80,13 @@ fn leader<'a>(scene: &Scene<'a>, term: Option<Term<'a>>) -> Option<Leader> {
     }
     let foreign = reported.filter(|leader| leader.pod.is_none() && !scene.is_cut_off());
     let Some(queue) = &scene.queue else { return foreign.cloned() };
-    let id = queue.first().filter(|head| !head.ours && head.seat.recipe().is_some())?.seat.id();
+    let id = queue
+        .first()
+        .filter(|head| {
+            !head.ours && head.seat.recipe().is_some() && !matches!(head.mismatch, Some(Mismatch::Stale(_)))
+        })?
+        .seat
+        .id();
     let since =
         foreign.filter(|leader| leader.id == id).map_or(MicroTime(scene.now.wall), |leader| leader.since.clone());
     Some(Leader { id, pod: None, since })

@@ -30,6 +30,9 @@ pub fn judge<'a>(scene: &Scene<'a>) -> Request<'a> {
         Request::Refused(RefusedRequest { step_down: step_down.clone(), successor: successor.clone(), message })
     };
 
+    if scene.observes() {
+        return refuse("in mode Observe the application decides who leads, so a step-down does not apply".to_owned());
+    }
     let token = match text.parse::<Token>() {
         Ok(token) => token,
         Err(error) => return refuse(format!("{} is \"{step_down}\", but {error}", keys::STEP_DOWN)),

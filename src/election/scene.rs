@@ -4,9 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Connection, Election, Facts, Marks, Memory, Now, Pod,
-    queue::{self, Seat, Tag},
+    observe::{self, Mismatch},
+    queue::{self, Recipe, Seat, Tag},
 };
-use crate::api::{self, Uid, keys::PodKey, template, text::printable};
+use crate::api::{self, Claim, Mode, Uid, keys::PodKey, template, text::printable};
 
 pub struct Scene<'a> {
     pub facts: &'a Facts,
@@ -25,6 +26,14 @@ pub struct Place<'a> {
     pub ours: bool,
     /// Who sits there, if the seat is ours and the pod still exists.
     pub pod: Option<&'a Arc<Pod>>,
+    /// In mode Observe, why the seat is not ours.
+    pub mismatch: Option<Mismatch<'a>>,
+}
+
+impl Place<'_> {
+    pub fn is_claimed(&self, claim: &Claim) -> bool {
+        self.seat.name == claim.seat && self.pod.is_some_and(|pod| pod.uid == claim.pod_uid)
+    }
 }
 
 impl<'a> Scene<'a> {
@@ -34,11 +43,19 @@ impl<'a> Scene<'a> {
         let pods: BTreeMap<Tag, &Arc<Pod>> = facts.pods.iter().map(|pod| (pod.tag, pod)).collect();
         let place = |seat: &'a Seat| {
             let occupant = seat.occupant(tag);
-            Place { seat, ours: occupant.is_some(), pod: occupant.and_then(|tag| pods.get(&tag).copied()) }
+            Place {
+                seat,
+                ours: occupant.is_some(),
+                pod: occupant.and_then(|tag| pods.get(&tag).copied()),
+                mismatch: None,
+            }
         };
         let mut scene = Self { facts, memory, now, election, tag, queue: None };
         if let Some(children) = facts.zookeeper.children.as_deref().filter(|_| !scene.is_cut_off()) {
-            scene.queue = Some(queue::ordered(election.spec.mode, children).into_iter().map(place).collect());
+            scene.queue = Some(match election.spec.mode {
+                Mode::Observe => observe::places(&scene, children),
+                mode => queue::ordered(Recipe::of(mode), children).into_iter().map(place).collect(),
+            });
         }
         scene
     }
@@ -52,6 +69,10 @@ impl<'a> Scene<'a> {
     /// Our seats may be gone, and we would not know.
     pub fn is_cut_off(&self) -> bool {
         self.connection() == Connection::Lost || self.facts.zookeeper.problem.is_some()
+    }
+
+    pub fn observes(&self) -> bool {
+        self.election.spec.mode == Mode::Observe
     }
 
     pub fn places(&self) -> &[Place<'a>] {
@@ -83,7 +104,9 @@ impl<'a> Scene<'a> {
 
     /// The id as status shows it.
     pub fn shown_id(&self, pod: &Pod) -> String {
-        printable(&self.participant_id(pod), api::MAX_ID)
+        let reported = || self.election.status.leader.as_ref().map(|leader| leader.id.clone());
+        let observed = self.observes().then(|| self.seat_of(pod).map(Seat::id).or_else(reported)).flatten();
+        observed.unwrap_or_else(|| printable(&self.participant_id(pod), api::MAX_ID))
     }
 
     pub fn seat_of(&self, pod: &Pod) -> Option<&'a Seat> {

@@ -116,6 +116,8 @@ pub struct RawPod {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct PodSpec {
+    hostname: Option<String>,
+    subdomain: Option<String>,
     containers: Vec<Container>,
     init_containers: Vec<Container>,
 }
@@ -132,6 +134,8 @@ struct PodStatus {
     phase: String,
     #[serde(rename = "podIP")]
     pod_ip: String,
+    #[serde(rename = "podIPs")]
+    pod_ips: Vec<core::PodIP>,
     conditions: Vec<PodCondition>,
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
@@ -148,6 +152,13 @@ struct PodCondition {
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
     restart_count: i32,
+    state: ContainerState,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct ContainerState {
+    running: core::ContainerStateRunning,
 }
 
 impl Object for Pod {
@@ -165,16 +176,26 @@ impl Object for Pod {
         let containers = status.container_statuses.iter().chain(&status.init_container_statuses);
         let ports = spec.containers.into_iter().chain(spec.init_containers).flat_map(|container| container.ports);
         let ports = ports.filter(|port| port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP"));
+        let name = metadata.name.take();
+        let created = metadata.creation_timestamp.take().map(|time| time.0).unwrap_or_default();
+        let starts =
+            status.container_statuses.iter().filter_map(|container| container.state.running.started_at.as_ref());
+        let address =
+            |text: &str| text.parse().ok().filter(|_| !matches!(status.phase.as_str(), "Succeeded" | "Failed"));
         let uid = uid(&metadata);
         Self {
-            name: metadata.name.take().unwrap_or_default(),
             tag: Tag::of(&uid),
             uid,
             version: version(&metadata),
-            created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
+            created,
+            started: starts.map(|time| time.0).min().unwrap_or(created),
+            hostname: spec.hostname.filter(|hostname| Some(hostname) != name.as_ref()),
+            subdomain: spec.subdomain,
             labels: metadata.labels.unwrap_or_default(),
+            name: name.unwrap_or_default(),
             marks,
-            ip: status.pod_ip.parse().ok().filter(|_| !matches!(status.phase.as_str(), "Succeeded" | "Failed")),
+            ip: address(&status.pod_ip),
+            second_ip: status.pod_ips.get(1).and_then(|second| address(&second.ip)),
             ports: ports.filter_map(|port| Some((port.name?, port.container_port.try_into().ok()?))).collect(),
             ready: status.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True"),
             terminating: metadata.deletion_timestamp.is_some(),

@@ -58,7 +58,11 @@ impl Shared {
             reason: "UnknownEnsemble",
             message: format!("the operator's settings have no ensemble named {name:?}"),
         })?;
-        Ok(Seats::new(ensemble.clone(), settings.locate(&election.namespace, &election.spec.path)?))
+        Ok(Seats::new(
+            ensemble.clone(),
+            settings.locate(&election.namespace, &election.spec.path)?,
+            election.spec.mode == api::Mode::Observe,
+        ))
     }
 }
 

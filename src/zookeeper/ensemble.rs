@@ -6,7 +6,6 @@ use std::{
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use parking_lot::Mutex;
 use tokio::{
     sync::watch,
     time::{sleep, sleep_until},
@@ -32,8 +31,7 @@ const REVIEW_EVERY: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub struct Ensemble {
     pub(super) state: watch::Receiver<State>,
-    /// The paths of running elections, whose ACLs must follow a new digest password.
-    paths: Arc<Mutex<Vec<Weak<ZkPath>>>>,
+    paths: watch::Sender<Vec<Weak<ZkPath>>>,
 }
 
 #[derive(Clone)]
@@ -51,7 +49,8 @@ struct Keeper {
     marker_folder: String,
     authority: Authority,
     state: watch::Sender<State>,
-    paths: Arc<Mutex<Vec<Weak<ZkPath>>>>,
+    /// Where running elections have seats. Only they need a marker, and their ACLs must follow a new digest password.
+    paths: watch::Sender<Vec<Weak<ZkPath>>>,
 }
 
 /// Why a session was given up.
@@ -80,7 +79,7 @@ impl Ensemble {
         });
         // Two ensembles may well be the same servers, with different prefixes. They must not delete each other's marker.
         let marker_folder = access.marker_path.child(&format!("{installation}_{name}"));
-        let ensemble = Self { state: handle, paths: Arc::default() };
+        let ensemble = Self { state: handle, paths: watch::Sender::default() };
         let keeper = Keeper { marker_folder, access, authority, state, paths: ensemble.paths.clone() };
         tokio::spawn(keeper.run().instrument(info_span!(parent: None, "zookeeper", ensemble = name)));
         ensemble
@@ -90,11 +89,12 @@ impl Ensemble {
         self.state.borrow().connection
     }
 
-    pub(super) fn register(&self, path: ZkPath) -> Arc<ZkPath> {
-        let (path, mut paths) = (Arc::new(path), self.paths.lock());
-        paths.retain(|path| path.strong_count() > 0);
-        paths.push(Arc::downgrade(&path));
-        path
+    /// Says that seats are written under this path, for as long as it is not dropped.
+    pub(super) fn register(&self, path: &Arc<ZkPath>) {
+        self.paths.send_modify(|paths| {
+            paths.retain(|path| path.strong_count() > 0);
+            paths.push(Arc::downgrade(path));
+        });
     }
 }
 
@@ -112,7 +112,7 @@ impl Keeper {
                     () = self.announce_loss() => None,
                 };
             }
-            // It was left running until now: if it came back, it kept its seats for the new session to adopt.
+            // It was left running until now: if it came back, its seats have a whole timeout in which to be adopted.
             drop(unproved.take());
             let Some((session, sent)) = next.take() else { return };
             let (session, granted) = (Arc::new(session), |session: &Session| session.client.session_timeout());
@@ -127,6 +127,7 @@ impl Keeper {
 
             let end = tokio::select! {
                 end = self.keep_alive(&session) => end,
+                end = self.fence_when_needed(&session) => end,
                 opened = self.replace(&session) => {
                     next = Some(opened);
                     End::Replaced
@@ -153,6 +154,38 @@ impl Keeper {
         }
     }
 
+    /// Gives the session its marker once something is to be written. Returns if the tenure ends before that, since
+    /// no later writer could then end the session.
+    async fn fence_when_needed(&self, session: &Session) -> End {
+        let (mut last_complaint, mut paths) = (String::new(), self.paths.subscribe());
+        if session.marker().is_none() && !session.finds_markers(&self.marker_folder).await {
+            tokio::select! {
+                _ = paths.wait_for(|paths| !paths.is_empty()) => {}
+                () = self.authority.ended() => {}
+            }
+        }
+        // A marker made without the Lease would shut out the replica that has it.
+        while session.marker().is_none() && self.authority.regained().await {
+            let obstacle = session.fence(&self.marker_folder).await.err();
+            let failed = obstacle.is_some();
+            self.report(obstacle, &mut last_complaint);
+            if failed {
+                sleep(self.access.slowest_retry).await;
+            }
+        }
+        self.state.send_modify(|_| {});
+        if session.marker().is_none() { End::Fenced } else { std::future::pending().await }
+    }
+
+    fn report(&self, obstacle: Option<Obstacle>, last_complaint: &mut String) {
+        obstacle.iter().for_each(|obstacle| complain(last_complaint, obstacle.message().to_owned()));
+        let problem = match obstacle {
+            Some(Obstacle::Lasting(problem)) => Some(problem),
+            _ => None,
+        };
+        self.state.send_if_modified(|state| std::mem::replace(&mut state.problem, problem) != state.problem);
+    }
+
     /// Opens another session beside this one, once the credentials have changed or a proof is overdue. The old one
     /// goes on until that succeeds, so a bad rotation harms nothing, and a server that is cut off costs no term.
     async fn replace(&self, session: &Session) -> Opened {
@@ -164,7 +197,7 @@ impl Keeper {
             let overdue = proved.elapsed() > timing::proof_interval(timeout) + timing::silence(timeout) / 2;
             let attempt = match self.access.credentials() {
                 _ if !self.authority.is_held() => continue,
-                _ if overdue => self.try_open(session.credentials.clone()).await,
+                _ if overdue => self.try_open(session.credentials.clone(), Some(session)).await,
                 Ok(credentials) if credentials == session.credentials => continue,
                 Ok(credentials) => self.rotate(session, credentials).await,
                 Err(why) => Err(Obstacle::lasting("BadCredentials", why)),
@@ -181,12 +214,12 @@ impl Keeper {
 
     async fn rotate(&self, old: &Session, credentials: Credentials) -> Result<Opened, Obstacle> {
         let users = old.credentials.digest_id().zip(credentials.digest_id()).filter(|(old, new)| old != new);
-        let in_use = self.paths.lock().iter().filter_map(Weak::upgrade).collect::<Vec<_>>();
+        let in_use = self.paths.borrow().iter().filter_map(Weak::upgrade).collect::<Vec<_>>();
         let paths: Vec<String> = in_use.iter().map(ToString::to_string).chain([self.marker_folder.clone()]).collect();
         if let Some((from, to)) = &users {
             old.pass_on_rights(&paths, from, to, true).await;
         }
-        let opened = self.try_open(credentials).await?;
+        let opened = self.try_open(credentials, Some(old)).await?;
         if let Some((from, to)) = &users {
             opened.0.pass_on_rights(&paths, from, to, false).await;
         }
@@ -216,26 +249,29 @@ impl Keeper {
                 break;
             }
             let attempt = async {
-                self.try_open(self.access.credentials().map_err(|why| Obstacle::lasting("BadCredentials", why))?).await
+                self.try_open(self.access.credentials().map_err(|why| Obstacle::lasting("BadCredentials", why))?, None)
+                    .await
             };
             let obstacle = match attempt.await {
                 Ok(opened) => return Some(opened),
                 Err(obstacle) => obstacle,
             };
-            complain(&mut last_complaint, obstacle.message().to_owned());
-            let problem = match obstacle {
-                Obstacle::Lasting(problem) => Some(problem),
-                Obstacle::Passing(_) => None,
-            };
-            self.state.send_if_modified(|state| std::mem::replace(&mut state.problem, problem) != state.problem);
+            self.report(Some(obstacle), &mut last_complaint);
             sleep(pause.min(slowest_retry)).await;
         }
         None
     }
 
-    async fn try_open(&self, credentials: Credentials) -> Result<Opened, Obstacle> {
-        let mut session = Session::connect(&self.access, credentials).await?;
-        // Connecting can take long, and a marker made without the Lease would shut out the replica that has it.
+    /// A session that replaces one with a marker gets its own at once, so that it is known to be as good.
+    async fn try_open(&self, credentials: Credentials, replacing: Option<&Session>) -> Result<Opened, Obstacle> {
+        let session = Session::connect(&self.access, credentials).await?;
+        if replacing.and_then(Session::marker).is_none() {
+            let sent = Instant::now();
+            return match tokio::time::timeout_at(session.safe_until(sent).into(), session.prove()).await {
+                Ok(Ok(_)) => Ok((session, sent)),
+                _ => Err(Obstacle::Passing("a new session got no answer".to_owned())),
+            };
+        }
         if !self.authority.is_held() {
             return Err(Obstacle::Passing("this replica's Lease lapsed while it connected".to_owned()));
         }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::sleep};
 use zookeeper_client::{CreateMode, Error, MultiWriteError, MultiWriteResult, OneshotWatcher, Stat};
@@ -30,6 +31,8 @@ const RETRY_REFUSED: Duration = Duration::from_secs(2);
 pub struct Seats {
     ensemble: Ensemble,
     path: Arc<ZkPath>,
+    /// Nothing is written, so no marker is needed.
+    observes: bool,
     view: Mutex<View>,
     /// Held across a read, or a write and the read after it, so that an older view never replaces a newer one.
     turn: tokio::sync::Mutex<()>,
@@ -53,26 +56,33 @@ impl View {
 }
 
 impl Seats {
-    pub fn new(ensemble: Ensemble, path: ZkPath) -> Self {
-        let path = ensemble.register(path);
-        Self { ensemble, path, view: Mutex::default(), turn: tokio::sync::Mutex::default(), unsure: Notify::new() }
+    pub fn new(ensemble: Ensemble, path: ZkPath, observes: bool) -> Self {
+        let path = Arc::new(path);
+        if !observes {
+            ensemble.register(&path);
+        }
+        Self {
+            ensemble,
+            path,
+            observes,
+            view: Mutex::default(),
+            turn: tokio::sync::Mutex::default(),
+            unsure: Notify::new(),
+        }
     }
 
     pub fn facts(&self) -> ZooKeeper {
         let (state, view) = (self.ensemble.state.borrow(), self.view.lock());
         let view = state.session.as_ref().filter(|session| view.is_of(session)).map(|_| &*view);
+        // With a session, the problem is with the marker. Without one, it is no cause to demote while the seats are safe.
+        let affected = if state.session.is_some() { !self.observes } else { state.connection == Connection::Lost };
         ZooKeeper {
             connection: state.connection,
             safe_until: state.safe_until,
             short_timeout: state.short_timeout,
             path: Some(ZkPath::clone(&self.path)),
             children: view.and_then(|view| view.children.clone()),
-            // While the seats are still safe, what kept one attempt from connecting is no cause to demote.
-            problem: state
-                .problem
-                .clone()
-                .filter(|_| state.connection == Connection::Lost)
-                .or_else(|| view?.problem.clone()),
+            problem: state.problem.clone().filter(|_| affected).or_else(|| view?.problem.clone()),
         }
     }
 
@@ -93,7 +103,16 @@ impl Seats {
     }
 
     async fn next_session(&self) -> Option<Arc<Session>> {
-        self.ensemble.state.clone().wait_for(|state| state.session.is_some()).await.ok()?.session.clone()
+        // A writer reads only after its marker has shut out the writers before it.
+        let usable = |session: &Arc<Session>| self.observes || session.marker().is_some();
+        self.ensemble
+            .state
+            .clone()
+            .wait_for(|state| state.session.as_ref().is_some_and(usable))
+            .await
+            .ok()?
+            .session
+            .clone()
     }
 
     /// Only one-shot watches are used: the client does not restore a persistent one after a reconnect.
@@ -137,6 +156,10 @@ impl Seats {
             }
             let (names, stat, watcher) = self.list(session, watch).await?;
             bounded(stat)?;
+            if self.observes && stat.is_some_and(|stat| stat.ephemeral_owner != 0) {
+                let (data, stat, watcher) = session.client.get_and_watch_data(self.path.as_str()).await?;
+                return Ok((vec![seat(session, String::new(), &data, stat).single_node()].into(), None, Some(watcher)));
+            }
             let known =
                 old.as_ref().map(|(seats, old_stat)| unchanged(seats, old_stat.zip(stat), &names)).unwrap_or_default();
             let seats = stream::iter(names).map(|name| self.seat(session, known.get(name.as_str()).copied(), name));
@@ -186,13 +209,10 @@ impl Seats {
             return Ok(Some(seat.clone()));
         }
         match session.client.get_data(&self.path.child(&name)).await {
-            Ok((data, stat)) => {
-                let payload = data[..data.len().min(MAX_PAYLOAD)].to_vec();
-                Ok(Some(Seat { name, payload, held: stat.ephemeral_owner == session.client.session_id().0 }))
-            }
+            Ok((data, stat)) => Ok(Some(seat(session, name, &data, stat))),
             Err(Error::NoNode) => Ok(None),
             // A seat that we may not read still has its place in the queue.
-            Err(Error::NoAuth) => Ok(Some(Seat { name, payload: Vec::new(), held: false })),
+            Err(Error::NoAuth) => Ok(Some(Seat { name, ..Seat::default() })),
             Err(error) => Err(error),
         }
     }
@@ -259,7 +279,7 @@ impl Seats {
             }
             Step::TakeToken { seat: name } => {
                 multi.add_check_version(&seat(name), -1)?;
-                multi.add_set_data(&session.marker, &[], None)?;
+                multi.add_set_data(session.marker().unwrap_or_default(), &[], None)?;
             }
             _ => return Err(Error::BadArguments(&"this is no step for ZooKeeper").into()),
         }
@@ -268,7 +288,9 @@ impl Seats {
 
     /// Removes all of an election's seats, waiting for ZooKeeper if need be. Its pods must have been released.
     pub async fn vacate(&self, election: Tag) {
-        while let Some(session) = self.next_session().await {
+        while !self.observes
+            && let Some(session) = self.next_session().await
+        {
             match session.bound(self.read(&session, false)).await {
                 Some(Ok(_)) => {}
                 Some(Err(fault)) if fault.kind == FaultKind::Refused => return,
@@ -287,6 +309,16 @@ impl Seats {
                 sleep(RETRY_REFUSED).await;
             }
         }
+    }
+}
+
+fn seat(session: &Session, name: String, data: &[u8], stat: Stat) -> Seat {
+    Seat {
+        name,
+        payload: data[..data.len().min(MAX_PAYLOAD)].to_vec(),
+        held: stat.ephemeral_owner == session.client.session_id().0,
+        czxid: stat.czxid,
+        written: Timestamp::from_millisecond(stat.mtime).unwrap_or_default(),
     }
 }
 

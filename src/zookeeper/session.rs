@@ -1,6 +1,9 @@
 //! A session, and the marker that lets it write.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::OnceLock,
+    time::{Duration, Instant},
+};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{
@@ -23,7 +26,8 @@ pub struct Session {
     pub client: Client,
     pub credentials: Credentials,
     /// The path of this writer's marker. A later writer deletes it, and from then on no seat write of ours succeeds.
-    pub marker: String,
+    /// A session that only observes has none.
+    marker: OnceLock<String>,
     acl: Vec<Acl>,
     abandoned: watch::Sender<bool>,
 }
@@ -100,14 +104,14 @@ impl Session {
         Ok(Self {
             client,
             credentials,
-            marker: String::new(),
+            marker: OnceLock::new(),
             acl: access.acl.entries(),
             abandoned: watch::Sender::new(false),
         })
     }
 
     /// Creates this writer's marker, then deletes those of the writers before it.
-    pub async fn fence(&mut self, folder: &str) -> Result<(), Obstacle> {
+    pub async fn fence(&self, folder: &str) -> Result<(), Obstacle> {
         // Sequence numbers start again when ZooKeeper loses its data, so they alone do not tell writers apart.
         let prefix = format!("writer-{}-", uuid::Uuid::new_v4().simple());
         let fence = async {
@@ -125,7 +129,7 @@ impl Session {
             Ok(format!("{folder}/{prefix}{sequence}"))
         };
         let fenced = timeout(self.client.session_timeout() / 2, fence).await.unwrap_or(Err(Error::Timeout));
-        self.marker = fenced.map_err(|error| {
+        let marker = fenced.map_err(|error| {
             let fault = Fault::from(error);
             let message = format!("cannot create the operator's marker under markerPath: {}", fault.message);
             match (fault.kind, self.credentials.scheme()) {
@@ -137,7 +141,18 @@ impl Session {
                 _ => Obstacle::Passing(message),
             }
         })?;
+        self.marker.get_or_init(|| marker);
         Ok(())
+    }
+
+    pub fn marker(&self) -> Option<&str> {
+        self.marker.get().map(String::as_str)
+    }
+
+    /// Whether an earlier writer is there, which keeps its seats alive until its marker is deleted.
+    pub async fn finds_markers(&self, folder: &str) -> bool {
+        let stat = timeout(self.client.session_timeout() / 4, self.client.check_stat(folder)).await;
+        matches!(stat, Ok(Ok(Some(stat))) if stat.num_children > 0)
     }
 
     pub fn options(&self, mode: CreateMode) -> CreateOptions<'_> {
@@ -176,7 +191,7 @@ impl Session {
     /// A multi whose first operation checks the marker.
     pub fn guarded(&self) -> Result<MultiWriter<'_>, Error> {
         let mut multi = self.client.new_multi_writer();
-        multi.add_check_version(&self.marker, -1)?;
+        multi.add_check_version(self.marker().ok_or(Error::NoAuth)?, -1)?;
         Ok(multi)
     }
 
@@ -184,8 +199,13 @@ impl Session {
     ///
     /// Being connected proves nothing: a server that is cut from its quorum answers reads and pings for a while.
     pub async fn prove(&self) -> Result<bool, Error> {
-        let (synced, marker) = futures::join!(self.client.sync("/"), self.client.check_stat(&self.marker));
-        synced.and(marker).map(|stat| stat.is_some())
+        let (synced, marker) =
+            futures::join!(self.client.sync("/"), self.client.check_stat(self.marker().unwrap_or("/")));
+        match synced.and(marker) {
+            // An observer need not be allowed to read the root.
+            Err(Error::NoAuth) if self.marker().is_none() => Ok(true),
+            marker => marker.map(|stat| stat.is_some()),
+        }
     }
 
     pub fn proof_interval(&self) -> Duration {

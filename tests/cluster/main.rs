@@ -14,6 +14,7 @@ mod install;
 mod latch;
 mod listeners;
 mod monitoring;
+mod observe;
 mod outages;
 mod probes;
 mod removal;

@@ -43,6 +43,8 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
                 json!({"mode": "Selector", "turns": {"maxSeconds": 0}}),
                 "maxSeconds in body should be greater than or equal to 1",
             ),
+            (json!({"mode": "Observe", "turns": {}}), "turns is for mode Selector only"),
+            (json!({"mode": "Observe", "probe": {"tcpSocket": {"port": 80}}}), "probe does not apply to mode Observe"),
             (json!({"probe": {}}), "a probe has either httpGet or tcpSocket"),
             (
                 json!({"probe": {"httpGet": {"port": 80}, "tcpSocket": {"port": 80}}}),

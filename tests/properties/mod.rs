@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::{
     api::{Mode, Uid, ZkPath, template, text::printable},
-    election::queue::{self, Seat, Tag},
+    election::queue::{self, Recipe, Seat, Tag},
     zookeeper::ConnectString,
 };
 
@@ -111,7 +111,7 @@ fn a_path_parses_just_when_the_server_takes_it_and_never_leaves_its_prefix() {
 #[test]
 fn our_seats_are_known_by_name_and_sort_by_sequence_whatever_else_is_there() {
     for_all(|rng| {
-        let seat = |name: String| Seat { name, payload: Vec::new(), held: false };
+        let seat = |name: String| Seat { name, ..Seat::default() };
         let mode = rng.choice([Mode::Latch, Mode::Selector]).unwrap();
         let [election, other, first, second] = [(); 4].map(|()| Tag::of(&Uid(rng.u64(..).to_string())));
         let (earlier, gap) = (rng.i32(0..1 << 30), rng.i32(1..1 << 30));
@@ -122,10 +122,16 @@ fn our_seats_are_known_by_name_and_sort_by_sequence_whatever_else_is_there() {
             seat(noise(rng)),
             seat(format!("_c_{}", noise(rng).repeat(9))),
         ];
-        assert_eq!((children[0].recipe(), children[0].occupant(other)), (Some(mode), None));
+        assert_eq!((children[0].recipe(), children[0].occupant(other)), (Some(Recipe::of(mode)), None));
+        assert!(
+            children.iter().all(|seat| seat
+                .recipe()
+                .is_none_or(|recipe| recipe == Recipe::SingleNode || seat.sequence().is_some()))
+        );
+        assert_eq!(children[0].sequence(), Some(earlier));
         rng.shuffle(&mut children);
         let occupants: Vec<Tag> =
-            queue::ordered(mode, &children).iter().filter_map(|seat| seat.occupant(election)).collect();
+            queue::ordered(Recipe::of(mode), &children).iter().filter_map(|seat| seat.occupant(election)).collect();
         assert_eq!(occupants, [first, second], "{children:?}");
     });
 }

@@ -48,8 +48,8 @@ pub struct Ledger {
 
 /// The pod that sits there, unless the seat is foreign.
 fn occupant(world: &World, node: &Node) -> Option<Tag> {
-    let seat = Seat { name: node.name.clone(), payload: Vec::new(), held: false };
-    world.ledger.elections.iter().find_map(|election| seat.occupant(*election))
+    let seat = Seat { name: node.name.clone(), ..Seat::default() };
+    node.process.map(|(pod, _)| pod).or(world.ledger.elections.iter().find_map(|election| seat.occupant(*election)))
 }
 
 impl World {
@@ -95,7 +95,7 @@ impl World {
         self.zookeeper.zxid += 1;
         self.ledger.highest_foreign = self.zookeeper.zxid;
         let (theirs, ours) = (Token(self.zookeeper.zxid), self.ledger.highest);
-        self.require(self.ledger.wiped || Some(theirs) > ours, || {
+        self.require(self.ledger.wiped || self.observes() || Some(theirs) > ours, || {
             format!("Fenced: another cluster's token {theirs} follows our {ours:?}")
         });
     }
@@ -146,6 +146,9 @@ impl World {
     pub fn check_claim(&mut self, old: &Status, new: &Status) {
         let Some((token, claim)) = new.term.zip(new.claim.as_ref()).filter(|_| new.term != old.term) else { return };
         self.require(new.term > old.term, || format!("Fenced: status.term fell from {:?} to {token}", old.term));
+        if self.observes() {
+            return self.count("observed terms");
+        }
         self.ledger.seats.insert((claim.pod_uid.clone(), token), self.ledger.births[&claim.seat]);
         let interval = self.api.election().and_then(|election| election.spec.turns?.interval_seconds).unwrap_or(0);
         let began = claim.since.0.as_millisecond();
@@ -166,7 +169,9 @@ impl World {
         let foreign = self.ledger.been_first.get(&pod.tag).copied();
         self.require(foreign.is_some(), || format!("Earned: {} was promoted, but its seat was never first", pod.name));
         let (highest, wiped, status_lost) = (self.ledger.highest, self.ledger.wiped, self.ledger.elections.len() > 1);
-        let rises = (Some(token) > highest || (wiped && status_lost)) && (Some(token.0) > foreign || wiped);
+        // An observer writes no zxid of its own, so only its status orders its tokens.
+        let by_zxid = !wiped && !self.observes();
+        let rises = (Some(token) > highest || (status_lost && !by_zxid)) && (Some(token.0) > foreign || !by_zxid);
         self.require(rises, || {
             format!("Fenced: token {token} follows our {highest:?} and another cluster's {foreign:?}")
         });

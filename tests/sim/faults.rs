@@ -80,10 +80,14 @@ impl World {
             let (max, interval) = (self.rng.choice(&seconds), self.rng.choice(&seconds));
             spec["turns"] = json!({"autoRequeue": self.chance(70), "maxSeconds": max, "intervalSeconds": interval});
         }
+        if spec["mode"].is_null() && self.climate != Climate::Partitions && self.chance(30) {
+            (spec["mode"], self.mode) = (json!("Observe"), Mode::Observe);
+            self.after(1, Self::run_applications);
+        }
         if self.chance(40) {
             spec["listener"] = json!({"port": 9090, "timeoutSeconds": 3});
         }
-        if self.chance(25) {
+        if !self.observes() && self.chance(25) {
             spec["probe"] = json!({"tcpSocket": {"port": 80}, "periodMilliseconds": 1000});
         }
         if storm && self.chance(15) {
@@ -119,6 +123,7 @@ impl World {
             tag: Tag::of(&uid),
             uid,
             created,
+            started: created,
             labels,
             ip,
             ready: true,
@@ -137,7 +142,7 @@ impl World {
                 failing_listeners: level(&[0, 20]),
                 ..Weather::default()
             };
-        } else {
+        } else if !self.observes() {
             self.foreigner_joins();
         }
         self.next_fault();
@@ -245,7 +250,11 @@ impl World {
             4 => for_a_while("is deselected", |pod, on| {
                 drop(pod.labels.insert("app".into(), if on { "other" } else { "web" }.into()))
             }),
-            5 => for_a_while("restarts a container", |pod, on| pod.restarts += i64::from(on)),
+            5 => {
+                note!(self, "pod {name} restarts its container");
+                let now = self.now().wall;
+                self.edit(&name, |pod: &mut Pod| (pod.restarts, pod.started) = (pod.restarts + 1, now));
+            }
             6 => {
                 note!(self, "pod {name} hangs for {length} ms");
                 self.weather.hung.insert(uid.clone());
@@ -275,14 +284,14 @@ impl World {
                     (it.step_down, it.successor) = (it.status.term.map(|term| term.to_string()), successor)
                 });
             }
-            6 => {
+            6 if !self.observes() => {
                 note!(self, "user: changes participantId");
                 let id = format!("{{name}}/{}", self.time);
                 self.edit(NAME, |it: &mut Election| {
                     (it.spec.participant_id, it.generation) = (Some(id), it.generation + 1)
                 });
             }
-            7 => {
+            6 | 7 => {
                 let role = if pod.marks(NAME).leads() { None } else { Some(keys::LEADER) };
                 note!(self, "user: sets the role of {} to {role:?}", pod.name);
                 self.ledger.forged.insert(pod.uid.clone());

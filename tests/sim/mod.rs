@@ -5,6 +5,7 @@
 //! It is compiled into the program's own tests, so that the crate need export nothing.
 
 mod api;
+mod application;
 mod checks;
 mod faults;
 mod replica;
@@ -61,9 +62,14 @@ fn promises_hold_in_every_history() {
         return println!("{}", tell(self::seeds().start, None));
     }
     // Histories in which nothing hard happens would pass, too.
-    for what in
-        ["terms", "foreign terms", "adoptions", "late promotions that failed", "seat writes that the marker stopped"]
-    {
+    for what in [
+        "terms",
+        "foreign terms",
+        "observed terms",
+        "adoptions",
+        "late promotions that failed",
+        "seat writes that the marker stopped",
+    ] {
         assert!(total.get(what).is_some_and(|count| *count > 0), "no history had any {what}");
     }
 }

@@ -15,7 +15,7 @@ use super::{
     replica::Replica,
     zookeeper::Ensemble,
 };
-use crate::election::Now;
+use crate::{api::Mode, election::Now};
 
 pub const NAME: &str = "web";
 pub const SESSION: u64 = 15_000;
@@ -47,6 +47,7 @@ pub struct World {
     pub rng: Rng,
     pub sabotage: Option<Sabotage>,
     pub climate: Climate,
+    pub mode: Mode,
     pub weather: Weather,
     pub api: Api,
     pub zookeeper: Ensemble,
@@ -77,6 +78,7 @@ impl World {
             agenda: BTreeMap::new(),
             scheduled: 0,
             climate: Climate::pick(&mut rng),
+            mode: Mode::Latch,
             rng,
             sabotage,
             weather: Weather::default(),

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::jiff::Timestamp;
+
+use super::application::Process;
 use super::world::{SESSION, Sabotage, World, note};
 use crate::election::{Fault, FaultKind, Outcome, Reseat, Step, queue::Seat};
 
 /// Zero is every foreign contender's.
 pub type SessionId = u64;
+pub const APPLICATION: SessionId = u64::MAX;
 
 #[derive(Default)]
 pub struct Ensemble {
@@ -28,6 +32,10 @@ pub struct Node {
     pub session: SessionId,
     /// Unlike the name it never comes back, and unlike the czxid it survives adoption.
     pub birth: u64,
+    czxid: i64,
+    written: Timestamp,
+    /// In mode Observe, who really made it.
+    pub process: Option<Process>,
 }
 
 impl Ensemble {
@@ -36,7 +44,13 @@ impl Ensemble {
         self.nodes
             .iter()
             .rev()
-            .map(|node| Seat { name: node.name.clone(), payload: node.payload.clone(), held: node.session == session })
+            .map(|node| Seat {
+                name: node.name.clone(),
+                payload: node.payload.clone(),
+                held: node.session == session,
+                czxid: node.czxid,
+                written: node.written,
+            })
             .collect()
     }
 
@@ -47,9 +61,17 @@ impl Ensemble {
 
 impl World {
     pub fn create_seat(&mut self, prefix: &str, payload: Vec<u8>, session: SessionId) {
-        let birth = self.api.next_version().0 as u64;
+        let (birth, written) = (self.api.next_version().0 as u64, self.now().wall);
         let zookeeper = &mut self.zookeeper;
-        zookeeper.nodes.push(Node { name: format!("{prefix}{:010}", zookeeper.sequence), payload, session, birth });
+        zookeeper.nodes.push(Node {
+            name: format!("{prefix}{:010}", zookeeper.sequence),
+            payload,
+            session,
+            birth,
+            czxid: zookeeper.zxid + 1,
+            written,
+            process: None,
+        });
         zookeeper.sequence += 1;
     }
 
@@ -100,6 +122,7 @@ impl World {
 
     pub fn multi(&mut self, session: SessionId, step: &Step) -> Outcome {
         let failed = |kind, why: &str| Outcome::Failed(Fault::new(kind, why));
+        self.require(!self.observes(), || "Observe: the operator wrote to ZooKeeper".into());
         if !self.zookeeper.sessions.contains_key(&session) {
             return failed(FaultKind::Unavailable, "session expired");
         }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::{
     api::{
-        Condition, EndReason,
+        Condition, EndReason, Mode,
         keys::{self, PodKey},
     },
     cli::output,
@@ -71,7 +71,7 @@ impl<'a> Patient<'a> {
         }
         self.check_ports();
         self.check_draining();
-        if self.election.spec.probe.is_none() {
+        if self.election.spec.probe.is_none() && !self.observes() {
             self.note(
                 Severity::Warning,
                 "no probe, so a leader on a lost node stays for about 50 seconds",
@@ -79,6 +79,10 @@ impl<'a> Patient<'a> {
             );
         }
         self.findings
+    }
+
+    fn observes(&self) -> bool {
+        self.election.spec.mode == Mode::Observe
     }
 
     fn note(&mut self, severity: Severity, message: impl Into<String>, remedy: &str) {
@@ -129,7 +133,7 @@ impl<'a> Patient<'a> {
         let retired_key = PodKey::Retired.of(&self.election.name);
         let staying = self.members.iter().copied().filter(|pod| pod.metadata.deletion_timestamp.is_none());
         let (retired, others): (Vec<&Pod>, Vec<&Pod>) =
-            staying.partition(|pod| pod.annotations().contains_key(&retired_key));
+            staying.partition(|pod| !self.observes() && pod.annotations().contains_key(&retired_key));
         let (eligible, unready): (Vec<&Pod>, Vec<&Pod>) = others.into_iter().partition(|pod| is_ready(pod));
         let (overall, each) = if eligible.is_empty() {
             (Severity::Problem, Severity::Problem)
@@ -141,7 +145,11 @@ impl<'a> Patient<'a> {
             self.note(
                 each,
                 format!("not ready: {}", list(&unready)),
-                "Only a Ready pod has a seat, so readiness must not depend on leading.",
+                if self.observes() {
+                    "Only a Ready pod gets a role and traffic."
+                } else {
+                    "Only a Ready pod has a seat, so readiness must not depend on leading."
+                },
             );
         }
         if !retired.is_empty() {
@@ -170,7 +178,12 @@ impl<'a> Patient<'a> {
                 format!("{standing}, but neither it nor another member passes the probe"),
                 "Either they are all down, or the operator cannot reach them: look for a NetworkPolicy.",
             ),
-            Some("HandingOver") => self.note(Severity::Warning, standing, ""),
+            Some("UnmatchedLeader" | "AmbiguousLeader") => self.note(
+                Severity::Problem,
+                status.condition(Condition::LEADER_ELECTED).map_or(standing, |elected| elected.message.clone()),
+                "No pod is labelled. If the id is a pod's, set spec.participantId to its form, as in {name}:8080.",
+            ),
+            Some("HandingOver" | "StaleSeat") => self.note(Severity::Warning, standing, ""),
             _ => self.note(Severity::Problem, standing, ""),
         }
         if let Some(past) = status

@@ -21,6 +21,16 @@ pub struct Java {
     events: Vec<String>,
 }
 
+pub async fn contender_classpath() -> String {
+    static CLASSES: OnceCell<String> = OnceCell::const_new();
+    let compile = async || {
+        let classes = lab_folder().join("classes").display().to_string();
+        run("javac", &["-cp", CLASSPATH.trim(), "-d", &classes, "tests/curator/Contender.java"]).await;
+        classes
+    };
+    format!("{}:{}", CLASSES.get_or_init(compile).await, CLASSPATH.trim())
+}
+
 impl World {
     /// `recipe` is `latch` or `selector`. Curator's namespace is the one that the operator's settings give.
     pub async fn java(&self, recipe: &str, path: &str, id: &str) -> Java {
@@ -28,13 +38,7 @@ impl World {
     }
 
     pub async fn java_on(&self, servers: &str, recipe: &str, path: &str, id: &str) -> Java {
-        static CLASSES: OnceCell<String> = OnceCell::const_new();
-        let compile = async || {
-            let classes = lab_folder().join("classes").display().to_string();
-            run("javac", &["-cp", CLASSPATH.trim(), "-d", &classes, "tests/curator/Contender.java"]).await;
-            classes
-        };
-        let classpath = format!("{}:{}", CLASSES.get_or_init(compile).await, CLASSPATH.trim());
+        let classpath = contender_classpath().await;
         let mut java = Command::new("java");
         java.args(JAVA_FLAGS).args(["-cp", &classpath, "Contender", servers, &self.namespace, recipe, path, id]);
         let mut child =

@@ -17,6 +17,7 @@ mod witness;
 mod world;
 mod zookeeper;
 
+pub use curator::contender_classpath;
 pub use elections::*;
 pub use link::*;
 pub use listener::*;

@@ -22,6 +22,7 @@ system_packages=(
   redis-check-rdb:redis-tools
   shellcheck:shellcheck
   strip:binutils
+  /usr/lib/python3/dist-packages/kazoo:python3-kazoo
   /usr/share/java/curator-recipes.jar:libcurator-recipes-java
   /usr/share/zookeeper/bin/zkServer.sh:zookeeper
 )

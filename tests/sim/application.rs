@@ -1,0 +1,44 @@
+//! For mode Observe: pods that contend by themselves, and whose seats outlive them.
+
+use super::{
+    world::{World, note},
+    zookeeper::APPLICATION,
+};
+use crate::{api::Mode, election::queue::Tag};
+
+/// A pod, and how often its container has restarted.
+pub type Process = (Tag, i64);
+
+impl World {
+    pub fn observes(&self) -> bool {
+        self.mode == Mode::Observe
+    }
+
+    /// Every process without a seat takes one, sooner or later.
+    pub fn run_applications(&mut self) {
+        let processes: Vec<(Process, String)> =
+            self.api.pods.values().map(|pod| ((pod.tag, pod.restarts), pod.name.clone())).collect();
+        for (process, name) in processes {
+            if self.zookeeper.nodes.iter().all(|node| node.process != Some(process)) && self.chance(60) {
+                note!(self, "the application in {name} takes a seat");
+                let prefix = format!("_c_{}-latch-", uuid::Uuid::from_u128(self.rng.u128(..)));
+                self.create_seat(&prefix, format!("http://{name}:8081").into_bytes(), APPLICATION);
+                self.zookeeper.nodes.last_mut().unwrap().process = Some(process);
+                self.commit();
+                self.expire_after_death(process);
+            }
+        }
+        self.after(700, Self::run_applications);
+    }
+
+    fn expire_after_death(&mut self, process: Process) {
+        if self.api.pods.values().any(|pod| (pod.tag, pod.restarts) == process) {
+            return self.after(2000, move |world| world.expire_after_death(process));
+        }
+        self.after(8000, move |world| {
+            note!(world, "the seat of a dead process expires");
+            world.zookeeper.nodes.retain(|node| node.process != Some(process));
+            world.commit();
+        });
+    }
+}
