@@ -46,12 +46,13 @@ fn bad_input_is_refused_with_its_cause() {
         (&["status"], 1, "cannot find the cluster: failed to read kubeconfig from '\"/nonexistent\"'"),
         (&["await"], 2, "cannot find the cluster"),
         (&["run"], 2, "--zookeeper <HOST:PORT[,...]>|--config <FILE>"),
-        (&["run", "--zookeeper=zk:x"], 2, "the port in \"zk:x\" is not a number"),
+        (&["run", "--zookeeper=zk:x"], 1, "the port in \"zk:x\" is not a number"),
+        (&["run", "--zookeeper=me:secret@zk"], 1, "a connect string must not hold credentials"),
         (&["run", "--config=/nonexistent"], 1, "cannot use the settings file \"/nonexistent\": No such file"),
     ] {
         let (code, output, error) = run_as("zoocrat", args);
         assert_eq!((code, output.as_str()), (expected_code, ""), "{args:?}");
-        assert!(error.contains(cause), "{args:?} gave: {error}");
+        assert!(error.contains(cause) && !error.contains("secret@"), "{args:?} gave: {error}");
     }
 }
 

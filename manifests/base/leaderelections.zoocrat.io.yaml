@@ -89,16 +89,17 @@ spec:
                 type: object
               mode:
                 default: Latch
-                description: 'The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Selector (LeaderSelector): a pod takes a turn, then hands over. Immutable.'
+                description: 'The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Selector (LeaderSelector): a pod takes a turn, then hands over. Or Observe: the application runs the election itself, and the operator only reads it. Immutable.'
                 enum:
                 - Latch
                 - Selector
+                - Observe
                 type: string
                 x-kubernetes-validations:
                 - message: 'mode is immutable: delete the election and create it again'
                   rule: self == oldSelf
               participantId:
-                description: The id that other contenders see for each pod (Curator's id). {name}, {namespace} and {ip} stand for the pod's. Unset means {name}.
+                description: The id that other contenders see for each pod (Curator's id). {name}, {namespace} and {ip} stand for the pod's. Unset means {name}. In mode Observe it is the id to look for, and unset means any id with the pod's IP, name or DNS name as its host.
                 maxLength: 128
                 minLength: 1
                 type: string
@@ -321,6 +322,8 @@ spec:
             x-kubernetes-validations:
             - message: turns is for mode Selector only
               rule: '!has(self.turns) || self.mode == ''Selector'''
+            - message: probe does not apply to mode Observe, where the application decides who leads
+              rule: '!has(self.probe) || self.mode != ''Observe'''
           status:
             default:
               observedGeneration: -1

@@ -7,17 +7,21 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
 use super::cluster::{Target, name};
-use crate::{
-    operator::{self, Listen, Options, settings::Settings},
-    zookeeper::ConnectString,
-};
+use crate::operator::{self, Listen, Options, settings::Settings};
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("ensembles").required(true))]
 pub struct Args {
     /// The servers of the one ensemble, with default settings
-    #[arg(long, env = "ZOOCRAT_ZOOKEEPER", value_name = "HOST:PORT[,...]", group = "ensembles")]
-    zookeeper: Option<ConnectString>,
+    #[arg(
+        long,
+        env = "ZOOCRAT_ZOOKEEPER",
+        hide_env_values = true,
+        value_name = "HOST:PORT[,...]",
+        group = "ensembles"
+    )]
+    // Parsed later, since clap would quote a value that has a password in it.
+    zookeeper: Option<String>,
 
     /// A settings file that describes the ensembles
     #[arg(long, env = "ZOOCRAT_CONFIG", value_name = "FILE", group = "ensembles")]
@@ -56,12 +60,16 @@ enum LogFormat {
 
 pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
     let settings = match args.zookeeper {
-        Some(connect_string) => Settings::single(connect_string)?,
+        Some(connect_string) => Settings::single(&connect_string)?,
         None => Settings::load(&args.config.unwrap_or_default())?,
     };
     if args.check {
         for (name, ensemble) in &settings.ensembles {
-            ensemble.access.credentials().map_err(|why| anyhow::anyhow!("ensembles.{name}: {why}"))?;
+            ensemble
+                .access
+                .credentials()
+                .and_then(|credentials| credentials.check())
+                .map_err(|why| anyhow::anyhow!("ensembles.{name}: {why}"))?;
         }
         return super::output::print(&settings.to_string());
     }

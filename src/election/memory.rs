@@ -139,9 +139,9 @@ impl Memory {
         }
     }
 
-    /// Whether all that is in flight can be dropped.
+    /// Whether all that is in flight can be dropped, given a plan that is settled.
     pub fn is_at_rest(&self) -> bool {
-        self.busy_lanes().all(|lane| matches!(lane, Lane::Seats | Lane::Broadcast(_) | Lane::Probe(_)))
+        self.busy_lanes().all(|lane| matches!(lane, Lane::Seats | Lane::Call(_) | Lane::Broadcast(_) | Lane::Probe(_)))
     }
 
     pub fn is_failing(&self, step: &Step) -> bool {

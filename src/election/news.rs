@@ -33,7 +33,8 @@ pub fn news(old: &Status, new: &Status) -> Vec<News> {
     let changed =
         |kind: &str| new.condition(kind).filter(|new| old.condition(kind).is_none_or(|old| old.reason != new.reason));
     let unwell = changed(Condition::READY).filter(|ready| !["Running", "Progressing"].contains(&ready.reason.as_str()));
-    let unreachable = changed(Condition::LEADER_ELECTED).filter(|elected| elected.reason == NOBODY_PASSES);
+    let unreachable = changed(Condition::LEADER_ELECTED)
+        .filter(|elected| [NOBODY_PASSES, "UnmatchedLeader", "AmbiguousLeader"].contains(&elected.reason.as_str()));
     for condition in unwell.into_iter().chain(unreachable) {
         tell(true, &condition.reason, condition.message.clone());
     }

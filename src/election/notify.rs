@@ -90,7 +90,14 @@ pub fn side_call(scene: &Scene<'_>, term: Term<'_>) -> Option<Step> {
 /// The open calls that announce a term which has ended. Hanging up is Curator's interrupt, and comes before `notLeader`.
 pub fn outdated(scene: &Scene<'_>, term: Option<Term<'_>>) -> Vec<Lane> {
     let running = term.filter(|term| !term.is_released()).map(|term| term.token);
-    let is_outdated = |step: &Step| matches!(step, Step::Call(call) if matches!(call.notice.event, Event::IsLeader | Event::TakeLeadership) && call.notice.term != running);
+    let is_outdated = |step: &Step| match step {
+        Step::Call(call) if call.notice.event == Event::NotLeader => {
+            // Nothing waited for it, and it must not hold up the pod's next term.
+            term.is_some_and(|term| term.claim.pod_uid == call.pod.uid && call.notice.term < Some(term.token))
+        }
+        Step::Call(call) => call.notice.event != Event::StateChanged && call.notice.term != running,
+        _ => false,
+    };
     scene.memory.in_flight.iter().filter(|(_, step)| is_outdated(step)).map(|(lane, _)| lane.clone()).collect()
 }
 

@@ -56,9 +56,11 @@ fn occupant<'a>(scene: &Scene<'a>, seat: &Seat) -> Result<&'a Arc<Pod>, Mismatch
     if let Some(other) = members.next() {
         return Err(Mismatch::Several([pod, other]));
     }
-    // The claim needs no clock. The time covers a seat that was not first while its pod lived.
-    let led_for_another =
-        election.status.claim.as_ref().is_some_and(|claim| claim.seat == seat.name && claim.pod_uid != pod.uid);
+    // The claim needs no clock of ZooKeeper's. The time covers a seat that was not first while its pod lived.
+    let led_for_another = election.status.claim.as_ref().is_some_and(|claim| {
+        // A pod that was there before the claim did not replace that one: the earlier match was wrong.
+        claim.seat == seat.name && claim.pod_uid != pod.uid && pod.created.as_second() >= claim.since.0.as_second()
+    });
     if led_for_another || seat.written < pod.started { Err(Mismatch::Stale(pod)) } else { Ok(pod) }
 }
 
@@ -120,7 +122,7 @@ pub fn explain(seat: &Seat, mismatch: Mismatch<'_>) -> (&'static str, String) {
         Mismatch::Stale(pod) => (
             "StaleSeat",
             format!(
-                "the first seat has the id \"{id}\", but is from before pod {} last started; if it does not expire, compare the clocks of ZooKeeper and the node",
+                "the first seat has the id \"{id}\", but is from before pod {} last started or joined; if it does not expire, compare the clocks of ZooKeeper and the node",
                 pod.name
             ),
         ),

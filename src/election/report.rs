@@ -83,7 +83,7 @@ fn leader<'a>(scene: &Scene<'a>, term: Option<Term<'a>>) -> Option<Leader> {
     let id = queue
         .first()
         .filter(|head| {
-            !head.ours && head.seat.recipe().is_some() && !matches!(head.mismatch, Some(Mismatch::Stale(_)))
+            !head.ours && head.seat.recipe().is_some() && matches!(head.mismatch, None | Some(Mismatch::NoMember))
         })?
         .seat
         .id();

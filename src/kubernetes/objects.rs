@@ -178,8 +178,7 @@ impl Object for Pod {
         let ports = ports.filter(|port| port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP"));
         let name = metadata.name.take();
         let created = metadata.creation_timestamp.take().map(|time| time.0).unwrap_or_default();
-        let starts =
-            status.container_statuses.iter().filter_map(|container| container.state.running.started_at.as_ref());
+        let starts = containers.clone().filter_map(|container| container.state.running.started_at.as_ref());
         let address =
             |text: &str| text.parse().ok().filter(|_| !matches!(status.phase.as_str(), "Succeeded" | "Failed"));
         let uid = uid(&metadata);

@@ -61,8 +61,7 @@ struct Retry {
 
 impl Settings {
     /// One ensemble with every default.
-    pub fn single(connect_string: ConnectString) -> anyhow::Result<Self> {
-        let connect_string = format!("{}{}", connect_string.servers, connect_string.chroot);
+    pub fn single(connect_string: &str) -> anyhow::Result<Self> {
         Self::validate(serde_json::from_value(
             json!({"ensembles": {DEFAULT_ENSEMBLE: {"connectString": connect_string}}}),
         )?)
@@ -74,7 +73,7 @@ impl Settings {
     }
 
     fn parse(text: &str) -> anyhow::Result<Self> {
-        Self::validate(yaml::from_str(text)?)
+        Self::validate(yaml::from_str(text).map_err(|error| anyhow!(without_value(&error.to_string())))?)
     }
 
     fn validate(file: File) -> anyhow::Result<Self> {
@@ -182,6 +181,14 @@ fn filled<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(deserializer: D
     T::deserialize(deserializer).map(Some)
 }
 
+/// The parser quotes a string that stands where it should not, and that may be a password.
+fn without_value(error: &str) -> String {
+    match error.split_once("invalid type: string \"").zip(error.rsplit_once("\", expected")) {
+        Some(((before, _), (_, after))) => format!("{before}invalid type: a string, expected{after}"),
+        None => error.to_owned(),
+    }
+}
+
 fn zookeepers_own() -> ZkPath {
     ZkPath::prefix("zookeeper").unwrap_or_default()
 }
@@ -241,6 +248,7 @@ mod tests {
                 "connectString: zk, tls: {caFile: a, certFile: b}",
                 "ensembles.default: tls.certFile and tls.keyFile go together",
             ),
+            ("connectString: zk, auth: 'me:secret'", "ensembles.default.auth: invalid type: a string, expected"),
             ("connectString: zk, tls: {}", "ensembles.default.tls: missing field `caFile`"),
             ("connectString: zk, tls: ", "ensembles.default.tls: "),
             ("connectString: zk, allowedNamespaces: ['*']", "ensembles.default: allowedNamespaces has \"*\""),

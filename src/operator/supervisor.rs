@@ -39,6 +39,8 @@ pub async fn supervise(installation: Arc<Installation>, authority: Authority) {
     let cache = Arc::new(Cache::default());
     let mut watches = kubernetes::watch(&installation.client, &installation.namespaces, &cache).await;
 
+    // The lists may have waited out an outage. The time allowed for a first session must not run while we may not try.
+    authority.regained().await;
     // Sessions come second: a new marker makes the last writer let its seats lapse, so we must be able to adopt them.
     let ensembles = installation.settings.ensembles.iter().map(|(name, settings)| {
         let ensemble = Ensemble::start(name, settings.access.clone(), &installation.name, authority.clone());

@@ -88,6 +88,10 @@ impl Credentials {
         Some(AuthId::new("digest", &format!("{user}:{}", STANDARD.encode(Sha1::digest(format!("{user}:{password}"))))))
     }
 
+    pub fn check(&self) -> Result<(), String> {
+        self.apply(zookeeper_client::Client::connector()).map(drop)
+    }
+
     /// The client's own errors can quote what it was given, so they are left out.
     pub fn apply(&self, mut connector: Connector) -> Result<Connector, String> {
         if let Some(ca) = &self.ca {

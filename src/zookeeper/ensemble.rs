@@ -11,10 +11,10 @@ use tokio::{
     time::{sleep, sleep_until},
 };
 use tracing::{Instrument, debug, info, info_span, warn};
-use zookeeper_client::SessionState;
+use zookeeper_client::{AuthId, SessionState};
 
 use super::{
-    Access, Credentials,
+    Access, AclPolicy, Credentials,
     session::{Obstacle, Session},
     timing,
 };
@@ -31,7 +31,7 @@ const REVIEW_EVERY: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub struct Ensemble {
     pub(super) state: watch::Receiver<State>,
-    paths: watch::Sender<Vec<Weak<ZkPath>>>,
+    paths: watch::Sender<Vec<InUse>>,
 }
 
 #[derive(Clone)]
@@ -39,6 +39,8 @@ pub(super) struct State {
     pub connection: Connection,
     /// It moves on without waking anyone. Running out changes `connection`, which does.
     pub safe_until: Instant,
+    /// When the last round trip that succeeded was sent.
+    proved: Instant,
     pub session: Option<Arc<Session>>,
     pub short_timeout: Option<Duration>,
     pub problem: Option<Problem>,
@@ -49,8 +51,14 @@ struct Keeper {
     marker_folder: String,
     authority: Authority,
     state: watch::Sender<State>,
-    /// Where running elections have seats. Only they need a marker, and their ACLs must follow a new digest password.
-    paths: watch::Sender<Vec<Weak<ZkPath>>>,
+    paths: watch::Sender<Vec<InUse>>,
+}
+
+/// The path of a running election.
+struct InUse {
+    path: Weak<ZkPath>,
+    /// Only such a path needs a marker, and has an ACL of our making.
+    written: bool,
 }
 
 /// Why a session was given up.
@@ -73,6 +81,7 @@ impl Ensemble {
         let (state, handle) = watch::channel(State {
             connection: Connection::Connecting,
             safe_until,
+            proved: Instant::now(),
             session: None,
             short_timeout: None,
             problem: None,
@@ -89,11 +98,11 @@ impl Ensemble {
         self.state.borrow().connection
     }
 
-    /// Says that seats are written under this path, for as long as it is not dropped.
-    pub(super) fn register(&self, path: &Arc<ZkPath>) {
+    /// Says that an election uses this path, for as long as it is not dropped.
+    pub(super) fn register(&self, path: &Arc<ZkPath>, written: bool) {
         self.paths.send_modify(|paths| {
-            paths.retain(|path| path.strong_count() > 0);
-            paths.push(Arc::downgrade(path));
+            paths.retain(|used| used.path.strong_count() > 0);
+            paths.push(InUse { path: Arc::downgrade(path), written });
         });
     }
 }
@@ -120,6 +129,7 @@ impl Keeper {
             self.state.send_replace(State {
                 connection,
                 safe_until: session.safe_until(sent),
+                proved: sent,
                 session: Some(session.clone()),
                 short_timeout: Some(granted(&session)).filter(|granted| *granted < authority::SHORTEST_SESSION),
                 problem: None,
@@ -160,7 +170,7 @@ impl Keeper {
         let (mut last_complaint, mut paths) = (String::new(), self.paths.subscribe());
         if session.marker().is_none() && !session.finds_markers(&self.marker_folder).await {
             tokio::select! {
-                _ = paths.wait_for(|paths| !paths.is_empty()) => {}
+                _ = paths.wait_for(|paths| paths.iter().any(|used| used.written)) => {}
                 () = self.authority.ended() => {}
             }
         }
@@ -193,7 +203,7 @@ impl Keeper {
         let mut last_complaint = String::new();
         loop {
             sleep(REVIEW_EVERY).await;
-            let proved = self.state.borrow().safe_until - timing::proof_validity(timeout);
+            let proved = self.state.borrow().proved;
             let overdue = proved.elapsed() > timing::proof_interval(timeout) + timing::silence(timeout) / 2;
             let attempt = match self.access.credentials() {
                 _ if !self.authority.is_held() => continue,
@@ -213,9 +223,15 @@ impl Keeper {
     }
 
     async fn rotate(&self, old: &Session, credentials: Credentials) -> Result<Opened, Obstacle> {
-        let users = old.credentials.digest_id().zip(credentials.digest_id()).filter(|(old, new)| old != new);
-        let in_use = self.paths.borrow().iter().filter_map(Weak::upgrade).collect::<Vec<_>>();
-        let paths: Vec<String> = in_use.iter().map(ToString::to_string).chain([self.marker_folder.clone()]).collect();
+        // Only a new password of the same user, on nodes that we made: another user's rights are not ours to give away.
+        let user = |id: &AuthId| id.id().split(':').next().map(str::to_owned);
+        let ours = old.marker().is_some() && self.access.acl != AclPolicy::Open;
+        let users = old
+            .credentials
+            .digest_id()
+            .zip(credentials.digest_id())
+            .filter(|(old, new)| ours && old != new && user(old) == user(new));
+        let paths = [self.paths_in_use(true), vec![self.marker_folder.clone()]].concat();
         if let Some((from, to)) = &users {
             old.pass_on_rights(&paths, from, to, true).await;
         }
@@ -225,6 +241,15 @@ impl Keeper {
         }
         info!("the credentials have changed, and the new ones work");
         Ok(opened)
+    }
+
+    fn paths_in_use(&self, written: bool) -> Vec<String> {
+        let paths = self.paths.borrow();
+        paths
+            .iter()
+            .filter(|used| used.written == written)
+            .filter_map(|used| Some(used.path.upgrade()?.to_string()))
+            .collect()
     }
 
     /// Never returns.
@@ -265,11 +290,20 @@ impl Keeper {
     /// A session that replaces one with a marker gets its own at once, so that it is known to be as good.
     async fn try_open(&self, credentials: Credentials, replacing: Option<&Session>) -> Result<Opened, Obstacle> {
         let session = Session::connect(&self.access, credentials).await?;
+        // The server takes any digest password, so only a read shows that the new one is as good.
+        if let Some(old) = replacing.filter(|old| old.credentials != session.credentials) {
+            for path in self.paths_in_use(false) {
+                if !session.may_read(&path).await && old.may_read(&path).await {
+                    return Err(Obstacle::lasting("AccessDenied", format!("the new ones may not read {path}")));
+                }
+            }
+        }
         if replacing.and_then(Session::marker).is_none() {
             let sent = Instant::now();
             return match tokio::time::timeout_at(session.safe_until(sent).into(), session.prove()).await {
                 Ok(Ok(_)) => Ok((session, sent)),
-                _ => Err(Obstacle::Passing("a new session got no answer".to_owned())),
+                Ok(Err(error)) => Err(Obstacle::Passing(format!("a new session failed at once: {error}"))),
+                Err(_) => Err(Obstacle::Passing("a new session got no answer".to_owned())),
             };
         }
         if !self.authority.is_held() {
@@ -289,7 +323,7 @@ impl Keeper {
                 Ok(Ok(false)) => return End::Fenced,
                 Ok(Ok(true)) => {
                     self.state.send_if_modified(|state| {
-                        state.safe_until = session.safe_until(sent);
+                        (state.safe_until, state.proved) = (session.safe_until(sent), sent);
                         // Whoever looked after the old deadline took the session for lost, and must look again.
                         Instant::now() >= safe_until
                     });

@@ -58,9 +58,7 @@ impl View {
 impl Seats {
     pub fn new(ensemble: Ensemble, path: ZkPath, observes: bool) -> Self {
         let path = Arc::new(path);
-        if !observes {
-            ensemble.register(&path);
-        }
+        ensemble.register(&path, !observes);
         Self {
             ensemble,
             path,
@@ -211,8 +209,8 @@ impl Seats {
         match session.client.get_data(&self.path.child(&name)).await {
             Ok((data, stat)) => Ok(Some(seat(session, name, &data, stat))),
             Err(Error::NoNode) => Ok(None),
-            // A seat that we may not read still has its place in the queue.
-            Err(Error::NoAuth) => Ok(Some(Seat { name, ..Seat::default() })),
+            // A seat that we may not read still has its place in the queue. An observer can do nothing with it.
+            Err(Error::NoAuth) if !self.observes => Ok(Some(Seat { name, ..Seat::default() })),
             Err(error) => Err(error),
         }
     }

@@ -29,6 +29,7 @@ pub struct Session {
     /// A session that only observes has none.
     marker: OnceLock<String>,
     acl: Vec<Acl>,
+    opened: Instant,
     abandoned: watch::Sender<bool>,
 }
 
@@ -106,6 +107,7 @@ impl Session {
             credentials,
             marker: OnceLock::new(),
             acl: access.acl.entries(),
+            opened: Instant::now(),
             abandoned: watch::Sender::new(false),
         })
     }
@@ -147,6 +149,11 @@ impl Session {
 
     pub fn marker(&self) -> Option<&str> {
         self.marker.get().map(String::as_str)
+    }
+
+    /// Only a refusal counts as no.
+    pub async fn may_read(&self, path: &str) -> bool {
+        !matches!(timeout(self.client.session_timeout() / 4, self.client.get_data(path)).await, Ok(Err(Error::NoAuth)))
     }
 
     /// Whether an earlier writer is there, which keeps its seats alive until its marker is deleted.
@@ -213,7 +220,9 @@ impl Session {
     }
 
     pub fn safe_until(&self, sent: Instant) -> Instant {
-        sent + timing::proof_validity(self.client.session_timeout())
+        let timeout = self.client.session_timeout();
+        let young = sent < self.opened + self.proof_interval();
+        sent + if young { timing::first_validity(timeout) } else { timing::proof_validity(timeout) }
     }
 
     pub fn abandon(&self) {

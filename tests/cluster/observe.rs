@@ -57,7 +57,8 @@ async fn traffic_follows_curator_in_pods(w: &World, app: Application) {
             let leader = w.labelled_leader(election).await?;
             want!(leader.token > after, true);
             want!(http_get(&format!("{service}:{port}"), "/").await?, leader.pod);
-            want!(w.try_kubectl(&["logs", &leader.pod], "").await?.lines().last(), Some("isLeader"));
+            let log = w.try_kubectl(&["logs", &leader.pod], "").await?;
+            want!(log.lines().last(), Some("isLeader"));
             want!(w.list("pods", &format!("role.zoocrat.io/{election}=follower")).await.len(), 1);
             Ok(leader)
         })
@@ -206,7 +207,7 @@ async fn a_winner_that_cannot_be_told_or_is_not_fit_gets_no_label_and_the_status
         let unmatched = "the leader's id \"node-7\" matches no member";
         assert_eq!(w.await_condition("web", "LeaderElected", "True", "UnmatchedLeader").await, unmatched);
         let doctor = Command::new(env!("CARGO_BIN_EXE_zoocrat")).args(["doctor", "-n", &w.namespace]).output().await.unwrap();
-        assert!(doctor.status.code() == Some(1) && String::from_utf8(doctor.stdout).unwrap().contains(unmatched));
+        assert!(doctor.status.code() == Some(1) && String::from_utf8_lossy(&doctor.stdout).contains(unmatched), "{doctor:?}");
         leave(seat).await;
 
         let on_host = json!({"spec": {"hostNetwork": true, "nodeName": "node-a", "containers": [{"name": "a", "image": "pause:lab"}]}});

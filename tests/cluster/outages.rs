@@ -22,6 +22,8 @@ async fn a_short_zookeeper_outage_changes_nothing_and_a_long_one_ends_the_term()
         assert_eq!(w.end_reason("web", &first).await, "Disconnected");
         assert_eq!(http_get(&operator.address, "/healthz").await.unwrap(), "ok");
 
+        // That makes the outage longer than the session. The server brings the old seats back all the same.
+        w.znodes("/web").await.outlast_a_session(25).await;
         zookeeper.start().await;
         assert_eq!(w.await_term_after("web", first.token).await.pod, "web-0");
         w.znodes_on(&zookeeper.address, "/web").await.await_ids(&["web-0", "web-1"]).await;

@@ -27,7 +27,17 @@ async fn a_hung_leader_is_deposed_for_the_first_member_that_passes_without_waiti
         w.await_queue("web", &["web-2", "web-3", "web-1", "web-0"]).await;
         assert_eq!(w.end_reason("web", &first).await, "ProbeFailed");
         listener.await_call("web-0", "notLeader", |heard| heard.body["reason"] == "ProbeFailed").await;
-        assert_eq!(w.witness.terms("web").await, [first, second]);
+        assert_eq!(w.witness.terms("web").await, [first, second.clone()]);
+
+        // That call is still open, and holds up neither the pod's next term nor a deletion.
+        listener.answer(|pod, event| if (pod, event) == ("web-0", "notLeader") { Answer::Hold("") } else { Answer::with(OK) });
+        signal_server(w, "web-0", "-CONT").await;
+        w.step_down("web", second.token, Some("web-0")).await;
+        let third = w.await_leader("web", "web-0").await;
+        signal_server(w, "web-0", "-STOP").await;
+        assert_eq!(w.end_reason("web", &third).await, "ProbeFailed");
+        w.delete("leaderelections/web").await;
+        w.znodes("/web").await.await_ids(&[]).await;
     })
     .await;
 }

@@ -55,7 +55,7 @@ async fn a_standby_adopts_the_seats_after_sigterm_and_after_sigkill() {
 async fn members_rejoin_with_the_last_leader_first_after_their_seats_expired() {
     scenario("expired", async |w| {
         let short_session = json!({"sessionTimeoutSeconds": 8});
-        let mut operator = w.operator_on(short_session.clone()).await;
+        let mut operator = w.operator_on(short_session).await;
         let first = w.elect(json!({}), 3).await;
         w.step_down("web", first.token, Some("web-2")).await;
         let second = w.await_leader("web", "web-2").await;
@@ -68,7 +68,7 @@ async fn members_rejoin_with_the_last_leader_first_after_their_seats_expired() {
         w.apply(&fixtures::pod("web-1", json!({}))).await;
         w.await_ready(&["web-1"]).await;
         znodes.await_ids(&[]).await;
-        let _operator = w.operator_on(short_session).await;
+        let _operator = w.operator().await;
         assert_eq!(w.await_term_after("web", second.token).await.pod, "web-2");
         assert_eq!(w.end_reason("web", &second).await, "SeatLost");
         // The new web-1 does not inherit the old one's place.

@@ -211,3 +211,27 @@ async fn a_path_with_too_many_children_stalls_its_election_and_no_other() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn an_observer_changes_no_acl_and_keeps_its_session_when_a_new_password_is_wrong() {
+    scenario("observer-login", async |w| {
+        let zookeeper = w.zookeeper().await;
+        let client = Client::connector().with_auth("digest", b"druid:right").connect(&zookeeper.address).await.unwrap();
+        let private = |mode: CreateMode| mode.with_acls(Acls::creator_all());
+        client.mkdir("/druid/web", &private(CreateMode::Persistent)).await.unwrap();
+        let auth = json!({"scheme": "Digest", "usernameFile": mount(w, "user", "druid"), "passwordFile": mount(w, "password", "right")});
+        let settings = json!({"connectString": format!("{}/druid", zookeeper.address), "namespace": null, "auth": auth, "acl": "Creator"});
+        let operator = w.operator_on(settings).await;
+        w.ready_pods(1).await;
+        client.create("/druid/web/_c_a-latch-", b"web-0", &private(CreateMode::EphemeralSequential)).await.unwrap();
+        w.apply(&election("web", json!({"mode": "Observe"}))).await;
+        let leader = w.await_leader("web", "web-0").await;
+
+        let before = client.get_acl("/druid").await.unwrap();
+        mount(w, "password", "wrong");
+        await_log(&operator, "keeping the old credentials: the new ones may not read /druid/web").await;
+        assert_eq!(client.get_acl("/druid").await.unwrap(), before);
+        assert_eq!(w.await_leader("web", "web-0").await, leader);
+    })
+    .await;
+}

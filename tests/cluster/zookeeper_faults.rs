@@ -81,6 +81,33 @@ async fn with_its_server_cut_from_the_quorum_the_leader_is_released_before_java_
 }
 
 #[tokio::test]
+async fn with_its_server_cut_from_the_quorum_and_another_to_go_to_no_leader_moves() {
+    scenario("moves-on", async |w| {
+        // The follower goes on answering for longer than a proof lasts, so the operator must leave it unprompted.
+        let quorum = w.quorum(120).await;
+        let leading = quorum.await_whole().await;
+        let _operator =
+            w.operator_on(json!({"connectString": quorum.connect_string(), "sessionTimeoutSeconds": 30})).await;
+        let leader = w.elect(json!({}), 1).await;
+        let znodes = w.znodes_on(&quorum.servers[leading].address, "/web").await;
+        let mut seats = znodes.seats().await;
+        // A session's id begins with that of the server that made it. Only a follower can be cut off with no election.
+        let server_of = |seats: &[Seat]| usize::try_from(seats[0].session >> 56).unwrap() - 1;
+        for _ in 0..30 {
+            if server_of(&seats) != leading {
+                break;
+            }
+            w.delete("leases/zoocrat").await;
+            seats = znodes.await_adoption(&seats).await;
+        }
+        quorum.isolate(Some(server_of(&seats)).filter(|server| *server != leading));
+        znodes.await_adoption(&seats).await;
+        assert_eq!(w.await_leader("web", "web-0").await, leader);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn with_its_connection_black_holed_the_leader_is_released_before_java_leads() {
     scenario("black-hole", async |w| {
         let link = Link::to(SHARED_ZOOKEEPER).await;
@@ -94,7 +121,7 @@ async fn a_rolling_restart_with_one_name_that_does_not_resolve_moves_no_leader()
     scenario("rolling", async |w| {
         let mut quorum = w.quorum(10).await;
         let _operator =
-            w.operator_on(json!({"connectString": format!("nowhere.invalid:2181,{}", quorum.connect_string())})).await;
+            w.operator_on(json!({"connectString": format!("nowhere.invalid:2181,{}", quorum.connect_string()), "sessionTimeoutSeconds": 40})).await;
         let leader = w.elect(json!({}), 2).await;
         let traffic = Traffic::start(w.address("web-leader").await.unwrap()).await;
         for index in 0..3 {

@@ -141,7 +141,7 @@ tests:
           - exp_labels: {severity: critical, namespace: zoocrat, job: operator, ensemble: default}
             exp_annotations:
               summary: "The operator is not connected to the ensemble default."
-              description: Nobody is promoted in its elections. Their condition Connected says why.
+              description: Nobody is promoted in its elections. The operator's log says why.
       - alertname: ZoocratDisconnected
         eval_time: 4m
         exp_alerts: []

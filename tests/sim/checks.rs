@@ -30,8 +30,8 @@ pub struct Ledger {
     highest: Option<Token>,
     /// The largest token of another cluster, which takes a zxid whenever its seat comes first.
     highest_foreign: i64,
-    /// For each pod whose seat has been first, `highest_foreign` when it first was.
-    been_first: BTreeMap<Tag, i64>,
+    /// For each seat of a pod that has been first, by its birth: the pod, and `highest_foreign` at that time.
+    been_first: BTreeMap<u64, (Tag, i64)>,
     head: Option<u64>,
     /// The seat that each term was claimed on, by its birth.
     seats: BTreeMap<(Uid, Token), u64>,
@@ -88,7 +88,10 @@ impl World {
         }
         let Some(head) = head else { return };
         if let Some(pod) = occupant(self, &head) {
-            self.ledger.been_first.entry(pod).or_insert(self.ledger.highest_foreign);
+            self.ledger.been_first.insert(head.birth, (pod, self.ledger.highest_foreign));
+            if self.observes() {
+                self.ledger.births.insert(head.name, head.birth);
+            }
             return;
         }
         self.count("foreign terms");
@@ -147,9 +150,10 @@ impl World {
         let Some((token, claim)) = new.term.zip(new.claim.as_ref()).filter(|_| new.term != old.term) else { return };
         self.require(new.term > old.term, || format!("Fenced: status.term fell from {:?} to {token}", old.term));
         if self.observes() {
-            return self.count("observed terms");
+            self.count("observed terms");
         }
-        self.ledger.seats.insert((claim.pod_uid.clone(), token), self.ledger.births[&claim.seat]);
+        let birth = self.ledger.births.get(&claim.seat).copied().unwrap_or_default();
+        self.ledger.seats.insert((claim.pod_uid.clone(), token), birth);
         let interval = self.api.election().and_then(|election| election.spec.turns?.interval_seconds).unwrap_or(0);
         let began = claim.since.0.as_millisecond();
         let early = self.ledger.last_claim.replace(began).is_some_and(|last| began - last < i64::from(interval) * 1000);
@@ -166,7 +170,10 @@ impl World {
             return;
         }
         self.count("terms");
-        let foreign = self.ledger.been_first.get(&pod.tag).copied();
+        // A sabotaged replica promotes with no claim to name the seat, so any of the pod's will do.
+        let claimed = |birth: &u64| self.ledger.seats.get(&term).is_none_or(|seat| seat == birth);
+        let first = self.ledger.been_first.iter().find(|(birth, (holder, _))| *holder == pod.tag && claimed(birth));
+        let foreign = first.map(|(_, (_, foreign))| *foreign);
         self.require(foreign.is_some(), || format!("Earned: {} was promoted, but its seat was never first", pod.name));
         let (highest, wiped, status_lost) = (self.ledger.highest, self.ledger.wiped, self.ledger.elections.len() > 1);
         // An observer writes no zxid of its own, so only its status orders its tokens.

@@ -297,6 +297,21 @@ impl World {
                 self.ledger.forged.insert(pod.uid.clone());
                 self.edit(&pod.name, |pod: &mut Pod| mark(pod, PodKey::Role, role));
             }
+            8 if self.rng.bool() => {
+                note!(self, "user: adds or removes the listener, and may have the selector match nothing for a while");
+                let listener =
+                    election.spec.listener.is_none().then(|| serde_json::from_value(json!({"port": 9090})).unwrap());
+                let select = |it: &mut Election, app: &str| {
+                    it.spec.pod_selector.match_labels.insert("app".into(), app.into());
+                    it.generation += 1;
+                };
+                let (app, length) = (self.rng.choice(["web", "nothing"]).unwrap(), self.rng.u64(1..5000));
+                self.edit(NAME, |it: &mut Election| {
+                    it.spec.listener = listener;
+                    select(it, app);
+                });
+                self.after(length, move |world| world.edit(NAME, |it: &mut Election| select(it, "web")));
+            }
             8 => {
                 note!(self, "user: deletes one Service, and empties the selector of the other");
                 self.remove::<Service>(&keys::service_name(NAME));
@@ -313,7 +328,9 @@ impl World {
                 let pause = *[0, self.rng.u64(1..8000)].get(self.rng.usize(0..2)).unwrap();
                 self.after(pause, move |world| {
                     note!(world, "user: creates the election again");
-                    world.create_election(election.spec);
+                    let mut spec = election.spec;
+                    spec.pod_selector.match_labels.insert("app".into(), "web".into());
+                    world.create_election(spec);
                     if world.weather.has_cleared {
                         world.calm_the_spec();
                     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use crate::support::*;
+use crate::support::{servers::Quorum, *};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {

@@ -41,7 +41,7 @@ groups:
           severity: critical
         annotations:
           summary: The operator is not connected to the ensemble {{ $labels.ensemble }}.
-          description: Nobody is promoted in its elections. Their condition Connected says why.
+          description: Nobody is promoted in its elections. The operator's log says why.
 
       - alert: ZoocratElectionStalled
         expr: max by (namespace, election, reason) (zoocrat_election_condition{type="Stalled"}) == 1

@@ -91,15 +91,15 @@ impl Operators {
         {
             let Ok(before) = ask(api.list(&ours)).await else { continue };
             let held = |lease: &Lease| lease.spec.as_ref().is_some_and(|spec| spec.holder_identity.is_some());
-            let mut renewed = Vec::new();
+            let mut after = before.items.clone();
             for _ in 0..candidate::VALIDITY.as_millis() / 500 {
-                if renewed.len() >= before.iter().filter(|lease| held(lease)).count() {
+                if !after.iter().any(|lease| held(lease) && before.items.contains(lease)) {
                     break;
                 }
                 tokio::time::sleep(Duration::from_millis(500)).await;
-                let after = ask(api.list(&ours)).await.map(|list| list.items).unwrap_or_default();
-                renewed = after.into_iter().filter(|lease| held(lease) && !before.items.contains(lease)).collect();
+                after = ask(api.list(&ours)).await.map_or(after, |list| list.items);
             }
+            let renewed = after.into_iter().filter(|lease| held(lease) && !before.items.contains(lease)).collect();
             return Self { renewed, saw_all };
         }
         Self { renewed: Vec::new(), saw_all: false }

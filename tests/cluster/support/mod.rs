@@ -10,7 +10,7 @@ mod listener;
 mod operator;
 mod pki;
 mod process;
-mod servers;
+pub mod servers;
 mod traffic;
 mod wait;
 mod witness;
