@@ -64,8 +64,8 @@ fn settings_as_people_save_them_give_the_same_result_and_an_endless_file_is_refu
         std::fs::write(&file, text).unwrap();
         run_as("zoocrat", &["run", "--check", "--config", file.to_str().unwrap()])
     };
-    let clean = "ensembles:\n  default:\n    connectString: zk-0:2181,[fd00::1]:2181/root\n    namespace: apps\n";
-    let summary = "default: servers=zk-0:2181,[fd00::1]:2181 prefix=/root/apps session=15s markers=/root/zoocrat namespaces=all tls=false auth=none acl=Open\n";
+    let clean = "ensembles:\n  default:\n    connectString: zk-0:2181,[fd00::1]:2181/base\n    namespace: apps\n";
+    let summary = "default: servers=zk-0:2181,[fd00::1]:2181 prefix=/base/apps session=15s markers=/base/zoocrat namespaces=all tls=false auth=none acl=Open\n";
     for text in [
         clean.to_owned(),
         format!("\u{FEFF}{clean}"),

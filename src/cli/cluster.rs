@@ -14,6 +14,7 @@ use kube::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::output::Output;
 use crate::{
     api::LeaderElection,
     election::Election,
@@ -36,6 +37,16 @@ pub struct Target {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, global = true, env = "ZOOCRAT_KUBECONFIG", hide_env = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
+}
+
+/// The arguments of a command that only looks.
+#[derive(clap::Args)]
+pub struct Query {
+    #[command(flatten)]
+    pub selection: Selection,
+
+    #[command(flatten)]
+    pub output: Output,
 }
 
 /// Which elections a command is about.

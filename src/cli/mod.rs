@@ -16,7 +16,10 @@ use std::{ffi::OsString, io, path::Path, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::{cluster::Target, output::clean};
+use self::{
+    cluster::{Query, Target},
+    output::clean,
+};
 
 /// Leader elections for Kubernetes pods, on ZooKeeper, compatible with Apache Curator.
 #[derive(Parser)]
@@ -32,9 +35,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// List elections, or show one with its queue, conditions and recent terms
-    Status(status::Args),
+    Status(Query),
     /// Print a line whenever a leader, a queue or a condition changes
-    Watch(watch::Args),
+    Watch(Query),
     /// Wait until there is a leader
     ///
     /// Exits with 0 if there is one, 1 if the time ran out, and 2 on an error.
@@ -48,7 +51,7 @@ enum Command {
     /// Explain why there is no leader or no traffic
     ///
     /// Exits with 0 if it finds nothing worse than a warning, 1 if it finds a problem, and 2 on an error.
-    Doctor(doctor::Args),
+    Doctor(Query),
     /// Run the operator
     Run(run::Args),
     /// Print the CustomResourceDefinition

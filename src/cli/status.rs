@@ -4,8 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::{
-    cluster::{Found, Selection, Target},
-    output::{self, BAD, BOLD, DOUBTFUL, GOOD, NONE, Output, age, clean, heading, paint, span, table},
+    cluster::{Found, Query, Target},
+    output::{self, BAD, BOLD, DOUBTFUL, GOOD, NONE, age, clean, heading, paint, span, table},
 };
 use crate::{
     api::{Condition, Status},
@@ -14,16 +14,7 @@ use crate::{
 
 const TIMELINE_WIDTH: i128 = 20;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    output: Output,
-}
-
-pub async fn run(target: &Target, Args { selection, output }: Args) -> anyhow::Result<()> {
+pub async fn run(target: &Target, Query { selection, output }: Query) -> anyhow::Result<()> {
     let cluster = target.connect().await?;
     let found = cluster.select(&selection).await?;
     if let (Some(_), [only]) = (&selection.name, found.as_slice()) {

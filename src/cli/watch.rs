@@ -7,23 +7,14 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::watcher::{self, Event};
 
 use super::{
-    cluster::{Found, Selection, Target, patiently},
-    output::{self, BAD, Format, Output, clean, paint, print},
+    cluster::{Found, Query, Target, patiently},
+    output::{self, BAD, Format, clean, paint, print},
 };
 use crate::{api::yaml, election::Election};
 
 const QUEUE_SHOWN: usize = 8;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    output: Output,
-}
-
-pub async fn run(target: &Target, Args { selection, output }: Args) -> anyhow::Result<()> {
+pub async fn run(target: &Target, Query { selection, output }: Query) -> anyhow::Result<()> {
     let cluster = target.connect().await?;
     if cluster.select(&selection).await?.is_empty() {
         output::progress("No elections yet; waiting for one.");

@@ -9,7 +9,7 @@ use k8s_openapi::{
 };
 use kube::Resource;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::MANAGER;
 use crate::{
@@ -70,13 +70,18 @@ impl Object for Election {
 
     fn trim(RawElection { metadata, spec, status }: RawElection) -> Self {
         let name = metadata.name.clone().unwrap_or_default();
-        let (spec, invalid) = match Spec::deserialize(spec) {
+        let (spec, invalid) = match Spec::deserialize(&spec) {
             Ok(spec) => {
                 let invalid = spec.validate(&name).err();
                 (spec, invalid)
             }
             Err(error) => {
-                (Spec::default(), Some(format!("this version of the operator cannot read the spec: {error}")))
+                // These cannot change, so the election keeps its place in ZooKeeper for when the rest can be read.
+                let place = json!({"path": spec["path"], "mode": spec["mode"], "ensemble": spec["ensemble"], "podSelector": {}});
+                (
+                    Spec::deserialize(place).unwrap_or_default(),
+                    Some(format!("this version of the operator cannot read the spec: {error}")),
+                )
             }
         };
         Self {
@@ -270,4 +275,17 @@ fn manager_of_selector(entry: &ManagedFieldsEntry) -> Option<String> {
     let passing = [MANAGER, "kubectl-edit", "kubectl-patch", "kubectl-set"].contains(&manager);
     let owns = entry.fields_v1.as_ref()?.0.pointer("/f:spec/f:selector").is_some();
     (owns && !passing).then(|| manager.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spec_from_a_later_release_is_invalid_but_keeps_its_place() {
+        let spec = json!({"path": "/web", "mode": "Selector", "ensemble": "a", "podSelector": {}, "whenDisconnected": "Later"});
+        let election = read_election(&json!({"metadata": {"name": "web"}, "spec": spec})).unwrap();
+        assert!(election.invalid.unwrap().contains("unknown variant `Later`"));
+        assert_eq!((election.spec.path.as_str(), election.spec.ensemble.as_str()), ("/web", "a"));
+    }
 }

@@ -221,9 +221,9 @@ mod tests {
 
     #[test]
     fn a_path_goes_under_the_chroot_and_the_namespace() {
-        let ensemble = ensemble("connectString: zk/root, namespace: '/k8s/{namespace}/'").unwrap();
-        assert_eq!(ensemble.locate("shop", "/web").unwrap().as_str(), "/root/k8s/shop/web");
-        assert_eq!(ensemble.access.marker_path.as_str(), "/root/zoocrat");
+        let ensemble = ensemble("connectString: zk/base, namespace: '/k8s/{namespace}/'").unwrap();
+        assert_eq!(ensemble.locate("shop", "/web").unwrap().as_str(), "/base/k8s/shop/web");
+        assert_eq!(ensemble.access.marker_path.as_str(), "/base/zoocrat");
     }
 
     #[test]

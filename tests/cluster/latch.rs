@@ -48,7 +48,8 @@ async fn nothing_is_written_while_nothing_changes() {
         let (operator, _) = w.standard(2).await;
         let znodes = w.znodes("/web").await;
         let state = async || {
-            let writes = operator.log().lines().count();
+            // At this level every step is logged, also one that changes nothing.
+            let writes = operator.log().lines().filter(|line| line.contains("election{")).count();
             (w.versions().await, znodes.client.check_stat(&znodes.path).await.unwrap(), writes)
         };
         w.await_renewals(1).await;

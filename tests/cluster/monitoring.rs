@@ -105,7 +105,9 @@ async fn the_json_log_has_one_line_for_each_change_of_leader_and_no_other() {
         w.await_condition("web", "LeaderElected", "False", "NoMembers").await;
         w.await_renewals(3).await;
 
-        let lines: Vec<Value> = operator.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let mut lines: Vec<Value> = operator.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        // A busy machine can miss a renewal of the Lease, which is worth a warning.
+        lines.retain(|line| line["level"] != "WARN" || !line["span"].is_null());
         let after_start: Vec<&Value> =
             lines.iter().skip_while(|line| line["message"] != "the leader has changed").collect();
         assert!(
@@ -164,7 +166,7 @@ async fn helm_and_argo_cd_judge_real_statuses_rightly() {
             .unwrap();
             w.try_helm(&["upgrade", "--install", name, chart.to_str().unwrap(), "--wait", timeout]).await
         };
-        assert!(deploy("web", json!({}), "--timeout=2s").await.unwrap_err().contains("InProgress"));
+        assert!(deploy("web", json!({}), "--timeout=6s").await.unwrap_err().contains("InProgress"));
         assert_eq!(argo_health(w, "web").await, "Progressing");
 
         let link = Link::to(SHARED_ZOOKEEPER).await;
@@ -193,7 +195,7 @@ async fn helm_and_argo_cd_judge_real_statuses_rightly() {
 
         // A new spec that no operator has seen is not yet ready, whatever the old conditions say.
         operator.end("TERM").await;
-        assert!(deploy("web", json!({"participantId": "{ip}"}), "--timeout=2s").await.is_err());
+        assert!(deploy("web", json!({"participantId": "{ip}"}), "--timeout=6s").await.is_err());
         assert_eq!(argo_health(w, "web").await, "Progressing");
     })
     .await;

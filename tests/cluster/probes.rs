@@ -1,5 +1,7 @@
 //! The operator's own check of the leader.
 
+use std::time::{Duration, Instant};
+
 use crate::support::{fixtures::*, *};
 
 /// Patient enough that a busy machine does not fail it.
@@ -91,10 +93,18 @@ async fn an_unplugged_nodes_leader_is_replaced_before_kubernetes_notices_also_if
             }
             let leader = w.await_leader("web", "far").await;
 
+            let address = w.address("web-leader").await.unwrap();
             run("lab", &["cut"]).await;
-            let cut = std::time::Instant::now();
-            w.await_field("leaderelections/web", "/status/leader/pod", json!("near")).await;
-            w.await_answer("web-leader", "near").await;
+            let cut = Instant::now();
+            eventually("the other node's pod answers", async || {
+                // A request that still went to the unplugged pod would wait for seconds.
+                want!(
+                    tokio::time::timeout(Duration::from_millis(100), http_get(&address, "/")).await,
+                    Ok(Ok("near".to_owned()))
+                );
+                Ok(())
+            })
+            .await;
             println!("with the active replica on {active_on}, traffic moved after {:.1?}", cut.elapsed());
             assert_eq!(condition(&w.get("pods/far").await, "Ready")["status"], "True");
             assert_eq!(w.end_reason("web", &leader).await, "ProbeFailed");

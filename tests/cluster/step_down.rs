@@ -118,8 +118,7 @@ async fn after_a_hundred_handovers_everything_agrees_and_nothing_has_grown() {
                 leader = eventually("the next pod leads", next).await;
             }
             assert_eq!(w.await_leader("web", &leader.pod).await, leader);
-            let counts =
-                ["zk_watch_count", "zk_znode_count", "zk_num_alive_connections"].map(|name| zookeeper.figure(name));
+            let counts = ["zk_watch_count", "zk_znode_count", "zk_global_sessions"].map(|name| zookeeper.figure(name));
             (operator.footprint(), futures::future::try_join_all(counts).await.unwrap())
         };
         let ([memory, threads, files], before) = hand_over(21).await;

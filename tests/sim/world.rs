@@ -98,6 +98,9 @@ impl World {
         self.advance_to(FAULTS_FROM);
         self.begin_faults();
         self.advance_to(FAULTS_UNTIL);
+        if self.violation.is_some() {
+            return;
+        }
         self.end_faults();
         self.advance_to(FAULTS_UNTIL + RECOVERY);
         self.check_live();

@@ -14,19 +14,10 @@ use serde::Serialize;
 pub use self::checks::is_ready;
 use self::checks::{Finding, Operator, Patient, Severity};
 use super::{
-    cluster::{Cluster, Found, Selection, Target, ask},
-    output::{BAD, BOLD, DOUBTFUL, GOOD, Output, clean, paint, table},
+    cluster::{Cluster, Found, Query, Target, ask},
+    output::{BAD, BOLD, DOUBTFUL, GOOD, clean, paint, table},
 };
 use crate::{api::keys, kubernetes::candidate};
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    output: Output,
-}
 
 #[derive(Serialize)]
 struct Diagnosis {
@@ -36,7 +27,7 @@ struct Diagnosis {
 }
 
 /// Returns whether it found no problem.
-pub async fn run(target: &Target, Args { selection, output }: Args) -> anyhow::Result<bool> {
+pub async fn run(target: &Target, Query { selection, output }: Query) -> anyhow::Result<bool> {
     let cluster = target.connect().await?;
     let found = cluster.select(&selection).await?;
     anyhow::ensure!(
