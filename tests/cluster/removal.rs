@@ -76,6 +76,8 @@ async fn an_election_that_is_created_again_starts_a_later_term() {
         w.step_down("web", second.token, None).await;
         let third = w.await_leader("web", "web-1").await;
         operator.end("TERM").await;
+        // So that another pod leads next, and the old leader, of whom no claim tells, must be found and released.
+        w.annotate("pods/web-1", json!({"retired.zoocrat.io/web": "yes"})).await;
         recreate("/elsewhere", "--cascade=background").await;
         let _operator = w.operator_on(settings).await;
         assert_eq!(w.await_term_after("web", third.token).await.pod, "web-0");
