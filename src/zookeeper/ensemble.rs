@@ -183,6 +183,7 @@ impl Keeper {
                 sleep(self.access.slowest_retry).await;
             }
         }
+        // The marker is in the session, so those who wait for it must be woken by hand.
         self.state.send_modify(|_| {});
         if session.marker().is_none() { End::Fenced } else { std::future::pending().await }
     }
