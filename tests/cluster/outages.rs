@@ -58,19 +58,20 @@ async fn an_api_server_outage_longer_than_the_session_and_then_flapping_moves_no
         let znodes = w.znodes("/web").await;
         let traffic = Traffic::start(w.address("web-leader").await.unwrap()).await;
 
-        run("lab", &["stop", "apiserver"]).await;
+        run("lab", &["stop-api"]).await;
         znodes.outlast_a_session(10).await;
         znodes.await_ids(&["web-0", "web-1"]).await;
         for replica in &replicas {
             assert_eq!(http_get(&replica.address, "/healthz").await.unwrap(), "ok");
             assert!(http_get(&replica.address, "/readyz").await.unwrap_err().contains("cannot use the Lease"));
         }
-        run("lab", &["start", "apiserver"]).await;
+        run("lab", &["start-api"]).await;
         for renewals in [0, 1, 0] {
             w.await_renewals(renewals).await;
-            run("lab", &["stop", "apiserver"]).await;
-            run("lab", &["start", "apiserver"]).await;
+            run("lab", &["stop-api"]).await;
+            run("lab", &["start-api"]).await;
         }
+        run("lab", &["heal"]).await;
 
         w.await_renewals(2).await;
         assert_eq!(w.await_leader("web", "web-0").await, leader);

@@ -44,7 +44,6 @@ pub async fn solo_scenario(name: &str, test: impl AsyncFnOnce(&World)) {
 /// Also after a failure, so that one test's failure stays its own.
 async fn restore_cluster() {
     run("lab", &["heal"]).await;
-    run("lab", &["start", "apiserver"]).await;
     run(
         "kubectl",
         &["delete", "-A", "deployments,clusterroles,clusterrolebindings", "-l", "app.kubernetes.io/name=zoocrat"],

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # The programs that serve the whole cluster, as plain processes on node-a's network.
 
-control_plane=(etcd zookeeper apiserver controller-manager scheduler dns)
 control_ip=${node_ip[node-a]}
+api_clients=(controller-manager scheduler dns)
 
 write_credentials() {
   local token key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes)
@@ -92,7 +92,7 @@ launch() {
   spawn "$1" nsenter --net="$(netns_path node-a)" "${command[@]}"
 }
 
-get() { in_netns node-a curl --disable --noproxy '*' --fail --silent --show-error --insecure --max-time 2 "$1"; }
+get() { in_netns "${2:-node-a}" curl --disable --noproxy '*' --fail --silent --show-error --insecure --max-time 2 "$1"; }
 
 serves() {
   case $1 in
@@ -107,23 +107,38 @@ serves() {
 
 await_serving() { await "$1 to serve (see its log, $1.log)" serves "$1"; }
 
-require_program() {
-  [[ " ${control_plane[*]} " == *" $1 "* ]] || die "there is no program named \"$1\"; there are: ${control_plane[*]}"
-}
-
-is_stopped() { ! pid_of "$1" node-a >/dev/null; }
-
-start() {
-  require_program "$1"
-  if is_stopped "$1"; then launch "$1"; fi
-  await_serving "$1"
-}
+is_stopped() { ! pid_of "$1" "${2:-node-a}" >/dev/null; }
 
 # SIGKILL, as in a crash. After SIGTERM the API server would serve its open watches for another minute.
-stop() {
+crash() {
   local pid
-  require_program "$1"
   pid=$(pid_of "$1" node-a) || return 0
   kill -KILL "$pid"
   await "$1 to end" is_stopped "$1"
+}
+
+# Clients that outlive the API server retry their watches up to a minute late. The controller manager would meanwhile
+# miss the nodes' heartbeats, and mark healthy pods unready. On a real cluster it loses its Lease and starts afresh.
+stop_api() {
+  local program node
+  for program in apiserver "${api_clients[@]}"; do crash "$program"; done
+  for node in "${nodes[@]}"; do crash_proxy "$node"; done
+}
+
+start_api() {
+  if is_stopped apiserver; then launch apiserver; fi
+  await_serving apiserver
+}
+
+# Starts the API server's clients that do not run, and waits until all serve.
+start_clients() {
+  local program node
+  for program in "${api_clients[@]}"; do
+    if is_stopped "$program"; then launch "$program"; fi
+  done
+  for node in "${nodes[@]}"; do
+    if is_stopped "kube-proxy-$node" "$node"; then launch_proxy "$node"; fi
+  done
+  for program in "${api_clients[@]}"; do await_serving "$program"; done
+  for node in "${nodes[@]}"; do await "kube-proxy on $node" proxy_has_synced "$node"; done
 }

@@ -39,13 +39,19 @@ up() {
   await_serving apiserver
 
   say "starting ${nodes[*]}"
-  for program in controller-manager scheduler dns; do launch "$program"; done
-  for node in "${nodes[@]}"; do join_node "$node"; done
-  for program in "${control_plane[@]}"; do await_serving "$program"; done
+  for node in "${nodes[@]}"; do launch_kubelet "$node"; done
+  start_clients
+  await_serving zookeeper
   await "the nodes to be Ready" lab_kubectl wait --for=condition=Ready --timeout=0 "${nodes[@]/#/node/}"
   await "the default service account" lab_kubectl get serviceaccount default
   for node in "${nodes[@]}"; do await "kube-proxy on $node" routes_services "$node"; done
   say "up after $((SECONDS - began)) s, in $dir"
+}
+
+heal() {
+  plug_in
+  start_api
+  start_clients
 }
 
 down() {

@@ -79,12 +79,28 @@ boot_node() {
   await "containerd on $1" node_ctr "$1" --connect-timeout 200ms version
 }
 
-join_node() {
-  local home=$dir/$1 identity=(--kubeconfig="$dir/kubeconfig" --hostname-override="$1")
-  spawn_on "$1" kubelet kubelet "${identity[@]}" --config="$home/kubelet.yaml" --node-ip="${node_ip[$1]}" \
-    --root-dir="$home/kubelet" --cert-dir="$home/pki"
+launch_kubelet() {
+  local home=$dir/$1
+  spawn_on "$1" kubelet kubelet --kubeconfig="$dir/kubeconfig" --hostname-override="$1" \
+    --config="$home/kubelet.yaml" --node-ip="${node_ip[$1]}" --root-dir="$home/kubelet" --cert-dir="$home/pki"
+}
+
+launch_proxy() {
   # The size of the conntrack table is the whole machine's.
-  spawn_on "$1" kube-proxy kube-proxy "${identity[@]}" --cluster-cidr=10.244.0.0/16 --conntrack-max-per-core=0
+  spawn_on "$1" kube-proxy kube-proxy --kubeconfig="$dir/kubeconfig" --hostname-override="$1" \
+    --cluster-cidr=10.244.0.0/16 --conntrack-max-per-core=0
+}
+
+proxy_has_synced() {
+  [[ $(get http://127.0.0.1:10249/metrics "$1") =~ kubeproxy_sync_proxy_rules_last_timestamp_seconds\{ip_family=\"IPv4\"\}\ [1-9] ]]
+}
+
+# Its rules stay. The recorded process is nsenter, which ends with the child that it has put into the node.
+crash_proxy() {
+  local parent
+  parent=$(pid_of "kube-proxy-$1" "$1") || return 0
+  pkill -KILL --parent "$parent"
+  await "kube-proxy on $1 to end" is_stopped "kube-proxy-$1" "$1"
 }
 
 node_is_gone() { ! pid_of "$1" "$1" >/dev/null; }
