@@ -24,7 +24,8 @@ mod properties;
 mod sim;
 mod zookeeper;
 
-#[tokio::main]
+// The work is mostly waiting. A thread for each of a large node's cores would only add memory.
+#[tokio::main(worker_threads = 2)]
 async fn main() -> std::process::ExitCode {
     cli::main().await
 }

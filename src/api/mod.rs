@@ -3,6 +3,7 @@
 mod crd;
 mod ids;
 pub mod keys;
+mod labels;
 mod notice;
 mod path;
 mod selector;
@@ -14,7 +15,9 @@ pub mod yaml;
 
 pub use crd::crd;
 pub use ids::{Token, Uid, Version};
+pub use labels::Labels;
 pub use notice::{Event, Notice, NoticeLeader};
 pub use path::ZkPath;
+pub use selector::PodSelector;
 pub use spec::*;
 pub use status::*;

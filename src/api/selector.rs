@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Labels;
+
 const VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
 const KEY: &str = "^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
 
@@ -70,7 +72,7 @@ impl JsonSchema for LabelValue {
 
 impl PodSelector {
     /// An empty selector matches nothing. The schema refuses one, and enrolling a whole namespace is the worse mistake.
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+    pub fn matches(&self, labels: &Labels) -> bool {
         self.keys().next().is_some()
             && self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
             && self.match_expressions.iter().all(|requirement| requirement.is_met(labels))
@@ -82,9 +84,9 @@ impl PodSelector {
 }
 
 impl Requirement {
-    fn is_met(&self, labels: &BTreeMap<String, String>) -> bool {
+    fn is_met(&self, labels: &Labels) -> bool {
         let value = labels.get(&self.key);
-        let listed = value.is_some_and(|value| self.values.contains(value));
+        let listed = value.is_some_and(|value| self.values.iter().any(|listed| listed == value));
         match self.operator {
             Operator::In => listed,
             Operator::NotIn => !listed,
@@ -102,7 +104,7 @@ mod tests {
 
     #[test]
     fn matches_as_kubernetes_does() {
-        let labels = BTreeMap::from([("app".to_owned(), "web".to_owned())]);
+        let labels = Labels::from(&BTreeMap::from([("app".to_owned(), "web".to_owned())]));
         let expression =
             |key, operator| json!({"matchExpressions": [{"key": key, "operator": operator, "values": ["web"]}]});
         for (selector, expected) in [

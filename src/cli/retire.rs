@@ -68,7 +68,7 @@ async fn find(cluster: &Cluster, args: &Args) -> anyhow::Result<(Pod, String)> {
         bail!("there is no pod {} in namespace {}", args.pod, cluster.namespace());
     };
     let mut found = cluster.select(&Selection { name: args.election.clone(), all_namespaces: false }).await?;
-    found.retain(|found| found.election.spec.pod_selector.matches(pod.labels()));
+    found.retain(|found| found.election.spec.pod_selector.matches(&pod.labels().into()));
     match (found.as_slice(), &args.election) {
         ([Found { election, .. }], _) if election.spec.mode == Mode::Observe => {
             bail!("{} is only observed; its application decides who leads", election.name)

@@ -28,7 +28,7 @@ const CLOCK_CHECK: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// Start all of these now.
+    /// Start these now. Any may be left out, if the caller decides again once it can start them.
     pub steps: Vec<Step>,
     /// Hang up on the calls in these lanes, and record them as cancelled.
     pub cancel: Vec<Lane>,

@@ -13,7 +13,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::queue::{Seat, Tag};
 use crate::api::{
-    ServicePort, Spec, Status, Token, Uid, Version, ZkPath,
+    Labels, ServicePort, Spec, Status, Token, Uid, Version, ZkPath,
     keys::{self, PodKey},
 };
 
@@ -72,7 +72,7 @@ pub struct Pod {
     pub tag: Tag,
     pub version: Version,
     pub created: Timestamp,
-    pub labels: BTreeMap<String, String>,
+    pub labels: Labels,
     /// zoocrat's keys on the pod, by election.
     pub marks: BTreeMap<String, Marks>,
     /// Absent once the pod has finished, for then the address may be another's.

@@ -59,7 +59,7 @@ pub fn promote<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: &Lineup<'a
 }
 
 fn is_being_deleted(scene: &Scene<'_>, seat: &str) -> bool {
-    matches!(scene.memory.in_flight.get(&Lane::Seats), Some(Step::Reseat(change)) if change.leave.iter().any(|name| name == seat))
+    matches!(scene.memory.in_flight.get(&Lane::Seats).map(Box::as_ref), Some(Step::Reseat(change)) if change.leave.iter().any(|name| name == seat))
 }
 
 fn claim<'a>(scene: &Scene<'a>, previous: Option<Term<'a>>, seat: &Seat, pod: &'a Arc<Pod>) -> Option<Step> {

@@ -146,7 +146,8 @@ impl<'a> Lineup<'a> {
         if !join_first {
             // From the back, so that the first seat goes in the last batch.
             change.leave = self.leaving.iter().rev().take(Reseat::BATCH).map(|place| place.seat.name.clone()).collect();
-            change.heir = self.heir.filter(|heir| self.vacates && heir.ours).map(|heir| heir.seat.name.clone());
+            let first_goes = self.vacates && self.leaving.len() <= Reseat::BATCH;
+            change.heir = self.heir.filter(|heir| first_goes && heir.ours).map(|heir| heir.seat.name.clone());
         }
         if join_first || self.leaving.len() <= Reseat::BATCH {
             change.join = self.joining.iter().take(Reseat::BATCH).map(seat).collect();

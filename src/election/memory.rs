@@ -20,7 +20,8 @@ const FORGET_AFTER: Duration = Duration::from_secs(15);
 /// Losing it may repeat a step, but breaks no promise.
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
-    pub(super) in_flight: BTreeMap<Lane, Step>,
+    /// Boxed, because a map keeps room for eleven entries, and a step is large.
+    pub(super) in_flight: BTreeMap<Lane, Box<Step>>,
     setbacks: BTreeMap<String, Setback>,
     /// Since when there has been work that the status does not describe.
     pub(super) busy_since: Option<Instant>,
@@ -31,7 +32,7 @@ pub struct Memory {
     pub(super) ending: Option<Ending>,
     /// The latest term that was seen to be over.
     pub(super) over: Option<Token>,
-    /// A seat that was seen first, and the zxid that proved it.
+    /// A seat, and the zxid of a write after which it was first.
     pub(super) ticket: Option<(String, i64)>,
     /// The claim for this term was stored after the pod had this version. Good for one attempt to promote it.
     pub(super) permit: Option<(Token, Version)>,
@@ -86,8 +87,13 @@ impl Memory {
                 Step::Report { .. } => self.busy_since = None,
                 _ => {}
             }
-            self.in_flight.insert(step.lane(), step.clone());
+            self.in_flight.insert(step.lane(), Box::new(step.clone()));
         }
+    }
+
+    /// Call while the steps wait for other elections' steps. Reporting that would only lengthen the wait for all.
+    pub fn put_off_report(&mut self) {
+        self.busy_since = None;
     }
 
     /// Call once for every step begun, after the facts have taken in what the step changed or found.
@@ -130,7 +136,7 @@ impl Memory {
             (Step::ListPods, Outcome::Listed(pods)) => self.listed = Some(pods.into_iter().collect()),
             (Step::FindPod { uid, .. }, Outcome::Gone) => self.gone = Some(uid.clone()),
             (Step::Release { pod, .. }, Outcome::Gone) => self.gone = Some(pod.uid.clone()),
-            (Step::TakeToken { seat }, Outcome::Zxid(zxid)) => self.ticket = Some((seat.clone(), zxid)),
+            (_, Outcome::Zxid(zxid)) => self.ticket = step.token_for().map(|seat| (seat.clone(), zxid)),
             (Step::Claim { status, pod, .. }, Outcome::Done) => {
                 self.ticket = None;
                 self.permit = status.term.map(|token| (token, pod.version));

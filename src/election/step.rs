@@ -116,7 +116,7 @@ pub struct NewSeat {
 /// One atomic change to the queue.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reseat {
-    /// The change fails unless this seat still exists.
+    /// The seat that the change makes first. It fails unless that still exists, and its zxid serves as the heir's token.
     pub heir: Option<String>,
     pub leave: Vec<String>,
     /// In order. The server appends a sequence number to each name.
@@ -160,6 +160,15 @@ impl Step {
             | Self::DeleteService { service }
             | Self::Unsteer { service }
             | Self::Steer { service, .. } => Lane::Service(service.name.clone()),
+        }
+    }
+
+    /// The seat for which the step's outcome is a token.
+    pub fn token_for(&self) -> Option<&String> {
+        match self {
+            Self::TakeToken { seat } => Some(seat),
+            Self::Reseat(change) => change.heir.as_ref(),
+            _ => None,
         }
     }
 

@@ -1,11 +1,15 @@
 //! What Kubernetes holds, and which elections each change concerns.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{
+    index::{Related, Selectors},
     objects::Object,
     table::{Change, Key, Table},
 };
@@ -22,14 +26,19 @@ pub struct Tables {
     elections: Table<Election>,
     pods: Table<Pod>,
     services: Table<Service>,
+    /// By namespace.
+    selectors: BTreeMap<String, Selectors>,
+    /// Those that an election's selector matches, and those that have its keys.
+    related_pods: Related<Pod>,
+    related_services: Related<Service>,
     /// The elections, existing or not, whose facts have changed.
     stirred: BTreeSet<Key>,
 }
 
 pub trait Cached: Object {
     fn table(tables: &mut Tables) -> &mut Table<Self>;
-    /// The names of the elections among whose facts this object belongs.
-    fn concerned<'a>(&'a self, tables: &'a Tables, namespace: &'a str) -> impl Iterator<Item = &'a str>;
+    /// Brings the indexes up to a change in the table, and stirs the elections that it concerns.
+    fn index(tables: &mut Tables, namespace: &str, change: Change<Self>);
 }
 
 impl Cached for Election {
@@ -37,8 +46,25 @@ impl Cached for Election {
         &mut tables.elections
     }
 
-    fn concerned<'a>(&'a self, _: &'a Tables, _: &'a str) -> impl Iterator<Item = &'a str> {
-        [self.name.as_str()].into_iter()
+    fn index(tables: &mut Tables, namespace: &str, change: Change<Self>) {
+        let Some(Election { name, .. }) = change.iter().flatten().next().map(Arc::as_ref) else { return };
+        let key = Key::new(namespace, name);
+        let [old, new] = change.each_ref().map(|election| Some(&election.as_ref()?.spec.pod_selector));
+        if old != new {
+            let selectors = tables.selectors.entry(namespace.to_owned()).or_default();
+            old.inspect(|old| selectors.remove(name, old));
+            new.inspect(|new| selectors.insert(name, new));
+            if selectors.is_empty() {
+                tables.selectors.remove(namespace);
+            }
+            tables.related_pods.clear(&key);
+            for pod in tables.pods.in_namespace(namespace) {
+                if pod.marks.contains_key(name) || new.is_some_and(|selector| selector.matches(&pod.labels)) {
+                    tables.related_pods.insert(&key, &pod.name, pod);
+                }
+            }
+        }
+        tables.stirred.insert(key);
     }
 }
 
@@ -47,9 +73,22 @@ impl Cached for Pod {
         &mut tables.pods
     }
 
-    fn concerned<'a>(&'a self, tables: &'a Tables, namespace: &'a str) -> impl Iterator<Item = &'a str> {
-        let existing = tables.elections.in_namespace(namespace).filter(|election| election.concerns(self));
-        existing.map(|election| &election.name).chain(self.marks.keys()).map(String::as_str)
+    fn index(tables: &mut Tables, namespace: &str, [old, new]: Change<Self>) {
+        for (pod, exists) in [(old, false), (new, true)] {
+            let Some(pod) = pod else { continue };
+            let candidates = tables.selectors.get(namespace).into_iter().flat_map(|it| it.candidates(&pod.labels));
+            let selecting = candidates.map(|name| Key::new(namespace, name)).filter(|key| {
+                tables.elections.get(key).is_some_and(|election| election.spec.pod_selector.matches(&pod.labels))
+            });
+            for key in selecting.chain(pod.marks.keys().map(|name| Key::new(namespace, name))) {
+                if exists {
+                    tables.related_pods.insert(&key, &pod.name, &pod);
+                } else {
+                    tables.related_pods.remove(&key, &pod.name);
+                }
+                tables.stirred.insert(key);
+            }
+        }
     }
 }
 
@@ -58,8 +97,18 @@ impl Cached for Service {
         &mut tables.services
     }
 
-    fn concerned<'a>(&'a self, _: &'a Tables, _: &'a str) -> impl Iterator<Item = &'a str> {
-        self.elections()
+    fn index(tables: &mut Tables, namespace: &str, [old, new]: Change<Self>) {
+        for (service, exists) in [(old, false), (new, true)] {
+            let Some(service) = service else { continue };
+            for key in service.elections().map(|name| Key::new(namespace, name)) {
+                if exists {
+                    tables.related_services.insert(&key, &service.name, &service);
+                } else {
+                    tables.related_services.remove(&key, &service.name);
+                }
+                tables.stirred.insert(key);
+            }
+        }
     }
 }
 
@@ -67,10 +116,8 @@ impl Cache {
     pub(super) fn update<T: Cached>(&self, namespace: &str, change: impl FnOnce(&mut Table<T>) -> Change<T>) {
         let mut tables = self.tables.lock();
         let change = change(T::table(&mut tables));
-        let concerned = change.iter().flatten().flat_map(|object| object.concerned(&tables, namespace));
-        let keys: Vec<Key> = concerned.map(|name| Key::new(namespace, name)).collect();
-        if !keys.is_empty() {
-            tables.stirred.extend(keys);
+        T::index(&mut tables, namespace, change);
+        if !tables.stirred.is_empty() {
             self.changed.notify_one();
         }
     }
@@ -89,25 +136,97 @@ impl Cache {
         self.tables.lock().elections.get(key).cloned()
     }
 
+    /// The pods that the election [concerns](Election::concerns).
     pub fn pods(&self, election: &Election) -> Vec<Arc<Pod>> {
-        self.tables
-            .lock()
-            .pods
-            .in_namespace(&election.namespace)
-            .filter(|pod| election.concerns(pod))
-            .cloned()
-            .collect()
+        let (tables, key) = (self.tables.lock(), |name| Key::new(&election.namespace, name));
+        let mut pods: Vec<Arc<Pod>> = tables.related_pods.of(&key(&election.name)).cloned().collect();
+        // A claimed pod that is neither selected nor marked stirs nothing, and need not: its release is under way.
+        if let Some(claimed) = election.status.claim.as_ref().and_then(|claim| tables.pods.get(&key(&claim.pod)))
+            && let Err(place) = pods.binary_search_by_key(&&claimed.name, |pod| &pod.name)
+        {
+            pods.insert(place, claimed.clone());
+        }
+        drop(tables);
+        pods.retain(|pod| election.concerns(pod));
+        pods
     }
 
     /// The pods with keys of an election of this name.
     pub fn marked_pods(&self, key: &Key) -> Vec<Arc<Pod>> {
-        let tables = self.tables.lock();
-        tables.pods.in_namespace(&key.namespace).filter(|pod| pod.marks.contains_key(&key.name)).cloned().collect()
+        self.tables.lock().related_pods.of(key).filter(|pod| pod.marks.contains_key(&key.name)).cloned().collect()
     }
 
     pub fn services(&self, key: &Key) -> Vec<Arc<Service>> {
-        let tables = self.tables.lock();
-        let concerns = |service: &&Arc<Service>| service.elections().any(|name| name == key.name);
-        tables.services.in_namespace(&key.namespace).filter(concerns).cloned().collect()
+        self.tables.lock().related_services.of(key).cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        api::{Claim, Uid, Version},
+        election::Marks,
+    };
+
+    const NAMESPACES: [&str; 2] = ["a", "b"];
+    const NAMES: [&str; 3] = ["x", "y", "z"];
+
+    fn labels(random: &mut fastrand::Rng) -> BTreeMap<String, String> {
+        let label = |key: &str| random.choice([None, Some("1"), Some("2")])?.map(|value| (key.into(), value.into()));
+        ["app", "tier"].into_iter().filter_map(label).collect()
+    }
+
+    /// Makes, changes or deletes one pod or one election.
+    fn change(cache: &Cache, random: &mut fastrand::Rng, version: Version) {
+        let key = Key::new(NAMESPACES[random.usize(..2)], NAMES[random.usize(..3)]);
+        let (Key { namespace, name }, uid, other) = (key.clone(), Uid(key.to_string()), NAMES[random.usize(..3)]);
+        match random.u8(..6) {
+            0 => cache.update::<Pod>(&key.namespace, |table| table.remove(&key, &uid)),
+            1 => cache.update::<Election>(&key.namespace, |table| table.remove(&key, &uid)),
+            2 | 3 => {
+                let marks = random.bool().then(|| (other.to_owned(), Marks::default())).into_iter().collect();
+                let pod = Pod { name, uid, version, labels: (&labels(random)).into(), marks, ..Pod::default() };
+                cache.update(&key.namespace, |table| table.watched(&None, &key, pod));
+            }
+            _ => {
+                let mut election = Election { namespace, name, uid, version, ..Election::default() };
+                let expressions = Vec::from_iter(random.bool().then(|| json!({"key": "tier", "operator": "Exists"})));
+                let selector = json!({"matchLabels": labels(random), "matchExpressions": expressions});
+                election.spec.pod_selector = serde_json::from_value(selector).unwrap();
+                election.status.claim = random.bool().then(|| Claim {
+                    pod: other.to_owned(),
+                    pod_uid: Uid(Key::new(&key.namespace, other).to_string()),
+                    seat: String::new(),
+                    restarts: 0,
+                    since: k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime(Default::default()),
+                });
+                cache.update(&key.namespace, |table| table.watched(&None, &key, election));
+            }
+        }
+    }
+
+    #[test]
+    fn the_indexes_give_what_a_scan_of_the_namespace_would_and_stir_whoever_is_affected() {
+        let (cache, mut random, mut seen) = (Cache::default(), fastrand::Rng::with_seed(1), BTreeMap::new());
+        for version in 1..5000 {
+            change(&cache, &mut random, Version(version));
+            let stirred = std::mem::take(&mut cache.tables.lock().stirred);
+            for key in NAMESPACES.iter().flat_map(|namespace| NAMES.map(|name| Key::new(namespace, name))) {
+                let scan = |wanted: &dyn Fn(&Pod) -> bool| -> Vec<Arc<Pod>> {
+                    cache.tables.lock().pods.in_namespace(&key.namespace).filter(|pod| wanted(pod)).cloned().collect()
+                };
+                let marked = scan(&|pod| pod.marks.contains_key(&key.name));
+                assert_eq!(cache.marked_pods(&key), marked);
+                let election = cache.election(&key);
+                election.as_ref().inspect(|it| assert_eq!(cache.pods(it), scan(&|pod| it.concerns(pod))));
+
+                let facts = (marked, election.map(|it| (it.version, scan(&|pod| it.selects(pod)))));
+                let before = seen.insert(key.clone(), facts.clone()).unwrap_or_default();
+                assert!(before == facts || stirred.contains(&key), "{key} sleeps through change {version}");
+            }
+        }
     }
 }

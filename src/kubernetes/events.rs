@@ -1,12 +1,17 @@
 //! Tells people the news: Kubernetes Events, and a log line for each warning and each change of leader.
 
+use std::time::Duration;
+
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1::Event},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
     jiff::Timestamp,
 };
 use kube::{Api, Client, Resource, api::PostParams};
-use tokio::sync::mpsc;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep_until},
+};
 use tracing::{debug, info, warn};
 
 use super::{MANAGER, within, writer::TIMEOUT};
@@ -17,20 +22,23 @@ use crate::{
 
 /// Events wait their turn behind each other and never delay an election. Past this many, new ones are dropped.
 const BACKLOG: usize = 4096;
+/// Sent at once, an Event would compete for the API server with the rest of the handover that it tells of.
+const DELAY: Duration = Duration::from_millis(200);
 const MAX_NOTE_BYTES: usize = 1024;
 const MAX_INSTANCE_BYTES: usize = 128;
 
 pub struct Events {
-    queue: mpsc::Sender<Box<Event>>,
+    queue: mpsc::Sender<(Instant, Box<Event>)>,
     instance: String,
 }
 
 impl Events {
     /// The client's recorder is not used: it merges repeats and keeps the first note, which names the wrong term.
     pub fn start(client: Client, identity: &str) -> Self {
-        let (queue, mut waiting) = mpsc::channel::<Box<Event>>(BACKLOG);
+        let (queue, mut waiting) = mpsc::channel::<(Instant, Box<Event>)>(BACKLOG);
         tokio::spawn(async move {
-            while let Some(event) = waiting.recv().await {
+            while let Some((due, event)) = waiting.recv().await {
+                sleep_until(due).await;
                 let api =
                     Api::<Event>::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
                 if let Err(error) = within(TIMEOUT, api.create(&PostParams::default(), &event)).await {
@@ -80,7 +88,7 @@ impl Events {
                 reporting_instance: Some(self.instance.clone()),
                 ..Event::default()
             };
-            if self.queue.try_send(Box::new(event)).is_err() {
+            if self.queue.try_send((Instant::now() + DELAY, Box::new(event))).is_err() {
                 debug!("too many Events are waiting; dropped one");
             }
         }

@@ -2,7 +2,10 @@
 
 mod cache;
 pub mod candidate;
+mod census;
 mod events;
+mod gate;
+mod index;
 mod lease;
 mod objects;
 mod patches;
@@ -13,6 +16,7 @@ mod writer;
 use std::time::Duration;
 
 pub use cache::Cache;
+pub use census::Census;
 pub use lease::Lease;
 pub use objects::read_election;
 pub use table::Key;
@@ -25,6 +29,9 @@ use crate::election::{Fault, FaultKind};
 
 /// The field manager of the operator's writes, and the source of its Events.
 const MANAGER: &str = "zoocrat";
+
+/// Objects in one page of a list. A page is held whole, as text and parsed, so this sets the peak of memory.
+const PAGE: u32 = 250;
 
 /// The client sets no limit on a read, so every call goes through here.
 pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {

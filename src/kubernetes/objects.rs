@@ -5,16 +5,16 @@ use std::{collections::BTreeMap, fmt::Debug};
 use k8s_openapi::{
     NamespaceResourceScope,
     api::core::v1 as core,
-    apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta},
+    apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, Time},
 };
 use kube::Resource;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::MANAGER;
 use crate::{
     api::{
-        LeaderElection, ServicePort, Spec, Uid, Version,
+        Labels, LeaderElection, ServicePort, Spec, Uid, Version,
         keys::{self, PodKey},
     },
     election::{Election, Marks, Pod, Service, Shape, queue::Tag},
@@ -49,10 +49,40 @@ fn entry(map: Option<&BTreeMap<String, String>>, key: &str) -> Option<String> {
     map?.get(key).cloned()
 }
 
+/// Skips `managedFields` above all, which once parsed is many times the size of all that is kept.
+fn lean_metadata<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Lean {
+        name: Option<String>,
+        namespace: Option<String>,
+        uid: Option<String>,
+        resource_version: Option<String>,
+        generation: Option<i64>,
+        creation_timestamp: Option<Time>,
+        deletion_timestamp: Option<Time>,
+        labels: Option<BTreeMap<String, String>>,
+        annotations: Option<BTreeMap<String, String>>,
+    }
+    Lean::deserialize(input).map(|lean| ObjectMeta {
+        name: lean.name,
+        namespace: lean.namespace,
+        uid: lean.uid,
+        resource_version: lean.resource_version,
+        generation: lean.generation,
+        creation_timestamp: lean.creation_timestamp,
+        deletion_timestamp: lean.deletion_timestamp,
+        labels: lean.labels,
+        annotations: lean.annotations,
+        ..ObjectMeta::default()
+    })
+}
+
 /// Spec and status stay untyped here, so that one election that cannot be read does not break the watch for all.
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = LeaderElection)]
 pub struct RawElection {
+    #[serde(deserialize_with = "lean_metadata")]
     metadata: ObjectMeta,
     #[serde(default)]
     spec: Value,
@@ -111,6 +141,7 @@ impl Object for Election {
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = core::Pod)]
 pub struct RawPod {
+    #[serde(deserialize_with = "lean_metadata")]
     metadata: ObjectMeta,
     #[serde(default)]
     spec: PodSpec,
@@ -195,7 +226,7 @@ impl Object for Pod {
             started: starts.map(|time| time.0).min().unwrap_or(created),
             hostname: spec.hostname.filter(|hostname| Some(hostname) != name.as_ref()),
             subdomain: spec.subdomain,
-            labels: metadata.labels.unwrap_or_default(),
+            labels: metadata.labels.as_ref().map(Labels::from).unwrap_or_default(),
             name: name.unwrap_or_default(),
             marks,
             ip: address(&status.pod_ip),

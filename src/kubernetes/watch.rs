@@ -12,7 +12,7 @@ use tokio::{sync::oneshot, task::JoinSet};
 use tracing::{debug, warn};
 
 use super::{
-    Error,
+    Error, PAGE,
     cache::{Cache, Cached},
     describe, objects,
     table::{Key, Scope, Table},
@@ -87,7 +87,8 @@ async fn follow<T: Cached>(api: Api<T::Raw>, scope: Scope, cache: Arc<Cache>, li
     let mut listed = Some(listed);
     let mut failing = false;
     loop {
-        let mut events = pin!(watcher::watcher(api.clone(), watcher::Config::default().timeout(WATCH_SECONDS)));
+        let mut events =
+            pin!(watcher::watcher(api.clone(), watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE)));
         // During a list, the objects that it has not yet shown to exist. No event tells of those that have vanished.
         let mut unlisted: Option<BTreeSet<Key>> = None;
         loop {

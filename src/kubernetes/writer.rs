@@ -7,63 +7,56 @@ use std::{
 
 use kube::{
     Api, Client, Resource,
-    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
     core::Request,
 };
 use serde_json::Value;
-use tokio::sync::Semaphore;
 
 use super::{
     Cache, Error, Key, MANAGER,
     cache::Cached,
     events::Events,
+    gate::Gate,
     objects::{self, Object},
     patches,
     watch::key_of,
     within,
 };
 use crate::{
-    api::{
-        Status, Uid, Version,
-        keys::{self, PodKey},
-    },
+    api::{Status, Uid, keys},
     authority::Authority,
     election::{Election, Fault, FaultKind, Outcome, Pod, Service, Step},
 };
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
-/// More requests at once get no more done.
-const CONCURRENCY: usize = 16;
 
 pub struct Writer {
     client: Client,
     cache: Arc<Cache>,
     authority: Authority,
-    permits: Semaphore,
+    pub gate: Gate,
     events: Events,
 }
 
 impl Writer {
     pub fn new(client: Client, cache: Arc<Cache>, authority: Authority, identity: &str) -> Self {
         let events = Events::start(client.clone(), identity);
-        Self { client, cache, authority, permits: Semaphore::new(CONCURRENCY), events }
+        Self { client, cache, authority, gate: Gate::default(), events }
     }
 
+    /// The step must have passed the gate.
     pub async fn run(&self, election: &Key, step: &Step) -> Result<Outcome, Fault> {
-        let demotes = matches!(step, Step::Release { .. } | Step::FindPod { .. } | Step::Steer { member: None, .. });
-        let _permit = if demotes { None } else { self.permits.acquire().await.ok() };
         if !self.authority.is_held() {
             return Err(Fault::new(FaultKind::Conflict, "this replica's Lease has lapsed"));
         }
         let key = |name: &str| Key::new(&election.namespace, name);
         match step {
-            Step::ListPods => self.list_pods(election).await,
             Step::FindPod { name, uid } => {
                 let found = self.refresh::<Pod>(&key(name)).await?;
                 Ok(if found.as_ref() == Some(uid) { Outcome::Done } else { Outcome::Gone })
             }
             Step::Promote { not_after, .. } if Instant::now() >= *not_after => {
-                Err(Fault::new(FaultKind::Conflict, "the proof of the session ran out while the write waited"))
+                Err(Fault::new(FaultKind::Conflict, "the proof of the session ran out before the write was sent"))
             }
             Step::Release { pod, marks, .. } | Step::Promote { pod, marks, .. } | Step::Mark { pod, marks } => {
                 self.patch(&key(&pod.name), &**pod, patches::marks(&election.name, pod, marks)).await
@@ -83,15 +76,18 @@ impl Writer {
                 let patch = patches::selector(&election.name, service, member.as_ref(), term.as_deref());
                 self.patch(&key(&service.name), &**service, patch).await
             }
-            Step::Adopt(_) | Step::Reseat(_) | Step::TakeToken { .. } | Step::Call(_) | Step::Probe { .. } => {
-                Err(Fault::new(FaultKind::Refused, "this is no step for the API server"))
-            }
+            Step::ListPods
+            | Step::Adopt(_)
+            | Step::Reseat(_)
+            | Step::TakeToken { .. }
+            | Step::Call(_)
+            | Step::Probe { .. } => Err(Fault::new(FaultKind::Refused, "this is no step for the writer")),
         }
     }
 
     /// Asks the API server itself, for a cache can lag.
     pub async fn election_exists(&self, key: &Key) -> Result<bool, Error> {
-        let _permit = self.permits.acquire().await;
+        let _pass = self.gate.pass().await;
         self.refresh::<Election>(key).await?;
         Ok(self.cache.election(key).is_some_and(|election| !election.deleted))
     }
@@ -100,12 +96,12 @@ impl Writer {
         Api::namespaced(self.client.clone(), namespace)
     }
 
-    fn store<T: Cached>(&self, raw: T::Raw) -> (Uid, Version) {
+    fn store<T: Cached>(&self, raw: T::Raw) -> Uid {
         let key = key_of(&raw);
         let object = T::trim(raw);
-        let identity = (object.uid().clone(), object.version());
+        let uid = object.uid().clone();
         self.cache.update(&key.namespace, |table| table.replied(&key, object));
-        identity
+        uid
     }
 
     fn forget<T: Cached>(&self, key: &Key, uid: &Uid) {
@@ -115,13 +111,7 @@ impl Writer {
     /// Reads an object into the cache, and returns its UID if it exists.
     async fn refresh<T: Cached>(&self, key: &Key) -> Result<Option<Uid>, Error> {
         let found = within(TIMEOUT, self.api::<T>(&key.namespace).get_opt(&key.name)).await?;
-        Ok(found.map(|raw| self.store::<T>(raw).0))
-    }
-
-    async fn list_pods(&self, election: &Key) -> Result<Outcome, Fault> {
-        let with_role = ListParams::default().labels(&PodKey::Role.of(&election.name));
-        let pods = within(TIMEOUT, self.api::<Pod>(&election.namespace).list(&with_role)).await?;
-        Ok(Outcome::Listed(pods.into_iter().map(|raw| self.store::<Pod>(raw)).collect()))
+        Ok(found.map(|raw| self.store::<T>(raw)))
     }
 
     async fn patch<T: Cached>(&self, key: &Key, old: &T, patch: Value) -> Result<Outcome, Fault> {

@@ -30,7 +30,7 @@ use crate::{
         self, Connection, Election, Facts, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, Problem, Step,
         ZooKeeper, queue::Tag,
     },
-    kubernetes::{Cache, Key, Writer},
+    kubernetes::{Cache, Census, Key, Writer},
     zookeeper::{Ensemble, Seats},
 };
 
@@ -40,6 +40,7 @@ const RETRY: Duration = Duration::from_secs(1);
 pub struct Shared {
     pub cache: Arc<Cache>,
     pub writer: Writer,
+    pub census: Census,
     pub ensembles: BTreeMap<String, (EnsembleSettings, Ensemble)>,
     pub authority: Authority,
     pub metrics: Metrics,
@@ -141,6 +142,7 @@ impl Driver {
     async fn pursue(&self, seats: Option<&Seats>, mut decide: impl FnMut(&Memory, &Meter, Now) -> (bool, Plan)) {
         let authority = &self.shared.authority;
         let (mut memory, mut meter) = (Memory::default(), self.shared.metrics.meter(&self.key));
+        let mut passes = self.shared.writer.gate.passes(&self.key.name);
         let mut running = FuturesUnordered::new();
         let mut handles = BTreeMap::<Lane, AbortHandle>::new();
         loop {
@@ -148,11 +150,15 @@ impl Driver {
             let mut wake_at = None;
             if active {
                 let now = now();
-                let (done, plan) = decide(&memory, &meter, now);
+                let (done, mut plan) = decide(&memory, &meter, now);
                 if done && memory.is_at_rest() {
                     return;
                 }
+                passes.admit(&mut plan.steps);
                 memory.begin(&plan, now);
+                if passes.is_crowded_out() {
+                    memory.put_off_report();
+                }
                 wake_at = plan.wake_at;
                 plan.cancel.iter().filter_map(|lane| handles.get(lane)).for_each(AbortHandle::abort);
                 for step in plan.steps {
@@ -170,6 +176,7 @@ impl Driver {
             let mut ended = tokio::select! {
                 Some(ended) = running.next() => Some(ended),
                 () = self.waker.notified() => None,
+                () = passes.turn() => None,
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now).into()), if wake_at.is_some() => None,
                 true = authority.regained(), if !active => None,
             };
@@ -177,19 +184,22 @@ impl Driver {
             while let Some((step, outcome, took)) = ended {
                 meter.record(&step, &outcome, took);
                 handles.remove(&step.lane());
+                passes.hand_back(&step.lane(), outcome == Outcome::Done);
                 record(&mut memory, &step, outcome);
                 ended = running.next().now_or_never().flatten();
             }
         }
     }
 
+    /// Every election may be waiting for a list or a probe at once, so each future is boxed to take only its own size.
     async fn carry_out(&self, seats: Option<&Seats>, step: &Step) -> Outcome {
         let result = match (step, step.lane(), seats) {
-            (Step::Call(call), ..) => calls::deliver(call).await,
-            (Step::Probe { pod, probe, .. }, ..) => calls::probe(pod, probe).await,
-            (_, Lane::Seats, Some(seats)) => seats.run(step).await,
+            (Step::Call(call), ..) => calls::deliver(call).boxed().await,
+            (Step::Probe { pod, probe, .. }, ..) => calls::probe(pod, probe).boxed().await,
+            (Step::ListPods, ..) => self.shared.census.take(&self.key).await.map(Outcome::Listed),
+            (_, Lane::Seats, Some(seats)) => seats.run(step).boxed().await,
             (_, Lane::Seats, None) => Err(Fault::new(FaultKind::Refused, "the election has no ensemble")),
-            _ => self.shared.writer.run(&self.key, step).await,
+            _ => self.shared.writer.run(&self.key, step).boxed().await,
         };
         result.unwrap_or_else(Outcome::Failed)
     }

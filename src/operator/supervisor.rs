@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     authority::Authority,
-    kubernetes::{self, Cache, Key, Writer},
+    kubernetes::{self, Cache, Census, Key, Writer},
     zookeeper::Ensemble,
 };
 
@@ -50,6 +50,7 @@ pub async fn supervise(installation: Arc<Installation>, authority: Authority) {
     let shared = Arc::new(Shared {
         ensembles: ensembles.collect(),
         writer: Writer::new(installation.client.clone(), cache.clone(), authority.clone(), &installation.identity),
+        census: Census::new(installation.client.clone(), cache.clone()),
         cache: cache.clone(),
         metrics: installation.metrics.clone(),
         authority,

@@ -225,7 +225,9 @@ impl Seats {
             if matches!(&result, Err(fault) if fault.kind == FaultKind::Unavailable) {
                 self.view.lock().children = None;
                 self.unsure.notify_one();
-            } else if !matches!(result, Ok(Outcome::Zxid(_))) && self.read(&session, false).await.is_err() {
+            } else if !matches!((step, &result), (Step::TakeToken { .. }, Ok(_)))
+                && self.read(&session, false).await.is_err()
+            {
                 self.unsure.notify_one();
             }
             result
@@ -275,11 +277,12 @@ impl Seats {
                 let options = session.options(CreateMode::EphemeralSequential);
                 join.iter().try_for_each(|new| multi.add_create(&seat(&new.name), &new.payload, &options))?;
             }
-            Step::TakeToken { seat: name } => {
-                multi.add_check_version(&seat(name), -1)?;
-                multi.add_set_data(session.marker().unwrap_or_default(), &[], None)?;
-            }
+            Step::TakeToken { seat: name } => multi.add_check_version(&seat(name), -1)?,
             _ => return Err(Error::BadArguments(&"this is no step for ZooKeeper").into()),
+        }
+        if step.token_for().is_some() {
+            // Of all results, only this one is sure to show the multi's zxid.
+            multi.add_set_data(session.marker().unwrap_or_default(), &[], None)?;
         }
         multi.commit().await
     }

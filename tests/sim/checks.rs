@@ -103,17 +103,19 @@ impl World {
         });
     }
 
+    /// After the multi.
+    pub fn check_token_taken(&mut self, seat: &str) {
+        let birth = self.zookeeper.node(seat).unwrap().birth;
+        self.ledger.births.insert(seat.to_owned(), birth);
+        self.require(self.ledger.head == Some(birth), || "Fair: a token was taken on a seat that is not first".into());
+    }
+
     /// Before a multi that will succeed.
     pub fn check_seat_write(&mut self, step: &Step) {
         let touched: Vec<&String> = match step {
             Step::Adopt(seats) => seats.iter().map(|seat| &seat.name).collect(),
             Step::Reseat(Reseat { leave, .. }) => leave.iter().collect(),
-            Step::TakeToken { seat } => {
-                let node = self.zookeeper.node(seat).unwrap().clone();
-                self.ledger.births.insert(seat.clone(), node.birth);
-                let first = self.ledger.head == Some(node.birth);
-                return self.require(first, || "Fair: a token was taken on a seat that is not first".into());
-            }
+            Step::TakeToken { .. } => return,
             _ => unreachable!(),
         };
         let nodes: Vec<Node> = touched.iter().map(|name| self.zookeeper.node(name).unwrap().clone()).collect();

@@ -116,7 +116,6 @@ impl World {
     fn create_pod(&mut self, name: &str) {
         let (uid, created) = (self.api.next_uid(), self.now().wall);
         note!(self, "pod {name} is created as {uid}");
-        let labels = BTreeMap::from([("app".to_owned(), "web".to_owned())]);
         let ip = Some([10, 0, 0, 1].into());
         self.put(Pod {
             name: name.into(),
@@ -124,7 +123,7 @@ impl World {
             uid,
             created,
             started: created,
-            labels,
+            labels: app("web"),
             ip,
             ready: true,
             ..Pod::default()
@@ -247,9 +246,7 @@ impl World {
         match kind {
             0..=2 => for_a_while("is unready", |pod, on| pod.ready = !on),
             3 => for_a_while("is retired", retire),
-            4 => for_a_while("is deselected", |pod, on| {
-                drop(pod.labels.insert("app".into(), if on { "other" } else { "web" }.into()))
-            }),
+            4 => for_a_while("is deselected", |pod, on| pod.labels = app(if on { "other" } else { "web" })),
             5 => {
                 note!(self, "pod {name} restarts its container");
                 let now = self.now().wall;
@@ -413,4 +410,8 @@ fn retire(pod: &mut Pod, retired: bool) {
 fn mark(pod: &mut Pod, key: PodKey, value: Option<&str>) {
     pod.marks.entry(NAME.into()).or_default().set(key, value);
     pod.marks.retain(|_, marks| *marks != Default::default());
+}
+
+fn app(name: &str) -> crate::api::Labels {
+    (&BTreeMap::from([("app".to_owned(), name.to_owned())])).into()
 }

@@ -184,7 +184,7 @@ impl World {
                 };
                 match &outcome {
                     Outcome::Failed(Fault { kind: FaultKind::Unavailable, .. }) => tenure.children = None,
-                    Outcome::Zxid(_) => {}
+                    Outcome::Zxid(_) if matches!(step, Step::TakeToken { .. }) => {}
                     _ => tenure.children = Some(view.into()),
                 }
                 world.finish(replica, &Lane::Seats, number, outcome);

@@ -153,12 +153,13 @@ impl World {
                 self.zookeeper.nodes.retain(|node| !leave.contains(&node.name));
                 join.iter().for_each(|seat| self.create_seat(&seat.name, seat.payload.clone(), session));
             }
-            _ => {
-                self.zookeeper.zxid += 1;
-                return Outcome::Zxid(self.zookeeper.zxid);
-            }
+            _ => self.zookeeper.zxid += 1,
         }
-        self.commit();
-        Outcome::Done
+        if !matches!(step, Step::TakeToken { .. }) {
+            self.commit();
+        }
+        let Some(seat) = step.token_for() else { return Outcome::Done };
+        self.check_token_taken(seat);
+        Outcome::Zxid(self.zookeeper.zxid)
     }
 }

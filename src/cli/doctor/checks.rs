@@ -53,7 +53,7 @@ impl<'a> Patient<'a> {
     pub fn new(election: &'a Election, pods: &'a [Pod], services: &'a [Service]) -> Self {
         Self {
             election,
-            members: pods.iter().filter(|pod| election.spec.pod_selector.matches(pod.labels())).collect(),
+            members: pods.iter().filter(|pod| election.spec.pod_selector.matches(&pod.labels().into())).collect(),
             steered: services
                 .iter()
                 .filter(|service| service.labels().get(keys::ELECTION) == Some(&election.name))
