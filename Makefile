@@ -9,6 +9,7 @@ FILTER ?=
 SIM_SEEDS ?= 0..100000
 SOAK_SEED ?= 1
 SOAK_SECONDS ?= 600
+PARTS ?=
 
 lab := tests/lab/lab
 chart := charts/zoocrat
@@ -21,7 +22,7 @@ scripts := .ci/run manifests/generate $(lab) tests/lab/demo tests/lab/lib/node-i
 json := --message-format=json-render-diagnostics
 executable = jq --slurp --exit-status --raw-output 'map(select(.target.name == "$(1)").executable | strings)[0]'
 
-.PHONY: help demo lab test lint unit-test cluster-test soak image generate tools static
+.PHONY: help demo lab test lint unit-test cluster-test soak bench image generate tools static
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -37,7 +38,7 @@ test: lint unit-test cluster-test ## Run the linters, the unit tests and the clu
 lint: tools ## Check the Rust, the scripts, the Java, the Lua, the chart, its alerts and the generated manifests
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
-	cargo clippy --test cluster --test soak --locked -- -D warnings
+	cargo clippy --test cluster --test soak --test bench --locked -- -D warnings
 	shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR $(scripts) tests/monitoring/check
 	$(lab) tool javac -Xlint:all,-path,-classfile -Werror -cp "$$(<tests/curator/classpath)" -d target/lint tests/curator/*.java
 	$(lab) tool helm lint --strict --quiet --kube-version 1.34.0 $(chart)
@@ -60,6 +61,9 @@ soak: tools ## Simulate 100,000 histories, then inflict ten minutes of faults on
 		--bin zoocrat sim::promises -- --nocapture
 	tests=$$(cargo test --locked --test soak --no-run $(json) | $(call executable,soak)); \
 	$(lab) with env SOAK_SEED=$(SOAK_SEED) SOAK_SECONDS=$(SOAK_SECONDS) "$$tests" --nocapture
+
+bench: tools ## Measure the release build beside its baselines, in all PARTS or those named
+	cargo test --locked --release --test bench -- $(PARTS)
 
 image: ## Build the operator's image with Docker, named IMAGE
 	docker build --tag $(IMAGE) .

@@ -58,8 +58,12 @@ impl Daemon {
         Self { child: child.unwrap(), log }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id().unwrap()
+    }
+
     pub async fn signal(&self, signal: &str) {
-        run("kill", &["-s", signal, &self.child.id().unwrap().to_string()]).await;
+        run("kill", &["-s", signal, &self.pid().to_string()]).await;
     }
 
     pub async fn end(&mut self, signal: &str) -> ExitStatus {
@@ -69,7 +73,7 @@ impl Daemon {
 
     /// The resident memory in KiB, the threads and the open files.
     pub fn footprint(&self) -> [usize; 3] {
-        let process = format!("/proc/{}", self.child.id().unwrap());
+        let process = format!("/proc/{}", self.pid());
         let status = std::fs::read_to_string(format!("{process}/status")).unwrap();
         let field = |name| {
             status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok()).unwrap()

@@ -143,13 +143,17 @@ impl Server {
 
     /// One line of the command `mntr`.
     pub async fn figure(&self, name: &str) -> Result<String, String> {
-        let ask = async {
-            let (mut stream, mut reply) = (TcpStream::connect(&self.address).await?, String::new());
-            stream.write_all(b"mntr").await?;
-            stream.read_to_string(&mut reply).await.map(|_| reply)
-        };
-        let reply =
-            timeout(Duration::from_secs(2), ask).await.map_err(|_| "timed out")?.map_err(|error| error.to_string())?;
+        let reply = ask(&self.address, "mntr").await?;
         reply.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('\t')).map(str::to_owned).ok_or(reply)
     }
+}
+
+/// Sends one of ZooKeeper's four-letter commands.
+pub async fn ask(address: &str, command: &str) -> Result<String, String> {
+    let exchange = async {
+        let (mut stream, mut reply) = (TcpStream::connect(address).await?, String::new());
+        stream.write_all(command.as_bytes()).await?;
+        stream.read_to_string(&mut reply).await.map(|_| reply)
+    };
+    timeout(Duration::from_secs(2), exchange).await.map_err(|_| "timed out")?.map_err(|error| error.to_string())
 }

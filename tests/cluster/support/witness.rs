@@ -1,7 +1,7 @@
 //! Watches every change to a namespace's pods for two leaders, and for a token that fails to rise.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -28,7 +28,10 @@ pub struct Witness {
 #[derive(Default)]
 struct Record {
     listed: bool,
-    pods: BTreeMap<String, Pod>,
+    /// By pod: its version, and the elections that it leads.
+    pods: BTreeMap<String, (Option<String>, Vec<String>)>,
+    /// By election.
+    leaders: BTreeMap<String, BTreeSet<String>>,
     /// By election: every term so far, with its pod's UID.
     terms: BTreeMap<String, Vec<(String, Leader)>>,
     violations: Vec<String>,
@@ -59,7 +62,7 @@ impl Witness {
             let live: BTreeMap<_, _> = pods.iter().map(|pod| (pod.name_any(), pod.resource_version())).collect();
             let record = self.record.lock().unwrap();
             let seen: BTreeMap<_, _> =
-                record.pods.iter().map(|(name, pod)| (name.clone(), pod.resource_version())).collect();
+                record.pods.iter().map(|(name, (version, _))| (name.clone(), version.clone())).collect();
             want!((record.listed, seen), (true, live));
             Ok(())
         })
@@ -89,11 +92,12 @@ impl Witness {
 impl Record {
     fn see(&mut self, event: Event<Pod>) {
         match event {
-            Event::Init => self.pods.clear(),
+            Event::Init => (self.pods, self.leaders) = Default::default(),
             Event::InitDone => self.listed = true,
-            Event::Delete(pod) => drop(self.pods.remove(&pod.name_any())),
+            Event::Delete(pod) => self.forget(&pod.name_any()),
             Event::InitApply(pod) | Event::Apply(pod) => {
-                self.pods.insert(pod.name_any(), pod.clone());
+                self.forget(&pod.name_any());
+                self.pods.insert(pod.name_any(), (pod.resource_version(), led_by(&pod).map(str::to_owned).collect()));
                 for election in led_by(&pod) {
                     self.judge(election, &pod);
                 }
@@ -101,9 +105,15 @@ impl Record {
         }
     }
 
+    fn forget(&mut self, pod: &str) {
+        for election in self.pods.remove(pod).unwrap_or_default().1 {
+            self.leaders.entry(election).or_default().remove(pod);
+        }
+    }
+
     fn judge(&mut self, election: &str, pod: &Pod) {
-        let leaders: Vec<&String> =
-            self.pods.iter().filter(|(_, pod)| led_by(pod).any(|led| led == election)).map(|(name, _)| name).collect();
+        let leaders = self.leaders.entry(election.to_owned()).or_default();
+        leaders.insert(pod.name_any());
         if leaders.len() > 1 {
             self.violations.push(format!("{election} has two leaders: {leaders:?}"));
         }
@@ -142,7 +152,7 @@ fn the_witness_catches_two_leaders_and_a_token_that_does_not_rise() {
     let mut record = Record::default();
     record.see(Event::Apply(leader("a", "5")));
     record.see(Event::Apply(leader("b", "6")));
-    assert_eq!(record.violations, [r#"web has two leaders: ["a", "b"]"#]);
+    assert_eq!(record.violations, [r#"web has two leaders: {"a", "b"}"#]);
     record.see(Event::Delete(leader("a", "5")));
     record.see(Event::Delete(leader("b", "6")));
     record.see(Event::Apply(leader("c", "6")));

@@ -21,7 +21,7 @@ pub struct World {
     pub witness: Witness,
     /// For the test's files.
     pub folder: PathBuf,
-    client: Client,
+    pub client: Client,
 }
 
 /// Runs a test beside others.
@@ -143,6 +143,11 @@ impl World {
 
     pub async fn patch(&self, path: &str, patch: Value) -> Value {
         self.try_patch(path, patch).await.unwrap()
+    }
+
+    pub async fn patch_status(&self, path: &str, status: Value) {
+        let ((request, name), patch) = (self.request(path), Patch::Merge(json!({"status": status})));
+        self.send(request.patch_subresource("status", name, &PatchParams::default(), &patch)).await.unwrap();
     }
 
     pub async fn label(&self, path: &str, labels: Value) {

@@ -1,0 +1,89 @@
+//! A leader that goes without being asked: deleted, unplugged, or rolled.
+
+use std::time::{Duration, Instant};
+
+use tokio::time::sleep;
+
+use crate::{
+    gauges, lease,
+    load::{self, Load},
+    mirror::Mirror,
+    samples::Samples,
+    support::{fixtures::*, *},
+};
+
+/// The preStop delay that the manual advises.
+const DRAIN_SECONDS: u32 = 2;
+
+pub async fn measure(w: &World, samples: &mut Samples) {
+    lease::measure(w, samples).await;
+    w.beside("deleted", async |w| deleted(w, samples).await).await;
+    w.beside("rolled", async |w| rolled(w, samples).await).await;
+    w.beside("unplugged", async |w| unplugged(w, samples).await).await;
+}
+
+/// From the request to delete the leader until a watch shows its successor's label.
+async fn deleted(w: &World, samples: &mut Samples) {
+    let (_operator, roles) = (gauges::start_operator(w), Mirror::roles(w).await);
+    let names: Vec<String> = (0..33).map(|index| format!("web-{index:02}")).collect();
+    w.apply(&election("web", json!({}))).await;
+    for (index, name) in names.iter().enumerate() {
+        w.apply(&pod(name, json!({"spec": template(DRAIN_SECONDS)["spec"]}))).await;
+        roles.await_all(&[name], |_, _| true).await;
+        let Some([leader, successor, _, _]) = names[..=index].last_chunk() else { continue };
+        w.await_leader("web", leader).await;
+        // The last pod's start is to be over, on the node too.
+        w.await_renewals(1).await;
+        let began = Instant::now();
+        w.delete(&format!("pods/{leader}")).await;
+        samples.add_time("deleted", roles.await_value(successor, "leader").await - began);
+        w.await_gone(&format!("pods/{leader}")).await;
+    }
+}
+
+async fn rolled(w: &World, samples: &mut Samples) {
+    let _operator = gauges::start_operator(w);
+    let mut template = template(DRAIN_SECONDS);
+    template["spec"]["containers"][0]["readinessProbe"] = json!({"tcpSocket": {"port": 8080}, "periodSeconds": 1});
+    w.apply(&workload("Deployment", 3, template)).await;
+    w.apply(&election("web", json!({}))).await;
+    w.kubectl(&["rollout", "status", "deployment/web"]).await;
+    let mut leader = w.await_term_after("web", 0).await;
+    for _ in 0..5 {
+        let old = w.list("pods", "app=web").await;
+        let load = Load::start(&w.address("web-leader").await.unwrap());
+        w.kubectl(&["rollout", "restart", "deployment/web"]).await;
+        for pod in &old {
+            w.await_gone(&format!("pods/{}", text(&pod["metadata"]["name"]))).await;
+        }
+        leader = w.await_term_after("web", leader.token).await;
+        load.first_answer(&leader.pod).await;
+        let requests = load.finish().await;
+        samples.add_count("rolled/requests", requests.len());
+        samples.add_count("rolled/failures", load::failures(&requests));
+    }
+}
+
+/// From the old leader's last answer to the new one's first.
+async fn unplugged(w: &World, samples: &mut Samples) {
+    let _operator = gauges::start_operator(w);
+    for (name, node) in [("far", "node-b"), ("near", "node-a")] {
+        w.apply(&pod(name, json!({"spec": {"nodeName": node}}))).await;
+    }
+    w.await_ready(&["far", "near"]).await;
+    w.apply(&election("web", json!({"probe": {"httpGet": {"port": 8080}}}))).await;
+    for round in 0..10 {
+        w.await_leader("web", "far").await;
+        let load = Load::start(&w.address("web-leader").await.unwrap());
+        // The cuts are spread over the probe's period.
+        sleep(Duration::from_millis(100 + round * 50)).await;
+        run("lab", &["cut"]).await;
+        let answered = load.first_answer("near").await;
+        run("lab", &["heal"]).await;
+        let requests = load.finish().await;
+        let before =
+            requests.iter().filter(|request| request.answer.as_deref() == Ok("far") && request.ended < answered);
+        samples.add_time("unplugged", answered - before.map(|request| request.sent).max().unwrap());
+        w.step_down("web", w.await_leader("web", "near").await.token, None).await;
+    }
+}

@@ -1,0 +1,166 @@
+//! 1,000 elections of 5 pods, all in one namespace.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use futures::{StreamExt, stream};
+use tokio::{net::TcpListener, time::sleep};
+
+use crate::{
+    floor::{Floor, Queue},
+    gauges,
+    mirror::Mirror,
+    phantoms::{self, Election, Phantoms, WIDTH},
+    samples::Samples,
+    step_down::Pair,
+    support::*,
+    takeover,
+};
+
+const ELECTIONS: usize = 1000;
+pub const MEMBERS: usize = 5;
+const LOST: usize = 200;
+const HANDOVERS: usize = 15;
+/// The default timeout.
+pub const SESSION: Duration = Duration::from_secs(15);
+const IDLE: Duration = Duration::from_secs(30);
+
+pub async fn measure(w: &World, samples: &mut Samples) {
+    let phantoms = Phantoms::start(w).await;
+    let elections = phantoms.elections(w, ELECTIONS, MEMBERS).await;
+    let mut operator = cold_start(w, &elections, "fleet", samples).await;
+    samples.add_count("fleet/connections", gauges::zookeeper_connections().await);
+    await_endpoints(w, &elections).await;
+
+    let before = gauges::writes().await;
+    samples.add("idle/cpu", gauges::cpu_share(&operator, IDLE).await);
+    samples.add("idle/writes", gauges::writes().await - before);
+    swap("among/zoocrat", Pair::zoocrat(w).await, samples).await;
+    lose_leaders(w, &elections[..LOST], "lost/zoocrat", async {}, samples).await;
+
+    let before = terms(w).await;
+    for signal in ["TERM", "KILL"] {
+        samples.add("fleet/peak", gauges::peak_memory(&operator));
+        let (standby, took) = takeover::replace(w, operator, signal, &elections).await;
+        samples.add_time(&format!("adopted/{signal}"), took);
+        operator = standby;
+    }
+    // A seat that nobody had adopted would go now.
+    w.znodes("").await.outlast_a_session(SESSION.as_secs()).await;
+    samples.add_count("adopted/moved", terms(w).await.iter().zip(&before).filter(|(now, then)| now != then).count());
+
+    samples.add("probed/cpu", probed(w, &elections, &operator).await);
+    samples.add("fleet/peak", gauges::peak_memory(&operator));
+}
+
+pub async fn measure_floor(w: &World, samples: &mut Samples) {
+    let (phantoms, floor) = (Phantoms::start(w).await, Floor::new(w).await);
+    let elections = phantoms.elections(w, ELECTIONS, MEMBERS).await;
+    let mut queues = cold_start_floor(w, &floor, &elections, "fleet", samples).await;
+    await_endpoints(w, &elections).await;
+
+    swap("among/Floor", Pair::floor(w, &floor).await, samples).await;
+    let hand_over = stream::iter(&mut queues[..LOST]).for_each_concurrent(WIDTH, |queue| floor.hand_over(queue, false));
+    lose_leaders(w, &elections[..LOST], "lost/Floor", hand_over, samples).await;
+}
+
+async fn swap(name: &str, mut pair: Pair<'_>, samples: &mut Samples) {
+    for _ in 0..HANDOVERS {
+        pair.swap().await.record(name, samples);
+    }
+}
+
+async fn terms(w: &World) -> Vec<Value> {
+    w.list("leaderelections", "").await.iter().map(|it| json!([it["status"]["term"], it["status"]["leader"]])).collect()
+}
+
+fn names(elections: &[Election], suffix: &str) -> Vec<String> {
+    elections.iter().map(|election| format!("{}{suffix}", election.name)).collect()
+}
+
+/// From the start of the process until every status says that its pod leads and all is written.
+pub async fn cold_start(w: &World, elections: &[Election], name: &str, samples: &mut Samples) -> Operator {
+    let leaders = Mirror::leaders(w).await;
+    let (began, operator) = (Instant::now(), gauges::start_operator(w));
+    samples.add_time(&format!("{name}/time"), leaders.await_all(&names(elections, ""), |_, _| true).await - began);
+    samples.add_time(&format!("{name}/cpu"), gauges::cpu_time(&operator));
+    samples.add(&format!("{name}/memory"), gauges::peak_memory(&operator));
+
+    let pods = w.list("pods", "").await;
+    let pods: BTreeMap<String, &Value> = pods.iter().map(|pod| (text(&pod["metadata"]["name"]), pod)).collect();
+    let selectors = Mirror::selectors(w).await;
+    for Election { name, members, .. } in elections {
+        for member in members {
+            let leads = leaders.get(name) == member.name;
+            let role = &pods[&member.name]["metadata"]["labels"][format!("role.zoocrat.io/{name}")];
+            assert_eq!(role, if leads { "leader" } else { "follower" });
+            assert_eq!(selectors.get(&format!("{name}-leader")) == member.uid, leads);
+        }
+    }
+    operator
+}
+
+pub async fn cold_start_floor(
+    w: &World,
+    floor: &Floor<'_>,
+    elections: &[Election],
+    name: &str,
+    samples: &mut Samples,
+) -> Vec<Queue> {
+    let (leaders, began) = (Mirror::leaders(w).await, Instant::now());
+    let open = stream::iter(elections).map(|election| floor.open(&election.object, &election.members));
+    let queues = open.buffered(WIDTH).collect().await;
+    samples.add_time(&format!("{name}/Floor"), leaders.await_all(&names(elections, ""), |_, _| true).await - began);
+    queues
+}
+
+/// Waits until Kubernetes' own controllers have caught up.
+pub async fn await_endpoints(w: &World, elections: &[Election]) {
+    let (services, selectors) = (names(elections, "-leader"), Mirror::selectors(w).await);
+    for mirror in [Mirror::slices(w).await, Mirror::endpoints(w).await] {
+        mirror.await_all(&services, |service, uid| selectors.get(service) == uid).await;
+    }
+}
+
+/// Marks the leaders unready, as Kubernetes does when their node is lost. The time counts from the first of those writes.
+async fn lose_leaders(w: &World, elections: &[Election], name: &str, react: impl Future, samples: &mut Samples) {
+    let (services, selectors, slices) =
+        (names(elections, "-leader"), Mirror::selectors(w).await, Mirror::slices(w).await);
+    let members = elections.iter().flat_map(|election| &election.members);
+    let members: BTreeMap<&str, &str> = members.map(|member| (member.uid.as_str(), member.name.as_str())).collect();
+    let old: Vec<String> = services.iter().map(|service| selectors.get(service)).collect();
+    let is_successor = |_: &str, uid: &str| members.contains_key(uid) && !old.iter().any(|old| old == uid);
+
+    let began = Instant::now();
+    stream::iter(&old).for_each_concurrent(WIDTH, |uid| phantoms::set_ready(w, members[uid.as_str()], false)).await;
+    react.await;
+    samples.add_time(&format!("{name}/steered"), selectors.await_all(&services, is_successor).await - began);
+    samples.add_time(&format!("{name}/slices"), slices.await_all(&services, is_successor).await - began);
+    await_endpoints(w, elections).await;
+}
+
+/// The operator's share of a core once every election has a TCP probe at the default period.
+async fn probed(w: &World, elections: &[Election], operator: &Operator) -> f64 {
+    let listener = TcpListener::bind(("0.0.0.0", free_port())).await.unwrap();
+    let probe = json!({"spec": {"probe": {"tcpSocket": {"port": listener.local_addr().unwrap().port()}}}});
+    let add =
+        async |election: &Election| drop(w.patch(&format!("leaderelections/{}", election.name), probe.clone()).await);
+    let measure = async {
+        stream::iter(elections).for_each_concurrent(WIDTH, add).await;
+        eventually("every status has caught up", async || {
+            sleep(Duration::from_secs(1)).await;
+            let mut elections = w.list("leaderelections", "").await;
+            elections.retain(|it| it["status"]["observedGeneration"] != it["metadata"]["generation"]);
+            want!(elections.len(), 0);
+            Ok(())
+        })
+        .await;
+        gauges::cpu_share(operator, IDLE / 3).await
+    };
+    tokio::select! {
+        share = measure => share,
+        () = async { while listener.accept().await.is_ok() {} } => panic!("the listener has failed"),
+    }
+}

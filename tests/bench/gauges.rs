@@ -1,0 +1,52 @@
+//! What the operator costs, as the kernel and the two servers see it.
+
+use std::{fs, time::Duration};
+
+use crate::support::{servers::ask, *};
+
+/// A replica with the default settings and log level.
+pub fn start_operator(w: &World) -> Operator {
+    w.spawn_operator(json!({"ensembles": {"default": ensemble(json!({}))}}), &[])
+}
+
+/// The most bytes that it has had resident, its code included.
+pub fn peak_memory(operator: &Operator) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", operator.pid())).unwrap();
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+    kibibytes.unwrap().parse::<f64>().unwrap() * 1024.0
+}
+
+pub fn cpu_time(operator: &Operator) -> Duration {
+    let threads = fs::read_dir(format!("/proc/{}/task", operator.pid())).unwrap();
+    let stats = threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
+    stats.map(|stat| Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())).sum()
+}
+
+/// The share of one core that it uses in the time that is coming.
+pub async fn cpu_share(operator: &Operator, time: Duration) -> f64 {
+    let before = cpu_time(operator);
+    tokio::time::sleep(time).await;
+    (cpu_time(operator) - before).div_duration_f64(time)
+}
+
+pub async fn zookeeper_connections() -> usize {
+    ask(SHARED_ZOOKEEPER, "cons").await.unwrap().matches(",sid=").count()
+}
+
+/// Goes up by one with each write by anyone to ZooKeeper, or to a kind other than Lease that the operator may write.
+pub async fn writes() -> f64 {
+    let state = ask(SHARED_ZOOKEEPER, "srvr").await.unwrap();
+    let zxid = u64::from_str_radix(state.lines().find_map(|line| line.strip_prefix("Zxid: 0x")).unwrap(), 16).unwrap();
+    let has = |line: &str, label: &str, values: &[&str]| {
+        values.iter().any(|value| line.contains(&format!(",{label}=\"{value}\"")))
+    };
+    let metrics = run("kubectl", &["get", "--raw", "/metrics"]).await;
+    let counters = metrics.lines().filter(|line| {
+        line.starts_with("apiserver_request_total{")
+            && has(line, "verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"])
+            && has(line, "resource", &["pods", "services", "leaderelections", "events"])
+    });
+    let requests: f64 = counters.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum();
+    assert!(requests > 0.0, "the API server's metrics count no writes at all");
+    requests + zxid as f64
+}

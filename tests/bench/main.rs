@@ -1,0 +1,102 @@
+//! Measures the release build beside its baselines. Run it with `make bench`; `docs/performance.md` has the method.
+//!
+//! Each trial is this program again, in a lab of its own, so that none inherits the load of another.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "this is how a measurement fails")]
+
+mod failover;
+mod fleet;
+mod floor;
+mod gauges;
+mod growth;
+mod lease;
+mod load;
+mod mirror;
+mod phantoms;
+mod plot;
+mod samples;
+mod step_down;
+#[path = "../cluster/support/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]
+mod support;
+mod table;
+mod takeover;
+
+use std::{
+    fs,
+    path::Path,
+    process::{Command, ExitCode, Stdio},
+    time::Instant,
+};
+
+use self::{samples::Samples, support::*};
+
+/// The parts, their trials, and how often those run in turn. A trial that runs once takes many samples itself.
+const PARTS: [(&str, &[&str], usize); 5] = [
+    ("step-down", &["step-down"], 1),
+    ("failover", &["failover"], 1),
+    ("fleet", &["fleet", "fleet-floor"], 3),
+    ("growth", &["hundred", "members-50", "members-500"], 3),
+    ("unrelated", &["unrelated"], 1),
+];
+
+#[tokio::main(flavor = "current_thread")]
+async fn trial(name: &str) -> Samples {
+    let mut samples = Samples::default();
+    scenario(name, async |w| match name {
+        "step-down" => step_down::measure(w, &mut samples).await,
+        "failover" => failover::measure(w, &mut samples).await,
+        "fleet" => fleet::measure(w, &mut samples).await,
+        "fleet-floor" => fleet::measure_floor(w, &mut samples).await,
+        "hundred" => growth::cold_start(w, name, 100, fleet::MEMBERS, &mut samples).await,
+        "members-50" => growth::cold_start(w, name, 1, 50, &mut samples).await,
+        "members-500" => growth::cold_start(w, name, 1, 500, &mut samples).await,
+        "unrelated" => growth::unrelated_pods(w, &mut samples).await,
+        _ => panic!("there is no trial named {name:?}"),
+    })
+    .await;
+    samples
+}
+
+fn trial_in_a_new_lab(name: &str) -> Samples {
+    let began = Instant::now();
+    eprintln!("bench: {name}");
+    let mut lab = Command::new("tests/lab/lab");
+    lab.arg("with").arg(std::env::current_exe().unwrap()).args(["--trial", name]);
+    let output = lab.stderr(Stdio::inherit()).output().unwrap();
+    assert!(output.status.success(), "{name} failed:\n{}", String::from_utf8_lossy(&output.stdout));
+    eprintln!("bench: {name} took {:.0?}", began.elapsed());
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    if let [flag, name] = &args[..]
+        && flag == "--trial"
+    {
+        println!("{}", json!(trial(name)));
+        return ExitCode::SUCCESS;
+    }
+    let names = PARTS.map(|(name, ..)| name);
+    if let Some(unknown) = args.iter().find(|arg| !names.contains(&arg.as_str())) {
+        eprintln!("bench: there is no part named {unknown:?}; there are: {}", names.join(", "));
+        return ExitCode::FAILURE;
+    }
+
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
+    fs::create_dir_all(&folder).unwrap();
+    let mut samples = Samples::default();
+    let chosen = PARTS.iter().filter(|(name, ..)| args.is_empty() || args.iter().any(|arg| arg == name));
+    for name in chosen.flat_map(|(_, trials, runs)| trials.repeat(*runs)) {
+        samples.merge(trial_in_a_new_lab(name));
+        fs::write(folder.join("samples.json"), json!(samples).to_string()).unwrap();
+    }
+    let table = table::render(&samples);
+    fs::write(folder.join("table.md"), &table).unwrap();
+    if !samples.traces.is_empty() {
+        fs::write(folder.join("handover.svg"), plot::render(&samples.traces)).unwrap();
+    }
+    println!("{table}");
+    eprintln!("bench: the results are in {}", folder.display());
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,181 @@
+//! The samples beside their targets, as a Markdown table.
+
+use crate::{
+    fleet::SESSION,
+    samples::{Samples, Series},
+};
+
+#[derive(Clone, Copy)]
+enum Unit {
+    Seconds,
+    Bytes,
+    Share,
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    /// The median is this many times smaller than that of another series.
+    Faster(f64, &'static str),
+    /// The median is at most this many times that of another series.
+    Within(f64, &'static str),
+    /// The median exceeds that of another series by at most this.
+    Adds(f64, &'static str),
+    /// No sample is larger.
+    AtMost(f64),
+}
+
+enum Row {
+    Heading(&'static str),
+    Measure(&'static str, &'static str, Unit, &'static [Target]),
+    /// Things counted, and how many each run may have.
+    Count(&'static str, &'static str, Option<f64>),
+}
+
+use Row::{Count, Heading, Measure};
+use Target::{Adds, AtMost, Faster, Within};
+use Unit::{Bytes, Seconds, Share};
+
+#[rustfmt::skip]
+const ROWS: &[Row] = &[
+    Heading("Step-down, until the ClusterIP answers from the new leader"),
+    Measure("zoocrat", "quiet/zoocrat/answered", Seconds, &[Faster(10.0, "quiet/Labels/answered"), Within(1.25, "quiet/Floor/answered")]),
+    Measure("Floor", "quiet/Floor/answered", Seconds, &[]),
+    Measure("Labels", "quiet/Labels/answered", Seconds, &[]),
+    Measure("zoocrat, until the Service is rewritten", "quiet/zoocrat/steered", Seconds, &[]),
+    Measure("zoocrat, until its EndpointSlice follows", "quiet/zoocrat/sliced", Seconds, &[]),
+    Count("Failed requests, zoocrat", "quiet/zoocrat/failures", Some(0.0)),
+    Count("Failed requests, Labels", "quiet/Labels/failures", None),
+    Heading("The same while another Service keeps changing"),
+    Measure("zoocrat", "busy/zoocrat/answered", Seconds, &[]),
+    Measure("Labels", "busy/Labels/answered", Seconds, &[]),
+    Count("Failed requests, zoocrat", "busy/zoocrat/failures", Some(0.0)),
+    Count("Failed requests, Labels", "busy/Labels/failures", None),
+    Heading("Leader deleted, until the successor is labelled"),
+    Measure("zoocrat", "deleted", Seconds, &[Faster(20.0, "lease/TERM")]),
+    Measure("Lease after SIGTERM", "lease/TERM", Seconds, &[]),
+    Heading("Node unplugged, until traffic flows"),
+    Measure("zoocrat", "unplugged", Seconds, &[Faster(7.0, "lease/KILL")]),
+    Measure("Lease after SIGKILL", "lease/KILL", Seconds, &[]),
+    Heading("Rolling update under load"),
+    Count("Requests", "rolled/requests", None),
+    Count("Failed requests", "rolled/failures", Some(0.0)),
+    Heading("1,000 elections of 5 pods, from a cold start"),
+    Measure("zoocrat", "fleet/time", Seconds, &[Within(1.5, "fleet/Floor"), Within(10.0, "hundred/time")]),
+    Measure("Floor", "fleet/Floor", Seconds, &[]),
+    Measure("CPU time", "fleet/cpu", Seconds, &[Within(10.0, "hundred/cpu")]),
+    Measure("Memory", "fleet/memory", Bytes, &[AtMost(64e6), Within(10.0, "hundred/memory")]),
+    Measure("Memory of each replica, through all the cases below", "fleet/peak", Bytes, &[AtMost(64e6)]),
+    Count("ZooKeeper connections", "fleet/connections", Some(1.0)),
+    Heading("The same, idle"),
+    Count("Writes but the Lease's", "idle/writes", Some(0.0)),
+    Measure("Share of a core", "idle/cpu", Share, &[AtMost(0.01)]),
+    Measure("Share of a core with 1,000 probes", "probed/cpu", Share, &[]),
+    Heading("One step-down among them"),
+    Measure("Until the Service is rewritten", "among/zoocrat/steered", Seconds, &[Within(1.5, "quiet/zoocrat/steered")]),
+    Measure("Until its EndpointSlice follows", "among/zoocrat/sliced", Seconds, &[]),
+    Measure("Until the ClusterIP answers", "among/zoocrat/answered", Seconds, &[Within(1.5, "quiet/zoocrat/answered")]),
+    Measure("The same, Floor", "among/Floor/answered", Seconds, &[]),
+    Heading("The active replica goes; from taking the Lease until every seat is adopted"),
+    Measure("After SIGTERM", "adopted/TERM", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
+    Measure("After SIGKILL", "adopted/KILL", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
+    Count("Leaders that moved", "adopted/moved", Some(0.0)),
+    Heading("200 of the leaders lost at once"),
+    Measure("Until all Services are rewritten", "lost/zoocrat/steered", Seconds, &[Within(1.5, "lost/Floor/steered")]),
+    Measure("The same, Floor", "lost/Floor/steered", Seconds, &[]),
+    Measure("Until all EndpointSlices follow", "lost/zoocrat/slices", Seconds, &[]),
+    Measure("The same for Floor", "lost/Floor/slices", Seconds, &[]),
+    Heading("Other shapes, from a cold start"),
+    Measure("100 elections", "hundred/time", Seconds, &[]),
+    Measure("100 elections, CPU time", "hundred/cpu", Seconds, &[]),
+    Measure("100 elections, memory", "hundred/memory", Bytes, &[]),
+    Measure("50 members", "members-50/time", Seconds, &[]),
+    Measure("50 members, CPU time", "members-50/cpu", Seconds, &[]),
+    Measure("50 members, memory", "members-50/memory", Bytes, &[]),
+    Measure("500 members", "members-500/time", Seconds, &[Within(10.0, "members-50/time")]),
+    Measure("500 members, CPU time", "members-500/cpu", Seconds, &[Within(10.0, "members-50/cpu")]),
+    Measure("500 members, memory", "members-500/memory", Bytes, &[Within(10.0, "members-50/memory")]),
+    Heading("A replica takes over 100 elections"),
+    Measure("Memory beside 10,000 unrelated pods", "unrelated-10000/memory", Bytes, &[Adds(15e6, "unrelated-0/memory")]),
+    Measure("Memory without them", "unrelated-0/memory", Bytes, &[]),
+    Measure("Adoption beside them", "unrelated-10000/adopted", Seconds, &[]),
+    Measure("Adoption without them", "unrelated-0/adopted", Seconds, &[]),
+];
+
+/// Rows without samples are left out, and so are targets whose baseline has none.
+pub fn render(samples: &Samples) -> String {
+    let mut table = "| Case | Runs | Median | p95 | Max | Target |\n|---|--:|--:|--:|--:|---|\n".to_owned();
+    let mut heading = None;
+    for row in ROWS {
+        let line = match *row {
+            Heading(text) => {
+                heading = Some(text);
+                None
+            }
+            Measure(label, name, unit, targets) => samples.get(name).map(|series| {
+                let figures = [series.median(), series.p95(), series.max()].map(|value| unit.show(value)).join(" | ");
+                let verdicts: Vec<_> = targets.iter().filter_map(|it| it.judge(&series, unit, samples)).collect();
+                format!("| {label} | {} | {figures} | {} |\n", series.runs(), verdicts.join("<br>"))
+            }),
+            Count(label, name, most) => samples.get(name).map(|series| {
+                let verdict = most.map(|most| verdict(series.max() <= most, format!("at most {most}")));
+                let figures = [series.median(), series.p95(), series.max()].map(|count| format!("{count:.0}"));
+                format!("| {label} | {} | {} | {} |\n", series.runs(), figures.join(" | "), verdict.unwrap_or_default())
+            }),
+        };
+        if let Some(line) = line {
+            table.extend(heading.take().map(|heading| format!("| **{heading}** | | | | | |\n")));
+            table += &line;
+        }
+    }
+    table
+}
+
+fn verdict(met: bool, text: String) -> String {
+    format!("{}: {text}", if met { "Met" } else { "**Missed**" })
+}
+
+impl Target {
+    fn judge(self, series: &Series, unit: Unit, samples: &Samples) -> Option<String> {
+        let median = series.median();
+        Some(match self {
+            Faster(times, other) => {
+                let ratio = samples.get(other)?.median() / median;
+                verdict(ratio >= times, format!("{ratio:.1}× faster than {} (≥ {times})", called(other)))
+            }
+            Within(times, other) => {
+                let ratio = median / samples.get(other)?.median();
+                verdict(ratio <= times, format!("{ratio:.2}× {} (≤ {times})", called(other)))
+            }
+            Adds(most, other) => {
+                let more = median - samples.get(other)?.median();
+                verdict(more <= most, format!("adds {} (≤ {})", unit.show(more), unit.show(most)))
+            }
+            AtMost(most) => verdict(series.max() <= most, format!("at most {}", unit.show(most))),
+        })
+    }
+}
+
+/// A baseline's short name.
+fn called(series: &str) -> &'static str {
+    let names = [
+        ("quiet/zoocrat/", "one election"),
+        ("Floor", "Floor"),
+        ("Labels", "Labels"),
+        ("lease/", "Lease"),
+        ("hundred/", "100 elections"),
+        ("members-50/", "50 members"),
+    ];
+    names.into_iter().find(|(part, _)| series.contains(part)).unwrap().1
+}
+
+impl Unit {
+    fn show(self, value: f64) -> String {
+        match self {
+            Seconds if value < 1.0 => format!("{:.0} ms", value * 1e3),
+            Seconds if value < 10.0 => format!("{value:.2} s"),
+            Seconds => format!("{value:.1} s"),
+            Bytes => format!("{:.0} MB", value / 1e6),
+            Share => format!("{:.2}%", value * 1e2),
+        }
+    }
+}
