@@ -85,7 +85,7 @@ pub struct Pod {
     /// No process in the pod is older than this.
     pub started: Timestamp,
     /// Its containers' named TCP ports.
-    pub ports: Vec<(String, u16)>,
+    pub ports: Box<[(String, u16)]>,
     pub ready: bool,
     pub terminating: bool,
     /// The sum over its containers.

@@ -20,7 +20,7 @@ pub use census::Census;
 pub use lease::Lease;
 pub use objects::read_election;
 pub use table::Key;
-pub use watch::{check_access, watch};
+pub use watch::{Watches, check_access};
 pub use writer::Writer;
 #[cfg(test)]
 pub use {objects::Object, table::Table};

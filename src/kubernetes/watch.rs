@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 
-use futures::StreamExt;
+use futures::{StreamExt, future::join_all};
 use kube::{
     Api, Client, Resource,
     api::ListParams,
@@ -25,17 +25,37 @@ const WATCH_SECONDS: u32 = 30;
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(1);
 
-/// Fills the cache from consistent lists, and keeps it current for as long as the returned tasks live.
-pub async fn watch(client: &Client, namespaces: &[String], cache: &Arc<Cache>) -> JoinSet<()> {
-    let mut tasks = JoinSet::new();
-    let mut listed = Vec::new();
-    for scope in scopes(namespaces) {
-        listed.push(start::<Election>(&mut tasks, client, &scope, cache));
-        listed.push(start::<Pod>(&mut tasks, client, &scope, cache));
-        listed.push(start::<Service>(&mut tasks, client, &scope, cache));
+/// They keep the cache current for as long as they live.
+pub struct Watches {
+    tasks: JoinSet<()>,
+    election_lists: Vec<oneshot::Receiver<()>>,
+    other_lists: Vec<oneshot::Receiver<()>>,
+}
+
+impl Watches {
+    /// Each begins with a consistent list.
+    pub fn start(client: &Client, namespaces: &[String], cache: &Arc<Cache>) -> Self {
+        let (mut tasks, mut election_lists, mut other_lists) = (JoinSet::new(), Vec::new(), Vec::new());
+        for scope in scopes(namespaces) {
+            election_lists.push(start::<Election>(&mut tasks, client, &scope, cache));
+            other_lists.push(start::<Pod>(&mut tasks, client, &scope, cache));
+            other_lists.push(start::<Service>(&mut tasks, client, &scope, cache));
+        }
+        Self { tasks, election_lists, other_lists }
     }
-    futures::future::join_all(listed).await;
-    tasks
+
+    pub async fn elections_listed(&mut self) {
+        join_all(self.election_lists.drain(..)).await;
+    }
+
+    pub async fn all_listed(&mut self) {
+        join_all(self.election_lists.drain(..).chain(self.other_lists.drain(..))).await;
+    }
+
+    /// That takes a bug.
+    pub async fn stopped(&mut self) {
+        self.tasks.join_next().await;
+    }
 }
 
 /// Shows, without the cost of a cache, that the CRD is installed and that this replica may list what it needs.

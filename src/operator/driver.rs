@@ -53,6 +53,12 @@ impl Shared {
             || election::has_left_traces(&key.name, &self.cache.marked_pods(key), &self.cache.services(key))
     }
 
+    pub async fn adopt_seats(&self) {
+        let placed = |election: &Arc<Election>| Some((self.seats(election).ok()?, Tag::of(&election.uid)));
+        let placed: Vec<(Seats, Tag)> = self.cache.elections().iter().filter_map(placed).collect();
+        placed.iter().map(|(seats, tag)| seats.adopt(*tag)).collect::<FuturesUnordered<_>>().count().await;
+    }
+
     fn seats(&self, election: &Election) -> Result<Seats, Problem> {
         let name = &election.spec.ensemble;
         let (settings, ensemble) = self.ensembles.get(name).ok_or_else(|| Problem {

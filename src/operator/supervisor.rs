@@ -1,6 +1,6 @@
 //! Runs one task for each election during a tenure, and wakes it when its facts change.
 
-use std::{collections::BTreeMap, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, future::pending, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use kube::Client;
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     authority::Authority,
-    kubernetes::{self, Cache, Census, Key, Writer},
+    kubernetes::{Cache, Census, Key, Watches, Writer},
     zookeeper::Ensemble,
 };
 
@@ -37,9 +37,10 @@ pub async fn supervise(installation: Arc<Installation>, authority: Authority) {
     installation.metrics.begin_tenure(authority.clone());
     // Lists made after taking the Lease show all that the writer before did.
     let cache = Arc::new(Cache::default());
-    let mut watches = kubernetes::watch(&installation.client, &installation.namespaces, &cache).await;
+    let mut watches = Watches::start(&installation.client, &installation.namespaces, &cache);
+    watches.elections_listed().await;
 
-    // The lists may have waited out an outage. The time allowed for a first session must not run while we may not try.
+    // The list may have waited out an outage. The time allowed for a first session must not run while we may not try.
     authority.regained().await;
     // Sessions come second: a new marker makes the last writer let its seats lapse, so we must be able to adopt them.
     let ensembles = installation.settings.ensembles.iter().map(|(name, settings)| {
@@ -56,6 +57,13 @@ pub async fn supervise(installation: Arc<Installation>, authority: Authority) {
         authority,
     });
 
+    // Listing a large cluster's pods can take longer than the seats last, and adopting them needs no pod. The drivers
+    // adopt what is left, and their requests queue behind any of these.
+    tokio::select! {
+        () = watches.all_listed() => {}
+        () = shared.adopt_seats().then(|()| pending()) => {}
+    }
+
     let mut wakers = BTreeMap::<Key, Arc<Notify>>::new();
     let mut drivers = JoinSet::<Key>::new();
     loop {
@@ -66,7 +74,7 @@ pub async fn supervise(installation: Arc<Installation>, authority: Authority) {
                 wakers.remove(&key);
                 [key].into()
             }
-            _ = watches.join_next() => return,
+            () = watches.stopped() => return,
         };
         for key in stirred {
             if let Some(waker) = wakers.get(&key) {

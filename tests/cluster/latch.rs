@@ -275,9 +275,8 @@ async fn the_longest_names_odd_paths_and_one_pod_in_two_elections_all_work() {
 
         // A kubelet cannot run this pod, since it names a folder after it. So the test writes the status.
         w.apply(&pod(&long_pod, json!({"spec": {"schedulerName": "none"}}))).await;
-        let running = json!({"status": {"podIP": "10.244.1.250", "conditions": [{"type": "Ready", "status": "True"}]}});
-        w.kubectl(&["patch", "pod", &long_pod, "--subresource=status", "--type=merge", "-p", &running.to_string()])
-            .await;
+        let running = json!({"podIP": "10.244.1.250", "conditions": [{"type": "Ready", "status": "True"}]});
+        w.patch_status(&format!("pods/{long_pod}"), running).await;
         w.znodes("/nifi/leaders/Primary Node").await.await_ids(&["web-0", &long_pod]).await;
         w.znodes("/服务/领导 %2F?#").await.await_ids(&["web-0", &long_pod]).await;
 

@@ -102,3 +102,40 @@ async fn a_follower_that_cannot_be_unlabelled_holds_up_neither_the_seats_nor_the
     })
     .await;
 }
+
+#[tokio::test]
+async fn elections_that_are_created_again_together_each_find_their_own_pods_in_the_lists_that_they_share() {
+    scenario("recreate-many", async |w| {
+        let mut operator = w.operator_on(json!({"sessionTimeoutSeconds": 10})).await;
+        let pods = w.ready_pods(2).await;
+        w.label("pods/web-0", json!({"parity": "0"})).await;
+        w.label("pods/web-1", json!({"parity": "1"})).await;
+        let apply_all = async |path: &str| {
+            for index in 0..8 {
+                let selector = json!({"matchLabels": {"parity": (index % 2).to_string()}});
+                let spec = json!({"path": format!("/{path}/{index}"), "podSelector": selector, "service": null});
+                w.apply(&election(&format!("e{index}"), spec)).await;
+            }
+        };
+        let await_all = async || {
+            for index in 0..8 {
+                eventually("a pod leads", async || w.labelled_leader(&format!("e{index}")).await).await;
+            }
+        };
+        apply_all("old").await;
+        await_all().await;
+        operator.end("TERM").await;
+        w.kubectl(&["delete", "le", "--all"]).await;
+        apply_all("new").await;
+
+        let operator = w.operator().await;
+        await_all().await;
+        for index in 0..8 {
+            let uid = text(&w.get(&format!("pods/{}", pods[index % 2])).await["metadata"]["uid"]);
+            let (log, start) = (operator.log(), format!("/e{index}}}: list pods: "));
+            let found = log.lines().find_map(|line| line.split_once(&start)).unwrap().1;
+            assert!(found.contains(&uid) && found.matches("Uid").count() == 1, "e{index} found {found}");
+        }
+    })
+    .await;
+}

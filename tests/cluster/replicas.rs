@@ -153,3 +153,38 @@ async fn a_session_too_short_for_a_failover_is_reported() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_standby_adopts_the_seats_though_its_list_of_pods_outlasts_the_session() {
+    scenario("slow-list", async |w| {
+        w.ready_pods(2).await;
+        let watched = format!("--set=watchNamespaces={{{}}},zookeeper.sessionTimeoutSeconds=10", w.namespace);
+        w.install_chart_on_shared_zookeeper(&[&watched]).await;
+        w.apply(&fixtures::election("web", json!({}))).await;
+        let (leader, znodes) = (w.await_leader("web", "web-0").await, w.znodes("/web").await);
+        let seats = znodes.await_ids(&["web-0", "web-1"]).await;
+
+        // A list that is refused takes as long as the refusal does.
+        let roles = w.kubectl(&["get", "roles", "-o=json"]).await;
+        let replace_roles = async |roles: String, may_list: bool| {
+            let roles = roles.replace("resourceVersion", "ignored");
+            w.try_kubectl(&["replace", "--validate=false", "-f", "-"], &roles).await.unwrap();
+            let account = format!("--as=system:serviceaccount:{}:zoocrat", w.namespace);
+            eventually("the Role has changed", async || {
+                want!(w.try_kubectl(&["get", "pods", &account], "").await.is_ok(), may_list);
+                Ok(())
+            })
+            .await;
+        };
+        replace_roles(roles.replace("\"pods\"", "\"nothing\""), false).await;
+        w.delete(&format!("pods/{}", w.active_replica().await.unwrap())).await;
+        znodes.await_adoption(&seats).await;
+        znodes.outlast_a_session(10).await;
+
+        replace_roles(roles, true).await;
+        w.step_down("web", leader.token, None).await;
+        w.await_leader("web", "web-1").await;
+        assert_eq!(w.end_reason("web", &leader).await, "SteppedDown");
+    })
+    .await;
+}
