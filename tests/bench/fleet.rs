@@ -43,13 +43,11 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     let before = terms(w).await;
     for signal in ["TERM", "KILL"] {
         samples.add("fleet/peak", gauges::peak_memory(&operator));
-        let (standby, took) = takeover::replace(w, operator, signal, &elections).await;
-        samples.add_time(&format!("adopted/{signal}"), took);
-        operator = standby;
+        operator = takeover::replace(w, operator, signal, &elections, signal, samples).await;
     }
     // A seat that nobody had adopted would go now.
     w.znodes("").await.outlast_a_session(SESSION.as_secs()).await;
-    samples.add_count("adopted/moved", terms(w).await.iter().zip(&before).filter(|(now, then)| now != then).count());
+    samples.add_count("moved", terms(w).await.iter().zip(&before).filter(|(now, then)| now != then).count());
 
     samples.add("probed/cpu", probed(w, &elections, &operator).await);
     samples.add("fleet/peak", gauges::peak_memory(&operator));

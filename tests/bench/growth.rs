@@ -15,10 +15,9 @@ pub async fn unrelated_pods(w: &World, samples: &mut Samples) {
     for count in [0, 10_000] {
         phantoms.unrelated_pods(w, count).await;
         for _ in 0..3 {
-            let (standby, took) = takeover::replace(w, operator, "TERM", &elections).await;
-            samples.add(&format!("unrelated-{count}/memory"), gauges::peak_memory(&standby));
-            samples.add_time(&format!("unrelated-{count}/adopted"), took);
-            operator = standby;
+            let name = format!("unrelated-{count}");
+            operator = takeover::replace(w, operator, "TERM", &elections, &name, samples).await;
+            samples.add(&format!("{name}/memory"), gauges::peak_memory(&operator));
         }
     }
 }

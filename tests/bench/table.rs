@@ -76,9 +76,10 @@ const ROWS: &[Row] = &[
     Measure("Until the ClusterIP answers", "among/zoocrat/answered", Seconds, &[Within(1.5, "quiet/zoocrat/answered")]),
     Measure("The same, Floor", "among/Floor/answered", Seconds, &[]),
     Heading("The active replica goes; from taking the Lease until every seat is adopted"),
-    Measure("After SIGTERM", "adopted/TERM", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
-    Measure("After SIGKILL", "adopted/KILL", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
-    Count("Leaders that moved", "adopted/moved", Some(0.0)),
+    Measure("After SIGTERM", "TERM/adopted", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
+    Measure("After SIGKILL", "KILL/adopted", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
+    Measure("After SIGKILL, until elections run again", "KILL/running", Seconds, &[]),
+    Count("Leaders that moved", "moved", Some(0.0)),
     Heading("200 of the leaders lost at once"),
     Measure("Until all Services are rewritten", "lost/zoocrat/steered", Seconds, &[Within(1.5, "lost/Floor/steered")]),
     Measure("The same, Floor", "lost/Floor/steered", Seconds, &[]),
@@ -97,8 +98,9 @@ const ROWS: &[Row] = &[
     Heading("A replica takes over 100 elections"),
     Measure("Memory beside 10,000 unrelated pods", "unrelated-10000/memory", Bytes, &[Adds(15e6, "unrelated-0/memory")]),
     Measure("Memory without them", "unrelated-0/memory", Bytes, &[]),
-    Measure("Adoption beside them", "unrelated-10000/adopted", Seconds, &[]),
-    Measure("Adoption without them", "unrelated-0/adopted", Seconds, &[]),
+    Measure("Until every seat is adopted, beside them", "unrelated-10000/adopted", Seconds, &[]),
+    Measure("Until elections run again, beside them", "unrelated-10000/running", Seconds, &[]),
+    Measure("The same without them", "unrelated-0/running", Seconds, &[]),
 ];
 
 /// Rows without samples are left out, and so are targets whose baseline has none.

@@ -1,13 +1,19 @@
 //! A standby replica takes over the seats.
 
-use std::time::Duration;
-
 use k8s_openapi::jiff::Timestamp;
 
-use crate::{gauges, phantoms::Election, support::*};
+use crate::{gauges, phantoms::Election, samples::Samples, support::*};
 
-/// Starts a standby, and ends the active replica. The time is from the Lease's `acquireTime` to the last seat's `ctime`.
-pub async fn replace(w: &World, mut active: Operator, signal: &str, elections: &[Election]) -> (Operator, Duration) {
+/// Starts a standby, and ends the active replica. Times count from the Lease's `acquireTime`: to the last seat's
+/// `ctime`, and to the repair of a label, which shows that the standby has all its lists and runs the elections.
+pub async fn replace(
+    w: &World,
+    mut active: Operator,
+    signal: &str,
+    elections: &[Election],
+    name: &str,
+    samples: &mut Samples,
+) -> Operator {
     let (standby, Znodes { client, path }) = (gauges::start_operator(w), w.znodes("").await);
     eventually("the standby is ready", async || http_get(&standby.address, "/readyz").await).await;
     let mut seats = Vec::new();
@@ -19,10 +25,12 @@ pub async fn replace(w: &World, mut active: Operator, signal: &str, elections: &
     let old_session = stat(&seats[0]).await.ephemeral_owner;
 
     active.end(signal).await;
-    w.await_active(&standby).await;
-    let mut last = 0;
-    // One at a time and from the back, so that the asking slows nothing down.
-    for seat in seats.iter().rev() {
+    let election = elections.last().unwrap();
+    let pod = format!("pods/{}", election.members.last().unwrap().name);
+    w.label(&pod, json!({format!("role.zoocrat.io/{}", election.name): null})).await;
+    w.await_field(&pod, &format!("/metadata/labels/role.zoocrat.io~1{}", election.name), json!("follower")).await;
+    let (running, mut last) = (Timestamp::now(), 0);
+    for seat in &seats {
         let adopted = async || {
             let stat = stat(seat).await;
             if stat.ephemeral_owner == old_session { Err(seat.clone()) } else { Ok(stat.ctime) }
@@ -30,5 +38,8 @@ pub async fn replace(w: &World, mut active: Operator, signal: &str, elections: &
         last = last.max(eventually("the seat is adopted", adopted).await);
     }
     let taken: Timestamp = text(&w.get("leases/zoocrat").await["spec"]["acquireTime"]).parse().unwrap();
-    (standby, Timestamp::from_millisecond(last).unwrap().duration_since(taken).try_into().unwrap())
+    for (event, at) in [("adopted", Timestamp::from_millisecond(last).unwrap()), ("running", running)] {
+        samples.add(&format!("{name}/{event}"), at.duration_since(taken).as_secs_f64());
+    }
+    standby
 }
