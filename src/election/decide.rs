@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Facts, Lane, Marks, Memory, Now, Pod, Service, Step,
+    Election, Facts, Lane, Marks, Memory, Now, Pod, Service, Step, ZooKeeper,
     conditions::Progress,
     handover,
     lineup::{self, Lineup},
@@ -110,6 +110,17 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     if let Some(at) = turn::next_change(scene, term) {
         plan.wake(now.instant + at.duration_since(now.wall).unsigned_abs().min(CLOCK_CHECK));
     }
+    plan.schedule(wanted, memory, now);
+    plan
+}
+
+/// Adopts the seats, which is all that can be done before the pods are known. Listing those of a large cluster can
+/// take longer than the seats last.
+pub fn hold(election: Arc<Election>, zookeeper: ZooKeeper, memory: &Memory, now: Now) -> Plan {
+    let facts = Facts { election, pods: Vec::new(), services: Vec::new(), zookeeper };
+    let scene = &Scene::new(&facts, memory, now);
+    let wanted = Vec::from_iter(lineup::adopt(scene).filter(|_| scene.connection().is_up()));
+    let mut plan = Plan { settled: wanted.is_empty(), ..Plan::default() };
     plan.schedule(wanted, memory, now);
     plan
 }

@@ -8,13 +8,17 @@ use crate::api::{
     keys::{self, PodKey},
 };
 
-/// The writes that make those keys true, removals of the leader role first.
+/// The most writes in one plan, beside those that are failing. Only a few can start, and each one's end brings a new plan.
+const MOST_WRITES: usize = 32;
+
+/// The next writes that make those keys true: removals of the leader role first, then the labels of the next leader.
 pub fn tidy<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: Option<&Lineup<'a>>, can_seat: bool) -> Vec<Step> {
     let must_list = term.is_none() && scene.memory.listed.is_none();
     // A deleted election's seats, and its successor, wait for this. What is not urgent is left to `dissolve`.
     let urgent_only = must_list || scene.election.deleted;
     let mut pods: Vec<&Arc<Pod>> = others(scene, term).filter(|pod| !urgent_only || scene.marks(pod).leads()).collect();
-    pods.sort_by_key(|pod| !scene.marks(pod).leads());
+    let next = lineup.and_then(Lineup::next_member).map(|next| next.tag);
+    pods.sort_by_cached_key(|pod| (!scene.marks(pod).leads(), Some(pod.tag) != next));
 
     let correct = |pod: &'a Arc<Pod>| {
         let old = scene.marks(pod);
@@ -25,16 +29,26 @@ pub fn tidy<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: Option<&Lineu
                 None => old.has(PodKey::Role) && scene.facts.zookeeper.problem.is_none(),
             };
         let member = scene.election.selects(pod) && (follows || old.has(PodKey::Member));
+        let role = follows.then_some(keys::FOLLOWER);
+        let member = (member && !is_unfenced(scene, term, pod)).then_some(pod.uid.0.as_str());
+        if (old.get(PodKey::Role), old.get(PodKey::Member), old.get(PodKey::Term)) == (role, member, None) {
+            return None;
+        }
         let mut marks = old.clone();
-        marks.set(PodKey::Role, follows.then_some(keys::FOLLOWER));
-        marks.set(PodKey::Member, (member && !is_unfenced(scene, term, pod)).then_some(&pod.uid));
+        marks.set(PodKey::Role, role);
+        marks.set(PodKey::Member, member);
         marks.set(PodKey::Term, None::<Token>);
         if term.is_none() && old.token(PodKey::Term) > old.token(PodKey::Ended) {
             marks.set(PodKey::Ended, old.token(PodKey::Term));
         }
-        (marks != *old).then(|| Step::Mark { pod: pod.clone(), marks })
+        Some(Step::Mark { pod: pod.clone(), marks })
     };
-    pods.into_iter().filter_map(correct).chain(must_list.then_some(Step::ListPods)).collect()
+    let mut count = 0;
+    let fits = |step: &Step| {
+        count += usize::from(!scene.memory.is_failing(step));
+        count <= MOST_WRITES
+    };
+    pods.into_iter().filter_map(correct).take_while(fits).chain(must_list.then_some(Step::ListPods)).collect()
 }
 
 /// Whether no pod but the claimed leader has the leader role, or can still get it.

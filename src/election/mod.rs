@@ -25,7 +25,7 @@ mod step;
 mod term;
 mod turn;
 
-pub use decide::{Plan, decide, dissolve, has_left_traces};
+pub use decide::{Plan, decide, dissolve, has_left_traces, hold};
 pub use facts::*;
 pub use memory::Memory;
 pub use news::{News, news, succession};

@@ -136,11 +136,6 @@ impl Cache {
         self.tables.lock().elections.get(key).cloned()
     }
 
-    pub fn elections(&self) -> Vec<Arc<Election>> {
-        let elections = &self.tables.lock().elections;
-        elections.keys_in(&None).filter_map(|key| elections.get(key)).cloned().collect()
-    }
-
     /// The pods that the election [concerns](Election::concerns).
     pub fn pods(&self, election: &Election) -> Vec<Arc<Pod>> {
         let (tables, key) = (self.tables.lock(), |name| Key::new(&election.namespace, name));

@@ -10,7 +10,10 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::election::{Lane, Step};
 
-/// Each has its own bound, so that a handover never waits behind a thousand followers' labels.
+/// Half a line, so that one election whose writes all hang leaves room for the others.
+const MOST_FOR_ONE: usize = 8;
+
+/// Each has its own bound, so that a handover to a follower never waits behind a thousand labels.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Line {
     Handover,
@@ -25,7 +28,7 @@ impl Line {
             Step::Release { .. } | Step::FindPod { .. } | Step::Steer { member: None, .. } | Step::ListPods => None,
             Step::Adopt(_) | Step::Reseat(_) | Step::TakeToken { .. } | Step::Call(_) | Step::Probe { .. } => None,
             Step::Claim { .. } | Step::Promote { .. } | Step::Steer { .. } => Some(Self::Handover),
-            Step::Mark { pod, .. } if pod.marks(election).leads() => Some(Self::Handover),
+            Step::Mark { pod, .. } if pod.marks(election).leads() => None,
             Step::Mark { .. }
             | Step::CreateService { .. }
             | Step::ReshapeService { .. }
@@ -34,6 +37,11 @@ impl Line {
             Step::Report { .. } => Some(Self::Report),
         }
     }
+}
+
+#[cfg(test)]
+pub fn can_wait(election: &str, step: &Step) -> bool {
+    Line::of(election, step).is_some()
 }
 
 pub struct Gate {
@@ -84,6 +92,9 @@ impl Passes<'_> {
         let (mut spare, mut places) = (std::mem::take(&mut self.spare), std::mem::take(&mut self.places));
         steps.retain(|step| {
             let Some(line) = Line::of(self.election, step) else { return true };
+            if self.in_use.values().filter(|(used, _)| *used == line).count() >= MOST_FOR_ONE {
+                return false;
+            }
             let semaphore = self.gate.line(line);
             let Some(pass) = spare.remove(&line).or_else(|| semaphore.try_acquire().ok()) else {
                 let place = || places.remove(&line).unwrap_or_else(|| semaphore.acquire().map(Result::ok).boxed());
@@ -106,9 +117,9 @@ impl Passes<'_> {
         }
     }
 
-    /// Whether all that the election can do is to wait for other elections.
+    /// Whether the election has work other than a report, and all of it waits for other elections.
     pub fn is_crowded_out(&self) -> bool {
-        self.in_use.is_empty() && !self.places.is_empty()
+        self.in_use.is_empty() && self.places.keys().any(|line| *line != Line::Report)
     }
 
     /// Waits until a step that was left out can be admitted. Safe to cancel.
@@ -153,10 +164,10 @@ mod tests {
     }
 
     #[test]
-    fn a_large_election_delays_no_handover_and_gives_way_to_a_small_one() {
+    fn large_elections_delay_no_handover_and_give_way_to_a_small_one() {
         let gate = Gate::default();
-        let (mut large, mut small) = (gate.passes("large"), gate.passes("small"));
-        assert_eq!(admitted(&mut large, 0..500), 16);
+        let [mut large, mut larger, mut small] = ["large", "larger", "small"].map(|name| gate.passes(name));
+        assert_eq!((admitted(&mut large, 0..500), admitted(&mut larger, 0..900)), (8, 8));
 
         let (marks, not_after) = (Marks::default(), std::time::Instant::now());
         let mut steps = vec![
@@ -169,7 +180,7 @@ mod tests {
         assert!(!has_turn(&mut small));
 
         end(&mut large, 0, true);
-        assert_eq!(admitted(&mut large, 16..500), 0);
+        assert_eq!(admitted(&mut large, 8..500), 0);
         assert!(has_turn(&mut small));
         assert_eq!(admitted(&mut small, 3..5), 1);
     }
@@ -177,8 +188,9 @@ mod tests {
     #[test]
     fn an_election_keeps_its_last_pass_only_while_its_steps_succeed() {
         let gate = Gate::default();
-        let [mut crowd, mut first, mut second] = ["crowd", "first", "second"].map(|name| gate.passes(name));
-        assert_eq!((admitted(&mut crowd, 0..15), admitted(&mut first, 0..3), admitted(&mut second, 0..1)), (15, 1, 0));
+        let _crowd = gate.upkeep.try_acquire_many(15).unwrap();
+        let [mut first, mut second] = ["first", "second"].map(|name| gate.passes(name));
+        assert_eq!((admitted(&mut first, 0..3), admitted(&mut second, 0..1)), (1, 0));
         assert!(!has_turn(&mut second) && second.is_crowded_out() && !first.is_crowded_out());
 
         end(&mut first, 0, true);
@@ -188,5 +200,14 @@ mod tests {
         end(&mut first, 1, false);
         assert_eq!(admitted(&mut first, 2..3), 0);
         assert!(has_turn(&mut second));
+    }
+
+    #[test]
+    fn waiting_to_report_is_no_cause_to_put_the_report_off() {
+        let gate = Gate::default();
+        let (_crowd, mut passes) = (gate.report.try_acquire_many(4).unwrap(), gate.passes("web"));
+        let mut steps = vec![Step::Report { election: Arc::default(), status: Default::default() }];
+        passes.admit(&mut steps);
+        assert!(steps.is_empty() && !passes.is_crowded_out());
     }
 }

@@ -20,10 +20,10 @@ pub use census::Census;
 pub use lease::Lease;
 pub use objects::read_election;
 pub use table::Key;
-pub use watch::{Watches, check_access};
+pub use watch::{Progress, Watches, check_access};
 pub use writer::Writer;
 #[cfg(test)]
-pub use {objects::Object, table::Table};
+pub use {gate::can_wait, objects::Object, table::Table};
 
 use crate::election::{Fault, FaultKind};
 

@@ -48,14 +48,27 @@ impl Watches {
         join_all(self.election_lists.drain(..)).await;
     }
 
-    pub async fn all_listed(&mut self) {
-        join_all(self.election_lists.drain(..).chain(self.other_lists.drain(..))).await;
-    }
-
-    /// That takes a bug.
-    pub async fn stopped(&mut self) {
+    /// Safe to cancel.
+    pub async fn next(&mut self) -> Progress {
+        while let Some(list) = self.other_lists.last_mut() {
+            tokio::select! {
+                Ok(()) = list => drop(self.other_lists.pop()),
+                _ = self.tasks.join_next() => return Progress::Stopped,
+            }
+            if self.other_lists.is_empty() {
+                return Progress::Listed;
+            }
+        }
         self.tasks.join_next().await;
+        Progress::Stopped
     }
+}
+
+pub enum Progress {
+    /// The first lists of pods and Services are in the cache.
+    Listed,
+    /// A watch has ended, which takes a bug.
+    Stopped,
 }
 
 /// Shows, without the cost of a cache, that the CRD is installed and that this replica may list what it needs.

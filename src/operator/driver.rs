@@ -13,7 +13,7 @@ use futures::{
 };
 use k8s_openapi::jiff::Timestamp;
 use tokio::{
-    sync::Notify,
+    sync::{Notify, watch},
     time::{sleep, sleep_until},
 };
 use tracing::{debug, info, warn};
@@ -39,6 +39,8 @@ const RETRY: Duration = Duration::from_secs(1);
 /// What the tasks of one tenure share.
 pub struct Shared {
     pub cache: Arc<Cache>,
+    /// Whether the cache has had its first lists of pods and Services. It has had that of elections.
+    pub listed: watch::Sender<bool>,
     pub writer: Writer,
     pub census: Census,
     pub ensembles: BTreeMap<String, (EnsembleSettings, Ensemble)>,
@@ -51,12 +53,6 @@ impl Shared {
     pub fn has_work(&self, key: &Key) -> bool {
         self.cache.election(key).is_some_and(|election| !election.deleted)
             || election::has_left_traces(&key.name, &self.cache.marked_pods(key), &self.cache.services(key))
-    }
-
-    pub async fn adopt_seats(&self) {
-        let placed = |election: &Arc<Election>| Some((self.seats(election).ok()?, Tag::of(&election.uid)));
-        let placed: Vec<(Seats, Tag)> = self.cache.elections().iter().filter_map(placed).collect();
-        placed.iter().map(|(seats, tag)| seats.adopt(*tag)).collect::<FuturesUnordered<_>>().count().await;
     }
 
     fn seats(&self, election: &Election) -> Result<Seats, Problem> {
@@ -82,16 +78,18 @@ pub struct Driver {
 impl Driver {
     /// Runs the election of this name until it is deleted, then cleans up after it.
     pub async fn run(&self) {
-        match self.shared.cache.election(&self.key).filter(|election| !election.deleted) {
-            Some(election) => self.conduct(election).await,
-            None => match self.shared.writer.election_exists(&self.key).await {
+        if let Some(election) = self.shared.cache.election(&self.key).filter(|election| !election.deleted) {
+            self.conduct(election).await;
+        } else {
+            let _ = self.shared.listed.subscribe().wait_for(|listed| *listed).await;
+            match self.shared.writer.election_exists(&self.key).await {
                 Ok(true) => return,
                 Ok(false) => {}
                 Err(error) => {
                     debug!("cannot tell whether the election exists: {error}");
                     return sleep(RETRY).await;
                 }
-            },
+            }
         }
         let cache = &self.shared.cache;
         let dissolve = |memory: &Memory, _: &Meter, now: Now| {
@@ -122,6 +120,9 @@ impl Driver {
             }
             meter.see(&election);
             let zookeeper = seats.as_ref().map_or_else(|problem| unplaced(problem, now), Seats::facts);
+            if !*self.shared.listed.borrow() {
+                return (false, election::hold(election.clone(), zookeeper, memory, now));
+            }
             let facts = Facts {
                 pods: cache.pods(&election),
                 services: cache.services(&self.key),

@@ -1,10 +1,13 @@
 //! Runs one task for each election during a tenure, and wakes it when its facts change.
 
-use std::{collections::BTreeMap, future::pending, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use kube::Client;
-use tokio::{sync::Notify, task::JoinSet};
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinSet,
+};
 use tracing::{Instrument, error, info_span};
 
 use super::{
@@ -14,7 +17,7 @@ use super::{
 };
 use crate::{
     authority::Authority,
-    kubernetes::{Cache, Census, Key, Watches, Writer},
+    kubernetes::{Cache, Census, Key, Progress, Watches, Writer},
     zookeeper::Ensemble,
 };
 
@@ -53,16 +56,10 @@ pub async fn supervise(installation: Arc<Installation>, authority: Authority) {
         writer: Writer::new(installation.client.clone(), cache.clone(), authority.clone(), &installation.identity),
         census: Census::new(installation.client.clone(), cache.clone()),
         cache: cache.clone(),
+        listed: watch::Sender::new(false),
         metrics: installation.metrics.clone(),
         authority,
     });
-
-    // Listing a large cluster's pods can take longer than the seats last, and adopting them needs no pod. The drivers
-    // adopt what is left, and their requests queue behind any of these.
-    tokio::select! {
-        () = watches.all_listed() => {}
-        () = shared.adopt_seats().then(|()| pending()) => {}
-    }
 
     let mut wakers = BTreeMap::<Key, Arc<Notify>>::new();
     let mut drivers = JoinSet::<Key>::new();
@@ -74,7 +71,13 @@ pub async fn supervise(installation: Arc<Installation>, authority: Authority) {
                 wakers.remove(&key);
                 [key].into()
             }
-            () = watches.stopped() => return,
+            progress = watches.next() => match progress {
+                Progress::Listed => {
+                    shared.listed.send_replace(true);
+                    wakers.keys().cloned().collect()
+                }
+                Progress::Stopped => return,
+            },
         };
         for key in stirred {
             if let Some(waker) = wakers.get(&key) {

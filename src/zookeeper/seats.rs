@@ -16,7 +16,7 @@ use super::{Ensemble, session::Session};
 use crate::{
     api::ZkPath,
     election::{
-        Connection, Fault, FaultKind, NewSeat, Outcome, Problem, Reseat, Step, ZooKeeper,
+        Connection, Fault, FaultKind, Outcome, Problem, Reseat, Step, ZooKeeper,
         queue::{Seat, Tag},
     },
 };
@@ -287,42 +287,26 @@ impl Seats {
         multi.commit().await
     }
 
-    /// Takes over all of an election's seats as they are, waiting for ZooKeeper if need be.
-    pub async fn adopt(&self, election: Tag) {
-        let same = |seat: &Seat| NewSeat { name: seat.name.clone(), payload: seat.payload.clone() };
-        let wanted = |seat: &Seat| !seat.held && seat.occupant(election).is_some();
-        self.sweep(wanted, |seats| Step::Adopt(seats.into_iter().map(same).collect())).await;
-    }
-
     /// Removes all of an election's seats, waiting for ZooKeeper if need be. Its pods must have been released.
     pub async fn vacate(&self, election: Tag) {
-        let leave = |seats: Vec<&Seat>| {
-            Step::Reseat(Reseat { leave: seats.iter().map(|seat| seat.name.clone()).collect(), ..Reseat::default() })
-        };
-        // A write whose step was dropped with the election may have added to the seats that were last seen.
-        self.view.lock().children = None;
-        self.sweep(|seat| seat.occupant(election).is_some(), leave).await;
-    }
-
-    /// Runs a step on one batch of seats after another, until no seat is `wanted`.
-    async fn sweep(&self, wanted: impl Fn(&Seat) -> bool, step: impl Fn(Vec<&Seat>) -> Step) {
         while !self.observes
             && let Some(session) = self.next_session().await
         {
-            let known = Some(self.view.lock()).filter(|view| view.is_of(&session)).and_then(|it| it.children.clone());
-            let Some(children) = known else {
-                match session.bound(self.read(&session, false)).await {
-                    Some(Ok(_)) => {}
-                    Some(Err(fault)) if fault.kind == FaultKind::Refused => return,
-                    _ => sleep(RETRY).await,
+            match session.bound(self.read(&session, false)).await {
+                Some(Ok(_)) => {}
+                Some(Err(fault)) if fault.kind == FaultKind::Refused => return,
+                _ => {
+                    sleep(RETRY).await;
+                    continue;
                 }
-                continue;
-            };
-            let batch: Vec<&Seat> = children.iter().filter(|seat| wanted(seat)).take(Reseat::BATCH).collect();
-            if batch.is_empty() {
+            }
+            let children = self.view.lock().children.clone().unwrap_or_default();
+            let ours = children.iter().filter(|seat| seat.occupant(election).is_some());
+            let leave: Vec<String> = ours.take(Reseat::BATCH).map(|seat| seat.name.clone()).collect();
+            if leave.is_empty() {
                 return;
             }
-            if self.run(&step(batch)).await.is_err() {
+            if self.run(&Step::Reseat(Reseat { leave, ..Reseat::default() })).await.is_err() {
                 sleep(RETRY_REFUSED).await;
             }
         }

@@ -5,8 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{StreamExt, stream};
-use tokio::{net::TcpListener, time::sleep};
+use futures::{StreamExt, channel::mpsc, stream};
+use tokio::{net::TcpListener, sync::Mutex, time::sleep};
 
 use crate::{
     floor::{Floor, Queue},
@@ -38,7 +38,7 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     samples.add("idle/cpu", gauges::cpu_share(&operator, IDLE).await);
     samples.add("idle/writes", gauges::writes().await - before);
     swap("among/zoocrat", Pair::zoocrat(w).await, samples).await;
-    lose_leaders(w, &elections[..LOST], "lost/zoocrat", async {}, samples).await;
+    lose_leaders(w, &elections[..LOST], "lost/zoocrat", async |_| {}, samples).await;
 
     let before = terms(w).await;
     for signal in ["TERM", "KILL"] {
@@ -56,11 +56,12 @@ pub async fn measure(w: &World, samples: &mut Samples) {
 pub async fn measure_floor(w: &World, samples: &mut Samples) {
     let (phantoms, floor) = (Phantoms::start(w).await, Floor::new(w).await);
     let elections = phantoms.elections(w, ELECTIONS, MEMBERS).await;
-    let mut queues = cold_start_floor(w, &floor, &elections, "fleet", samples).await;
+    let queues = cold_start_floor(w, &floor, &elections, "fleet", samples).await;
+    let queues: Vec<Mutex<Queue>> = queues.into_iter().map(Mutex::new).collect();
     await_endpoints(w, &elections).await;
 
     swap("among/Floor", Pair::floor(w, &floor).await, samples).await;
-    let hand_over = stream::iter(&mut queues[..LOST]).for_each_concurrent(WIDTH, |queue| floor.hand_over(queue, false));
+    let hand_over = async |index: usize| floor.hand_over(&mut *queues[index].lock().await, false).await;
     lose_leaders(w, &elections[..LOST], "lost/Floor", hand_over, samples).await;
 }
 
@@ -122,8 +123,15 @@ pub async fn await_endpoints(w: &World, elections: &[Election]) {
     }
 }
 
-/// Marks the leaders unready, as Kubernetes does when their node is lost. The time counts from the first of those writes.
-async fn lose_leaders(w: &World, elections: &[Election], name: &str, react: impl Future, samples: &mut Samples) {
+/// Marks the leaders unready, as Kubernetes does when their node is lost, and has Floor `react` to each. The time
+/// counts from the first of those writes.
+async fn lose_leaders(
+    w: &World,
+    elections: &[Election],
+    name: &str,
+    react: impl AsyncFn(usize),
+    samples: &mut Samples,
+) {
     let (services, selectors, slices) =
         (names(elections, "-leader"), Mirror::selectors(w).await, Mirror::slices(w).await);
     let members = elections.iter().flat_map(|election| &election.members);
@@ -132,8 +140,15 @@ async fn lose_leaders(w: &World, elections: &[Election], name: &str, react: impl
     let is_successor = |_: &str, uid: &str| members.contains_key(uid) && !old.iter().any(|old| old == uid);
 
     let began = Instant::now();
-    stream::iter(&old).for_each_concurrent(WIDTH, |uid| phantoms::set_ready(w, members[uid.as_str()], false)).await;
-    react.await;
+    let (lost, reactions) = mpsc::unbounded();
+    let lose = async |(index, uid): (usize, &String)| {
+        phantoms::make_unready(w, members[uid.as_str()]).await;
+        lost.unbounded_send(index).unwrap();
+    };
+    tokio::join!(
+        stream::iter(old.iter().enumerate()).for_each_concurrent(WIDTH, lose),
+        reactions.take(old.len()).for_each_concurrent(WIDTH, |index| react(index)),
+    );
     samples.add_time(&format!("{name}/steered"), selectors.await_all(&services, is_successor).await - began);
     samples.add_time(&format!("{name}/slices"), slices.await_all(&services, is_successor).await - began);
     await_endpoints(w, elections).await;

@@ -36,11 +36,11 @@ const PARTS: [(&str, &[&str], usize); 5] = [
     ("step-down", &["step-down"], 1),
     ("failover", &["failover"], 1),
     ("fleet", &["fleet", "fleet-floor"], 3),
-    ("growth", &["hundred", "members-50", "members-500"], 3),
+    ("growth", &["smallest", "hundred", "hundred-floor", "members-50", "members-500"], 3),
     ("unrelated", &["unrelated"], 1),
 ];
 
-#[tokio::main(flavor = "current_thread")]
+#[tokio::main]
 async fn trial(name: &str) -> Samples {
     let mut samples = Samples::default();
     scenario(name, async |w| match name {
@@ -48,10 +48,12 @@ async fn trial(name: &str) -> Samples {
         "failover" => failover::measure(w, &mut samples).await,
         "fleet" => fleet::measure(w, &mut samples).await,
         "fleet-floor" => fleet::measure_floor(w, &mut samples).await,
-        "hundred" => growth::cold_start(w, name, 100, fleet::MEMBERS, &mut samples).await,
+        "smallest" => growth::cold_start(w, name, 1, 1, &mut samples).await,
+        "hundred" => growth::hundred(w, name, 0, 1, &mut samples).await,
+        "hundred-floor" => growth::hundred_floor(w, &mut samples).await,
         "members-50" => growth::cold_start(w, name, 1, 50, &mut samples).await,
         "members-500" => growth::cold_start(w, name, 1, 500, &mut samples).await,
-        "unrelated" => growth::unrelated_pods(w, &mut samples).await,
+        "unrelated" => growth::hundred(w, name, 10_000, 3, &mut samples).await,
         _ => panic!("there is no trial named {name:?}"),
     })
     .await;

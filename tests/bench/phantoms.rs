@@ -69,8 +69,8 @@ fn pod(name: &str, app: &str) -> Value {
     fixtures::pod(name, json!({"metadata": {"labels": labels}, "spec": {"nodeName": NODE}}))
 }
 
-pub async fn set_ready(w: &World, pod: &str, ready: bool) {
-    let conditions = json!([{"type": "Ready", "status": if ready { "True" } else { "False" }}]);
+pub async fn make_unready(w: &World, pod: &str) {
+    let conditions = json!([{"type": "Ready", "status": "False"}]);
     w.patch_status(&format!("pods/{pod}"), json!({"conditions": conditions})).await;
 }
 

@@ -58,6 +58,10 @@ impl Series {
         self.0[(self.runs() * 95).div_ceil(100) - 1]
     }
 
+    pub fn min(&self) -> f64 {
+        self.0[0]
+    }
+
     pub fn max(&self) -> f64 {
         self.0[self.runs() - 1]
     }

@@ -18,6 +18,8 @@ enum Target {
     Faster(f64, &'static str),
     /// The median is at most this many times that of another series.
     Within(f64, &'static str),
+    /// The same for what each median exceeds that of [`SMALLEST`] by.
+    Grows(f64, &'static str),
     /// The median exceeds that of another series by at most this.
     Adds(f64, &'static str),
     /// No sample is larger.
@@ -27,13 +29,16 @@ enum Target {
 enum Row {
     Heading(&'static str),
     Measure(&'static str, &'static str, Unit, &'static [Target]),
-    /// Things counted, and how many each run may have.
+    /// Things counted, and how many each run must have.
     Count(&'static str, &'static str, Option<f64>),
 }
 
 use Row::{Count, Heading, Measure};
-use Target::{Adds, AtMost, Faster, Within};
+use Target::{Adds, AtMost, Faster, Grows, Within};
 use Unit::{Bytes, Seconds, Share};
+
+/// The memory of a replica with one election of one pod.
+const SMALLEST: &str = "smallest/memory";
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
@@ -63,7 +68,7 @@ const ROWS: &[Row] = &[
     Measure("zoocrat", "fleet/time", Seconds, &[Within(1.5, "fleet/Floor"), Within(10.0, "hundred/time")]),
     Measure("Floor", "fleet/Floor", Seconds, &[]),
     Measure("CPU time", "fleet/cpu", Seconds, &[Within(10.0, "hundred/cpu")]),
-    Measure("Memory", "fleet/memory", Bytes, &[AtMost(64e6), Within(10.0, "hundred/memory")]),
+    Measure("Memory", "fleet/memory", Bytes, &[AtMost(64e6), Grows(10.0, "hundred/memory")]),
     Measure("Memory of each replica, through all the cases below", "fleet/peak", Bytes, &[AtMost(64e6)]),
     Count("ZooKeeper connections", "fleet/connections", Some(1.0)),
     Heading("The same, idle"),
@@ -75,10 +80,11 @@ const ROWS: &[Row] = &[
     Measure("Until its EndpointSlice follows", "among/zoocrat/sliced", Seconds, &[]),
     Measure("Until the ClusterIP answers", "among/zoocrat/answered", Seconds, &[Within(1.5, "quiet/zoocrat/answered")]),
     Measure("The same, Floor", "among/Floor/answered", Seconds, &[]),
-    Heading("The active replica goes; from taking the Lease until every seat is adopted"),
-    Measure("After SIGTERM", "TERM/adopted", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
-    Measure("After SIGKILL", "KILL/adopted", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
-    Measure("After SIGKILL, until elections run again", "KILL/running", Seconds, &[]),
+    Count("Failed requests", "among/zoocrat/failures", Some(0.0)),
+    Heading("The active replica goes; counted from when the standby takes the Lease"),
+    Measure("Every seat adopted, after SIGTERM", "TERM/adopted", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
+    Measure("Every seat adopted, after SIGKILL", "KILL/adopted", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
+    Measure("Elections run again, after SIGKILL", "KILL/running", Seconds, &[]),
     Count("Leaders that moved", "moved", Some(0.0)),
     Heading("200 of the leaders lost at once"),
     Measure("Until all Services are rewritten", "lost/zoocrat/steered", Seconds, &[Within(1.5, "lost/Floor/steered")]),
@@ -86,7 +92,9 @@ const ROWS: &[Row] = &[
     Measure("Until all EndpointSlices follow", "lost/zoocrat/slices", Seconds, &[]),
     Measure("The same for Floor", "lost/Floor/slices", Seconds, &[]),
     Heading("Other shapes, from a cold start"),
+    Measure("1 election of 1 pod, memory", SMALLEST, Bytes, &[]),
     Measure("100 elections", "hundred/time", Seconds, &[]),
+    Measure("100 elections, Floor", "hundred/Floor", Seconds, &[]),
     Measure("100 elections, CPU time", "hundred/cpu", Seconds, &[]),
     Measure("100 elections, memory", "hundred/memory", Bytes, &[]),
     Measure("50 members", "members-50/time", Seconds, &[]),
@@ -94,13 +102,15 @@ const ROWS: &[Row] = &[
     Measure("50 members, memory", "members-50/memory", Bytes, &[]),
     Measure("500 members", "members-500/time", Seconds, &[Within(10.0, "members-50/time")]),
     Measure("500 members, CPU time", "members-500/cpu", Seconds, &[Within(10.0, "members-50/cpu")]),
-    Measure("500 members, memory", "members-500/memory", Bytes, &[Within(10.0, "members-50/memory")]),
-    Heading("A replica takes over 100 elections"),
-    Measure("Memory beside 10,000 unrelated pods", "unrelated-10000/memory", Bytes, &[Adds(15e6, "unrelated-0/memory")]),
-    Measure("Memory without them", "unrelated-0/memory", Bytes, &[]),
-    Measure("Until every seat is adopted, beside them", "unrelated-10000/adopted", Seconds, &[]),
-    Measure("Until elections run again, beside them", "unrelated-10000/running", Seconds, &[]),
-    Measure("The same without them", "unrelated-0/running", Seconds, &[]),
+    Measure("500 members, memory", "members-500/memory", Bytes, &[Grows(10.0, "members-50/memory")]),
+    Heading("100 elections beside 10,000 unrelated pods"),
+    Measure("Cold start", "unrelated/time", Seconds, &[]),
+    Measure("Cold start, memory", "unrelated/memory", Bytes, &[Adds(15e6, "hundred/memory")]),
+    Measure("Memory of a standby that takes over", "unrelated/successor", Bytes, &[Adds(15e6, "hundred/successor")]),
+    Measure("The same without those pods", "hundred/successor", Bytes, &[]),
+    Measure("It has adopted every seat", "unrelated/adopted", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
+    Measure("It runs the elections", "unrelated/running", Seconds, &[]),
+    Measure("The same without those pods", "hundred/running", Seconds, &[]),
 ];
 
 /// Rows without samples are left out, and so are targets whose baseline has none.
@@ -118,8 +128,9 @@ pub fn render(samples: &Samples) -> String {
                 let verdicts: Vec<_> = targets.iter().filter_map(|it| it.judge(&series, unit, samples)).collect();
                 format!("| {label} | {} | {figures} | {} |\n", series.runs(), verdicts.join("<br>"))
             }),
-            Count(label, name, most) => samples.get(name).map(|series| {
-                let verdict = most.map(|most| verdict(series.max() <= most, format!("at most {most}")));
+            Count(label, name, wanted) => samples.get(name).map(|series| {
+                let verdict =
+                    wanted.map(|it| verdict(series.min() == it && series.max() == it, format!("always {it}")));
                 let figures = [series.median(), series.p95(), series.max()].map(|count| format!("{count:.0}"));
                 format!("| {label} | {} | {} | {} |\n", series.runs(), figures.join(" | "), verdict.unwrap_or_default())
             }),
@@ -147,6 +158,11 @@ impl Target {
             Within(times, other) => {
                 let ratio = median / samples.get(other)?.median();
                 verdict(ratio <= times, format!("{ratio:.2}× {} (≤ {times})", called(other)))
+            }
+            Grows(times, other) => {
+                let base = samples.get(SMALLEST)?.median();
+                let ratio = (median - base) / (samples.get(other)?.median() - base);
+                verdict((0.0..=times).contains(&ratio), format!("{ratio:.1}× {}, net (≤ {times})", called(other)))
             }
             Adds(most, other) => {
                 let more = median - samples.get(other)?.median();

@@ -79,6 +79,12 @@ async fn an_api_server_outage_longer_than_the_session_and_then_flapping_moves_no
         let next = w.await_leader("web", "web-1").await;
         traffic.assert_went_to(&["web-0", "web-1"]).await;
         assert_eq!(w.witness.terms("web").await, [leader, next]);
+
+        // The kubelets' watches come back up to a minute late, and the next test is not to pay for that.
+        for node in ["node-a", "node-b"] {
+            w.apply(&fixtures::pod(node, json!({"spec": {"nodeName": node}}))).await;
+        }
+        w.await_ready(&["node-a", "node-b"]).await;
     })
     .await;
 }

@@ -163,6 +163,8 @@ async fn a_standby_adopts_the_seats_though_its_list_of_pods_outlasts_the_session
         w.apply(&fixtures::election("web", json!({}))).await;
         let (leader, znodes) = (w.await_leader("web", "web-0").await, w.znodes("/web").await);
         let seats = znodes.await_ids(&["web-0", "web-1"]).await;
+        w.apply(&fixtures::election("doomed", json!({}))).await;
+        w.await_leader("doomed", "web-0").await;
 
         // A list that is refused takes as long as the refusal does.
         let roles = w.kubectl(&["get", "roles", "-o=json"]).await;
@@ -180,8 +182,13 @@ async fn a_standby_adopts_the_seats_though_its_list_of_pods_outlasts_the_session
         w.delete(&format!("pods/{}", w.active_replica().await.unwrap())).await;
         znodes.await_adoption(&seats).await;
         znodes.outlast_a_session(10).await;
+        let doomed = w.znodes("/doomed").await;
+        doomed.await_ids(&["web-0", "web-1"]).await;
+        w.delete("leaderelections/doomed").await;
+        w.await_gone("services/doomed-leader").await;
 
         replace_roles(roles, true).await;
+        doomed.await_ids(&[]).await;
         w.step_down("web", leader.token, None).await;
         w.await_leader("web", "web-1").await;
         assert_eq!(w.end_reason("web", &leader).await, "SteppedDown");

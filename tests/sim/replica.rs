@@ -32,6 +32,8 @@ pub struct Tenure {
     pub id: u64,
     pub valid_until: u64,
     pub caches: Option<Caches>,
+    /// Until then only the elections count as listed.
+    listed_at: u64,
     pub session: Option<SessionId>,
     connection: Connection,
     safe_until: u64,
@@ -167,6 +169,7 @@ impl World {
             id,
             valid_until,
             caches: None,
+            listed_at: 0,
             session: None,
             connection: Connection::Connecting,
             safe_until: 0,
@@ -183,6 +186,10 @@ impl World {
         let delay = self.weather.api_back_at[replica].saturating_sub(self.time) + self.rng.u64(5..50);
         self.in_tenure(replica, id, delay, move |world| {
             world.tenure(replica).caches = Some(world.api.list());
+            let longest = if world.chance(25) { 1000 } else { 10 };
+            let listing = world.rng.u64(..longest);
+            world.tenure(replica).listed_at = world.time + listing;
+            world.in_tenure(replica, id, listing, move |world| world.wake(replica));
             world.trust_until(replica, world.time + millis(timing::grace(TIMEOUT)));
             world.connect(replica, id, Connection::Connected);
             world.wake(replica);
@@ -301,7 +308,11 @@ impl World {
             return;
         }
         self.vacate(replica);
-        let (done, plan) = self.plan(replica);
+        let (done, mut plan) = self.plan(replica);
+        // As the gate does when other elections crowd it.
+        let wanted = plan.steps.len();
+        plan.steps.retain(|step| !crate::kubernetes::can_wait(NAME, step) || !self.chance(10));
+        let left_out = plan.steps.len() < wanted;
         let (now, tenure) = (self.now(), self.tenure(replica));
         if done && tenure.memory.is_at_rest() {
             let current = tenure.caches.as_ref().unwrap().elections.get(&key(NAME)).cloned();
@@ -318,6 +329,13 @@ impl World {
             };
         }
         tenure.memory.begin(&plan, now);
+        if left_out {
+            if plan.steps.is_empty() && tenure.running.is_empty() {
+                tenure.memory.put_off_report();
+            }
+            let turn = self.time + self.rng.u64(1..50);
+            self.wake_at(replica, turn);
+        }
         plan.cancel.iter().for_each(|lane| self.cancel(replica, lane));
         plan.steps.into_iter().for_each(|step| self.start(replica, step));
         if let Some(at) = plan.wake_at {
@@ -329,8 +347,8 @@ impl World {
     fn plan(&mut self, replica: usize) -> (bool, Plan) {
         let (now, safe_until) =
             (self.now(), self.replicas[replica].tenure.as_ref().map(|tenure| self.instant(tenure.safe_until)).unwrap());
-        let tenure = self.tenure(replica);
-        let caches = tenure.caches.as_ref().unwrap();
+        let (time, tenure) = (self.time, self.tenure(replica));
+        let (caches, listed) = (tenure.caches.as_ref().unwrap(), time >= tenure.listed_at);
         let current = caches.elections.get(&key(NAME));
         let believe = |pod: &Arc<Pod>| {
             tenure.believed_pod.clone().filter(|it| it.version == pod.version).map_or(pod.clone(), Arc::new)
@@ -342,6 +360,9 @@ impl World {
             // An election that exists is taken up as it is. Only one that this driver saw deleted is cleaned up first.
             if current.is_some() && tenure.vacating.is_empty() {
                 return (true, Plan::default());
+            }
+            if !listed {
+                return (false, Plan::default());
             }
             let plan = election::dissolve(NAME, &pods, &services, &tenure.memory, now);
             return (plan.settled || (plan.steps.is_empty() && current.is_some()), plan);
@@ -362,6 +383,9 @@ impl World {
             children: tenure.children.clone(),
             problem: None,
         };
+        if !listed {
+            return (false, election::hold(election.clone(), zookeeper, &tenure.memory, now));
+        }
         let plan =
             election::decide(&Facts { election: election.clone(), pods, services, zookeeper }, &tenure.memory, now);
         (election.deleted && plan.settled, plan)

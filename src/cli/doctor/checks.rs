@@ -99,7 +99,7 @@ impl<'a> Patient<'a> {
             Operator::Absent => self.note(
                 Severity::Problem,
                 "no operator is running for this namespace, so labels, Services and status do not change",
-                "Look at its pods: kubectl get pods -A -l app.kubernetes.io/name=zoocrat",
+                "Look at its pods: kubectl get pods -A -l app.kubernetes.io/name=zoocrat,app.kubernetes.io/component=operator",
             ),
             _ if !seen => self.note(
                 Severity::Problem,
