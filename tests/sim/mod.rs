@@ -80,28 +80,31 @@ fn a_seed_always_gives_the_same_history() {
     assert_ne!(tell(1, None), tell(2, None));
 }
 
-/// Searches for a history in which the sabotage breaks this promise.
-fn assert_caught(sabotage: Sabotage, promise: &str) {
+/// Searches for a history in which the sabotage breaks this promise. One in thousands does, and any change to the rules
+/// or the models deals the histories anew. So `first` is the seed that was last found: update it if the search is slow.
+fn assert_caught(sabotage: Sabotage, promise: &str, first: u64) {
     let breaks = |seed: &u64| {
         let mut world = World::new(*seed, Some(sabotage), false);
         world.run();
         world.violation.is_some_and(|violation| violation.starts_with(promise))
     };
-    let seed = (0..20_000).find(breaks).unwrap_or_else(|| panic!("no history shows {sabotage:?} breaking {promise}"));
+    let seed = (first..first + 50_000)
+        .find(breaks)
+        .unwrap_or_else(|| panic!("no history shows {sabotage:?} breaking {promise}"));
     println!("{}", tell(seed, Some(sabotage)));
 }
 
 #[test]
 fn without_the_claim_there_are_two_leaders() {
-    assert_caught(Sabotage::NoClaim, "One");
+    assert_caught(Sabotage::NoClaim, "One", 6399);
 }
 
 #[test]
 fn without_the_marker_a_leaders_seat_is_deleted() {
-    assert_caught(Sabotage::NoMarker, "Earned");
+    assert_caught(Sabotage::NoMarker, "Earned", 565);
 }
 
 #[test]
 fn without_the_always_changing_release_there_are_two_leaders() {
-    assert_caught(Sabotage::LazyRelease, "One");
+    assert_caught(Sabotage::LazyRelease, "One", 7426);
 }
