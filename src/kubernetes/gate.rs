@@ -22,7 +22,7 @@ enum Line {
 }
 
 impl Line {
-    /// Demotions never wait, and lists are bounded where they are made.
+    /// Demotions wait for no other step, and lists are bounded where they are made.
     fn of(election: &str, step: &Step) -> Option<Self> {
         match step {
             Step::Release { .. } | Step::FindPod { .. } | Step::Steer { member: None, .. } | Step::ListPods => None,
@@ -39,7 +39,6 @@ impl Line {
     }
 }
 
-#[cfg(test)]
 pub fn can_wait(election: &str, step: &Step) -> bool {
     Line::of(election, step).is_some()
 }

@@ -8,6 +8,7 @@ mod gate;
 mod index;
 mod lease;
 mod objects;
+mod pace;
 mod patches;
 mod table;
 mod watch;

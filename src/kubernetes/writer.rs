@@ -16,8 +16,9 @@ use super::{
     Cache, Error, Key, MANAGER,
     cache::Cached,
     events::Events,
-    gate::Gate,
+    gate::{self, Gate},
     objects::{self, Object},
+    pace::{Crowd, Pacer},
     patches,
     watch::key_of,
     within,
@@ -35,17 +36,32 @@ pub struct Writer {
     cache: Arc<Cache>,
     authority: Authority,
     pub gate: Gate,
+    demotions: Pacer,
     events: Events,
 }
 
 impl Writer {
     pub fn new(client: Client, cache: Arc<Cache>, authority: Authority, identity: &str) -> Self {
         let events = Events::start(client.clone(), identity);
-        Self { client, cache, authority, gate: Gate::default(), events }
+        Self { client, cache, authority, gate: Gate::default(), demotions: Pacer::default(), events }
     }
 
     /// The step must have passed the gate.
     pub async fn run(&self, election: &Key, step: &Step) -> Result<Outcome, Fault> {
+        // Boxed once it starts, since every election may be waiting at once.
+        let send = async { Box::pin(self.send(election, step)).await };
+        if gate::can_wait(&election.name, step) {
+            return send.await;
+        }
+        let ensemble = self.cache.election(election).map(|it| it.spec.ensemble.clone()).unwrap_or_default();
+        let crowd = match step {
+            Step::Steer { .. } => Crowd::Services { ensemble },
+            _ => Crowd::Pods { ensemble },
+        };
+        self.demotions.pace(crowd, send).await
+    }
+
+    async fn send(&self, election: &Key, step: &Step) -> Result<Outcome, Fault> {
         if !self.authority.is_held() {
             return Err(Fault::new(FaultKind::Conflict, "this replica's Lease has lapsed"));
         }
