@@ -1,6 +1,11 @@
 //! The command line, with no cluster.
 
-use std::{os::unix::process::CommandExt, process::Command};
+use std::{
+    io::{BufRead, BufReader},
+    net::TcpListener,
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+};
 
 /// The exit code, the output and the error output.
 fn run_as(program: &str, args: &[&str]) -> (i32, String, String) {
@@ -81,4 +86,27 @@ fn settings_as_people_save_them_give_the_same_result_and_an_endless_file_is_refu
             .contains("duplicate entry with key \"default\"")
     );
     assert!(run_as("zoocrat", &["run", "--config=/dev/zero"]).2.ends_with("it is larger than the limit of 1 MiB\n"));
+}
+
+#[test]
+fn the_operator_takes_all_the_open_files_that_it_may() {
+    let (silent, kubeconfig) = (TcpListener::bind("127.0.0.1:0").unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let address = silent.local_addr().unwrap().to_string();
+    let settings = serde_json::json!({
+        "current-context": "test",
+        "contexts": [{"name": "test", "context": {"cluster": "test"}}],
+        "clusters": [{"name": "test", "cluster": {"server": format!("http://{address}")}}],
+    });
+    std::fs::write(&kubeconfig, settings.to_string()).unwrap();
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", r#"ulimit -n 500 && ulimit -Sn 50 && exec "$@""#, "-", env!("CARGO_BIN_EXE_zoocrat")]);
+    command.args(["run", "--zookeeper", &address]).env_clear().env("KUBECONFIG", kubeconfig.path());
+    let mut operator = command.stderr(Stdio::piped()).spawn().unwrap();
+
+    let mut log = BufReader::new(operator.stderr.take().unwrap()).lines();
+    let first = log.next().unwrap().unwrap();
+    let limits = std::fs::read_to_string(format!("/proc/{}/limits", operator.id())).unwrap();
+    operator.kill().and_then(|()| operator.wait()).unwrap();
+    let files = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
+    assert_eq!(Vec::from_iter(files.split_whitespace()), ["500", "500", "files"], "{first}");
 }

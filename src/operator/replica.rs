@@ -40,6 +40,11 @@ pub struct Options {
 pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
 
+    // Every open probe and every turn has a connection, and a container may start with room for only 1,024.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        warn!("cannot raise the limit on open files: {error}");
+    }
+
     // A write that the client retried by itself could land long after the facts that it was decided on.
     config.default_retry = false;
     let client = Client::try_from(config).context("cannot set up the Kubernetes client")?;
