@@ -60,7 +60,7 @@ impl Cached for Election {
             tables.related_pods.clear(&key);
             for pod in tables.pods.in_namespace(namespace) {
                 if pod.marks.contains_key(name) || new.is_some_and(|selector| selector.matches(&pod.labels)) {
-                    tables.related_pods.insert(&key, &pod.name, pod);
+                    tables.related_pods.set(&key, &pod.name, Some(pod));
                 }
             }
         }
@@ -81,11 +81,7 @@ impl Cached for Pod {
                 tables.elections.get(key).is_some_and(|election| election.spec.pod_selector.matches(&pod.labels))
             });
             for key in selecting.chain(pod.marks.keys().map(|name| Key::new(namespace, name))) {
-                if exists {
-                    tables.related_pods.insert(&key, &pod.name, &pod);
-                } else {
-                    tables.related_pods.remove(&key, &pod.name);
-                }
+                tables.related_pods.set(&key, &pod.name, exists.then_some(&pod));
                 tables.stirred.insert(key);
             }
         }
@@ -101,11 +97,7 @@ impl Cached for Service {
         for (service, exists) in [(old, false), (new, true)] {
             let Some(service) = service else { continue };
             for key in service.elections().map(|name| Key::new(namespace, name)) {
-                if exists {
-                    tables.related_services.insert(&key, &service.name, &service);
-                } else {
-                    tables.related_services.remove(&key, &service.name);
-                }
+                tables.related_services.set(&key, &service.name, exists.then_some(&service));
                 tables.stirred.insert(key);
             }
         }

@@ -22,12 +22,10 @@ impl<T> Related<T> {
         self.0.get(election).into_iter().flat_map(BTreeMap::values)
     }
 
-    pub fn insert(&mut self, election: &Key, name: &str, object: &Arc<T>) {
-        self.0.entry(election.clone()).or_default().insert(name.to_owned(), object.clone());
-    }
-
-    pub fn remove(&mut self, election: &Key, name: &str) {
-        if let Some(objects) = self.0.get_mut(election)
+    pub fn set(&mut self, election: &Key, name: &str, object: Option<&Arc<T>>) {
+        if let Some(object) = object {
+            self.0.entry(election.clone()).or_default().insert(name.to_owned(), object.clone());
+        } else if let Some(objects) = self.0.get_mut(election)
             && objects.remove(name).is_some()
             && objects.is_empty()
         {

@@ -32,7 +32,7 @@ use crate::election::{Fault, FaultKind};
 const MANAGER: &str = "zoocrat";
 
 /// Objects in one page of a list. A page is held whole, as text and parsed, so this sets the peak of memory.
-const PAGE: u32 = 250;
+const PAGE: u32 = 100;
 
 /// The client sets no limit on a read, so every call goes through here.
 pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {

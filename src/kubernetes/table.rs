@@ -27,7 +27,8 @@ impl fmt::Display for Key {
 pub type Scope = Option<String>;
 
 pub struct Table<T> {
-    objects: BTreeMap<Key, Arc<T>>,
+    /// By namespace, which is then stored once and not for every pod in the cluster, and by name.
+    objects: BTreeMap<String, BTreeMap<Box<str>, Arc<T>>>,
     /// How far each watch has come.
     progress: BTreeMap<Scope, Version>,
 }
@@ -43,16 +44,17 @@ impl<T> Default for Table<T> {
 
 impl<T: Object> Table<T> {
     pub fn get(&self, key: &Key) -> Option<&Arc<T>> {
-        self.objects.get(key)
+        self.objects.get(&key.namespace)?.get(key.name.as_str())
     }
 
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<T>> {
-        let from = self.objects.range(Key::new(namespace, "")..);
-        from.take_while(move |(key, _)| key.namespace == namespace).map(|(_, object)| object)
+        self.objects.get(namespace).into_iter().flat_map(BTreeMap::values)
     }
 
-    pub fn keys_in(&self, scope: &Scope) -> impl Iterator<Item = &Key> {
-        self.objects.keys().filter(move |key| scope.as_ref().is_none_or(|namespace| key.namespace == *namespace))
+    pub fn keys_in(&self, scope: &Scope) -> impl Iterator<Item = Key> {
+        let covered =
+            self.objects.iter().filter(move |(namespace, _)| scope.as_ref().is_none_or(|it| it == *namespace));
+        covered.flat_map(|(namespace, objects)| objects.keys().map(|name| Key::new(namespace, name)))
     }
 
     pub fn watched(&mut self, scope: &Scope, key: &Key, object: T) -> Change<T> {
@@ -68,7 +70,7 @@ impl<T: Object> Table<T> {
     pub fn replied(&mut self, key: &Key, object: T) -> Change<T> {
         // If the watch has passed this version then the table knows better, also when it has no such object.
         let progress = self.progress.get(&None).or_else(|| self.progress.get(&Some(key.namespace.clone())));
-        if progress.is_some_and(|progress| *progress >= object.version()) && !self.objects.contains_key(key) {
+        if progress.is_some_and(|progress| *progress >= object.version()) && self.get(key).is_none() {
             return [None, None];
         }
         self.put(key, object)
@@ -76,18 +78,23 @@ impl<T: Object> Table<T> {
 
     /// Removes the object, unless another has taken its name.
     pub fn remove(&mut self, key: &Key, uid: &Uid) -> Change<T> {
-        match self.objects.get(key) {
-            Some(known) if known.uid() == uid => [self.objects.remove(key), None],
-            _ => [None, None],
+        if self.get(key).is_none_or(|known| known.uid() != uid) {
+            return [None, None];
         }
+        let objects = self.objects.entry(key.namespace.clone()).or_default();
+        let removed = objects.remove(key.name.as_str());
+        if objects.is_empty() {
+            self.objects.remove(&key.namespace);
+        }
+        [removed, None]
     }
 
     fn put(&mut self, key: &Key, object: T) -> Change<T> {
-        if self.objects.get(key).is_some_and(|known| known.version() >= object.version()) {
+        if self.get(key).is_some_and(|known| known.version() >= object.version()) {
             return [None, None];
         }
-        let object = Arc::new(object);
-        [self.objects.insert(key.clone(), object.clone()), Some(object)]
+        let (object, objects) = (Arc::new(object), self.objects.entry(key.namespace.clone()).or_default());
+        [objects.insert(key.name.as_str().into(), object.clone()), Some(object)]
     }
 
     fn advance(&mut self, scope: &Scope, version: Version) {

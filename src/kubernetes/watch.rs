@@ -142,7 +142,7 @@ async fn follow<T: Cached>(api: Api<T::Raw>, scope: Scope, cache: Arc<Cache>, li
                     tokio::time::sleep(RETRY).await;
                 }
                 Some(Ok(Event::Init)) => {
-                    unlisted = Some(cache.read(|table: &Table<T>| table.keys_in(&scope).cloned().collect()))
+                    unlisted = Some(cache.read(|table: &Table<T>| table.keys_in(&scope).collect()))
                 }
                 Some(Ok(Event::InitApply(raw) | Event::Apply(raw))) => {
                     failing = false;
