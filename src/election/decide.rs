@@ -61,7 +61,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
         let may_vacate = marks::is_clear(scene, term) && (!lineup.hands_over_to_others() || closed());
         let reseat = lineup.reseat(scene, may_vacate).filter(|_| scene.connection().is_up());
         can_seat = !reseat.as_ref().is_some_and(|step| memory.is_failing(step));
-        wanted.extend(lineup::adopt(scene).filter(|_| scene.connection().is_up()));
+        wanted.extend(lineup::adopt(scene));
         wanted.extend(handover::promote(scene, term, lineup));
         wanted.extend(reseat);
     }
@@ -118,21 +118,14 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
 /// take longer than the seats last.
 pub fn hold(election: Arc<Election>, zookeeper: ZooKeeper, memory: &Memory, now: Now) -> Plan {
     let facts = Facts { election, pods: Vec::new(), services: Vec::new(), zookeeper };
-    let scene = &Scene::new(&facts, memory, now);
-    let wanted = Vec::from_iter(lineup::adopt(scene).filter(|_| scene.connection().is_up()));
-    let mut plan = Plan { settled: wanted.is_empty(), ..Plan::default() };
-    plan.schedule(wanted, memory, now);
-    plan
+    Plan::of(Vec::from_iter(lineup::adopt(&Scene::new(&facts, memory, now))), memory, now)
 }
 
 /// Removes every trace of an election that no longer exists from pods and Services.
 pub fn dissolve(election: &str, pods: &[Arc<Pod>], services: &[Arc<Service>], memory: &Memory, now: Now) -> Plan {
     let marked = pods.iter().filter(|pod| pod.marks.contains_key(election));
     let unmark = marked.map(|pod| Step::Mark { pod: pod.clone(), marks: Marks::default() });
-    let wanted: Vec<Step> = routing::close_orphans(election, services).chain(unmark).collect();
-    let mut plan = Plan { settled: wanted.is_empty(), ..Plan::default() };
-    plan.schedule(wanted, memory, now);
-    plan
+    Plan::of(routing::close_orphans(election, services).chain(unmark).collect(), memory, now)
 }
 
 /// Whether [`dissolve`] has cause to run. A pod that is only retired may be waiting for an election yet to be made.
@@ -168,6 +161,12 @@ fn route<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: Option<&Lineup<'
 }
 
 impl Plan {
+    fn of(wanted: Vec<Step>, memory: &Memory, now: Now) -> Self {
+        let mut plan = Self { settled: wanted.is_empty(), ..Self::default() };
+        plan.schedule(wanted, memory, now);
+        plan
+    }
+
     fn wake(&mut self, at: Instant) {
         self.wake_at = Some(self.wake_at.map_or(at, |earlier| earlier.min(at)));
     }

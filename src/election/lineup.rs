@@ -168,7 +168,7 @@ pub fn adopt(scene: &Scene<'_>) -> Option<Step> {
     let seats: Vec<NewSeat> = scene
         .places()
         .iter()
-        .filter(|place| place.ours && !scene.observes())
+        .filter(|place| place.ours && !scene.observes() && scene.connection().is_up())
         .filter_map(renewed)
         .take(Reseat::BATCH)
         .collect();
