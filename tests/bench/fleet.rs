@@ -49,6 +49,7 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     w.znodes("").await.outlast_a_session(SESSION.as_secs()).await;
     samples.add_count("moved", terms(w).await.iter().zip(&before).filter(|(now, then)| now != then).count());
 
+    lose_ensemble(w, &elections, samples).await;
     samples.add("probed/cpu", probed(w, &elections, &operator).await);
     samples.add("fleet/peak", gauges::peak_memory(&operator));
 }
@@ -81,11 +82,15 @@ fn names(elections: &[Election], suffix: &str) -> Vec<String> {
 
 /// From the start of the process until every status says that its pod leads and all is written.
 pub async fn cold_start(w: &World, elections: &[Election], name: &str, samples: &mut Samples) -> Operator {
-    let leaders = Mirror::leaders(w).await;
-    let (began, operator) = (Instant::now(), gauges::start_operator(w));
+    let (leaders, writes) = (Mirror::leaders(w).await, gauges::api_writes().await);
+    let (lab_cpu, began, operator) = (gauges::lab_cpu(), Instant::now(), gauges::start_operator(w));
     samples.add_time(&format!("{name}/time"), leaders.await_all(&names(elections, ""), |_, _| true).await - began);
     samples.add_time(&format!("{name}/cpu"), gauges::cpu_time(&operator));
     samples.add(&format!("{name}/memory"), gauges::peak_memory(&operator));
+    for ((program, after), (_, before)) in gauges::lab_cpu().into_iter().zip(lab_cpu) {
+        samples.add(&format!("{name}/{program}"), after - before);
+    }
+    samples.add(&format!("{name}/writes"), gauges::api_writes().await - writes);
 
     let pods = w.list("pods", "").await;
     let pods: BTreeMap<String, &Value> = pods.iter().map(|pod| (text(&pod["metadata"]["name"]), pod)).collect();
@@ -151,6 +156,24 @@ async fn lose_leaders(
     );
     samples.add_time(&format!("{name}/steered"), selectors.await_all(&services, is_successor).await - began);
     samples.add_time(&format!("{name}/slices"), slices.await_all(&services, is_successor).await - began);
+    await_endpoints(w, elections).await;
+}
+
+/// Freezes ZooKeeper until every Service is closed, and then lets it run again.
+async fn lose_ensemble(w: &World, elections: &[Election], samples: &mut Samples) {
+    let (services, selectors) = (names(elections, "-leader"), Mirror::selectors(w).await);
+    let server = std::fs::read_to_string(lab_folder().join("pid/zookeeper")).unwrap();
+    run("kill", &["-s", "STOP", server.trim()]).await;
+    let frozen = Instant::now();
+    let last = selectors.await_all(&services, |_, member| member == "none").await;
+    samples.add_time("frozen/first", selectors.earliest(&services) - frozen);
+    samples.add_time("frozen/last", last - frozen);
+
+    let leaders = Mirror::leaders(w).await;
+    run("kill", &["-s", "CONT", server.trim()]).await;
+    let thawed = Instant::now();
+    samples.add_time("frozen/reopened", selectors.await_all(&services, |_, member| member != "none").await - thawed);
+    leaders.await_all(&names(elections, ""), |_, _| true).await;
     await_endpoints(w, elections).await;
 }
 

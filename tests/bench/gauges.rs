@@ -22,6 +22,19 @@ pub fn cpu_time(operator: &Operator) -> Duration {
     stats.map(|stat| Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())).sum()
 }
 
+/// The seconds of CPU time that the lab's busiest programs have had, with their children's.
+pub fn lab_cpu() -> [(&'static str, f64); 4] {
+    let processes = fs::read_dir("/proc").unwrap();
+    let stats: Vec<_> = processes.filter_map(|it| fs::read_to_string(it.ok()?.path().join("stat")).ok()).collect();
+    // The kernel keeps 15 characters of a name, and counts in hundredths of a second.
+    ["kube-apiserver", "etcd", "kube-controller", "kube-proxy"].map(|name| {
+        let named = stats.iter().filter_map(|stat| stat.split_once(&format!(" ({name}) ")));
+        let ticks: f64 = named.flat_map(|(_, fields)| fields.split(' ').skip(11).take(4)).map(value).sum();
+        assert!(ticks > 0.0, "{name} does not run");
+        (name, ticks / 100.0)
+    })
+}
+
 /// The share of one core that it uses in the time that is coming.
 pub async fn cpu_share(operator: &Operator, time: Duration) -> f64 {
     let before = cpu_time(operator);
@@ -37,6 +50,11 @@ pub async fn zookeeper_connections() -> usize {
 pub async fn writes() -> f64 {
     let state = ask(SHARED_ZOOKEEPER, "srvr").await.unwrap();
     let zxid = u64::from_str_radix(state.lines().find_map(|line| line.strip_prefix("Zxid: 0x")).unwrap(), 16).unwrap();
+    api_writes().await + zxid as f64
+}
+
+/// The same without ZooKeeper. Writes that are refused count too.
+pub async fn api_writes() -> f64 {
     let has = |line: &str, label: &str, values: &[&str]| {
         values.iter().any(|value| line.contains(&format!(",{label}=\"{value}\"")))
     };
@@ -46,7 +64,18 @@ pub async fn writes() -> f64 {
             && has(line, "verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"])
             && has(line, "resource", &["pods", "services", "leaderelections", "events"])
     });
-    let requests: f64 = counters.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum();
+    let requests: f64 = counters.map(value).sum();
     assert!(requests > 0.0, "the API server's metrics count no writes at all");
-    requests + zxid as f64
+    requests
+}
+
+/// The time that this node's kube-proxy has spent on applying its rules, by its own account.
+pub async fn proxy_time() -> Duration {
+    let metrics = http_get("127.0.0.1:10249", "/metrics").await.unwrap();
+    let name = r#"kubeproxy_sync_proxy_rules_duration_seconds_sum{ip_family="IPv4"}"#;
+    Duration::from_secs_f64(value(metrics.lines().find(|line| line.starts_with(name)).unwrap()))
+}
+
+fn value(line: &str) -> f64 {
+    line.rsplit(' ').next().unwrap().parse().unwrap()
 }

@@ -8,15 +8,13 @@ pub async fn cold_start(w: &World, name: &str, elections: usize, members: usize,
 }
 
 /// Starts 100 elections in a namespace that has other pods too, then replaces the replica.
-pub async fn hundred(w: &World, name: &str, unrelated: usize, takeovers: usize, samples: &mut Samples) {
+pub async fn hundred(w: &World, name: &str, unrelated: usize, samples: &mut Samples) {
     let phantoms = Phantoms::start(w).await;
     phantoms.unrelated_pods(w, unrelated).await;
     let elections = phantoms.elections(w, 100, fleet::MEMBERS).await;
-    let mut operator = fleet::cold_start(w, &elections, name, samples).await;
-    for _ in 0..takeovers {
-        operator = takeover::replace(w, operator, "TERM", &elections, name, samples).await;
-        samples.add(&format!("{name}/successor"), gauges::peak_memory(&operator));
-    }
+    let operator = fleet::cold_start(w, &elections, name, samples).await;
+    let successor = takeover::replace(w, operator, "TERM", &elections, name, samples).await;
+    samples.add(&format!("{name}/successor"), gauges::peak_memory(&successor));
 }
 
 pub async fn hundred_floor(w: &World, samples: &mut Samples) {

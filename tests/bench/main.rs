@@ -37,7 +37,7 @@ const PARTS: [(&str, &[&str], usize); 5] = [
     ("failover", &["failover"], 1),
     ("fleet", &["fleet", "fleet-floor"], 3),
     ("growth", &["smallest", "hundred", "hundred-floor", "members-50", "members-500"], 3),
-    ("unrelated", &["unrelated"], 1),
+    ("unrelated", &["unrelated"], 3),
 ];
 
 #[tokio::main]
@@ -49,11 +49,11 @@ async fn trial(name: &str) -> Samples {
         "fleet" => fleet::measure(w, &mut samples).await,
         "fleet-floor" => fleet::measure_floor(w, &mut samples).await,
         "smallest" => growth::cold_start(w, name, 1, 1, &mut samples).await,
-        "hundred" => growth::hundred(w, name, 0, 1, &mut samples).await,
+        "hundred" => growth::hundred(w, name, 0, &mut samples).await,
         "hundred-floor" => growth::hundred_floor(w, &mut samples).await,
         "members-50" => growth::cold_start(w, name, 1, 50, &mut samples).await,
         "members-500" => growth::cold_start(w, name, 1, 500, &mut samples).await,
-        "unrelated" => growth::hundred(w, name, 10_000, 3, &mut samples).await,
+        "unrelated" => growth::hundred(w, name, 10_000, &mut samples).await,
         _ => panic!("there is no trial named {name:?}"),
     })
     .await;

@@ -109,6 +109,12 @@ impl Mirror {
         self.values.lock().unwrap().get(key).map(|(value, _)| value.clone()).unwrap_or_default()
     }
 
+    /// The moment at which the first of these keys got its present value.
+    pub fn earliest(&self, keys: &[String]) -> Instant {
+        let values = self.values.lock().unwrap();
+        keys.iter().map(|key| values[key].1).min().unwrap()
+    }
+
     /// Waits until each key has a value that is not empty and `fits`, and gives the moment at which the last got it.
     pub async fn await_all(&self, keys: &[impl AsRef<str>], fits: impl Fn(&str, &str) -> bool) -> Instant {
         let deadline = Instant::now() + PATIENCE;

@@ -17,6 +17,8 @@ use crate::{
 /// kube-proxy applies a change at once only if it has applied none for a second.
 const PROXY_REST: Duration = Duration::from_millis(1000);
 const LEAD_IN: Duration = Duration::from_millis(150);
+/// So that the load reaches the end of the plot.
+const LEAD_OUT: Duration = Duration::from_millis(150);
 
 /// Two pods behind the Service `web-leader`, and a way to swap them.
 pub struct Pair<'a> {
@@ -41,6 +43,8 @@ pub struct Handover {
     steered: Option<Duration>,
     /// Until its EndpointSlice did.
     sliced: Duration,
+    /// What kube-proxy took to apply it.
+    proxied: Duration,
     failures: usize,
     trace: Trace,
 }
@@ -83,7 +87,7 @@ impl<'a> Pair<'a> {
     pub async fn swap(&mut self) -> Handover {
         let w = self.w;
         let token = w.try_get("leaderelections/web").await.unwrap_or_default()["status"]["term"].clone();
-        let load = Load::start(&self.address);
+        let (proxy_time, load) = (gauges::proxy_time().await, Load::start(&self.address));
         sleep(LEAD_IN).await;
 
         let (began, [old, new]) = (Instant::now(), &self.pods);
@@ -105,11 +109,11 @@ impl<'a> Pair<'a> {
             _ => Some(self.selectors.await_value("web-leader", &new.uid).await - began),
         };
         let sliced = self.slices.await_value("web-leader", &new.uid).await - began;
-        sleep(PROXY_REST).await;
+        sleep(PROXY_REST + LEAD_OUT).await;
         let requests = load.finish().await;
-        let trace = load::trace(&requests, began, &new.name);
+        let (trace, proxied) = (load::trace(&requests, began, &new.name), gauges::proxy_time().await - proxy_time);
         self.pods.swap(0, 1);
-        Handover { answered, steered, sliced, failures: load::failures(&requests), trace }
+        Handover { answered, steered, sliced, proxied, failures: load::failures(&requests), trace }
     }
 }
 
@@ -122,6 +126,7 @@ impl Handover {
         samples.add_time(&format!("{name}/answered"), self.answered);
         samples.add_count(&format!("{name}/failures"), self.failures);
         samples.add_time(&format!("{name}/sliced"), self.sliced);
+        samples.add_time(&format!("{name}/proxied"), self.proxied);
         self.steered.inspect(|steered| samples.add_time(&format!("{name}/steered"), *steered));
     }
 }

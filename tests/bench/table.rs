@@ -10,6 +10,7 @@ enum Unit {
     Seconds,
     Bytes,
     Share,
+    Number,
 }
 
 #[derive(Clone, Copy)]
@@ -24,6 +25,8 @@ enum Target {
     Adds(f64, &'static str),
     /// No sample is larger.
     AtMost(f64),
+    /// No target, only the ratio to the median of another series.
+    Beside(&'static str),
 }
 
 enum Row {
@@ -34,8 +37,8 @@ enum Row {
 }
 
 use Row::{Count, Heading, Measure};
-use Target::{Adds, AtMost, Faster, Grows, Within};
-use Unit::{Bytes, Seconds, Share};
+use Target::{Adds, AtMost, Beside, Faster, Grows, Within};
+use Unit::{Bytes, Number, Seconds, Share};
 
 /// The memory of a replica with one election of one pod.
 const SMALLEST: &str = "smallest/memory";
@@ -48,6 +51,7 @@ const ROWS: &[Row] = &[
     Measure("Labels", "quiet/Labels/answered", Seconds, &[]),
     Measure("zoocrat, until the Service is rewritten", "quiet/zoocrat/steered", Seconds, &[]),
     Measure("zoocrat, until its EndpointSlice follows", "quiet/zoocrat/sliced", Seconds, &[]),
+    Measure("zoocrat, kube-proxy's work on it", "quiet/zoocrat/proxied", Seconds, &[]),
     Count("Failed requests, zoocrat", "quiet/zoocrat/failures", Some(0.0)),
     Count("Failed requests, Labels", "quiet/Labels/failures", None),
     Heading("The same while another Service keeps changing"),
@@ -66,8 +70,13 @@ const ROWS: &[Row] = &[
     Count("Failed requests", "rolled/failures", Some(0.0)),
     Heading("1,000 elections of 5 pods, from a cold start"),
     Measure("zoocrat", "fleet/time", Seconds, &[Within(1.5, "fleet/Floor"), Within(10.0, "hundred/time")]),
-    Measure("Floor", "fleet/Floor", Seconds, &[]),
-    Measure("CPU time", "fleet/cpu", Seconds, &[Within(10.0, "hundred/cpu")]),
+    Measure("Floor", "fleet/Floor", Seconds, &[Beside("hundred/Floor")]),
+    Measure("Writes to the API server", "fleet/writes", Number, &[Beside("hundred/writes")]),
+    Measure("CPU time, zoocrat", "fleet/cpu", Seconds, &[Within(10.0, "hundred/cpu")]),
+    Measure("CPU time, API server", "fleet/kube-apiserver", Seconds, &[Beside("hundred/kube-apiserver")]),
+    Measure("CPU time, etcd", "fleet/etcd", Seconds, &[Beside("hundred/etcd")]),
+    Measure("CPU time, controller manager", "fleet/kube-controller", Seconds, &[Beside("hundred/kube-controller")]),
+    Measure("CPU time, kube-proxy on both nodes", "fleet/kube-proxy", Seconds, &[Beside("hundred/kube-proxy")]),
     Measure("Memory", "fleet/memory", Bytes, &[AtMost(64e6), Grows(10.0, "hundred/memory")]),
     Measure("Memory of each replica, through all the cases below", "fleet/peak", Bytes, &[AtMost(64e6)]),
     Count("ZooKeeper connections", "fleet/connections", Some(1.0)),
@@ -78,6 +87,7 @@ const ROWS: &[Row] = &[
     Heading("One step-down among them"),
     Measure("Until the Service is rewritten", "among/zoocrat/steered", Seconds, &[Within(1.5, "quiet/zoocrat/steered")]),
     Measure("Until its EndpointSlice follows", "among/zoocrat/sliced", Seconds, &[]),
+    Measure("kube-proxy's work on it", "among/zoocrat/proxied", Seconds, &[Beside("quiet/zoocrat/proxied")]),
     Measure("Until the ClusterIP answers", "among/zoocrat/answered", Seconds, &[Within(1.5, "quiet/zoocrat/answered")]),
     Measure("The same, Floor", "among/Floor/answered", Seconds, &[]),
     Count("Failed requests", "among/zoocrat/failures", Some(0.0)),
@@ -91,10 +101,15 @@ const ROWS: &[Row] = &[
     Measure("The same, Floor", "lost/Floor/steered", Seconds, &[]),
     Measure("Until all EndpointSlices follow", "lost/zoocrat/slices", Seconds, &[]),
     Measure("The same for Floor", "lost/Floor/slices", Seconds, &[]),
+    Heading("ZooKeeper freezes under all 1,000"),
+    Measure("Until the first Service is closed", "frozen/first", Seconds, &[]),
+    Measure("Until the last is", "frozen/last", Seconds, &[]),
+    Measure("From its return until all are open again", "frozen/reopened", Seconds, &[]),
     Heading("Other shapes, from a cold start"),
     Measure("1 election of 1 pod, memory", SMALLEST, Bytes, &[]),
     Measure("100 elections", "hundred/time", Seconds, &[]),
     Measure("100 elections, Floor", "hundred/Floor", Seconds, &[]),
+    Measure("100 elections, writes to the API server", "hundred/writes", Number, &[]),
     Measure("100 elections, CPU time", "hundred/cpu", Seconds, &[]),
     Measure("100 elections, memory", "hundred/memory", Bytes, &[]),
     Measure("50 members", "members-50/time", Seconds, &[]),
@@ -169,6 +184,7 @@ impl Target {
                 verdict(more <= most, format!("adds {} (≤ {})", unit.show(more), unit.show(most)))
             }
             AtMost(most) => verdict(series.max() <= most, format!("at most {}", unit.show(most))),
+            Beside(other) => format!("{:.1}× {}", median / samples.get(other)?.median(), called(other)),
         })
     }
 }
@@ -177,10 +193,10 @@ impl Target {
 fn called(series: &str) -> &'static str {
     let names = [
         ("quiet/zoocrat/", "one election"),
+        ("hundred/", "100 elections"),
         ("Floor", "Floor"),
         ("Labels", "Labels"),
         ("lease/", "Lease"),
-        ("hundred/", "100 elections"),
         ("members-50/", "50 members"),
     ];
     names.into_iter().find(|(part, _)| series.contains(part)).unwrap().1
@@ -192,7 +208,8 @@ impl Unit {
             Seconds if value < 1.0 => format!("{:.0} ms", value * 1e3),
             Seconds if value < 10.0 => format!("{value:.2} s"),
             Seconds => format!("{value:.1} s"),
-            Bytes => format!("{:.0} MB", value / 1e6),
+            Bytes => format!("{:.1} MB", value / 1e6),
+            Number => format!("{value:.0}"),
             Share => format!("{:.2}%", value * 1e2),
         }
     }
