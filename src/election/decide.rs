@@ -151,6 +151,8 @@ fn route<'a>(scene: &Scene<'a>, term: Option<Term<'a>>, lineup: Option<&Lineup<'
         }
         Some(Term { stage: Stage::Claimed(pod), .. }) if stuck || scene.is_cut_off() => Route::Close(Some(&pod.uid)),
         Some(Term { stage: Stage::Claimed(_) | Stage::Leading(_), .. }) => Route::Hold,
+        // The seat is about to expire, and the release may take longer than that.
+        Some(Term { stage: Stage::Ending(..), .. }) if scene.is_cut_off() => Route::Close(None),
         // A leader that cannot be released, or is slow to take its leave, has its traffic only while it has its seat.
         Some(Term { stage: Stage::Unseen | Stage::Ending(..), .. }) if stuck && others_may_lead => Route::Close(None),
         Some(Term { stage: Stage::Unseen | Stage::Ending(..), .. }) => Route::Hold,
@@ -182,5 +184,92 @@ impl Plan {
                 _ => {}
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        api::{Claim, EndReason, keys::PodKey},
+        election::{
+            Connection, Outcome,
+            queue::{self, Seat, Tag},
+        },
+    };
+
+    /// A latch in which web-0 leads and has the Service, and web-1 is next.
+    fn settled(now: Now) -> Facts {
+        let labels = BTreeMap::from([("app".to_owned(), "web".to_owned())]);
+        let spec = serde_json::from_value(json!({"path": "/web", "podSelector": {"matchLabels": labels}})).unwrap();
+        let mut election = Election { name: "web".into(), spec, ..Election::default() };
+        let member = |(number, role)| {
+            let (name, mut marks) = (format!("web-{number}"), Marks::default());
+            marks.set(PodKey::Role, Some(role));
+            marks.set(PodKey::Member, Some(&name));
+            marks.set(PodKey::Term, (number == 0).then_some(7));
+            let (uid, marks, ip) = (Uid(name.clone()), [("web".into(), marks)].into(), Some([127, 0, 0, 1].into()));
+            let pod = Pod {
+                name,
+                tag: Tag::of(&uid),
+                uid,
+                labels: (&labels).into(),
+                marks,
+                ip,
+                ready: true,
+                ..Pod::default()
+            };
+            let name =
+                queue::seat_prefix(election.spec.mode, Tag::of(&election.uid), pod.tag) + &format!("{number:010}");
+            (Seat { name, payload: pod.name.clone().into(), held: true, ..Seat::default() }, Arc::new(pod))
+        };
+        let (seats, pods): (Vec<_>, Vec<_>) = [(0, "leader"), (1, "follower")].map(member).into_iter().unzip();
+        let (pod, pod_uid, seat) = (pods[0].name.clone(), pods[0].uid.clone(), seats[0].name.clone());
+        election.status.claim = Some(Claim { pod, pod_uid, seat, restarts: 0, since: MicroTime(now.wall) });
+        election.status.term = Some(Token(7));
+        let service = Service {
+            election: Some("web".into()),
+            term: Some("7".into()),
+            selector: [(PodKey::Member.of("web"), "web-0".into())].into(),
+            ..Service::default()
+        };
+        let zookeeper = ZooKeeper {
+            connection: Connection::Connected,
+            safe_until: now.instant + Duration::from_secs(9),
+            short_timeout: None,
+            path: None,
+            children: Some(seats.into()),
+            problem: None,
+        };
+        Facts { election: election.into(), pods, services: vec![service.into()], zookeeper }
+    }
+
+    #[test]
+    fn a_slow_release_keeps_no_service_open_and_costs_no_place_if_zookeeper_returns() {
+        let now = Now { instant: Instant::now(), wall: Timestamp::UNIX_EPOCH };
+        let (mut facts, mut memory) = (settled(now), Memory::default());
+        assert!(decide(&facts, &memory, now).settled);
+
+        facts.zookeeper.connection = Connection::Lost;
+        let plan = decide(&facts, &memory, now);
+        let [release @ Step::Release { marks, .. }, Step::Steer { member: None, .. }] = &plan.steps[..] else {
+            panic!("{:#?}", plan.steps)
+        };
+        memory.begin(&plan, now);
+
+        facts.zookeeper.connection = Connection::Reconnected;
+        memory.begin(&decide(&facts, &memory, now), now);
+        Arc::make_mut(&mut facts.pods[0]).marks.insert("web".into(), marks.clone());
+        memory.record(release, Outcome::Done, now);
+
+        let plan = decide(&facts, &memory, now);
+        assert_eq!(plan.ending.unwrap().reason, EndReason::Disconnected);
+        let own_seat = &facts.election.status.claim.as_ref().unwrap().seat;
+        assert!(matches!(&plan.steps[..], [Step::TakeToken { seat }] if seat == own_seat), "{:#?}", plan.steps);
     }
 }

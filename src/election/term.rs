@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 
 use super::{
-    Pod, health,
+    Lane, Pod, Step, health,
     memory::Ending,
     notify,
     probe::{self, Verdict},
@@ -108,7 +108,10 @@ fn stage<'a>(scene: &Scene<'a>, request: &Request<'_>, token: Token, claim: &Cla
             Stage::Over(reason, at)
         };
     }
-    match reason.or_else(|| health::seat_trouble(scene, claim)) {
+    // A release that is on its way ends the term even if its cause passes, and that cause decides who leads next.
+    let in_flight = scene.memory.in_flight.get(&Lane::Pod(pod.uid.clone())).map(Box::as_ref);
+    let releasing = remembered.filter(|_| matches!(in_flight, Some(Step::Release { .. })));
+    match reason.or_else(|| health::seat_trouble(scene, claim)).or(releasing.map(|ending| ending.reason)) {
         Some(reason) => Stage::Ending(pod, reason),
         None if marks.leads() && marks.token(PodKey::Term) == Some(token) && scene.is_member_labelled(pod) => {
             Stage::Leading(pod)

@@ -106,5 +106,5 @@ fn without_the_marker_a_leaders_seat_is_deleted() {
 
 #[test]
 fn without_the_always_changing_release_there_are_two_leaders() {
-    assert_caught(Sabotage::LazyRelease, "One", 7426);
+    assert_caught(Sabotage::LazyRelease, "One", 9707);
 }
