@@ -91,7 +91,7 @@ impl Passes<'_> {
         let (mut spare, mut places) = (std::mem::take(&mut self.spare), std::mem::take(&mut self.places));
         steps.retain(|step| {
             let Some(line) = Line::of(self.election, step) else { return true };
-            if self.in_use.values().filter(|(used, _)| *used == line).count() >= MOST_FOR_ONE {
+            if self.has_its_share(line) {
                 return false;
             }
             let semaphore = self.gate.line(line);
@@ -114,6 +114,15 @@ impl Passes<'_> {
         {
             self.spare.insert(line, pass);
         }
+    }
+
+    fn has_its_share(&self, line: Line) -> bool {
+        self.in_use.values().filter(|(used, _)| *used == line).count() >= MOST_FOR_ONE
+    }
+
+    /// Whether the election has as much upkeep under way as it may.
+    pub fn is_at_its_limit(&self) -> bool {
+        self.has_its_share(Line::Upkeep)
     }
 
     /// Whether the election has work other than a report, and all of it waits for other elections.
@@ -176,7 +185,7 @@ mod tests {
         ];
         small.admit(&mut steps);
         assert!(matches!(steps[..], [Step::Release { .. }, Step::Promote { .. }]));
-        assert!(!has_turn(&mut small));
+        assert!(!has_turn(&mut small) && !small.is_at_its_limit() && large.is_at_its_limit());
 
         end(&mut large, 0, true);
         assert_eq!(admitted(&mut large, 8..500), 0);

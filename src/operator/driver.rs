@@ -8,13 +8,13 @@ use std::{
 
 use futures::{
     FutureExt, StreamExt,
-    future::{AbortHandle, Abortable},
+    future::{AbortHandle, Abortable, OptionFuture},
     stream::FuturesUnordered,
 };
 use k8s_openapi::jiff::Timestamp;
 use tokio::{
     sync::{Notify, watch},
-    time::{sleep, sleep_until},
+    time::{sleep, sleep_until, timeout_at},
 };
 use tracing::{debug, info, warn};
 
@@ -35,6 +35,9 @@ use crate::{
 };
 
 const RETRY: Duration = Duration::from_secs(1);
+/// A decision reads every member. So while many need labels, changes and the ends of those writes are gathered for this
+/// long, or there would be as many decisions as members.
+const GATHER: Duration = Duration::from_millis(25);
 
 /// What the tasks of one tenure share.
 pub struct Shared {
@@ -180,9 +183,10 @@ impl Driver {
                     );
                 }
             }
+            let gather_until = passes.is_at_its_limit().then(|| tokio::time::Instant::now() + GATHER);
             let mut ended = tokio::select! {
                 Some(ended) = running.next() => Some(ended),
-                () = self.waker.notified() => None,
+                () = OptionFuture::from(gather_until.map(sleep_until)).then(|_| self.waker.notified()) => None,
                 () = passes.turn() => None,
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now).into()), if wake_at.is_some() => None,
                 true = authority.regained(), if !active => None,
@@ -193,7 +197,10 @@ impl Driver {
                 handles.remove(&step.lane());
                 passes.hand_back(&step.lane(), outcome == Outcome::Done);
                 record(&mut memory, &step, outcome);
-                ended = running.next().now_or_never().flatten();
+                ended = match gather_until.filter(|_| matches!(step, Step::Mark { .. })) {
+                    Some(deadline) => timeout_at(deadline, running.next()).await.ok().flatten(),
+                    None => running.next().now_or_never().flatten(),
+                };
             }
         }
     }
