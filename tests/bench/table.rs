@@ -19,7 +19,7 @@ enum Target {
     Faster(f64, &'static str),
     /// The median is at most this many times that of another series.
     Within(f64, &'static str),
-    /// The same for what each median exceeds that of [`SMALLEST`] by.
+    /// The same for the [net] ratio.
     Grows(f64, &'static str),
     /// The median exceeds that of another series by at most this.
     Adds(f64, &'static str),
@@ -27,6 +27,8 @@ enum Target {
     AtMost(f64),
     /// No target, only the ratio to the median of another series.
     Beside(&'static str),
+    /// The same for the [net] ratio.
+    BesideNet(&'static str),
 }
 
 enum Row {
@@ -37,11 +39,8 @@ enum Row {
 }
 
 use Row::{Count, Heading, Measure};
-use Target::{Adds, AtMost, Beside, Faster, Grows, Within};
+use Target::{Adds, AtMost, Beside, BesideNet, Faster, Grows, Within};
 use Unit::{Bytes, Number, Seconds, Share};
-
-/// The memory of a replica with one election of one pod.
-const SMALLEST: &str = "smallest/memory";
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
@@ -103,10 +102,12 @@ const ROWS: &[Row] = &[
     Measure("The same for Floor", "lost/Floor/slices", Seconds, &[]),
     Heading("ZooKeeper freezes under all 1,000"),
     Measure("Until the first Service is closed", "frozen/first", Seconds, &[]),
-    Measure("Until the last is", "frozen/last", Seconds, &[]),
+    Measure("Until the last is, which is too late past 15 s", "frozen/last", Seconds, &[]),
     Measure("From its return until all are open again", "frozen/reopened", Seconds, &[]),
     Heading("Other shapes, from a cold start"),
-    Measure("1 election of 1 pod, memory", SMALLEST, Bytes, &[]),
+    Measure("1 election of 1 pod", "smallest/time", Seconds, &[]),
+    Measure("1 election of 1 pod, CPU time", "smallest/cpu", Seconds, &[]),
+    Measure("1 election of 1 pod, memory", "smallest/memory", Bytes, &[]),
     Measure("100 elections", "hundred/time", Seconds, &[]),
     Measure("100 elections, Floor", "hundred/Floor", Seconds, &[]),
     Measure("100 elections, writes to the API server", "hundred/writes", Number, &[]),
@@ -115,11 +116,11 @@ const ROWS: &[Row] = &[
     Measure("50 members", "members-50/time", Seconds, &[]),
     Measure("50 members, CPU time", "members-50/cpu", Seconds, &[]),
     Measure("50 members, memory", "members-50/memory", Bytes, &[]),
-    Measure("500 members", "members-500/time", Seconds, &[Within(10.0, "members-50/time")]),
-    Measure("500 members, CPU time", "members-500/cpu", Seconds, &[Within(10.0, "members-50/cpu")]),
+    Measure("500 members", "members-500/time", Seconds, &[Within(10.0, "members-50/time"), BesideNet("members-50/time")]),
+    Measure("500 members, CPU time", "members-500/cpu", Seconds, &[Within(10.0, "members-50/cpu"), BesideNet("members-50/cpu")]),
     Measure("500 members, memory", "members-500/memory", Bytes, &[Grows(10.0, "members-50/memory")]),
     Heading("100 elections beside 10,000 unrelated pods"),
-    Measure("Cold start", "unrelated/time", Seconds, &[]),
+    Measure("Cold start", "unrelated/time", Seconds, &[Beside("hundred/time")]),
     Measure("Cold start, memory", "unrelated/memory", Bytes, &[Adds(15e6, "hundred/memory")]),
     Measure("Memory of a standby that takes over", "unrelated/successor", Bytes, &[Adds(15e6, "hundred/successor")]),
     Measure("The same without those pods", "hundred/successor", Bytes, &[]),
@@ -175,8 +176,7 @@ impl Target {
                 verdict(ratio <= times, format!("{ratio:.2}× {} (≤ {times})", called(other)))
             }
             Grows(times, other) => {
-                let base = samples.get(SMALLEST)?.median();
-                let ratio = (median - base) / (samples.get(other)?.median() - base);
+                let ratio = net(median, other, samples)?;
                 verdict((0.0..=times).contains(&ratio), format!("{ratio:.1}× {}, net (≤ {times})", called(other)))
             }
             Adds(most, other) => {
@@ -184,9 +184,16 @@ impl Target {
                 verdict(more <= most, format!("adds {} (≤ {})", unit.show(more), unit.show(most)))
             }
             AtMost(most) => verdict(series.max() <= most, format!("at most {}", unit.show(most))),
+            BesideNet(other) => format!("{:.1}× net", net(median, other, samples)?),
             Beside(other) => format!("{:.1}× {}", median / samples.get(other)?.median(), called(other)),
         })
     }
+}
+
+/// The ratio to the median of another series, once the cost of one election with one pod is taken off both.
+fn net(median: f64, other: &str, samples: &Samples) -> Option<f64> {
+    let base = samples.get(&format!("smallest/{}", other.rsplit('/').next()?))?.median();
+    Some((median - base) / (samples.get(other)?.median() - base))
 }
 
 /// A baseline's short name.
