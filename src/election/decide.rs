@@ -203,7 +203,7 @@ mod tests {
         },
     };
 
-    /// A latch in which web-0 leads and has the Service, and web-1 is next.
+    /// A latch in which web-0 leads and has the Service, and web-1 and web-2 wait in that order.
     fn settled(now: Now) -> Facts {
         let labels = BTreeMap::from([("app".to_owned(), "web".to_owned())]);
         let spec = serde_json::from_value(json!({"path": "/web", "podSelector": {"matchLabels": labels}})).unwrap();
@@ -228,7 +228,8 @@ mod tests {
                 queue::seat_prefix(election.spec.mode, Tag::of(&election.uid), pod.tag) + &format!("{number:010}");
             (Seat { name, payload: pod.name.clone().into(), held: true, ..Seat::default() }, Arc::new(pod))
         };
-        let (seats, pods): (Vec<_>, Vec<_>) = [(0, "leader"), (1, "follower")].map(member).into_iter().unzip();
+        let roles = [(0, "leader"), (1, "follower"), (2, "follower")];
+        let (seats, pods): (Vec<_>, Vec<_>) = roles.map(member).into_iter().unzip();
         let (pod, pod_uid, seat) = (pods[0].name.clone(), pods[0].uid.clone(), seats[0].name.clone());
         election.status.claim = Some(Claim { pod, pod_uid, seat, restarts: 0, since: MicroTime(now.wall) });
         election.status.term = Some(Token(7));
@@ -271,5 +272,31 @@ mod tests {
         assert_eq!(plan.ending.unwrap().reason, EndReason::Disconnected);
         let own_seat = &facts.election.status.claim.as_ref().unwrap().seat;
         assert!(matches!(&plan.steps[..], [Step::TakeToken { seat }] if seat == own_seat), "{:#?}", plan.steps);
+    }
+
+    #[test]
+    fn a_slow_release_keeps_its_reason_and_its_successor_whatever_happens_meanwhile() {
+        let now = Now { instant: Instant::now(), wall: Timestamp::UNIX_EPOCH };
+        for meanwhile in [Connection::Suspended, Connection::Lost] {
+            let (mut facts, mut memory) = (settled(now), Memory::default());
+            let probe = json!({"tcpSocket": {"port": 80}, "failureThreshold": 1});
+            Arc::make_mut(&mut facts.election).spec.probe = Some(serde_json::from_value(probe).unwrap());
+            memory.begin(&decide(&facts, &memory, now), now);
+            for pod in &facts.pods {
+                memory.probes.record(Token(7), &pod.uid, now.instant, pod.name == "web-2", now.instant);
+            }
+            let plan = decide(&facts, &memory, now);
+            let [release @ Step::Release { marks, .. }, ..] = &plan.steps[..] else { panic!("{:#?}", plan.steps) };
+            memory.begin(&plan, now);
+
+            facts.zookeeper.connection = meanwhile;
+            memory.begin(&decide(&facts, &memory, now), now);
+            Arc::make_mut(&mut facts.pods[0]).marks.insert("web".into(), marks.clone());
+            memory.record(release, Outcome::Done, now);
+
+            facts.zookeeper.connection = Connection::Reconnected;
+            let ending = decide(&facts, &memory, now).ending.unwrap();
+            assert_eq!((ending.reason, ending.successor), (EndReason::ProbeFailed, Some(Uid("web-2".into()))));
+        }
     }
 }

@@ -59,7 +59,7 @@ impl<'a> Term<'a> {
             Stage::Ending(pod, reason) => {
                 let successor = match probe::judge(scene, pod) {
                     Verdict::Depose(successor) => Some(successor.uid.clone()),
-                    _ => None,
+                    _ => remembered.filter(|ending| ending.reason == reason).and_then(|ending| ending.successor),
                 };
                 Some(Ending { token, reason, at: scene.now.wall, successor })
             }
@@ -111,7 +111,7 @@ fn stage<'a>(scene: &Scene<'a>, request: &Request<'_>, token: Token, claim: &Cla
     // A release that is on its way ends the term even if its cause passes, and that cause decides who leads next.
     let in_flight = scene.memory.in_flight.get(&Lane::Pod(pod.uid.clone())).map(Box::as_ref);
     let releasing = remembered.filter(|_| matches!(in_flight, Some(Step::Release { .. })));
-    match reason.or_else(|| health::seat_trouble(scene, claim)).or(releasing.map(|ending| ending.reason)) {
+    match reason.or(releasing.map(|ending| ending.reason)).or_else(|| health::seat_trouble(scene, claim)) {
         Some(reason) => Stage::Ending(pod, reason),
         None if marks.leads() && marks.token(PodKey::Term) == Some(token) && scene.is_member_labelled(pod) => {
             Stage::Leading(pod)

@@ -22,7 +22,7 @@ enum Line {
 }
 
 impl Line {
-    /// Demotions wait for no other step, and lists are bounded where they are made.
+    /// Demotions are only paced, and lists are bounded where they are made.
     fn of(election: &str, step: &Step) -> Option<Self> {
         match step {
             Step::Release { .. } | Step::FindPod { .. } | Step::Steer { member: None, .. } | Step::ListPods => None,
