@@ -27,8 +27,8 @@ logFormat: text
 # With a list, the chart makes a Role in each, and nothing cluster-wide but the CRD.
 watchNamespaces: []
 
-# Memory grows with the number of pods and Services in the cluster. There is no CPU limit,
-# because a throttled operator is late for its deadlines.
+# Memory grows with elections, pods and Services, and CPU with probes: see Sizing in
+# docs/performance.md. There is no CPU limit, because a throttled operator is late for its deadlines.
 resources:
   requests:
     cpu: 50m

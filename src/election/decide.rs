@@ -275,7 +275,7 @@ mod tests {
     }
 
     #[test]
-    fn a_slow_release_keeps_its_reason_and_its_successor_whatever_happens_meanwhile() {
+    fn a_slow_release_keeps_its_reason_and_its_successor_through_trouble_with_zookeeper() {
         let now = Now { instant: Instant::now(), wall: Timestamp::UNIX_EPOCH };
         for meanwhile in [Connection::Suspended, Connection::Lost] {
             let (mut facts, mut memory) = (settled(now), Memory::default());

@@ -102,7 +102,7 @@ const ROWS: &[Row] = &[
     Measure("The same for Floor", "lost/Floor/slices", Seconds, &[]),
     Heading("ZooKeeper freezes under all 1,000"),
     Measure("Until the first Service is closed", "frozen/first", Seconds, &[]),
-    Measure("Until the last is, which is too late past 15 s", "frozen/last", Seconds, &[]),
+    Measure("Until the last is", "frozen/last", Seconds, &[AtMost(SESSION.as_secs_f64())]),
     Measure("From its return until all are open again", "frozen/reopened", Seconds, &[]),
     Heading("Other shapes, from a cold start"),
     Measure("1 election of 1 pod", "smallest/time", Seconds, &[]),
@@ -124,8 +124,8 @@ const ROWS: &[Row] = &[
     Measure("Cold start, memory", "unrelated/memory", Bytes, &[Adds(15e6, "hundred/memory")]),
     Measure("Memory of a standby that takes over", "unrelated/successor", Bytes, &[Adds(15e6, "hundred/successor")]),
     Measure("The same without those pods", "hundred/successor", Bytes, &[]),
-    Measure("It has adopted every seat", "unrelated/adopted", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
-    Measure("It runs the elections", "unrelated/running", Seconds, &[]),
+    Measure("Every seat adopted, beside those pods", "unrelated/adopted", Seconds, &[AtMost(SESSION.as_secs_f64() / 3.0)]),
+    Measure("Elections run again, beside those pods", "unrelated/running", Seconds, &[]),
     Measure("The same without those pods", "hundred/running", Seconds, &[]),
 ];
 
