@@ -69,7 +69,8 @@ pub struct Spec {
     pub participant_id: Option<String>,
 
     /// What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote releases
-    /// it before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign contenders.
+    /// it before its seat can expire; with many hundreds of elections on one ensemble, that needs a longer session
+    /// timeout than the default. Keep leaves it in place, which is safe only on a path with no foreign contenders.
     #[serde(default)]
     pub when_disconnected: WhenDisconnected,
 
