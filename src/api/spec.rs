@@ -8,10 +8,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{keys::PodKey, selector::PodSelector, status::Status, when_disconnected::WhenDisconnected};
+use super::{
+    keys::PodKey,
+    probe::Probe,
+    schema::{DNS_LABEL, number, pod_port, root, url_path_rules},
+    selector::PodSelector,
+    status::Status,
+    when_disconnected::WhenDisconnected,
+};
 
 pub const DEFAULT_ENSEMBLE: &str = "default";
-const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 
 /// Which pods contend, where in ZooKeeper, and what follows the leader.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -127,55 +133,6 @@ pub enum StaleConnections {
     Keep,
     Reset,
     Evict,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.httpGet) != has(self.tcpSocket)", "message": "a probe has either httpGet or tcpSocket"},
-]))]
-pub struct Probe {
-    /// A GET that passes with a status from 200 to 399. Followers must pass it too.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub http_get: Option<HttpGet>,
-
-    /// A TCP connection that passes if it is accepted. The kernel accepts one for a hung process, too.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tcp_socket: Option<TcpSocket>,
-
-    /// The time from the start of one probe to the start of the next.
-    #[serde(default = "number::<500>")]
-    #[schemars(range(min = 50, max = 3_600_000))]
-    pub period_milliseconds: i32,
-
-    /// How long one probe may take.
-    #[serde(default = "number::<500>")]
-    #[schemars(range(min = 10, max = 3_600_000))]
-    pub timeout_milliseconds: i32,
-
-    /// How many probes in a row the leader must fail.
-    #[serde(default = "number::<3>")]
-    #[schemars(range(min = 1, max = 1000))]
-    pub failure_threshold: i32,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct HttpGet {
-    /// The path to GET. It may have a query.
-    #[serde(default = "root")]
-    #[schemars(length(max = 512), extend("x-kubernetes-validations" = url_path_rules()))]
-    pub path: String,
-
-    /// The pod's port, as a number or as the name of a container port.
-    #[schemars(schema_with = "pod_port")]
-    pub port: IntOrString,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct TcpSocket {
-    /// The pod's port, as a number or as the name of a container port.
-    #[schemars(schema_with = "pod_port")]
-    pub port: IntOrString,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -296,12 +253,6 @@ impl Spec {
     }
 }
 
-impl Probe {
-    pub fn port(&self) -> Option<&IntOrString> {
-        self.http_get.as_ref().map(|get| &get.port).or(self.tcp_socket.as_ref().map(|socket| &socket.port))
-    }
-}
-
 impl ServicePort {
     /// The port as the API server stores it in a Service.
     pub fn defaulted(&self) -> Self {
@@ -311,21 +262,6 @@ impl ServicePort {
 
 fn default_ensemble() -> String {
     DEFAULT_ENSEMBLE.to_owned()
-}
-
-fn root() -> String {
-    "/".to_owned()
-}
-
-fn number<const N: i32>() -> i32 {
-    N
-}
-
-fn url_path_rules() -> Value {
-    json!([{
-        "rule": r"self.matches(r'^/([-A-Za-z0-9._~!$&\x27()*+,;=:@/?]|%[0-9A-Fa-f]{2})*$')",
-        "message": "path must start with '/', and spaces and other special characters must be percent-encoded",
-    }])
 }
 
 fn immutable(field: &str) -> Value {
@@ -343,18 +279,4 @@ fn path_rules() -> Value {
         },
         immutable("path"),
     ])
-}
-
-/// The pattern judges names. The rule only explains the usual mistakes, a number out of range or in quotes. Before
-/// Kubernetes 1.34, `matches` and even `type(self) ==` are priced for a string of any length, and the CRD is refused.
-fn pod_port(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    schemars::json_schema!({
-        "x-kubernetes-int-or-string": true,
-        "maxLength": 15,
-        "pattern": "^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$",
-        "x-kubernetes-validations": [{
-            "rule": "type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > '9')",
-            "message": "a port is a number from 1 to 65535, without quotes, or the name of a container port",
-        }],
-    })
 }

@@ -1,100 +1,109 @@
-//! One HTTP/1.1 request on a connection of its own. Dropping the future hangs up.
+//! One HTTP/1.1 request on a connection of its own. Dropping the future, or the reply, hangs up.
 
-use std::{net::SocketAddr, pin::pin, time::Duration};
+use std::{error::Error, io, net::SocketAddr};
 
-use futures::future::{Either, select};
 use http_body_util::{BodyExt, Full};
-use hyper::{Method, Request, StatusCode, body::Bytes, client::conn::http1, header};
+use hyper::{
+    Method, Request, StatusCode,
+    body::{Bytes, Incoming},
+    client::conn::http1,
+    header::{self, HeaderMap, HeaderValue},
+};
 use hyper_util::rt::TokioIo;
-use socket2::{SockRef, TcpKeepalive};
-use tokio::{net::TcpStream, time::timeout};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    task::JoinSet,
+};
 
-use crate::api::{answer, text::printable};
+use super::connection::refused;
+use crate::{
+    api::{answer, text::printable},
+    election::Fault,
+};
 
+pub const USER_AGENT: &str = concat!("zoocrat/", env!("CARGO_PKG_VERSION"));
 const MAX_HEAD: usize = 64 << 10;
-/// A body is discarded as it comes. One that is longer than this counts as ended.
-const MAX_BODY: usize = 1 << 20;
-/// So many characters of an error's body are kept for people to read, if they come this soon after the head.
+/// So many characters of an error's body are kept for people to read.
 const EXCERPT: usize = 120;
-const EXCERPT_WAIT: Duration = Duration::from_millis(20);
+/// So many bytes of any body are kept. The rest is discarded as it comes.
+const KEPT: usize = 1024;
 
 pub struct Reply {
     pub status: StatusCode,
-    /// The start of the body, escaped, unless the status is 2xx.
-    pub excerpt: Option<String>,
+    /// The start of the body, as far as it has been read.
+    pub start: Vec<u8>,
+    body: Incoming,
+    ends_with_connection: bool,
+    port: u16,
+    _connection: JoinSet<hyper::Result<()>>,
 }
 
-/// How much of the reply to wait for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Until {
-    Head,
-    End,
-}
-
-pub async fn connect(address: SocketAddr) -> Result<TcpStream, String> {
-    let connect = async {
-        let stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
-        // A turn can be silent for hours. This keeps its connection in NAT tables, and notices a peer that has vanished.
-        let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(15)).with_interval(Duration::from_secs(5));
-        SockRef::from(&stream).set_tcp_keepalive(&keepalive)?;
-        Ok(stream)
-    };
-    connect
-        .await
-        .map_err(|error: std::io::Error| format!("{} {}: {}", answer::NO_CONNECTION, address.port(), error.kind()))
-}
-
-pub async fn exchange(
-    stream: TcpStream,
+/// `headers` come in place of the usual ones of the same name.
+pub fn request(
     method: Method,
+    to: SocketAddr,
     path: &str,
-    json: Vec<u8>,
-    until: Until,
-) -> Result<Reply, String> {
-    let host = stream.peer_addr().map_err(|error| error.to_string())?;
-    let mut request = Request::builder()
-        .method(method)
-        .uri(path)
-        .header(header::HOST, host.to_string())
-        .header(header::USER_AGENT, concat!("zoocrat/", env!("CARGO_PKG_VERSION")))
-        .header(header::CONNECTION, "close");
-    if !json.is_empty() {
-        request = request.header(header::CONTENT_TYPE, "application/json");
-    }
-    let request =
-        request.body(Full::new(Bytes::from(json))).map_err(|error| format!("the path cannot be sent: {error}"))?;
+    headers: HeaderMap,
+    body: Vec<u8>,
+) -> Result<Request<Full<Bytes>>, Fault> {
+    let request = Request::builder().method(method).uri(path).header(header::HOST, to.to_string());
+    let request = request.header(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
+    let request = request.header(header::CONNECTION, "close").body(Full::new(Bytes::from(body)));
+    let mut request = request.map_err(|error| refused(format!("the path cannot be sent: {error}")))?;
+    request.headers_mut().extend(headers);
+    Ok(request)
+}
 
-    let broken = |error: hyper::Error| format!("{} from port {}: {error}", answer::NOT_HTTP, host.port());
+/// Returns once the reply's head has come.
+pub async fn send(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    port: u16,
+    request: Request<Full<Bytes>>,
+) -> Result<Reply, Fault> {
     let handshake =
         http1::Builder::new().max_buf_size(MAX_HEAD).title_case_headers(true).handshake(TokioIo::new(stream));
-    let (mut sender, connection) = handshake.await.map_err(broken)?;
-    let reply = pin!(async {
-        let (head, mut body) = sender.send_request(request).await?.into_parts();
-        let mut start = None;
-        if !head.status.is_success()
-            && let Ok(Some(Ok(frame))) = timeout(EXCERPT_WAIT, body.frame()).await
-        {
-            start = frame.into_data().ok();
-        }
-        let mut read = 0;
-        while until == Until::End
-            && read <= MAX_BODY
-            && let Some(frame) = body.frame().await
-        {
-            read += frame?.data_ref().map_or(0, Bytes::len);
-        }
-        Ok(Reply { status: head.status, excerpt: start.and_then(|start| excerpt(&start)) })
-    });
-    match select(reply, connection).await {
-        Either::Left((reply, _)) => reply,
-        // How the connection ended shows in the reply.
-        Either::Right((_, reply)) => reply.await,
-    }
-    .map_err(broken)
+    let (mut sender, driver) = handshake.await.map_err(|error| broken(port, &error))?;
+    // How the connection ends shows in the reply.
+    let mut connection = JoinSet::new();
+    connection.spawn(driver);
+    let (head, body) = sender.send_request(request).await.map_err(|error| broken(port, &error))?.into_parts();
+    let ends_with_connection =
+        [header::CONTENT_LENGTH, header::TRANSFER_ENCODING].iter().all(|name| !head.headers.contains_key(name));
+    Ok(Reply { status: head.status, start: Vec::new(), body, ends_with_connection, port, _connection: connection })
 }
 
-fn excerpt(body: &[u8]) -> Option<String> {
-    let words = String::from_utf8_lossy(body).split_whitespace().take(EXCERPT).collect::<Vec<_>>().join(" ");
-    (!words.is_empty()).then(|| printable(&words, EXCERPT))
+impl Reply {
+    /// Reads to the end of the body, or until it has had this many bytes. Safe to cancel.
+    pub async fn read(&mut self, most: usize) -> Result<(), Fault> {
+        let mut count = 0;
+        while count < most
+            && let Some(frame) = self.body.frame().await
+        {
+            let data = match frame {
+                Ok(frame) => frame.into_data().unwrap_or_default(),
+                // Many servers close a TLS connection without saying so first, and the kubelet accepts that.
+                Err(error) if self.ends_with_connection && is_sudden_end(&error) => break,
+                Err(error) => return Err(broken(self.port, &error)),
+            };
+            count += data.len();
+            self.start.extend(data.iter().take(KEPT - self.start.len()));
+        }
+        Ok(())
+    }
+
+    /// For a status that is not 2xx. A query may hold a secret, and is left out.
+    pub fn refusal(&self, path: &str) -> Fault {
+        let words = String::from_utf8_lossy(&self.start).split_whitespace().collect::<Vec<_>>().join(" ");
+        let message = format!("{} from {}", self.status.as_u16(), path.split('?').next().unwrap_or(path));
+        Fault { body: (!words.is_empty()).then(|| printable(&words, EXCERPT)), ..refused(message) }
+    }
+}
+
+fn broken(port: u16, error: &hyper::Error) -> Fault {
+    refused(format!("{} from port {port}: {error}", answer::NOT_HTTP))
+}
+
+fn is_sudden_end(error: &hyper::Error) -> bool {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::UnexpectedEof)
 }

@@ -236,7 +236,7 @@ impl Driver {
                 None => Err(Fault::new(FaultKind::Refused, "the election has no ensemble")),
             },
             Step::Call(call) => calls::deliver(call).boxed().await,
-            Step::Probe(call) => calls::probe(&call.pod, &call.probe).boxed().await,
+            Step::Probe(call) => calls::probe(&call.pod, &call.probe.handler, call.probe.timeout()).boxed().await,
         };
         result.unwrap_or_else(Outcome::Failed)
     }

@@ -2,11 +2,7 @@
 //!
 //! If that node is lost, waiting for the Lease and then for the probes would take twice as long as doing both at once.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -59,9 +55,9 @@ async fn probe(election: &Election, leader: &Pod, results: &Results) {
     let (key, mut probes) = (Key::new(&election.namespace, &election.name), Probes::in_term(term));
     loop {
         let began = Instant::now();
-        let outcome = calls::probe(leader, probe).await.unwrap_or_else(Outcome::Failed);
+        let outcome = calls::probe(leader, &probe.handler, probe.timeout()).await.unwrap_or_else(Outcome::Failed);
         probes.record(term, &leader.uid, began, outcome, Instant::now());
         results.lock().insert(key.clone(), (leader.uid.clone(), probes.clone()));
-        sleep_until((began + Duration::from_millis(probe.period_milliseconds.unsigned_abs().into())).into()).await;
+        sleep_until((began + probe.period()).into()).await;
     }
 }

@@ -45,10 +45,10 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
             ),
             (json!({"mode": "Observe", "turns": {}}), "turns is for mode Selector only"),
             (json!({"mode": "Observe", "probe": {"tcpSocket": {"port": 80}}}), "probe does not apply to mode Observe"),
-            (json!({"probe": {}}), "a probe has either httpGet or tcpSocket"),
+            (json!({"probe": {}}), "a probe has exactly one of httpGet, tcpSocket and grpc"),
             (
                 json!({"probe": {"httpGet": {"port": 80}, "tcpSocket": {"port": 80}}}),
-                "a probe has either httpGet or tcpSocket",
+                "a probe has exactly one of httpGet, tcpSocket and grpc",
             ),
             (
                 json!({"probe": {"tcpSocket": {"port": 80}, "periodMilliseconds": 1}}),

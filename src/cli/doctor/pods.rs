@@ -67,7 +67,7 @@ impl Patient<'_> {
                 .iter()
                 .map(|listener| ("the listener".to_owned(), listener.port.clone(), "TCP")),
         );
-        let probed = self.election.spec.probe.as_ref().and_then(|probe| probe.port());
+        let probed = self.election.spec.probe.as_ref().and_then(|probe| probe.handler.port());
         uses.extend(probed.map(|port| ("the probe".to_owned(), port.clone(), "TCP")));
         for (user, port, protocol) in uses {
             let lacking: Vec<&Pod> =

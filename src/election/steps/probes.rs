@@ -1,6 +1,6 @@
 //! Which pods to probe, and when.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use crate::election::{
     model::{Plan, Pod, ProbeCall, Step},
@@ -14,7 +14,7 @@ use crate::election::{
 pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     let view = state.view;
     let Some((probe, term)) = view.election.spec.probe.as_ref().zip(state.term) else { return Vec::new() };
-    let period = Duration::from_millis(probe.period_milliseconds.unsigned_abs().into());
+    let period = probe.period();
     let mut steps = Vec::new();
     for pod in targets(state) {
         plan.probed.get_or_insert_default().push(pod.uid.clone());

@@ -1,0 +1,139 @@
+//! The probe, and the ways of asking a pod. The doc comments here are what `kubectl explain` shows.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::schema::{number, pod_port, root, url_path_rules};
+
+pub const ONE_HANDLER: &str = "[has(self.httpGet), has(self.tcpSocket), has(self.grpc)].exists_one(given, given)";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": ONE_HANDLER, "message": "a probe has exactly one of httpGet, tcpSocket and grpc"},
+]))]
+pub struct Probe {
+    #[serde(flatten)]
+    pub handler: Handler,
+
+    /// The time from the start of one probe to the start of the next.
+    #[serde(default = "number::<500>")]
+    #[schemars(range(min = 50, max = 3_600_000))]
+    pub period_milliseconds: i32,
+
+    /// How long one probe may take.
+    #[serde(default = "number::<500>")]
+    #[schemars(range(min = 10, max = 3_600_000))]
+    pub timeout_milliseconds: i32,
+
+    /// How many probes in a row the leader must fail.
+    #[serde(default = "number::<3>")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub failure_threshold: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Handler {
+    /// A GET that passes with a status from 200 to 399. A redirect is not followed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http_get: Option<HttpGet>,
+
+    /// A TCP connection that passes if it is accepted. The kernel accepts one for a hung process, too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tcp_socket: Option<TcpSocket>,
+
+    /// A call of the standard gRPC health service, without TLS, that passes with SERVING.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grpc: Option<Grpc>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HttpGet {
+    /// The path to GET. It may have a query.
+    #[serde(default = "root")]
+    #[schemars(length(max = 512), extend("x-kubernetes-validations" = url_path_rules()))]
+    pub path: String,
+
+    /// The pod's port, as a number or as the name of a container port.
+    #[schemars(schema_with = "pod_port")]
+    pub port: IntOrString,
+
+    /// With HTTPS, any certificate is accepted. Unset means HTTP.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scheme: Option<Scheme>,
+
+    /// Headers to send. The request goes to the pod's own IP, whatever Host says.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub http_headers: Vec<HttpHeader>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Scheme {
+    Http,
+    Https,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HttpHeader {
+    /// The header's name.
+    #[schemars(length(max = 256), extend("x-kubernetes-validations" = [{
+        "rule": "self.matches('^[-A-Za-z0-9_]+$')",
+        "message": "a header's name has only letters, digits, '-' and '_', and no ':'",
+    }]))]
+    pub name: String,
+
+    /// Its value. White space around it is dropped.
+    #[schemars(length(max = 4096), extend("x-kubernetes-validations" = [{
+        "rule": r"self.matches(r'^\s*[^\x00-\x08\x0A-\x1F\x7F]*\s*$')",
+        "message": "a header's value is one line, with no control characters",
+    }]))]
+    pub value: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TcpSocket {
+    /// The pod's port, as a number or as the name of a container port.
+    #[schemars(schema_with = "pod_port")]
+    pub port: IntOrString,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Grpc {
+    /// The pod's port, as a number or as the name of a container port.
+    #[schemars(schema_with = "pod_port")]
+    pub port: IntOrString,
+
+    /// The service to ask about. Unset means the server as a whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 512))]
+    pub service: Option<String>,
+}
+
+impl Probe {
+    pub fn period(&self) -> Duration {
+        milliseconds(self.period_milliseconds)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        milliseconds(self.timeout_milliseconds)
+    }
+}
+
+impl Handler {
+    pub fn port(&self) -> Option<&IntOrString> {
+        (self.http_get.as_ref().map(|get| &get.port))
+            .or(self.tcp_socket.as_ref().map(|socket| &socket.port))
+            .or(self.grpc.as_ref().map(|grpc| &grpc.port))
+    }
+}
+
+pub fn milliseconds(count: i32) -> Duration {
+    Duration::from_millis(count.unsigned_abs().into())
+}

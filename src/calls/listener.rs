@@ -1,0 +1,52 @@
+//! Posts a listener event.
+
+use std::time::Duration;
+
+use hyper::{
+    Method,
+    header::{CONTENT_TYPE, HeaderMap, HeaderValue},
+};
+use tokio::time::timeout;
+
+use super::{
+    connection::{address, connect, refused, within},
+    http::{self, Reply},
+};
+use crate::{
+    api::Event,
+    election::{Call, Fault, FaultKind, Outcome},
+};
+
+/// A body that is longer than this counts as ended.
+const MAX_BODY: usize = 1 << 20;
+/// An error's body is quoted if it comes this soon after the head.
+const EXCERPT_WAIT: Duration = Duration::from_millis(20);
+/// The head is the answer. The body is still read for this long, so that the listener's writes do not fail.
+const DRAIN: Duration = Duration::from_secs(1);
+
+/// Only a reply is a refusal. After any other failure the pod has not heard the event.
+pub async fn deliver(call: &Call) -> Result<Outcome, Fault> {
+    let mut reply = post(call).await.map_err(|fault| Fault { kind: FaultKind::Unavailable, ..fault })?;
+    let result = if reply.status.is_success() {
+        Ok(Outcome::Done)
+    } else {
+        let _ = timeout(EXCERPT_WAIT, reply.read(1)).await;
+        Err(reply.refusal(&call.path))
+    };
+    tokio::spawn(async move { timeout(DRAIN, reply.read(MAX_BODY)).await });
+    result
+}
+
+async fn post(call: &Call) -> Result<Reply, Fault> {
+    let to = address(&call.pod, &call.port)?;
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+    let body = serde_json::to_vec(&call.notice).map_err(refused)?;
+    let request = http::request(Method::POST, to, &call.path, headers, body)?;
+    if call.notice.event != Event::TakeLeadership {
+        return within(call.timeout, async { http::send(connect(to).await?, to.port(), request).await }).await;
+    }
+    // A server may send its head at once and go on working, so the turn lasts to the end of the body.
+    let mut reply = http::send(within(call.timeout, connect(to)).await?, to.port(), request).await?;
+    reply.read(MAX_BODY).await?;
+    Ok(reply)
+}

@@ -1,0 +1,77 @@
+//! TLS for probes. As with the kubelet's, it proves nothing about the server: a pod's certificate rarely names its IP.
+
+use std::{
+    net::SocketAddr,
+    sync::{Arc, LazyLock},
+};
+
+use tokio::net::TcpStream;
+use tokio_rustls::{
+    TlsConnector,
+    client::TlsStream,
+    rustls::{
+        ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
+        client::{
+            Resumption,
+            danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        },
+        crypto::aws_lc_rs,
+        pki_types::{CertificateDer, ServerName, UnixTime},
+    },
+};
+
+use super::connection::refused;
+use crate::{api::answer, election::Fault};
+
+static CONNECTOR: LazyLock<Result<TlsConnector, Error>> = LazyLock::new(|| {
+    let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions()?.dangerous();
+    let mut config = builder.with_custom_certificate_verifier(Arc::new(AnyCertificate)).with_no_client_auth();
+    // An address passes from pod to pod.
+    config.resumption = Resumption::disabled();
+    Ok(Arc::new(config).into())
+});
+
+pub async fn handshake(stream: TcpStream, to: SocketAddr) -> Result<TlsStream<TcpStream>, Fault> {
+    let failed = |error| refused(format!("{} on port {}: {error}", answer::NOT_TLS, to.port()));
+    CONNECTOR.as_ref().map_err(refused)?.connect(to.ip().into(), stream).await.map_err(failed)
+}
+
+/// It does not even parse one, so a certificate of X.509 version 1 passes too.
+#[derive(Debug)]
+struct AnyCertificate;
+
+impl ServerCertVerifier for AnyCertificate {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        aws_lc_rs::default_provider().signature_verification_algorithms.supported_schemes()
+    }
+}
