@@ -65,6 +65,8 @@ rbac:
   aggregate: true
   # Lets the operator evict pods in the namespaces that it watches. staleConnections: Evict needs that.
   evict: false
+  # Lets the operator watch nodes. nodeSelector and leaveCordonedNodes in an election's candidates need that.
+  nodes: false
 
 # The node agent, which staleConnections: Reset needs. It runs as root on each node's own network, with the
 # capabilities NET_ADMIN and NET_RAW, so the release's namespace needs the Pod Security level privileged.

@@ -1,9 +1,16 @@
-# A Redis primary with two replicas. Write to the Service redis-leader, and switch over with
-# `kubectl zoocrat step-down redis`. A listener beside each server promotes and repoints it.
+# A Redis primary with two replicas. Write to the Service redis-leader, read from redis-followers, and
+# switch over with `kubectl zoocrat step-down redis`. A listener beside each server promotes and repoints it.
 #
-# Redis replicates asynchronously, and the next pod in the queue leads whether or not it has caught
-# up. In a switchover the old primary waits up to five seconds for its connected replicas. Writes
-# are lost if the successor is slower than that or not connected, or if the primary crashes.
+# A step-down or a rollout loses no acknowledged write. The old primary refuses writes, and waits up to
+# 20 seconds until a replica has them all. Then the replica with the most leads.
+#
+# A crash can. Redis acknowledges a write before any replica has it, so what the best replica had not
+# received is lost. That is a few milliseconds' worth if one keeps up, and about 5 seconds' worth if none
+# does, or if the primary is cut off from both: after that it refuses writes. A client that cannot afford
+# this sends WAIT 1 after a write.
+#
+# The data is in an emptyDir, so give it a volumeClaimTemplate if it must outlive all three pods. If it
+# is lost, no empty server takes over. To start anew, delete the election and apply this file again.
 #
 # With the node agent of docs/connections.md, clients' open connections follow the primary however it goes. Without it
 # the election says Stalled, and they follow only if the old primary can still close them.
@@ -16,72 +23,131 @@ spec:
   podSelector:
     matchLabels:
       app: redis
+  # The kernel would accept a connection for a server that hangs, so this asks for a PING.
   probe:
-    tcpSocket: {port: 6379}
+    httpGet: {port: events, path: /cgi-bin/ping}
+    periodMilliseconds: 1000
+    timeoutMilliseconds: 2000
+  candidates:
+    check:
+      httpGet: {port: events, path: /cgi-bin/position}
+      timeoutMilliseconds: 2000
   staleConnections: Reset
   service:
+    followers: true
     ports:
       - port: 6379
   listener:
     port: events
     path: /cgi-bin/event
+    timeoutSeconds: 25
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: redis-listener
 data:
+  common: |
+    # Each argument after the host is a command.
+    ask_at() { host=$1; shift; printf '%s\r\n' "$@" | nc -w 1 "$host" 6379 | tr -d '\r'; }
+    ask() { ask_at 127.0.0.1 "$@"; }
+    reply() { printf 'Status: %s\r\n\r\n%s\n' "$1" "${2:-}"; }
+    # Offsets can be compared only within one primary's term. So each primary stores its token with the data, and
+    # a position is that token and then the offset. Nothing is printed for a server that is loading or hangs.
+    position_at() {
+      ask_at "$1" 'SELECT 15' 'GET zoocrat:term' 'INFO replication' | awk -F : '
+        /^-/ { exit }
+        NR == 3 && /^[0-9]+$/ { term = $0 }
+        /^(slave|master)_repl_offset/ { print term substr("0000000000000000000" $2, length($2) + 1); exit }'
+    }
+  ping: |
+    #!/bin/sh
+    . ./common
+    if [ "$(ask PING)" = +PONG ]; then reply 200; else reply 503 'no PONG'; fi
+  position: |
+    #!/bin/sh
+    . ./common
+    position=$(position_at 127.0.0.1)
+    if [ -n "$position" ]; then reply 200 "$position"; else reply 503 'no offset'; fi
+  ready: |
+    #!/bin/sh
+    # A server is Ready once it has had the data, so a rollout waits for each to sync. Before the first term none has.
+    . ./common
+    position=$(position_at 127.0.0.1)
+    [ ${#position} -le 19 ] || touch /tmp/synced
+    if [ -n "$position" ] && { [ -e /tmp/synced ] || [ "$(cat /tmp/term)" = 0 ]; }; then reply 200; else reply 503; fi
+  leave: |
+    #!/bin/sh
+    . ./common
+    for _ in $(seq 30); do [ -e /tmp/leads ] || break; sleep 1; done
+    sleep 2
+    reply 200
   event: |
     #!/bin/sh
     # One event at a time. A command that fails makes the call fail.
     set -eu
+    . ./common
     body=$(head -c "$CONTENT_LENGTH")
     until mkdir /tmp/lock 2>/dev/null; do sleep 0.05; done
-    trap 'code=$?; rmdir /tmp/lock; [ $code = 0 ] || printf "Status: 500 Failed\r\n\r\n"' EXIT
+    trap 'code=$?; rmdir /tmp/lock; [ $code = 0 ] || reply 500' EXIT
     field() { echo "$body" | sed -n "s/.*\"$1\":\"\{0,1\}\([^\",]*\).*/\1/p"; }
-    ask() { printf '%s\r\n' "$*" | nc -w 2 127.0.0.1 6379 | tr -d '\r'; }
-    tell() { ask "$@" | grep -q '^[+:]'; }
-    refuse_writes() { tell CONFIG SET min-replicas-to-write 99; }
-    replicas_lag() {
-      ask INFO replication | awk -F '[:,=]' '
-        /^slave[0-9]/ { for (i = 1; i < NF; i++) if ($i == "offset") acked[$1] = $(i + 1) }
-        /^master_repl_offset/ { for (replica in acked) if (acked[replica] < $2) lag = 1 }
-        END { exit !lag }'
+    tell() { [ "$(ask "$@" | grep -c '^[+:]')" = $# ]; }
+    refuse_writes() { tell 'CONFIG SET min-replicas-to-write 99'; }
+    # A message is replicated though writes are refused. A replica that has it has all that came before.
+    replicas_with_all() {
+      { printf 'PUBLISH zoocrat:handover 1\r\nWAIT 2 100\r\n'; sleep 0.2; } | nc -w 1 127.0.0.1 6379 | sed -n '2s/[^0-9]//gp'
+    }
+    # Whether that server is still there, and has more.
+    is_behind() {
+      theirs=$(position_at "$1" 2>/dev/null) ours=$(position_at 127.0.0.1)
+      [ ${#theirs} -gt ${#ours} ] || { [ ${#theirs} = ${#ours} ] && [ "$theirs" \> "$ours" ]; }
     }
     # For a cluster with no agent. A client that comes back before its node routes to the new primary is closed again.
     close_clients() {
       for pause in 0 2 3; do
         sleep $pause
-        [ "$(ask ROLE | sed -n 3p)" = master ] || { tell CLIENT KILL TYPE normal && tell CLIENT KILL TYPE pubsub; }
+        [ "$(ask ROLE | sed -n 3p)" = master ] || tell 'CLIENT KILL TYPE normal' 'CLIENT KILL TYPE pubsub'
       done
     }
 
-    # A stateChanged can arrive after a later event, so one of an earlier term is ignored.
+    # A stateChanged can arrive after a later event, so one of an earlier term is ignored. A new election has no term.
     term=$(field term | tr -cd 0-9)
-    [ "${term:-0}" -ge "$(cat /tmp/term 2>/dev/null || echo 0)" ] || { printf 'Status: 200 Stale\r\n\r\n' && exit; }
+    [ -z "$term" ] || [ "$term" -ge "$(cat /tmp/term 2>/dev/null || echo 0)" ] || { reply 200 stale && exit; }
     echo "${term:-0}" >/tmp/term
 
     case $(field event) in
       isLeader)
-        tell REPLICAOF NO ONE
-        tell CONFIG SET min-replicas-to-write 0
+        # If the replica that has every write could not be chosen, this one catches up or lets another lead.
+        primary=$(ask ROLE | sed -n 5p)
+        if [ "$(ask ROLE | sed -n 3p)" = slave ] && [ "$primary" != 127.0.0.1 ] && is_behind "$primary"; then
+          ask_at "$primary" 'CONFIG SET min-replicas-to-write 99' >/dev/null
+          sleep 2
+          if is_behind "$primary"; then exit 1; fi
+        fi
+        touch /tmp/leads
+        tell 'REPLICAOF NO ONE' 'CONFIG SET min-replicas-to-write 0' 'SELECT 15' "SET zoocrat:term $term" \
+          'CONFIG SET min-replicas-to-write 1'
         ;;
       notLeader)
-        # The handover waits for this reply, which gives the successor time to catch up.
-        refuse_writes
-        for _ in $(seq 50); do replicas_lag || break; sleep 0.1; done
+        # The successor is chosen after this reply.
+        if [ "$(ask ROLE | sed -n 3p)" = master ]; then
+          refuse_writes
+          deadline=$(($(date +%s) + 20))
+          until [ "$(date +%s)" -ge $deadline ] || replicas_with_all | grep -q '[1-9]'; do :; done
+        fi
+        rm -f /tmp/leads
         ;;
       stateChanged)
         primary=$(field ip)
         if [ -n "$primary" ] && [ "$primary" != "$POD_IP" ]; then
           refuse_writes
           was=$(ask ROLE | sed -n 3p)
-          tell REPLICAOF "$primary" 6379
+          tell "REPLICAOF $primary 6379"
           [ "$was" != master ] || close_clients </dev/null >/dev/null 2>&1 &
         fi
         ;;
     esac
-    printf 'Status: 200 OK\r\n\r\n'
+    reply 200
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -99,6 +165,14 @@ spec:
         app: redis
     spec:
       automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 40
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app: redis
       securityContext:
         runAsNonRoot: true
         runAsUser: 999  # on OpenShift, delete this line
@@ -107,17 +181,27 @@ spec:
       containers:
         - name: redis
           image: docker.io/library/redis:7.4
-          # A server refuses writes until it is told that it leads. It has no password, so keep it to a demonstration.
-          command: [redis-server, --dir, /data, --min-replicas-to-write, "99", --protected-mode, "no"]
-          args: [--repl-diskless-sync-delay, "0"]
+          command: [redis-server, --dir, /data, --appendonly, "yes", --repl-diskless-sync-delay, "0", --min-replicas-max-lag, "5"]
+          args:
+            # It starts as the replica of nobody, so after a restart it neither takes writes nor feeds the others.
+            - --replicaof
+            - 127.0.0.1
+            - "1"
+            # It has no password. The NetworkPolicy below is what keeps strangers out.
+            - --protected-mode
+            - "no"
           ports:
             - containerPort: 6379
           readinessProbe:
-            tcpSocket: {port: 6379}
+            httpGet: {port: 9090, path: /cgi-bin/ready}
             periodSeconds: 2
-          lifecycle: &drain
-            preStop:
-              sleep: {seconds: 5}
+            timeoutSeconds: 3
+          # A primary that is deleted runs on until it has handed over, and any server until traffic has left it.
+          lifecycle:
+            preStop: &handed-over
+              httpGet: {port: 9090, path: /cgi-bin/leave}
+          resources:
+            requests: {cpu: 10m, memory: 64Mi}
           volumeMounts:
             - name: data
               mountPath: /data
@@ -134,7 +218,10 @@ spec:
           ports:
             - name: events
               containerPort: 9090
-          lifecycle: *drain
+          lifecycle:
+            preStop: *handed-over
+          resources:
+            requests: {cpu: 10m, memory: 8Mi}
           volumeMounts:
             - name: scripts
               mountPath: /www/cgi-bin
@@ -146,3 +233,35 @@ spec:
           configMap:
             name: redis-listener
             defaultMode: 0555
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: redis
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app: redis
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: redis
+spec:
+  podSelector:
+    matchLabels:
+      app: redis
+  ingress:
+    # Clients and the other servers: every pod of this namespace.
+    - from:
+        - podSelector: {}
+      ports:
+        - port: 6379
+    # Only the operator may promote a server. Give the namespace that it is installed in.
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: zoocrat
+      ports:
+        - port: 9090

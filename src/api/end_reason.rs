@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantNames)]
 pub enum EndReason {
     SteppedDown,
+    /// A better-preferred member has been fit for `returnAfterSeconds`.
+    Returned,
+    NodeCordoned,
     PodDeleted,
     PodNotReady,
     ContainerRestarted,
@@ -35,7 +38,7 @@ pub enum EndReason {
 /// Who ended a term. An ending is voluntary, or forced by one of the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// Someone asked for it, and the leader could have gone on.
+    /// Someone or the spec asked for it, and the leader could have gone on.
     Voluntary,
     /// Forced: the pod cannot go on, or has had its turn.
     Pod,
@@ -46,7 +49,7 @@ pub enum Cause {
 impl EndReason {
     pub fn cause(self) -> Cause {
         match self {
-            Self::SteppedDown => Cause::Voluntary,
+            Self::SteppedDown | Self::Returned | Self::NodeCordoned => Cause::Voluntary,
             Self::SeatLost | Self::Disconnected => Cause::ZooKeeper,
             Self::PodDeleted
             | Self::PodNotReady

@@ -12,6 +12,10 @@ pub const STEP_DOWN: &str = "zoocrat.io/step-down";
 pub const SUCCESSOR: &str = "zoocrat.io/successor";
 /// Annotation on an election: the token of that term, a space, and who asks, for the history.
 pub const STEP_DOWN_BY: &str = "zoocrat.io/step-down-by";
+/// Annotation on an election: a [`Pause`](super::Pause).
+pub const PAUSED: &str = "zoocrat.io/paused";
+/// Annotation on a pod: of two that are Ready, a ReplicaSet removes the one with the lower cost.
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 
 /// Label on the replicas' Lease, by which `doctor` finds it.
 pub const OPERATOR: &str = "zoocrat.io/operator";
@@ -26,6 +30,10 @@ pub const HIGH_WATER: &str = "zoocrat.io/high-water";
 
 pub const LEADER: &str = "leader";
 pub const FOLLOWER: &str = "follower";
+/// The value of the label that the followers' Service selects.
+pub const TRUE: &str = "true";
+/// A leader's deletion cost. The odd number tells it from one that somebody else has set.
+pub const LEADERS_COST: &str = "2000002181";
 pub const RESET: &str = "Reset";
 /// What a steered Service selects while none of our pods leads. No UID equals it.
 pub const NOBODY: &str = "none";
@@ -35,18 +43,20 @@ pub const NOBODY: &str = "none";
 pub enum PodKey {
     Role,
     Member,
+    Follower,
     Term,
     Ended,
     Retired,
 }
 
 impl PodKey {
-    pub const ALL: [Self; 5] = [Self::Role, Self::Member, Self::Term, Self::Ended, Self::Retired];
+    pub const ALL: [Self; 6] = [Self::Role, Self::Member, Self::Follower, Self::Term, Self::Ended, Self::Retired];
 
     fn prefix(self) -> &'static str {
         match self {
             Self::Role => "role.zoocrat.io/",
             Self::Member => "member.zoocrat.io/",
+            Self::Follower => "follower.zoocrat.io/",
             Self::Term => "term.zoocrat.io/",
             Self::Ended => "ended.zoocrat.io/",
             Self::Retired => "retired.zoocrat.io/",
@@ -55,7 +65,7 @@ impl PodKey {
 
     /// The others are annotations.
     pub fn is_label(self) -> bool {
-        matches!(self, Self::Role | Self::Member)
+        matches!(self, Self::Role | Self::Member | Self::Follower)
     }
 
     pub fn of(self, election: &str) -> String {
@@ -68,14 +78,29 @@ impl PodKey {
     }
 }
 
-const SERVICE_SUFFIX: &str = "-leader";
-
-/// The name of the Service that `spec.service` asks for.
-pub fn service_name(election: &str) -> String {
-    [election, SERVICE_SUFFIX].concat()
+/// The Services that `spec.service` can ask for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OwnService {
+    Leader,
+    Followers,
 }
 
-/// The election that would give its Service this name.
-pub fn election_of_service(service: &str) -> Option<&str> {
-    service.strip_suffix(SERVICE_SUFFIX)
+impl OwnService {
+    pub const ALL: [Self; 2] = [Self::Leader, Self::Followers];
+
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Leader => "-leader",
+            Self::Followers => "-followers",
+        }
+    }
+
+    pub fn name(self, election: &str) -> String {
+        [election, self.suffix()].concat()
+    }
+
+    /// Which Service, and of which election, would have this name.
+    pub fn parse(service: &str) -> Option<(Self, &str)> {
+        Self::ALL.into_iter().find_map(|kind| Some((kind, service.strip_suffix(kind.suffix())?)))
+    }
 }

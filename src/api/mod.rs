@@ -2,6 +2,7 @@
 
 pub mod answer;
 mod bulletin;
+mod candidates;
 mod crd;
 mod end_reason;
 mod ids;
@@ -9,6 +10,7 @@ pub mod keys;
 mod labels;
 mod notice;
 mod path;
+mod pause;
 mod probe;
 mod reason;
 mod schema;
@@ -21,15 +23,17 @@ mod when_disconnected;
 pub mod yaml;
 
 pub use bulletin::{Bulletin, Links};
+pub use candidates::Preference;
 pub use crd::crd;
 pub use end_reason::{Cause, EndReason};
 pub use ids::{Token, Uid, Version};
 pub use labels::Labels;
 pub use notice::{Event, Notice, NoticeLeader};
 pub use path::ZkPath;
+pub use pause::Pause;
 pub use probe::{Grpc, Handler, HttpGet, Probe, Scheme};
 pub use reason::Reason;
-pub use selector::PodSelector;
+pub use selector::LabelSelector;
 pub use spec::*;
 pub use status::*;
 pub use when_disconnected::WhenDisconnected;

@@ -33,6 +33,16 @@ pub struct Probe {
     #[serde(default = "number::<3>")]
     #[schemars(range(min = 1, max = 1000))]
     pub failure_threshold: i32,
+
+    /// How long after the start of each term the leader is first probed. Unset means at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 3_600_000))]
+    pub initial_delay_milliseconds: Option<i32>,
+
+    /// Only a leader passes the probe, so followers are not asked. A leader that fails is then deposed even if the
+    /// fault is in the operator's own network.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub leader_only: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -119,6 +129,10 @@ pub struct Grpc {
 impl Probe {
     pub fn period(&self) -> Duration {
         milliseconds(self.period_milliseconds)
+    }
+
+    pub fn initial_delay(&self) -> Duration {
+        milliseconds(self.initial_delay_milliseconds.unwrap_or_default())
     }
 
     pub fn timeout(&self) -> Duration {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::labels::Labels;
+use super::{keys::PodKey, labels::Labels};
 
 const VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
 const KEY: &str = "^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
@@ -14,10 +14,10 @@ const KEY: &str = "^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic", "x-kubernetes-validations" = [{
     "rule": "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",
-    "message": "podSelector must not be empty: give matchLabels or matchExpressions",
+    "message": "the selector must not be empty: give matchLabels or matchExpressions",
 }]))]
-pub struct PodSelector {
-    /// Labels that a pod must have, with exactly these values.
+pub struct LabelSelector {
+    /// Labels that must be there, with exactly these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, LabelValue>", extend("maxProperties" = 32, "x-kubernetes-validations" = [{
         "rule": format!("self.all(key, size(key) <= 317 && key.matches('{KEY}'))"),
@@ -25,7 +25,7 @@ pub struct PodSelector {
     }]))]
     pub match_labels: BTreeMap<String, String>,
 
-    /// Requirements that a pod's labels must all meet.
+    /// Requirements that the labels must all meet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub match_expressions: Vec<Requirement>,
@@ -70,12 +70,17 @@ impl JsonSchema for LabelValue {
     }
 }
 
-impl PodSelector {
+impl LabelSelector {
     /// An empty selector matches nothing. The schema refuses one, and enrolling a whole namespace is the worse mistake.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.keys().next().is_some()
             && self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
             && self.match_expressions.iter().all(|requirement| requirement.is_met(labels))
+    }
+
+    /// A key that this election itself puts on pods. What selects by one would change with the leader.
+    pub fn key_written_by(&self, election: &str) -> Option<&String> {
+        self.keys().find(|key| PodKey::parse(key).is_some_and(|(_, of)| of == election))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &String> {
@@ -118,7 +123,7 @@ mod tests {
             (expression("app", "Exists"), true),
             (expression("app", "DoesNotExist"), false),
         ] {
-            let parsed: PodSelector = serde_json::from_value(selector.clone()).unwrap();
+            let parsed: LabelSelector = serde_json::from_value(selector.clone()).unwrap();
             assert_eq!(parsed.matches(&labels), expected, "{selector}");
         }
     }

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    keys::PodKey,
+    candidates::Candidates,
+    keys::OwnService,
     probe::Probe,
     schema::{DNS_LABEL, number, pod_port, root, url_path_rules},
-    selector::PodSelector,
+    selector::LabelSelector,
     status::Status,
     when_disconnected::WhenDisconnected,
 };
@@ -49,6 +50,10 @@ pub const DEFAULT_ENSEMBLE: &str = "default";
     {"rule": "!has(self.turns) || self.mode == 'Selector'", "message": "turns is for mode Selector only"},
     {"rule": "!has(self.probe) || self.mode != 'Observe'", "message": "probe does not apply to mode Observe, where the application decides who leads"},
     {"rule": "!has(self.staleConnections) || self.staleConnections != 'Evict' || self.mode != 'Selector'", "message": "staleConnections: Evict would evict a pod after every turn of mode Selector; use Reset"},
+    {
+        "rule": "self.mode == 'Latch' || !has(self.candidates) || !(has(self.candidates.check) || has(self.candidates.prefer) || has(self.candidates.leaveCordonedNodes) && self.candidates.leaveCordonedNodes)",
+        "message": "candidates.check, prefer and leaveCordonedNodes are for mode Latch only; other modes have container and requireReady",
+    },
 ]))]
 pub struct Spec {
     /// The ZooKeeper path under which contenders queue, as Curator is given it. {namespace} stands for the
@@ -70,8 +75,8 @@ pub struct Spec {
     pub mode: Mode,
 
     /// The pods in this namespace that take part. A pod contends while it is Ready, has an IP, and is neither
-    /// terminating nor retired.
-    pub pod_selector: PodSelector,
+    /// terminating nor retired. See candidates for other ideas of Ready.
+    pub pod_selector: LabelSelector,
 
     /// Which of the ZooKeeper ensembles in the operator's settings to use. Immutable.
     #[serde(default = "default_ensemble")]
@@ -109,6 +114,10 @@ pub struct Spec {
     /// it. Without a probe, the leader on a lost node stays for the 50 seconds that Kubernetes takes to notice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<Probe>,
+
+    /// Which members may lead, and which of them leads next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub candidates: Option<Candidates>,
 
     /// Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -195,6 +204,10 @@ pub struct ServiceSpec {
         }],
     ))]
     pub ports: Vec<ServicePort>,
+
+    /// Also makes the Service NAME-followers, with the same ports, which reaches the followers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub followers: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -242,9 +255,18 @@ impl Spec {
         self.stale_connections.unwrap_or_default()
     }
 
+    pub fn candidates(&self) -> &Candidates {
+        static UNSET: Candidates = Candidates::UNSET;
+        self.candidates.as_ref().unwrap_or(&UNSET)
+    }
+
+    pub fn wants(&self, kind: OwnService) -> bool {
+        self.service.as_ref().is_some_and(|service| kind == OwnService::Leader || service.followers)
+    }
+
     /// Finds what the schema cannot refuse.
     pub fn validate(&self, election: &str) -> Result<(), String> {
-        match self.pod_selector.keys().find(|key| PodKey::parse(key).is_some_and(|(_, of)| of == election)) {
+        match self.pod_selector.key_written_by(election) {
             Some(key) => {
                 Err(format!("podSelector uses {key}, which this election writes; select on the pods' own labels"))
             }

@@ -57,6 +57,15 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub participant_count: Option<i64>,
 
+    /// Who would lead if the term ended now, as far as is known. Absent when nobody would, and in mode Observe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<Next>,
+
+    /// Why each of the other members would not. The first 100, best first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_PARTICIPANTS))]
+    pub not_next: Vec<NotNext>,
+
     /// What spec.whenDisconnected comes to while it is unset, as of the last look at the queue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub when_disconnected: Option<WhenDisconnected>,
@@ -79,7 +88,7 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<Operator>,
 
-    /// Ready, LeaderElected, Connected and Stalled.
+    /// Ready, LeaderElected, Connected and Stalled, and Paused once the election has been.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -136,6 +145,11 @@ pub struct Claim {
     /// How often the pod's containers had restarted when the term began.
     pub restarts: i64,
 
+    /// The one container whose restarts those are. Absent when they are those of all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_WORD))]
+    pub container: Option<String>,
+
     /// When the term began.
     #[schemars(length(max = MAX_WORD))]
     pub since: MicroTime,
@@ -155,6 +169,34 @@ pub struct Participant {
 
     /// Whether this contender leads.
     pub is_leader: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Next {
+    /// Its participant id.
+    #[schemars(length(max = MAX_ID))]
+    pub id: String,
+
+    /// Its pod. Absent when it is foreign.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_NAME))]
+    pub pod: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NotNext {
+    /// The member.
+    #[schemars(length(max = MAX_NAME))]
+    pub pod: String,
+
+    /// The first thing that speaks against it, such as FailsCheck, LessPreferred or LaterInQueue.
+    #[schemars(length(max = MAX_WORD))]
+    pub reason: String,
+
+    /// What the check or the probe got.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_DETAIL))]
+    pub detail: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -269,6 +311,7 @@ impl Condition {
     pub const LEADER_ELECTED: &str = "LeaderElected";
     pub const CONNECTED: &str = "Connected";
     pub const STALLED: &str = "Stalled";
+    pub const PAUSED: &str = "Paused";
 
     pub fn holds(&self) -> bool {
         self.status == Truth::True

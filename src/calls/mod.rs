@@ -8,4 +8,4 @@ mod probe;
 mod tls;
 
 pub use listener::deliver;
-pub use probe::probe;
+pub use probe::{check, probe};

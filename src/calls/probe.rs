@@ -26,16 +26,31 @@ use crate::{
 const MAX_BODY: usize = 10 << 10;
 
 pub async fn probe(pod: &Pod, handler: &Handler, timeout: Duration) -> Result<Outcome, Fault> {
-    let ask = async {
-        let to = address(pod, handler.port().ok_or_else(|| refused("there is no handler"))?)?;
-        let stream = connect(to).await?;
-        match (&handler.http_get, &handler.grpc) {
-            (Some(get), _) => Ok(judge(&fetch(stream, to, get).await?, get)),
-            (_, Some(health)) => grpc::check_health(stream, to, health).boxed().await.map(|()| Outcome::Done),
-            (None, None) => Ok(Outcome::Done),
-        }
-    };
-    within(timeout, ask).await
+    within(timeout, ask(pod, handler, |_| Outcome::Done)).await
+}
+
+/// The same, but a body that is an integer is the outcome.
+pub async fn check(pod: &Pod, handler: &Handler, timeout: Duration) -> Result<Outcome, Fault> {
+    within(timeout, ask(pod, handler, |body| number(body).map_or(Outcome::Done, Outcome::Number))).await
+}
+
+async fn ask(pod: &Pod, handler: &Handler, pass: fn(&[u8]) -> Outcome) -> Result<Outcome, Fault> {
+    let to = address(pod, handler.port().ok_or_else(|| refused("there is no handler"))?)?;
+    let stream = connect(to).await?;
+    if let Some(health) = &handler.grpc {
+        return grpc::check_health(stream, to, health).boxed().await.map(|()| Outcome::Done);
+    }
+    let Some(get) = &handler.http_get else { return Ok(Outcome::Done) };
+    let reply = fetch(stream, to, get).await?;
+    match reply.status {
+        status if status.is_success() => Ok(pass(&reply.start)),
+        status if status.is_redirection() => Ok(Outcome::Remark(reply.refusal(&get.path).message)),
+        _ => Err(reply.refusal(&get.path)),
+    }
+}
+
+fn number(body: &[u8]) -> Option<i128> {
+    str::from_utf8(body).ok()?.trim_start_matches('\u{FEFF}').trim().parse().ok()
 }
 
 async fn fetch(stream: TcpStream, to: SocketAddr, get: &HttpGet) -> Result<Reply, Fault> {
@@ -48,14 +63,6 @@ async fn fetch(stream: TcpStream, to: SocketAddr, get: &HttpGet) -> Result<Reply
     };
     reply.read(MAX_BODY).await?;
     Ok(reply)
-}
-
-fn judge(reply: &Reply, get: &HttpGet) -> Outcome {
-    match reply.status {
-        status if status.is_success() => Outcome::Done,
-        status if status.is_redirection() => Outcome::Remark(reply.refusal(&get.path).message),
-        _ => Outcome::Failed(reply.refusal(&get.path)),
-    }
 }
 
 /// A value may be a secret, so no error quotes one.
@@ -73,4 +80,18 @@ fn headers(get: &HttpGet) -> Result<HeaderMap, Fault> {
         }
     }
     Ok(headers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_is_a_number_only_if_it_is_one_whole_integer() {
+        for body in ["42", "42\n", " +0042\r\n", "\u{FEFF}42"] {
+            assert_eq!(number(body.as_bytes()), Some(42), "{body:?}");
+        }
+        assert_eq!(number(b"18446744073709551615"), Some(u64::MAX.into()));
+        assert_eq!(["", "ok", "4.2", "42 43", "0/2A"].map(|body| number(body.as_bytes())), [None; 5]);
+    }
 }

@@ -10,7 +10,7 @@ use super::{
     output::{self, Output},
     verify,
 };
-use crate::api::Condition;
+use crate::api::{Condition, Reason};
 
 /// A stale status need not change when its leader is well again, so the pod is looked at this often.
 const RECHECK: Duration = Duration::from_secs(1);
@@ -70,6 +70,9 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<bool> {
     }
     let Some(outcome) = outcome(&latest) else {
         let wanted = match args.pod {
+            _ if latest.election.status.reason(Condition::LEADER_ELECTED) == Some(Reason::LeaderUnwell) => {
+                "the leader is unwell".to_owned()
+            }
             _ if output::is_misrouted(&latest.election.status) => "a Service does not follow the leader".to_owned(),
             Some(pod) => format!("{pod} does not lead"),
             None => "no leader yet".to_owned(),

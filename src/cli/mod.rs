@@ -11,6 +11,7 @@ mod history;
 mod log;
 mod operators;
 mod output;
+mod pause;
 mod retire;
 mod run;
 mod status;
@@ -40,7 +41,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List elections, or show one with its queue, conditions and recent terms
+    /// List elections, or show one with its queue, who is next, conditions and recent terms
     Status(Query),
     /// Print a line whenever a leader, a queue or a condition changes
     Watch(Query),
@@ -52,6 +53,10 @@ enum Command {
     Await(r#await::Args),
     /// End the leader's term, and report who leads next
     StepDown(step_down::Args),
+    /// Keep the leader in place even if it fails, as for maintenance
+    Pause(pause::Args),
+    /// End a pause
+    Resume(pause::Common),
     /// Take a pod out of its election until it is requeued
     Close(retire::Args),
     /// Put a closed pod, or one that has had its turn, at the back of the queue
@@ -87,6 +92,8 @@ pub async fn main() -> ExitCode {
         Command::Watch(args) => watch::run(&target, args).await,
         Command::History(args) => history::run(&target, args).await,
         Command::StepDown(args) => step_down::run(&target, args).await,
+        Command::Pause(args) => pause::pause(&target, args).await,
+        Command::Resume(args) => pause::resume(&target, args).await,
         Command::Close(args) => retire::close(&target, args).await,
         Command::Requeue(args) => retire::requeue(&target, args).await,
         Command::Run(args) => run::run(&target, args).await,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tabwriter::TabWriter;
 
 use crate::{
-    api::{Claim, Condition, Reason, Status, Token, text::printable, yaml},
+    api::{Claim, Condition, NotNext, Reason, Status, Token, text::printable, yaml},
     election::Election,
 };
 
@@ -130,9 +130,12 @@ pub fn who_leads(election: &Election) -> String {
     }
 }
 
-/// Whether somebody leads, and some Service does not follow.
+/// Whether somebody leads, and some Service does not bring clients to a leader that serves them.
 pub fn is_misrouted(status: &Status) -> bool {
-    matches!(status.reason(Condition::LEADER_ELECTED), Some(Reason::ServiceConflict | Reason::WriteFailed))
+    matches!(
+        status.reason(Condition::LEADER_ELECTED),
+        Some(Reason::ServiceConflict | Reason::WriteFailed | Reason::LeaderUnwell)
+    )
 }
 
 /// The latest term, if the history lacks it, and what to say in place of its end.
@@ -149,6 +152,20 @@ pub fn is_harmful(ready: &Condition) -> bool {
     matches!(ready.known_reason(), Some(Reason::SharedPath | Reason::NoAgent | Reason::CannotEvict))
 }
 
+/// Whether it tells of something that a person should know, though clients are served.
+fn is_doubtful(ready: &Condition) -> bool {
+    !matches!(ready.known_reason(), Some(Reason::Running | Reason::ShortSession))
+}
+
+pub fn next(status: &Status) -> String {
+    status.next.as_ref().map_or_else(|| NONE.to_owned(), |next| contender(&next.id, next.pod.as_deref()))
+}
+
+pub fn why_not_next(member: &NotNext) -> String {
+    let detail = member.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+    clean(&format!("{}{detail}", member.reason))
+}
+
 /// The one word that says most about an election.
 pub fn state(status: &Status) -> (Style, &str) {
     match [Condition::READY, Condition::CONNECTED, Condition::LEADER_ELECTED].map(|kind| status.condition(kind)) {
@@ -156,6 +173,10 @@ pub fn state(status: &Status) -> (Style, &str) {
         [Some(ready), ..] if !ready.holds() => (BAD, &ready.reason),
         [_, Some(connected), _] if !connected.holds() => (DOUBTFUL, &connected.reason),
         [Some(ready), ..] if is_harmful(ready) => (BAD, &ready.reason),
+        [.., Some(elected)] if elected.is_for(Reason::LeaderUnwell) => (BAD, &elected.reason),
+        [Some(ready), _, Some(elected)] if is_doubtful(ready) && elected.is_for(Reason::PodLeads) => {
+            (DOUBTFUL, &ready.reason)
+        }
         [.., Some(elected)]
             if matches!(
                 elected.known_reason(),

@@ -15,7 +15,10 @@ use super::{
     output::print,
     verify::is_ready,
 };
-use crate::api::{Mode, keys::PodKey};
+use crate::{
+    api::{Mode, keys::PodKey},
+    election::Election,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +37,7 @@ pub struct Args {
 
 pub async fn close(target: &Target, args: Args) -> anyhow::Result<()> {
     let cluster = target.connect().await?;
-    let (pod, election) = find(&cluster, &args).await?;
+    let (pod, Election { name: election, .. }) = find(&cluster, &args).await?;
     if !pod.annotations().contains_key(&PodKey::Retired.of(&election)) {
         annotate(&cluster, &pod, &election, Some("closed by hand")).await?;
     }
@@ -45,12 +48,13 @@ pub async fn close(target: &Target, args: Args) -> anyhow::Result<()> {
 
 pub async fn requeue(target: &Target, args: Args) -> anyhow::Result<()> {
     let cluster = target.connect().await?;
-    let (pod, election) = find(&cluster, &args).await?;
+    let (pod, found) = find(&cluster, &args).await?;
+    let election = found.name.clone();
     if !pod.annotations().contains_key(&PodKey::Retired.of(&election)) {
         return print(&format!("{} is not retired from {election}\n", args.pod));
     }
     annotate(&cluster, &pod, &election, None).await?;
-    if !is_ready(&pod) {
+    if !is_ready(&found, &pod) {
         return print(&format!("{} joins {election} when it is ready\n", args.pod));
     }
     // A short turn can be over before the first look.
@@ -62,8 +66,8 @@ pub async fn requeue(target: &Target, args: Args) -> anyhow::Result<()> {
     print(&format!("{} is requeued in {election}\n", args.pod))
 }
 
-/// The pod, and the name of the election that is meant.
-async fn find(cluster: &Cluster, args: &Args) -> anyhow::Result<(Pod, String)> {
+/// The pod, and the election that is meant.
+async fn find(cluster: &Cluster, args: &Args) -> anyhow::Result<(Pod, Election)> {
     let Some(pod) = ask(cluster.api::<Pod>(cluster.namespace()).get_opt(&args.pod)).await? else {
         bail!("there is no pod {} in namespace {}", args.pod, cluster.namespace());
     };
@@ -73,7 +77,7 @@ async fn find(cluster: &Cluster, args: &Args) -> anyhow::Result<(Pod, String)> {
         ([Found { election, .. }], _) if election.spec.mode == Mode::Observe => {
             bail!("{} is only observed; its application decides who leads", election.name)
         }
-        ([Found { election, .. }], _) => Ok((pod, election.name.clone())),
+        ([Found { election, .. }], _) => Ok((pod, election.clone())),
         ([], Some(election)) => bail!("the election {election} does not select pod {}", args.pod),
         ([], None) => bail!("no election selects pod {}", args.pod),
         _ => bail!("pod {} is in several elections; give --election with one of: {}", args.pod, names(&found)),

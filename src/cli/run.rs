@@ -55,6 +55,10 @@ pub struct Args {
     #[arg(long, env = "ZOOCRAT_EVICT")]
     evict: bool,
 
+    /// Say that the operator has the right to watch nodes. nodeSelector and leaveCordonedNodes in candidates need it
+    #[arg(long, env = "ZOOCRAT_READ_NODES")]
+    read_nodes: bool,
+
     #[command(flatten)]
     log: Log,
 
@@ -79,6 +83,7 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
         return super::output::print(&settings.to_string());
     }
     args.log.start();
-    let Args { listen, watch_namespace: namespaces, lease, node, agent, evict: may_evict, .. } = args;
-    operator::run(target.config().await?, Options { settings, listen, namespaces, lease, node, agent, may_evict }).await
+    let Args { listen, watch_namespace: namespaces, lease, node, agent, evict: may_evict, read_nodes, .. } = args;
+    let options = Options { settings, listen, namespaces, lease, node, agent, may_evict, may_read_nodes: read_nodes };
+    operator::run(target.config().await?, options).await
 }

@@ -9,7 +9,7 @@ use super::{
     verify,
 };
 use crate::{
-    api::{Condition, Reason, Status},
+    api::{Condition, Mode, Reason, Status},
     election::Election,
 };
 
@@ -71,10 +71,15 @@ fn details(election: &Election) -> String {
         ("Leader:", output::leader(status) + &since),
         ("Term:", output::term(status)),
     ];
-    let mut text = table(facts.map(|(label, value)| vec![paint(BOLD, label), value]));
-    for (title, rows) in
-        [("Queue:", queue(status)), ("Conditions:", conditions(status)), ("Terms:", timeline(status, Timestamp::now()))]
-    {
+    let next = (spec.mode != Mode::Observe).then(|| ("Next:", output::next(status)));
+    let paused = status.condition(Condition::PAUSED).filter(|paused| paused.holds()).map(|paused| {
+        ("Paused:", paint(DOUBTFUL, &format!("{} ago; {}", age(paused.last_transition_time.0), paused.message)))
+    });
+    let mut text =
+        table(facts.into_iter().chain(next).chain(paused).map(|(label, value)| vec![paint(BOLD, label), value]));
+    let not_next = (!status.not_next.is_empty()).then(|| ("Not next:", not_next(status)));
+    let rest = [("Conditions:", conditions(status)), ("Terms:", timeline(status, Timestamp::now()))];
+    for (title, rows) in [("Queue:", queue(status))].into_iter().chain(not_next).chain(rest) {
         let body = if rows.len() > 1 { table(rows) } else { format!("{NONE}\n") };
         text += &format!("\n{}\n", paint(BOLD, title));
         text.extend(body.lines().flat_map(|line| ["  ", line, "\n"]));
@@ -99,12 +104,18 @@ fn queue(status: &Status) -> Vec<Vec<String>> {
     rows
 }
 
+fn not_next(status: &Status) -> Vec<Vec<String>> {
+    let rows = status.not_next.iter().map(|member| vec![clean(&member.pod), output::why_not_next(member)]);
+    [heading(&["POD", "REASON"])].into_iter().chain(rows).collect()
+}
+
 fn conditions(status: &Status) -> Vec<Vec<String>> {
     let row = |condition: &Condition| {
         let style = match (condition.kind.as_str(), condition.holds()) {
             (Condition::STALLED, true) | (Condition::READY, false) => BAD,
+            (Condition::PAUSED, true) => DOUBTFUL,
             _ if output::is_harmful(condition) => BAD,
-            (Condition::STALLED, false) | (_, true) => GOOD,
+            (Condition::STALLED | Condition::PAUSED, false) | (_, true) => GOOD,
             (_, false) if condition.is_for(Reason::BetweenTurns) => GOOD,
             (_, false) => DOUBTFUL,
         };

@@ -16,7 +16,7 @@ use super::{
     verify,
 };
 use crate::{
-    api::{Condition, Mode, Reason, Token, keys},
+    api::{Condition, Mode, NotNext, Reason, Status, Token, keys},
     election::Election,
 };
 
@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(value_parser = election_name)]
     election: Option<String>,
 
-    /// The pod that leads next [default: the next in the queue]
+    /// The pod that leads next [default: the best member]
     #[arg(long, value_name = "POD", value_parser = pod_name)]
     to: Option<String>,
 
@@ -97,6 +97,12 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
     if let Some(refused) = &after.status.refused_request {
         bail!("refused: {}", refused.message);
     }
+    if after.status.reason(Condition::LEADER_ELECTED) == Some(Reason::NobodyPassesCheck) {
+        bail!("{pod} has stepped down, but {}", output::standing(&after));
+    }
+    if args.to.is_none() {
+        passed_over(status, &after.status).for_each(|line| eprintln!("{line}"));
+    }
     let leads = after.status.leader.as_ref().is_some_and(|leader| leader.pod == args.to);
     let waits_first =
         after.status.leader.is_none() && after.status.participants.first().is_some_and(|next| next.pod == args.to);
@@ -114,6 +120,25 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
         verify::warn(&gap.message);
     }
     args.output.print(&object, || output::standing(&after) + "\n")
+}
+
+/// The members that were ahead of the new leader in the queue, with what speaks against each.
+fn passed_over<'a>(before: &'a Status, after: &'a Status) -> impl Iterator<Item = String> {
+    let chosen = after.leader.as_ref().map(|leader| (&leader.id, &leader.pod));
+    let place = before.participants.iter().position(|it| Some((&it.id, &it.pod)) == chosen).unwrap_or_default();
+    before.participants.iter().take(place).skip(1).filter_map(move |ahead| {
+        let pod = ahead.pod.as_ref()?;
+        // What the handover found is the newer, but the members' order has changed since.
+        let found = |status: &'a Status| status.not_next.iter().find(|member| member.pod == *pod);
+        let is_a_finding = |member: &&NotNext| {
+            matches!(member.reason.parse(), Ok(Reason::FailsCheck | Reason::FailsProbe | Reason::PromotionRefused))
+        };
+        let is_a_cause = |member: &&NotNext| member.reason.parse() != Ok(Reason::LaterInQueue);
+        let why =
+            found(after).filter(is_a_finding).or(found(before).filter(is_a_cause)).or(found(after).filter(is_a_cause));
+        let why = why.map(|member| format!(" ({})", output::why_not_next(member))).unwrap_or_default();
+        Some(format!("passed over {}{why}", output::clean(pod)))
+    })
 }
 
 async fn request(

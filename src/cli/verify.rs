@@ -15,13 +15,14 @@ use super::{
 use crate::{
     api::{Condition, Reason, Truth},
     election::Election,
+    kubernetes::read_pod,
 };
 
 const READS_AT_ONCE: usize = 16;
 
-pub fn is_ready(pod: &Pod) -> bool {
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+/// By the election's own idea of that.
+pub fn is_ready(election: &Election, pod: &Pod) -> bool {
+    election.finds_ready(&read_pod(pod))
 }
 
 /// The pod that the status names as the leader.
@@ -35,7 +36,7 @@ pub fn contradiction(election: &Election, pod: Option<&Pod>) -> Option<String> {
     let state = match pod.filter(|pod| pod.uid().as_ref() == Some(&claim.pod_uid.0)) {
         None => "is gone",
         Some(pod) if pod.metadata.deletion_timestamp.is_some() => "is being deleted",
-        Some(pod) if !is_ready(pod) => "is not ready",
+        Some(pod) if !is_ready(election, pod) && !election.status.holds(Condition::PAUSED) => "is not ready",
         Some(_) => return None,
     };
     Some(format!("the status is stale: it names pod {name}, which {state}"))

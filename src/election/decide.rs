@@ -3,9 +3,9 @@
 use super::{
     model::{Facts, Memory, Now, Plan},
     steps::{
-        connections, handover, labels, listener,
+        connections, followers, handover, labels, listener,
         outline::outline,
-        probes, releases, report,
+        probes, questions, releases, report,
         route::{self, Route},
         seats, services,
     },
@@ -31,7 +31,8 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     wanted.extend(handover::release(state)); // 1
     wanted.extend(listener::tell_old_leader(state)); // 2
     wanted.extend(state.seating.as_ref().and_then(|_| seats::adopt(view))); // Before any other change to the queue.
-    wanted.extend(handover::confirm(state)); // Before 1, in a step-down.
+    wanted.extend(handover::confirm(state)); // Before 1, if the ending is voluntary.
+    wanted.extend(questions::awaited(state)); // Then too, and before 4.
     wanted.extend(seats::vacate(state)); // 4, once 3 is done
     wanted.extend(handover::take_token(state)); // 5
     wanted.extend(handover::claim(state)); // 6
@@ -45,6 +46,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     wanted.extend(services::provide(view));
     wanted.extend(connections::ask_for_resets(view));
     wanted.extend(labelling);
+    wanted.extend(followers::correct(state, &wanted)); // After 10.
 
     // Nothing waits for the rest.
     let mut plan = outline(state, &wanted);
@@ -53,7 +55,9 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     wanted.extend(listener::give_turn(state));
     wanted.extend(listener::tell_late(state));
     wanted.extend(connections::evict(state));
+    wanted.extend(labels::correct_deletion_costs(state));
     wanted.extend(probes::due(state, &mut plan));
+    wanted.extend(questions::due(state, &mut plan));
     memory.schedule(plan, wanted, now)
 }
 

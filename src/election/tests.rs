@@ -54,6 +54,7 @@ fn settled(now: Now) -> Facts {
             election_keys: keys,
             ip,
             ready: true,
+            deletion_cost: if number == 0 { DeletionCost::Leaders } else { DeletionCost::Unset },
             ..Pod::default()
         };
         let name = seat::seat_prefix(election.spec.mode, Tag::of(&election.uid), pod.tag) + &format!("{number:010}");
@@ -62,7 +63,8 @@ fn settled(now: Now) -> Facts {
     let roles = [(0, "leader"), (1, "follower"), (2, "follower")];
     let (seats, pods): (Vec<_>, Vec<_>) = roles.map(member).into_iter().unzip();
     let (pod, pod_uid, seat) = (pods[0].name.clone(), pods[0].uid.clone(), seats[0].name.clone());
-    election.status.claim = Some(Claim { pod, pod_uid, seat, restarts: 0, since: MicroTime(now.wall) });
+    election.status.claim =
+        Some(Claim { pod, pod_uid, seat, restarts: 0, container: None, since: MicroTime(now.wall) });
     election.status.term = Some(Token(7));
     let service = Service {
         election: Some("web".into()),
@@ -85,6 +87,7 @@ fn settled(now: Now) -> Facts {
         pods,
         services: vec![service.into()],
         slices: Vec::new(),
+        nodes: Nodes::default(),
         zookeeper,
         rivals: Vec::new(),
         operator: release("first", 0).into(),
@@ -92,17 +95,46 @@ fn settled(now: Now) -> Facts {
     }
 }
 
-/// The same, once the leader has failed the probe, only web-2 has passed it, and the plan for that has begun.
+fn probed(facts: &Facts, memory: &mut Memory, pod: &str, outcome: Outcome, now: Now) {
+    let pod = facts.pods.iter().find(|it| it.name == pod).unwrap().clone();
+    let probe = facts.election.spec.probe.clone().unwrap();
+    memory.record(&Step::Probe(ProbeCall { pod, probe, term: Token(7), began: now.instant }), outcome, now);
+    memory.begin(&Plan { steps: Vec::new(), ..decide(facts, memory, now) }, now);
+}
+
+/// The pod whose seat is made first, once the leader has been released.
+fn successor(facts: &Facts, memory: &Memory, now: Now) -> String {
+    let mut facts = facts.clone();
+    let keys = Arc::make_mut(&mut facts.pods[0]).election_keys.get_mut("web").unwrap();
+    keys.set(PodKey::Role, Some("follower"));
+    keys.set(PodKey::Ended, Some(7));
+    // Of those that are asked again, only web-2 passes.
+    let mut memory = memory.clone();
+    let plan = decide(&facts, &memory, now);
+    let questions = Vec::from_iter(plan.steps.iter().filter(|step| matches!(step, Step::Ask(_))).cloned());
+    memory.begin(&Plan { steps: questions.clone(), ..plan }, now);
+    for step in &questions {
+        let passes = step.purpose() == "probe pod web-2";
+        memory.record(step, if passes { Outcome::Done } else { failure(FaultKind::Refused) }, now);
+    }
+    let steps = decide(&facts, &memory, now).steps;
+    let heir = steps.iter().find_map(|step| if let Step::Seats(step) = step { step.token_for() } else { None });
+    let seats = facts.zookeeper.children.as_ref().unwrap();
+    seats.iter().find(|seat| Some(&seat.name) == heir).map(Seat::id).unwrap_or_else(|| panic!("{steps:#?}"))
+}
+
+/// The settled latch, once the leader has failed the probe, only web-2 has passed it, and the plan for that has begun.
 fn deposing_for_web_2(now: Now) -> (Facts, Memory, Plan) {
     let (mut facts, mut memory) = (settled(now), Memory::default());
     let probe = json!({"tcpSocket": {"port": 80}, "failureThreshold": 1});
     Arc::make_mut(&mut facts.election).spec.probe = Some(serde_json::from_value(probe).unwrap());
-    memory.begin(&decide(&facts, &memory, now), now);
+    memory.begin(&Plan { steps: Vec::new(), ..decide(&facts, &memory, now) }, now);
     for pod in &facts.pods {
         let outcome = if pod.name == "web-2" { Outcome::Done } else { failure(FaultKind::Refused) };
-        memory.probes.record(Token(7), &pod.uid, now.instant, outcome, now.instant);
+        probed(&facts, &mut memory, &pod.name, outcome, now);
     }
-    let plan = decide(&facts, &memory, now);
+    let mut plan = decide(&facts, &memory, now);
+    plan.steps.retain(|step| matches!(step, Step::Api(_)));
     memory.begin(&plan, now);
     (facts, memory, plan)
 }
@@ -147,24 +179,23 @@ fn a_slow_release_keeps_its_reason_and_its_successor_through_trouble_with_zookee
         };
 
         facts.zookeeper.connection = meanwhile;
-        memory.begin(&decide(&facts, &memory, now), now);
+        memory.begin(&Plan { steps: Vec::new(), ..decide(&facts, &memory, now) }, now);
         Arc::make_mut(&mut facts.pods[0]).election_keys.insert("web".into(), keys.clone());
         memory.record(release, Outcome::Done, now);
 
         facts.zookeeper.connection = Connection::Reconnected;
-        let ending = decide(&facts, &memory, now).ending.unwrap();
-        assert_eq!((ending.reason, ending.successor), (EndReason::ProbeFailed, Some(Uid("web-2".into()))));
+        assert_eq!(decide(&facts, &memory, now).ending.unwrap().reason, EndReason::ProbeFailed);
+        assert_eq!(successor(&facts, &memory, now), "web-2");
     }
 }
 
 #[test]
-fn a_remembered_successor_that_fails_the_probe_during_a_slow_release_is_forgotten() {
+fn a_successor_that_fails_the_probe_during_a_slow_release_loses_its_lead() {
     let now = origin();
     let (facts, mut memory, _) = deposing_for_web_2(now);
-    assert_eq!(decide(&facts, &memory, now).ending.unwrap().successor, Some(Uid("web-2".into())));
-    memory.probes.record(Token(7), &Uid("web-2".into()), now.instant, failure(FaultKind::Refused), now.instant);
-    let ending = decide(&facts, &memory, now).ending.unwrap();
-    assert_eq!((ending.reason, ending.successor), (EndReason::ProbeFailed, None));
+    assert_eq!(successor(&facts, &memory, now), "web-2");
+    probed(&facts, &mut memory, "web-2", failure(FaultKind::Refused), now);
+    assert_eq!(successor(&facts, &memory, now), "web-1");
 }
 
 #[test]
@@ -181,7 +212,7 @@ fn a_release_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_r
     Arc::make_mut(&mut facts.pods[0]).election_keys.insert("web".into(), keys.clone());
     let ending = decide(&facts, &memory, now).ending.unwrap();
     assert_eq!((ending.reason, ending.detail.as_deref()), (EndReason::ProbeFailed, Some("probe: 503 from /health")));
-    assert_eq!(ending.successor, Some(Uid("web-2".into())));
+    assert_eq!(successor(&facts, &memory, now), "web-2");
 }
 
 #[test]
@@ -190,8 +221,8 @@ fn a_second_cause_during_a_slow_release_keeps_the_reason_and_the_successor() {
     let (mut facts, mut memory, _) = deposing_for_web_2(now);
     memory.probes.record(Token(7), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
     Arc::make_mut(&mut facts.pods[0]).ready = false;
-    let ending = decide(&facts, &memory, now).ending.unwrap();
-    assert_eq!((ending.reason, ending.successor), (EndReason::ProbeFailed, Some(Uid("web-2".into()))));
+    assert_eq!(decide(&facts, &memory, now).ending.unwrap().reason, EndReason::ProbeFailed);
+    assert_eq!(successor(&facts, &memory, now), "web-2");
 }
 
 #[test]

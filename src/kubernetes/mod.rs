@@ -9,7 +9,9 @@ mod request;
 pub mod stranded;
 mod write;
 
-pub use cache::{Cache, Key, Scope, Sight, Watches, check_access, read_election, scopes};
+pub use cache::{
+    Cache, Key, NodeCache, NodeWatch, Scope, Sight, Watches, check_access, read_election, read_pod, scopes,
+};
 pub use node_leaders::leaders_on;
 pub use request::{Error, within};
 pub use write::{LiveLists, Writer};

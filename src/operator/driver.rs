@@ -28,9 +28,9 @@ use crate::{
     calls,
     election::{
         self, Agents, ApiStep, Connection, Election, Facts, Fault, FaultKind, Lane, Means, Memory, Now, Outcome, Plan,
-        Probes, Problem, Step, ZooKeeper, seat::Tag,
+        Probes, Problem, Question, Step, Topic, ZooKeeper, seat::Tag,
     },
-    kubernetes::{Cache, Key, LiveLists, Sight, Writer},
+    kubernetes::{Cache, Key, LiveLists, NodeCache, Sight, Writer},
     zookeeper::{Ensemble, Seats},
 };
 
@@ -42,6 +42,7 @@ const GATHER: Duration = Duration::from_millis(25);
 /// What the tasks of one tenure share.
 pub struct Shared {
     pub cache: Arc<Cache>,
+    pub nodes: Arc<NodeCache>,
     pub sight: watch::Receiver<Sight>,
     pub operator: Arc<Operator>,
     pub agents: watch::Receiver<Agents>,
@@ -137,8 +138,10 @@ impl Driver {
             meter.see(&election, rivals.first());
             let zookeeper = seats.as_ref().map_or_else(|problem| unplaced(problem, now), Seats::facts);
             let is_listed = self.shared.sight.borrow().has_listed(&self.key.namespace);
+            let pods = cache.pods(&election);
             let facts = Facts {
-                pods: cache.pods(&election),
+                nodes: self.shared.nodes.of(&election, &pods),
+                pods,
                 services: cache.services(&self.key),
                 slices: cache.slices(&self.key),
                 zookeeper,
@@ -237,6 +240,10 @@ impl Driver {
             },
             Step::Call(call) => calls::deliver(call).boxed().await,
             Step::Probe(call) => calls::probe(&call.pod, &call.probe.handler, call.probe.timeout()).boxed().await,
+            Step::Ask(Question { pod, topic, handler, timeout, .. }) => match topic {
+                Topic::Check => calls::check(pod, handler, *timeout).boxed().await,
+                Topic::Probe => calls::probe(pod, handler, *timeout).boxed().await,
+            },
         };
         result.unwrap_or_else(Outcome::Failed)
     }
@@ -260,7 +267,10 @@ fn trouble(plan: &Plan, memory: &Memory) -> Option<String> {
 /// Logs a failure when it first appears, and not on every retry.
 fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
     let purpose = step.purpose();
-    if !matches!((step, &outcome), (Step::Probe(_), Outcome::Done | Outcome::Remark(_))) {
+    if !matches!(
+        (step, &outcome),
+        (Step::Probe(_) | Step::Ask(_), Outcome::Done | Outcome::Remark(_) | Outcome::Number(_))
+    ) {
         debug!("{purpose}: {outcome:?}");
     }
     let was_failing = memory.is_failing(step);

@@ -21,6 +21,7 @@ pub struct Installation {
     /// The agent's DaemonSet, if this release has one.
     pub agent: Option<String>,
     pub may_evict: bool,
+    pub may_read_nodes: bool,
     pub high_water: Arc<HighWater>,
     pub troubles: Arc<Troubles>,
     pub metrics: Metrics,

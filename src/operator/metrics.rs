@@ -277,6 +277,8 @@ impl Collector for Metrics {
         family("election_path_collision", gauge, "Another election is on this one's path by accident", each(&rival))?;
         let finished = |it: &Series| vec![(Vec::new(), it.is_finished.into())];
         family("election_finished", gauge, "Every member has retired, and no leader is expected", each(&finished))?;
+        let paused = |it: &Series| vec![(Vec::new(), it.status().holds(Condition::PAUSED).into())];
+        family("election_paused", gauge, "Whether a leader that fails is left in place", each(&paused))?;
         let earlier =
             |it: &Series| Vec::from_iter(it.stands_back_for.as_ref().map(|other| (vec![("other", word(other))], 1)));
         family("election_standing_back", gauge, "An earlier release runs this election", each(&earlier))?;

@@ -39,6 +39,7 @@ pub struct Options {
     pub node: Option<String>,
     pub agent: Option<String>,
     pub may_evict: bool,
+    pub may_read_nodes: bool,
 }
 
 struct Health(Arc<Troubles>, Metrics);
@@ -81,7 +82,7 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
     let mut lease = Lease::new(client.clone(), &options.lease, &identity, &options.namespaces, high_water.clone());
     let work = async {
         let name = prepare(&client, &options.namespaces, &lease, &troubles).await;
-        let Options { settings, namespaces, node, agent, may_evict, .. } = options;
+        let Options { settings, namespaces, node, agent, may_evict, may_read_nodes, .. } = options;
         let installation = Installation {
             client,
             watch_client,
@@ -92,6 +93,7 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
             node,
             agent,
             may_evict,
+            may_read_nodes,
             high_water,
             troubles,
             metrics,

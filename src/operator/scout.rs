@@ -5,8 +5,12 @@
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use futures::future::join_all;
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::{task::JoinSet, time::sleep_until};
+use tokio::{
+    task::JoinSet,
+    time::{sleep, sleep_until},
+};
 use tracing::debug;
 
 use super::installation::Installation;
@@ -52,7 +56,13 @@ impl Scout {
 
 async fn probe(election: &Election, leader: &Pod, results: &Results) {
     let Some((probe, term)) = election.spec.probe.as_ref().zip(election.status.term) else { return };
+    // Such a leader may not have been told yet.
+    if probe.leader_only && election.status.leader.is_none() {
+        return;
+    }
     let (key, mut probes) = (Key::new(&election.namespace, &election.name), Probes::in_term(term));
+    let age = election.status.claim.as_ref().map(|claim| Timestamp::now().duration_since(claim.since.0));
+    sleep(probe.initial_delay().saturating_sub(age.and_then(|age| age.try_into().ok()).unwrap_or_default())).await;
     loop {
         let began = Instant::now();
         let outcome = calls::probe(leader, &probe.handler, probe.timeout()).await.unwrap_or_else(Outcome::Failed);

@@ -26,7 +26,7 @@ use crate::{
     api::{Mode, Operator, StaleConnections, Token},
     authority::Authority,
     election::{Agents, Election, Probes},
-    kubernetes::{self, Cache, Key, LiveLists, Sight, Watches, Writer},
+    kubernetes::{self, Cache, Key, LiveLists, NodeCache, NodeWatch, Sight, Watches, Writer},
     zookeeper::{Ensemble, Tokens},
 };
 
@@ -69,11 +69,14 @@ pub async fn supervise(
         }
         (name.clone(), (settings.clone(), ensemble))
     };
+    let nodes = Arc::new(NodeCache::new(installation.may_read_nodes));
+    let mut node_watch = NodeWatch::new(installation.watch_client.clone(), nodes.clone());
     let shared = Arc::new(Shared {
         ensembles: installation.settings.ensembles.iter().map(connect).collect(),
         writer: Writer::new(installation.client.clone(), cache.clone(), authority.clone(), &installation.identity),
         live_lists: LiveLists::new(installation.client.clone(), cache.clone()),
         cache: cache.clone(),
+        nodes,
         paths: Paths::default(),
         sight: sight.clone(),
         operator: Arc::new(operator),
@@ -90,7 +93,11 @@ pub async fn supervise(
     let (mut drivers, mut seen) = (JoinSet::<Key>::new(), sight.borrow().clone());
     loop {
         let stirred = tokio::select! {
-            stirred = cache.stirred() => stirred,
+            stirred = cache.stirred() => {
+                node_watch.consider(&cache, &stirred);
+                stirred
+            }
+            stirred = node_watch.stirred(&cache) => stirred,
             // A change may have come while the task was on its way out.
             Some(Ok(key)) = drivers.join_next() => {
                 wakers.remove(&key);

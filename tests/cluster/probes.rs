@@ -1,6 +1,10 @@
 //! The operator's own check of the leader.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use crate::support::{fixtures::*, *};
 
@@ -40,6 +44,73 @@ async fn a_hung_leader_is_deposed_for_the_first_member_that_passes_without_waiti
         assert_eq!(w.end_reason("web", &third).await, "ProbeFailed");
         w.delete("leaderelections/web").await;
         w.znodes("/web").await.await_ids(&[]).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_step_down_passes_over_a_frozen_follower_but_not_over_java() {
+    scenario("probe-next", async |w| {
+        let _operator = w.operator().await;
+        let first = w.elect(json!({"probe": probe(json!({"httpGet": {"port": "http"}}))}), 3).await;
+        let mut java = w.java_joins(&["web-0", "web-1", "web-2", "java"]).await;
+        let traffic = w.traffic("web-leader").await;
+        signal_server(w, "web-1", "-STOP").await;
+        let (code, said, passed_over) = w.plugin(&["step-down"]).await;
+        let second = w.await_leader("web", "web-2").await;
+        assert_eq!((code, said), (0, format!("web-2 leads web (term {})\n", second.token)));
+        assert!(passed_over.starts_with("passed over web-1"), "{passed_over}");
+        traffic.assert_went_to(&["web-0", "web-2"]).await;
+        w.await_agreement(&mut java, &["web-2", "java", "web-1", "web-0"]).await;
+
+        w.step_down("web", second.token, None).await;
+        java.await_leading().await;
+        w.await_next(Some("web-0"), &["web-2 LaterInQueue", "web-1 FailsProbe"]).await;
+        java.send("leave").await;
+        let third = w.await_leader("web", "web-0").await;
+        assert_eq!(w.witness.terms("web").await, [first, second, third]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn leaders_that_are_slow_to_start_are_deposed_ever_more_slowly_until_the_probe_gives_them_time() {
+    scenario("probe-delay", async |w| {
+        let _operator = w.operator().await;
+        let pods = w.listening_pods(2).await;
+        // Being promoted makes a pod fail for three seconds.
+        let promoted = Mutex::new(BTreeMap::new());
+        pods.answer(move |pod, event| {
+            let mut promoted = promoted.lock().unwrap();
+            match event {
+                "isLeader" => drop(promoted.insert(pod.to_owned(), Instant::now())),
+                "notLeader" => drop(promoted.remove(pod)),
+                "/health" if promoted.get(pod).is_some_and(|at| at.elapsed().as_secs() < 3) => {
+                    return Answer::with(ERROR);
+                }
+                _ => {}
+            }
+            Answer::with(OK)
+        });
+        let health = json!({"httpGet": {"port": 9090, "path": "/health"}, "periodMilliseconds": 200});
+        w.apply(&election("web", json!({"probe": probe(health), "listener": {"port": 9090}}))).await;
+        let message = w.await_condition("web", "Ready", "True", "ProbeKeepsFailing").await;
+        assert!(message.ends_with("raise probe.initialDelayMilliseconds"), "{message}");
+        let leader = eventually("a leader has outlasted its start", async || {
+            let leader = w.await_term_after("web", 0).await;
+            w.await_renewals(4).await;
+            want!(w.agreed_leader("web").await?, leader);
+            Ok(leader)
+        })
+        .await;
+
+        w.edit_spec(json!({"probe": {"initialDelayMilliseconds": 5000}})).await;
+        w.await_field("leaderelections/web", "/status/participantCount", json!(2)).await;
+        w.step_down("web", leader.token, None).await;
+        let next = w.await_term_after("web", leader.token).await;
+        let told = pods.await_call(&next.pod, "isLeader", |heard| heard.body["term"] == next.token).await.at;
+        pods.await_call(&next.pod, "/health", |heard| heard.at > told + Duration::from_secs(5)).await;
+        assert_eq!(w.witness.terms("web").await.last(), Some(&next));
     })
     .await;
 }

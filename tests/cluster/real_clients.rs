@@ -8,31 +8,6 @@ use crate::support::{fixtures::*, *};
 
 const PORTS: [(&str, u16); 4] = [("redis", 6379), ("postgresql", 5432), ("http", 8080), ("grpc", 50051)];
 const KINDS: [&str; 6] = ["pool", "subscriber", "blocked", "transaction", "keepalive", "rpc"];
-const PYTHON: &str = "/usr/bin/python3";
-
-/// A pod that runs one of those scripts with this machine's Python. The shell lets `kill -1` reach the script.
-fn python_pod(name: &str, node: &str, script: &str) -> Value {
-    let postgresql = format!("{}/postgresql", lab_setting("LAB_CACHE"));
-    let scripts = std::fs::canonicalize("tests/clients").unwrap().display().to_string();
-    let own = ["/usr", "/lib", "/lib64", "/etc/passwd"].into_iter().filter(|path| std::fs::exists(path).unwrap());
-    let mounts = own.map(|path| (path, path)).chain([(&*postgresql, "/opt/postgresql"), (&scripts, "/opt/tests")]);
-    let (volumes, mounts): (Vec<Value>, Vec<Value>) = mounts
-        .enumerate()
-        .map(|(index, (from, to))| {
-            let name = format!("volume-{index}");
-            (
-                json!({"name": name, "hostPath": {"path": from}}),
-                json!({"name": name, "mountPath": to, "readOnly": true}),
-            )
-        })
-        .unzip();
-    let security = json!({"runAsUser": 65534});
-    let mut pod = pod(name, json!({"spec": {"nodeName": node, "volumes": volumes, "securityContext": security}}));
-    let container = &mut pod["spec"]["containers"][0];
-    container["command"][2] = json!(format!("trap 'exit 0' TERM; {PYTHON} /opt/tests/{script} & wait $!"));
-    container["volumeMounts"] = json!(mounts);
-    pod
-}
 
 struct Clients<'a> {
     w: &'a World,

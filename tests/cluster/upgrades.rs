@@ -98,8 +98,10 @@ impl<'a> Estate<'a> {
             if w.bundled_servers().await.len() > 1 {
                 w.await_field(&format!("leaderelections/{name}"), "/status/conditions/2/status", json!("True")).await;
                 status["conditions"][2] = Value::Null;
-                // A status that is written names its writer.
-                status["operator"] = Value::Null;
+            }
+            // This release adds who is next, and a status that is written names its writer.
+            for added in ["next", "notNext", "operator"] {
+                status[added] = Value::Null;
             }
             let seats = Znodes::connect(&servers(w).await, text(&status["path"])).await.seats().await;
             stored.seats.extend(seats.into_iter().map(|seat| (seat.name, seat.id)));

@@ -10,6 +10,9 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
         let labels = |labels: Value| json!({"podSelector": {"matchLabels": labels}});
         let expression = |expression: Value| json!({"podSelector": {"matchExpressions": [expression]}});
         let ports = |ports: Value| json!({"service": {"ports": ports}});
+        let header = |name: &str, value: &str| {
+            json!({"probe": {"httpGet": {"port": 80, "httpHeaders": [{"name": name, "value": value}]}}})
+        };
         let refused = async |name: &str, spec: Value, cause: &str| {
             let error = w.try_apply(&election(name, spec.clone())).await.expect_err(&spec.to_string());
             assert!(error.contains(cause), "{spec} gave: {error}");
@@ -26,9 +29,9 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
             (json!({"path": "/a".repeat(257)}), "spec.path: Too long"),
             (json!({"mode": "Lease"}), "spec.mode: Unsupported value: \"Lease\""),
             (json!({"podSelector": null}), "spec.podSelector: Required value"),
-            (json!({"podSelector": {"matchLabels": null}}), "podSelector must not be empty"),
-            (labels(json!({"app": null})), "podSelector must not be empty"),
-            (json!({"podSelector": {"matchLabels": null, "matchExpressions": []}}), "podSelector must not be empty"),
+            (json!({"podSelector": {"matchLabels": null}}), "the selector must not be empty"),
+            (labels(json!({"app": null})), "the selector must not be empty"),
+            (json!({"podSelector": {"matchLabels": null, "matchExpressions": []}}), "the selector must not be empty"),
             (labels(json!({"no spaces": "a"})), "every key must be a label key"),
             (labels(json!({"app": "no spaces"})), "spec.podSelector.matchLabels.app in body should match"),
             (expression(json!({"key": "a", "operator": "Bogus"})), "operator: Unsupported value: \"Bogus\""),
@@ -54,6 +57,18 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
                 json!({"probe": {"tcpSocket": {"port": 80}, "periodMilliseconds": 1}}),
                 "should be greater than or equal to 50",
             ),
+            (header("Host: a", "b"), "a header's name has only letters"),
+            (header("A", "b\r\nHost: c"), "a header's value is one line"),
+            (json!({"probe": {"httpGet": {"port": 80, "scheme": "https"}}}), "scheme: Unsupported value: \"https\""),
+            (json!({"probe": {"httpGet": {"port": 80, "host": "a"}}}), "host: field not declared in schema"),
+            (json!({"probe": {"grpc": {"port": 80}, "initialDelayMilliseconds": -1}}), "greater than or equal to 0"),
+            (json!({"candidates": {"container": "My App"}}), "spec.candidates.container in body should match"),
+            (json!({"candidates": {"check": {}}}), "a check has exactly one of httpGet, tcpSocket and grpc"),
+            (json!({"candidates": {"prefer": [{}]}}), "an entry of prefer has a podSelector, a nodeSelector or both"),
+            (json!({"candidates": {"prefer": [{"nodeSelector": {}}]}}), "the selector must not be empty"),
+            (json!({"candidates": {"returnAfterSeconds": 5}}), "returnAfterSeconds needs prefer"),
+            (json!({"mode": "Selector", "candidates": {"leaveCordonedNodes": true}}), "are for mode Latch only"),
+            (json!({"mode": "Observe", "candidates": {"check": {"grpc": {"port": 80}}}}), "are for mode Latch only"),
             (json!({"whenDisconnected": "Ignore"}), "spec.whenDisconnected: Unsupported value"),
             (json!({"staleConnections": "reset"}), "spec.staleConnections: Unsupported value: \"reset\""),
             (json!({"mode": "Selector", "staleConnections": "Evict"}), "would evict a pod after every turn"),

@@ -282,7 +282,7 @@ tests:
             exp_annotations:
               summary: shop/refused has a leader that clients may not reach.
               description: &unreachable >-
-                A Service does not follow the leader, or the leader fails the probe. kubectl zoocrat doctor says which.
+                A Service does not follow the leader, or the leader is unwell and not replaced. kubectl zoocrat doctor says which.
           - exp_labels: {severity: critical, namespace: shop, election: hung}
             exp_annotations:
               summary: shop/hung has a leader that clients may not reach.
@@ -315,3 +315,35 @@ tests:
             exp_annotations:
               summary: Two releases watch the namespace billing, and zoocrat/zoocrat runs its elections.
               description: Remove one, or give them different watchNamespaces.
+
+  - name: a pause is forgotten after an hour if it has no end, and after a day if it has
+    interval: 1m
+    input_series:
+      - series: 'zoocrat_election_condition{namespace="shop", election="open", type="Paused", reason="Paused"}'
+        values: 1x1500
+      - series: 'zoocrat_election_condition{namespace="shop", election="far", type="Paused", reason="PausedUntil"}'
+        values: 1x1500
+      - series: 'zoocrat_election_condition{namespace="shop", election="brief", type="Paused", reason="PausedUntil"}'
+        values: 1x120 stale
+      - series: 'zoocrat_election_condition{namespace="shop", election="brief", type="Paused", reason="Resumed"}'
+        values: _x121 0x1379
+    alert_rule_test:
+      - alertname: ZoocratPauseForgotten
+        eval_time: 59m
+        exp_alerts: []
+      - alertname: ZoocratPauseForgotten
+        eval_time: 90m
+        exp_alerts:
+          - &forgotten
+            exp_labels: {severity: warning, namespace: shop, election: open, pause: open-ended}
+            exp_annotations:
+              summary: shop/open has been paused for an hour, with no end set.
+              description: A leader that fails is not replaced. Resume it, or pause it again with --for.
+      - alertname: ZoocratPauseForgotten
+        eval_time: 24h
+        exp_alerts:
+          - *forgotten
+          - exp_labels: {severity: warning, namespace: shop, election: far, pause: timed}
+            exp_annotations:
+              summary: shop/far has been paused for a day.
+              description: A leader that fails is not replaced. Its condition Paused says until when.

@@ -3,10 +3,7 @@
 //! The safeguards matter only when a write hangs, and the leader changes before it lands, with no change to the object
 //! that would defeat the write anyway. Chance alone brings those together in one history of thousands.
 
-use super::{
-    checks::occupant,
-    world::{NAME, World, note},
-};
+use super::world::{NAME, World, note};
 use crate::election::{ApiStep, Election, SeatStep, Step};
 
 /// By then a standby has taken over from a replica that crashed.
@@ -30,7 +27,7 @@ impl World {
             }
             // The pod whose seat is to go becomes the leader, if it is eligible again by then.
             Step::Seats(SeatStep::Reseat(change)) if !change.leave.is_empty() && self.hangs(replica) => {
-                let tag = self.zookeeper.node(&change.leave[0]).and_then(|node| occupant(self, node));
+                let tag = self.zookeeper.node(&change.leave[0]).and_then(|node| node.occupant());
                 let successor = self.api.pods.values().find(|pod| Some(pod.tag) == tag).map(|pod| pod.name.clone());
                 self.after(AFTER_TAKEOVER, |world| world.step_down(successor));
             }
@@ -69,7 +66,7 @@ impl World {
     }
 
     pub fn step_down_for_a_frozen_pod(&mut self) {
-        let next = self.zookeeper.nodes.get(1).and_then(|node| occupant(self, node));
+        let next = self.zookeeper.nodes.get(1).and_then(|node| node.occupant());
         self.weather.frozen = self.api.pods.values().find(|pod| Some(pod.tag) == next).map(|pod| pod.name.clone());
         note!(self, "writes to {:?} are refused for 3000 ms", self.weather.frozen);
         self.after(3000, |world| world.weather.frozen = None);

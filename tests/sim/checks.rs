@@ -1,6 +1,11 @@
 //! The promises, judged on what the servers hold and never on what a replica believes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
+
+use k8s_openapi::jiff::Timestamp;
 
 use super::{
     faults::Climate,
@@ -11,12 +16,9 @@ use super::{
 use crate::{
     api::{
         Condition, EndReason, Event, Mode, StaleConnections, Status, Token, Uid,
-        keys::{self, PodKey},
+        keys::{self, OwnService, PodKey},
     },
-    election::{
-        Call, Pod, Reseat, SeatStep,
-        seat::{Seat, Tag},
-    },
+    election::{Call, Pod, Reseat, SeatStep, seat::Tag},
     kubernetes::lease,
 };
 
@@ -48,13 +50,10 @@ pub struct Ledger {
     pub last_claim: Option<i64>,
     /// When the Lease's latest renewal that landed was sent.
     pub renewal_sent: u64,
+    pub pauses: Vec<Range<Timestamp>>,
+    /// When the status first named each term's leader.
+    pub served: BTreeMap<Token, Timestamp>,
     pub steering: Steering,
-}
-
-/// The pod that sits there, unless the seat is foreign.
-pub fn occupant(world: &World, node: &Node) -> Option<Tag> {
-    let seat = Seat { name: node.name.clone(), ..Seat::default() };
-    node.process.map(|(pod, _)| pod).or(world.ledger.elections.iter().find_map(|election| seat.occupant(*election)))
 }
 
 impl World {
@@ -96,7 +95,7 @@ impl World {
             return;
         }
         let Some(head) = head else { return };
-        if let Some(pod) = occupant(self, &head) {
+        if let Some(pod) = head.occupant() {
             self.ledger.been_first.insert(head.birth, (pod, self.ledger.highest_foreign));
             if self.observes() {
                 self.ledger.births.insert(head.name, head.birth);
@@ -243,13 +242,7 @@ impl World {
     }
 
     /// Once the faults have stopped, and the foreign contenders have left.
-    pub fn check_live(&mut self) {
-        if let Err(disagreement) = self.agreement() {
-            self.require(false, || format!("Live: {disagreement}"));
-        }
-    }
-
-    fn agreement(&self) -> Result<(), String> {
+    pub fn agreement(&self) -> Result<(), String> {
         let ensure = |holds: bool, what: &str| if holds { Ok(()) } else { Err(what.to_owned()) };
         let election = self.api.election().ok_or("there is no election")?;
         let status = &election.status;
@@ -257,7 +250,7 @@ impl World {
             .zookeeper
             .nodes
             .iter()
-            .filter_map(|node| self.api.pods.values().find(|pod| Some(pod.tag) == occupant(self, node)))
+            .filter_map(|node| self.api.pods.values().find(|pod| Some(pod.tag) == node.occupant()))
             .collect();
         ensure(seated.len() == self.zookeeper.nodes.len(), "a seat has no pod")?;
         let names: Vec<_> = seated.iter().map(|pod| Some(&pod.name)).collect();
@@ -287,7 +280,11 @@ impl World {
         )?;
         ensure(status.old_leaders.is_empty(), "an old leader is neither told nor evicted")?;
         let resets = election.spec.stale_connections() == StaleConnections::Reset;
-        ensure(self.api.services.values().all(|service| service.resets == resets), "a Service has the wrong label")?;
+        let mut steered = self.api.services.values().filter(|service| service.election.is_some());
+        ensure(steered.all(|service| service.resets == resets), "a Service has the wrong label")?;
+        let followers = self.api.services.contains_key(&OwnService::Followers.name(NAME));
+        ensure(followers == election.spec.wants(OwnService::Followers), "the followers' Service is missing")?;
+        self.rest(election, leader)?;
         ensure(status.observed_generation == election.generation, "the status is of an old spec")
     }
 

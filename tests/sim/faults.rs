@@ -6,13 +6,13 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::{
-    population::app,
+    candidates::labels,
     world::{FAULTS_UNTIL, NAME, World, note},
 };
 use crate::{
     api::{
         Mode, Uid, WhenDisconnected,
-        keys::{self, PodKey},
+        keys::{self, OwnService, PodKey},
     },
     election::{
         Election, Pod, Service,
@@ -35,14 +35,25 @@ pub enum Climate {
     Partitions,
     /// Handovers whose writes hang, and little else that could defeat such a write.
     Ambushes,
+    /// Checks flap, pods fail, nodes are cordoned, and users pause and step down. The operator suffers nothing.
+    Choices,
 }
 
 impl Climate {
     pub fn pick(rng: &mut Rng) -> Self {
-        [Self::Restarts, Self::OwnParts, Self::Partitions, Self::Ambushes, Self::Ambushes]
-            .get(rng.usize(0..13))
-            .copied()
-            .unwrap_or(Self::Storm)
+        [
+            Self::Restarts,
+            Self::OwnParts,
+            Self::Partitions,
+            Self::Ambushes,
+            Self::Ambushes,
+            Self::Choices,
+            Self::Choices,
+            Self::Choices,
+        ]
+        .get(rng.usize(0..16))
+        .copied()
+        .unwrap_or(Self::Storm)
     }
 }
 
@@ -113,7 +124,10 @@ impl World {
             };
         } else if self.climate == Climate::Ambushes {
             self.weather.ambushes = 50;
-        } else if !self.observes() && (self.climate, self.private) != (Climate::OwnParts, true) {
+        } else if self.climate != Climate::Choices
+            && !self.observes()
+            && (self.climate, self.private) != (Climate::OwnParts, true)
+        {
             self.foreigner_joins();
         }
         self.next_fault();
@@ -125,14 +139,28 @@ impl World {
         }
         let pause = match self.climate {
             Climate::Storm => {
-                match self.rng.u32(0..11) {
+                match self.rng.u32(0..13) {
                     0..=2 => self.change_a_pod(),
                     3..=5 => self.user_acts(),
                     6 | 7 => self.zookeeper_fault(),
                     8 => self.freeze_an_object(),
+                    9 | 10 => self.sway_the_choice(),
                     _ => self.replica_fault(25_000),
                 }
                 *[self.rng.u64(0..30), self.rng.u64(0..5000)].get(self.rng.usize(0..2)).unwrap()
+            }
+            Climate::Choices => {
+                match self.rng.u32(0..12) {
+                    0 | 1 => self.change_a_pod(),
+                    2 => self.trouble_a_sidecar(),
+                    3 => self.foreigner_joins(),
+                    4 | 5 => {
+                        let successor = self.rng.choice(self.api.pods.keys()).cloned().filter(|_| self.chance(30));
+                        self.step_down(successor);
+                    }
+                    _ => self.sway_the_choice(),
+                }
+                self.rng.u64(0..5000)
             }
             Climate::Ambushes => {
                 match self.rng.choice(self.api.pods.keys()).cloned().filter(|_| self.rng.bool()) {
@@ -289,6 +317,7 @@ impl World {
         let Some(Pod { name, uid, .. }) = self.some_pod().filter(|_| !self.weather.has_cleared) else { return };
         let length = *[self.rng.u64(1..40), self.rng.u64(40..12_000)].get(self.rng.usize(0..2)).unwrap();
         let kind = self.rng.u32(0..9);
+        self.members.changed_at.insert(uid.clone(), self.time + length);
         let mut for_a_while = |what: &str, change: fn(&mut Pod, bool)| {
             note!(self, "pod {name} {what} for {length} ms");
             self.edit(&name, |pod| change(pod, true));
@@ -298,7 +327,9 @@ impl World {
         match kind {
             0..=2 => for_a_while("is unready", |pod, on| pod.ready = !on),
             3 => for_a_while("is retired", retire),
-            4 => for_a_while("is deselected", |pod, on| pod.labels = app(if on { "other" } else { "web" })),
+            4 => {
+                for_a_while("is deselected", |pod, on| pod.labels = labels(&pod.name, if on { "other" } else { "web" }))
+            }
             5 => {
                 note!(self, "pod {name} restarts its container");
                 let now = self.now().wall;
@@ -358,7 +389,7 @@ impl World {
             }
             8 => {
                 note!(self, "user: deletes one Service, and empties the selector of the other");
-                self.remove::<Service>(&keys::service_name(NAME));
+                self.remove::<Service>(&OwnService::Leader.name(NAME));
                 self.edit("mine", |service: &mut Service| service.selector.clear());
             }
             9 | 10 => {
@@ -435,6 +466,8 @@ impl World {
         let Weather { api_back_at, zookeeper_back_at, pods_back_at, .. } = self.weather;
         self.weather =
             Weather { api_back_at, zookeeper_back_at, pods_back_at, has_cleared: true, ..Weather::default() };
+        self.members.failing.clear();
+        self.members.changed_at.values_mut().for_each(|at| *at = self.time.max(*at));
         self.calm_the_spec();
     }
 

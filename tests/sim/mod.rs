@@ -7,7 +7,9 @@
 mod ambush;
 mod api;
 mod application;
+mod candidates;
 mod checks;
+mod choice_checks;
 mod faults;
 mod lease;
 mod population;
@@ -22,7 +24,10 @@ use std::{ops::Range, sync::Mutex};
 
 use sha2::{Digest, Sha256};
 
-use self::world::{Sabotage, Tally, World};
+use self::{
+    faults::Climate,
+    world::{Sabotage, Tally, World},
+};
 
 const FIXED_SEEDS: Range<u64> = 0..600;
 
@@ -79,6 +84,12 @@ fn promises_hold_in_every_history() {
         "leaders that kept their term on a new seat",
         "terms given up",
         "evictions",
+        "returns",
+        "cordoned nodes that were left",
+        "successors held against their check",
+        "statuses with a step-down that the check refused",
+        "statuses that say why the leader stays",
+        "changes to the followers",
         "old leaders that were told late",
         "late promotions that failed",
         "seat writes that the marker stopped",
@@ -111,6 +122,9 @@ fn a_seed_always_gives_the_same_history() {
 fn assert_caught(sabotage: Sabotage, promise: &str) {
     let breaks = |seed: &u64| {
         let mut world = World::new(*seed, Some(sabotage), false);
+        if sabotage.spoils_the_choice() != (world.climate == Climate::Choices) {
+            return false;
+        }
         world.run();
         world.violation.is_some_and(|violation| violation.starts_with(promise))
     };
@@ -152,4 +166,19 @@ fn without_the_leases_mark_a_token_falls() {
 #[test]
 fn without_a_changing_claim_a_term_that_is_given_up_leaves_two_leaders() {
     assert_caught(Sabotage::LazyClaim, "One");
+}
+
+#[test]
+fn without_the_check_an_unfit_member_is_chosen() {
+    assert_caught(Sabotage::NoCheck, "Chosen");
+}
+
+#[test]
+fn without_the_pause_a_term_ends_that_it_should_keep() {
+    assert_caught(Sabotage::NoPause, "Paused");
+}
+
+#[test]
+fn without_counting_its_misses_leadership_bounces() {
+    assert_caught(Sabotage::NoMisses, "Rest");
 }

@@ -1,16 +1,15 @@
 //! What exists at the start, and how objects come and go.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
 use super::{
+    candidates::{labels, node_of},
     faults::Climate,
     world::{NAME, World, note},
 };
 use crate::{
-    api::{Labels, Mode, Spec},
-    election::{Election, Pod, Service, seat::Tag},
+    api::{Mode, Spec},
+    election::{Container, Election, Pod, Service, seat::Tag},
 };
 
 impl World {
@@ -33,6 +32,14 @@ impl World {
         if !self.observes() && self.chance(25) {
             spec["probe"] = json!({"tcpSocket": {"port": 80}, "periodMilliseconds": 1000});
         }
+        if spec["mode"].is_null() && (self.climate == Climate::Choices || self.chance(35)) {
+            spec["candidates"] = self.pick_candidates();
+        }
+        spec["service"]["followers"] = json!(self.chance(30));
+        if self.climate == Climate::Choices && !spec["probe"].is_null() {
+            spec["probe"]["leaderOnly"] = json!(self.chance(30));
+            spec["probe"]["initialDelayMilliseconds"] = json!(self.rng.choice([0, 2000]));
+        }
         if storm {
             spec["whenDisconnected"] = json!(self.rng.choice([None, None, None, Some("Demote"), Some("Keep")]));
         }
@@ -46,7 +53,13 @@ impl World {
         self.create_election(serde_json::from_value(spec).unwrap());
         (0..self.rng.usize(2..5)).for_each(|index| self.create_pod(&format!("web-{index}")));
         let uid = self.api.next_uid();
-        self.put(Service { name: "mine".into(), uid, election: Some(NAME.into()), ..Service::default() });
+        self.put(Service {
+            name: "mine".into(),
+            uid,
+            election: Some(NAME.into()),
+            reaches_unready_pods: true,
+            ..Service::default()
+        });
     }
 
     pub fn create_election(&mut self, spec: Spec) {
@@ -65,6 +78,7 @@ impl World {
     pub fn create_pod(&mut self, name: &str) {
         let (uid, created) = (self.api.next_uid(), self.now().wall);
         note!(self, "pod {name} is created as {uid}");
+        self.members.changed_at.insert(uid.clone(), self.time);
         let ip = Some([10, 0, 0, 1].into());
         self.put(Pod {
             name: name.into(),
@@ -72,7 +86,9 @@ impl World {
             uid,
             created,
             started: created,
-            labels: app("web"),
+            labels: labels(name, "web"),
+            node: Some(node_of(name).into()),
+            containers: [Container { name: "app".into(), ready: true, running: true, restarts: 0 }].into(),
             ip,
             ready: true,
             ..Pod::default()
@@ -90,8 +106,4 @@ impl World {
             }
         });
     }
-}
-
-pub fn app(name: &str) -> Labels {
-    (&BTreeMap::from([("app".to_owned(), name.to_owned())])).into()
 }

@@ -354,6 +354,7 @@ impl World {
     fn plan(&mut self, replica: usize) -> (bool, Plan) {
         let (now, safe_until) =
             (self.now(), self.replicas[replica].tenure.as_ref().map(|tenure| self.instant(tenure.safe_until)).unwrap());
+        let (nodes, sabotage) = (self.nodes(), self.sabotage);
         let (time, private, tenure) = (self.time, self.private, self.tenure(replica));
         let (caches, listed) = (tenure.caches.as_ref().unwrap(), time >= tenure.listed_at);
         let current = caches.elections.get(&key(NAME));
@@ -382,6 +383,11 @@ impl World {
             Arc::make_mut(election).status = status;
         }
         pods.retain(|pod| election.concerns(pod));
+        match sabotage {
+            Some(Sabotage::NoPause) => Arc::make_mut(election).paused = None,
+            Some(Sabotage::NoMisses) => pods.iter_mut().for_each(|pod| Arc::make_mut(pod).started = now.wall),
+            _ => {}
+        }
         let zookeeper = ZooKeeper {
             connection: tenure.connection,
             private,
@@ -396,7 +402,7 @@ impl World {
         let operator =
             Arc::new(Operator { lease: "sim/zoocrat".into(), since: Time(Default::default()), asked_by: None });
         let means = Means { agents: Agents::Ready, may_evict: true };
-        let facts = Facts { election, pods, services, slices, zookeeper, rivals, operator, means };
+        let facts = Facts { election, pods, services, slices, nodes, zookeeper, rivals, operator, means };
         let plan = if listed { election::decide } else { election::hold }(&facts, &tenure.memory, now);
         (plan.finished, plan)
     }

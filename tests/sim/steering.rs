@@ -5,10 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    checks::occupant,
-    world::{NAME, World},
-};
+use super::world::{NAME, World};
 use crate::{
     api::{
         Token, Uid,
@@ -57,7 +54,7 @@ impl World {
     /// `None` for the leader.
     fn judge_selection(&self, member: &str) -> Option<Selection> {
         let leader = self.api.pods.values().find(|pod| pod.uid.0 == member && pod.keys_of(NAME).has(PodKey::Term));
-        let another_leads = self.zookeeper.nodes.first().is_some_and(|head| match occupant(self, head) {
+        let another_leads = self.zookeeper.nodes.first().is_some_and(|head| match head.occupant() {
             None => true,
             // In mode Observe another of our pods leads as soon as it is first.
             Some(first) => self.observes() && leader.is_some_and(|leader| leader.tag != first),

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::{
         Event,
-        keys::{self, PodKey},
+        keys::{self, OwnService, PodKey},
     },
     election::{
         ApiStep, Call, Election, Fault, FaultKind, Lane, Outcome, Pod, ProbeCall, SeatStep, Service, Shape, Step,
@@ -115,6 +115,11 @@ impl World {
                 let delay = if reached { 2 } else { probe.timeout_milliseconds as u64 };
                 return self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
             }
+            Step::Ask(question) => {
+                let (outcome, delay) = self.answer(replica, question);
+                let outcome = if self.sabotage == Some(Sabotage::NoCheck) { Outcome::Done } else { outcome };
+                return self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
+            }
             _ => self.check_deadline(replica),
         }
         if let Step::Call(call) = &step {
@@ -122,6 +127,9 @@ impl World {
         }
         note!(self, "{} sends: {}", self.identity(replica), describe(&step));
         self.ledger.writes += 1;
+        if let Step::Api(ApiStep::Adjust { pod, keys }) = &step {
+            self.check_adjustment(pod, keys);
+        }
         let hasty = self.sabotaged(replica, &step);
         if !hasty {
             self.maybe_ambush(replica, &step);
@@ -241,6 +249,7 @@ impl World {
             _ if !self.reaches_pod(replica, &call.pod) => {
                 (millis(call.timeout), failed(FaultKind::Unavailable, "timeout"))
             }
+            Event::IsLeader if self.refuses_to_lead(&call.pod) => (2, failed(FaultKind::Refused, "500")),
             _ if self.chance(self.weather.failing_listeners) => (2, failed(FaultKind::Refused, "500")),
             // Once the faults have stopped a turn goes on, so that there is a state to settle in.
             Event::TakeLeadership if self.weather.has_cleared => return,
@@ -302,12 +311,16 @@ impl World {
             }
             Step::Api(ApiStep::Release { pod, keys })
             | Step::Api(ApiStep::Promote { pod, keys, .. })
+            | Step::Api(ApiStep::Adjust { pod, keys })
             | Step::Api(ApiStep::Label { pod, keys }) => self.patch(&**pod, |world, pod| {
                 if matches!(step, Step::Api(ApiStep::Promote { .. })) {
                     world.check_promotion(pod, keys.token(PodKey::Term).unwrap());
                 }
-                world.ledger.forged.remove(&pod.uid);
-                let changed = pod.keys_of(NAME) != keys;
+                if !matches!(step, Step::Api(ApiStep::Adjust { .. })) {
+                    world.ledger.forged.remove(&pod.uid);
+                }
+                let cost = pod.deletion_cost_with(NAME, keys);
+                let changed = std::mem::replace(&mut pod.deletion_cost, cost) != cost || pod.keys_of(NAME) != keys;
                 pod.election_keys = [(NAME.to_owned(), keys.clone())]
                     .into_iter()
                     .filter(|(_, keys)| *keys != Default::default())
@@ -320,6 +333,7 @@ impl World {
                 | ApiStep::Report { election, status },
             ) => self.patch::<Election>(election, |world, election| {
                 world.check_claim(&election.status, status);
+                world.check_choice(election, status);
                 std::mem::replace(&mut election.status, status.clone()) != *status
             }),
             Step::Api(ApiStep::Steer { service, member: target, term }) => {
@@ -334,15 +348,19 @@ impl World {
                     *service != old
                 })
             }
-            Step::Api(ApiStep::CreateService { election }) => {
-                match self.api.services.get(&keys::service_name(NAME)).cloned() {
+            Step::Api(ApiStep::CreateService { election, kind }) => {
+                match self.api.services.get(&kind.name(NAME)).cloned() {
                     Some(existing) => showing(failed(FaultKind::Conflict, "409"), vec![existing]),
                     None => {
                         let service = Service {
-                            name: keys::service_name(NAME),
+                            name: kind.name(NAME),
                             uid: self.api.next_uid(),
-                            election: Some(NAME.to_owned()),
-                            selector: BTreeMap::from([(member, keys::NOBODY.to_owned())]),
+                            election: (*kind == OwnService::Leader).then(|| NAME.to_owned()),
+                            selector: BTreeMap::from([match kind {
+                                OwnService::Leader => (member, keys::NOBODY.to_owned()),
+                                OwnService::Followers => (PodKey::Follower.of(NAME), keys::TRUE.to_owned()),
+                            }]),
+                            reaches_unready_pods: election.spec.candidates().admits_unready_pods(),
                             owned: Some(shape(election)),
                             ..Service::default()
                         };
@@ -350,10 +368,12 @@ impl World {
                     }
                 }
             }
-            Step::Api(ApiStep::ReshapeService { election, service }) => self.patch::<Service>(service, |_, service| {
-                service.owned = Some(shape(election));
-                true
-            }),
+            Step::Api(ApiStep::ReshapeService { election, service, .. }) => {
+                self.patch::<Service>(service, |_, service| {
+                    service.owned = Some(shape(election));
+                    true
+                })
+            }
             Step::Api(ApiStep::AskForResets { service, resets }) => {
                 self.patch::<Service>(service, |_, service| std::mem::replace(&mut service.resets, *resets) != *resets)
             }
@@ -370,5 +390,5 @@ impl World {
 
 fn shape(election: &Election) -> Shape {
     let ports = election.spec.service.iter().flat_map(|service| &service.ports).map(|port| port.defaulted()).collect();
-    Shape { owner: Some(election.uid.clone()), cluster_ip_only: true, ports }
+    Shape { owner: Some(election.uid.clone()), cluster_ip_only: true, ports, opened_to_unready_pods: false }
 }

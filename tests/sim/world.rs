@@ -10,6 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     api::Api,
+    candidates::Members,
     checks::Ledger,
     faults::{Climate, Weather},
     replica::Replica,
@@ -42,6 +43,18 @@ pub enum Sabotage {
     NoMark,
     /// Storing a claim again changes nothing, so it defeats no attempt to give the term up.
     LazyClaim,
+    /// Every member seems to pass the check, with no number.
+    NoCheck,
+    /// The annotation that pauses is not seen.
+    NoPause,
+    /// Every pod seems to have just started, so no handover that missed it is held against it.
+    NoMisses,
+}
+
+impl Sabotage {
+    pub fn spoils_the_choice(self) -> bool {
+        matches!(self, Self::NoCheck | Self::NoPause | Self::NoMisses)
+    }
 }
 
 pub type Tally = BTreeMap<&'static str, u64>;
@@ -58,6 +71,7 @@ pub struct World {
     pub mode: Mode,
     pub private: bool,
     pub weather: Weather,
+    pub members: Members,
     pub api: Api,
     pub zookeeper: Ensemble,
     pub replicas: [Replica; 2],
@@ -92,6 +106,7 @@ impl World {
             rng,
             sabotage,
             weather: Weather::default(),
+            members: Members::default(),
             api: Api::default(),
             zookeeper: Ensemble::default(),
             replicas: Default::default(),
@@ -113,9 +128,11 @@ impl World {
         }
         self.end_faults();
         self.advance_to(FAULTS_UNTIL + RECOVERY);
-        self.check_live();
-        let writes = self.ledger.writes;
+        let (writes, terms) = (self.ledger.writes, self.ledger.terms.len());
+        let disagreement = self.agreement().err();
         self.advance_to(FAULTS_UNTIL + RECOVERY + QUIET);
+        self.require(self.ledger.terms.len() == terms, || "Rest: the leader changed though nothing else did".into());
+        self.require(disagreement.is_none(), || format!("Live: {}", disagreement.unwrap_or_default()));
         self.require(self.ledger.writes == writes, || "Quiet: the operator wrote though nothing changed".into());
         self.check_still();
     }

@@ -6,7 +6,10 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::application::Process;
 use super::world::{SESSION, Sabotage, World, note};
-use crate::election::{Fault, FaultKind, Outcome, Reseat, SeatStep, seat::Seat};
+use crate::election::{
+    Fault, FaultKind, Outcome, Reseat, SeatStep,
+    seat::{Seat, Tag},
+};
 
 /// Zero is every foreign contender's.
 pub type SessionId = u64;
@@ -37,8 +40,17 @@ pub struct Node {
     pub birth: u64,
     czxid: i64,
     written: Timestamp,
+    /// The pod that the operator made it for.
+    pub pod: Option<Tag>,
     /// In mode Observe, who really made it.
     pub process: Option<Process>,
+}
+
+impl Node {
+    /// The pod that sits there, unless the seat is foreign.
+    pub fn occupant(&self) -> Option<Tag> {
+        self.process.map(|(pod, _)| pod).or(self.pod)
+    }
 }
 
 impl Ensemble {
@@ -65,8 +77,11 @@ impl Ensemble {
 impl World {
     pub fn create_seat(&mut self, prefix: &str, payload: Vec<u8>, session: SessionId) {
         let (birth, written) = (self.api.next_version().0 as u64, self.now().wall);
+        let seat = Seat { name: prefix.to_owned(), ..Seat::default() };
+        let pod = self.ledger.elections.iter().find_map(|election| seat.occupant(*election));
         let zookeeper = &mut self.zookeeper;
         zookeeper.nodes.push(Node {
+            pod,
             name: format!("{prefix}{:010}", zookeeper.sequence),
             payload,
             session,

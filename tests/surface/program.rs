@@ -57,8 +57,7 @@ fn settings(surface: &mut Surface) {
 /// A page on which every metric has a series. The ensemble's task is never run, since nothing here waits.
 fn metrics_page() -> String {
     let (metrics, grant) = (Metrics::new(), Grant::until(Instant::now() + Duration::from_secs(3600)));
-    let mut watch = Watch::default();
-    watch.listed = true;
+    let watch = Watch { listed: true, ..Watch::default() };
     let sight = Sight([((None, "pods".to_owned()), watch)].into());
     metrics.begin_tenure(grant.authority(), tokio::sync::watch::channel(sight).1);
     let access = Settings::single("127.0.0.1").unwrap().ensembles["default"].access.clone();

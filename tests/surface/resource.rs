@@ -6,7 +6,7 @@ use strum::VariantNames;
 use super::Surface;
 use crate::api::{
     self, Condition, EndReason, Event, Notice, NoticeLeader, Participant, Reason, Token, Uid,
-    keys::{self, PodKey},
+    keys::{self, OwnService, PodKey},
 };
 
 /// A field that changes its type, or becomes required, counts as gone.
@@ -62,6 +62,7 @@ pub fn surface() -> Surface {
         keys::STEP_DOWN,
         keys::SUCCESSOR,
         keys::STEP_DOWN_BY,
+        keys::PAUSED,
         keys::HIGH_WATER,
         keys::OPERATOR,
         keys::NAMESPACES,
@@ -69,11 +70,15 @@ pub fn surface() -> Surface {
     surface.extend(others.map(|key| format!("key {key}")));
     let kind = |key: PodKey| if key.is_label() { "label" } else { "annotation" };
     surface.extend(PodKey::ALL.map(|key| format!("pod {} {}", kind(key), key.of("NAME"))));
-    surface
-        .extend([keys::LEADER, keys::FOLLOWER, keys::NOBODY, keys::RESET].map(|value| format!("label value {value}")));
-    surface.push(format!("service {}", keys::service_name("NAME")));
+    surface.extend(
+        [keys::LEADER, keys::FOLLOWER, keys::NOBODY, keys::RESET, keys::TRUE]
+            .map(|value| format!("label value {value}")),
+    );
+    surface.extend(OwnService::ALL.map(|kind| format!("service {}", kind.name("NAME"))));
+    surface.push(format!("deletion cost {}", keys::LEADERS_COST));
 
-    let conditions = [Condition::READY, Condition::LEADER_ELECTED, Condition::CONNECTED, Condition::STALLED];
+    let conditions =
+        [Condition::READY, Condition::LEADER_ELECTED, Condition::CONNECTED, Condition::STALLED, Condition::PAUSED];
     surface.extend(conditions.map(|kind| format!("condition {kind}")));
     surface.extend(Reason::VARIANTS.iter().map(|reason| format!("reason {reason}")));
     // As they are stored, which is not always as they are named.

@@ -38,13 +38,13 @@ groups:
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.election }} has a leader that clients may not reach."
           description: >-
-            A Service does not follow the leader, or the leader fails the probe. kubectl zoocrat doctor says which.
+            A Service does not follow the leader, or the leader is unwell and not replaced. kubectl zoocrat doctor says which.
 
       # Turns, requests and rollouts end terms by design. Any other reason counts.
       - alert: ZoocratLeaderFlapping
         expr: |
           sum by (namespace, election) (increase(zoocrat_terms_ended_total{
-            reason!~"TurnFinished|TurnFailed|TimeUp|SteppedDown|Retired|PodDeleted|Deselected|ElectionDeleted"
+            reason!~"TurnFinished|TurnFailed|TimeUp|SteppedDown|Returned|NodeCordoned|Retired|PodDeleted|Deselected|ElectionDeleted"
           }[15m])) > 4
         labels:
           severity: warning
@@ -82,6 +82,26 @@ groups:
         annotations:
           summary: "Clients of {{ $labels.namespace }}/{{ $labels.election }} may stay with an old leader: {{ $labels.reason }}."
           description: The message of its condition Ready names the nodes with no agent, or the pod that cannot be evicted.
+
+      - alert: ZoocratPauseForgotten
+        expr: max by (namespace, election) (zoocrat_election_condition{type="Paused", reason="Paused"}) == 1
+        for: 1h
+        labels:
+          severity: warning
+          pause: open-ended
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.election }} has been paused for an hour, with no end set."
+          description: A leader that fails is not replaced. Resume it, or pause it again with --for.
+
+      - alert: ZoocratPauseForgotten
+        expr: max by (namespace, election) (zoocrat_election_condition{type="Paused", reason="PausedUntil"}) == 1
+        for: 1d
+        labels:
+          severity: warning
+          pause: timed
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.election }} has been paused for a day."
+          description: A leader that fails is not replaced. Its condition Paused says until when.
 
       - alert: ZoocratSharedPath
         expr: max by (namespace, election, other) (zoocrat_election_path_collision) == 1

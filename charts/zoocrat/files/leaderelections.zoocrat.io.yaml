@@ -53,6 +53,243 @@ spec:
           spec:
             description: Which pods contend, where in ZooKeeper, and what follows the leader.
             properties:
+              candidates:
+                description: Which members may lead, and which of them leads next.
+                properties:
+                  check:
+                    description: A member that fails this is not promoted. If the body of the reply is an integer, such as a replication offset, the highest wins. For mode Latch only.
+                    properties:
+                      grpc:
+                        description: A call of the standard gRPC health service, without TLS, that passes with SERVING.
+                        properties:
+                          port:
+                            description: The pod's port, as a number or as the name of a container port.
+                            maxLength: 15
+                            pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
+                              rule: 'type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > ''9'')'
+                          service:
+                            description: The service to ask about. Unset means the server as a whole.
+                            maxLength: 512
+                            type: string
+                        required:
+                        - port
+                        type: object
+                      httpGet:
+                        description: A GET that passes with a status from 200 to 399. A redirect is not followed.
+                        properties:
+                          httpHeaders:
+                            description: Headers to send. The request goes to the pod's own IP, whatever Host says.
+                            items:
+                              properties:
+                                name:
+                                  description: The header's name.
+                                  maxLength: 256
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: a header's name has only letters, digits, '-' and '_', and no ':'
+                                    rule: self.matches('^[-A-Za-z0-9_]+$')
+                                value:
+                                  description: Its value. White space around it is dropped.
+                                  maxLength: 4096
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: a header's value is one line, with no control characters
+                                    rule: self.matches(r'^\s*[^\x00-\x08\x0A-\x1F\x7F]*\s*$')
+                              required:
+                              - name
+                              - value
+                              type: object
+                            maxItems: 32
+                            type: array
+                          path:
+                            default: /
+                            description: The path to GET. It may have a query.
+                            maxLength: 512
+                            type: string
+                            x-kubernetes-validations:
+                            - message: path must start with '/', and spaces and other special characters must be percent-encoded
+                              rule: self.matches(r'^/([-A-Za-z0-9._~!$&\x27()*+,;=:@/?]|%[0-9A-Fa-f]{2})*$')
+                          port:
+                            description: The pod's port, as a number or as the name of a container port.
+                            maxLength: 15
+                            pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
+                              rule: 'type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > ''9'')'
+                          scheme:
+                            description: With HTTPS, any certificate is accepted. Unset means HTTP.
+                            enum:
+                            - HTTP
+                            - HTTPS
+                            type: string
+                        required:
+                        - port
+                        type: object
+                      tcpSocket:
+                        description: A TCP connection that passes if it is accepted. The kernel accepts one for a hung process, too.
+                        properties:
+                          port:
+                            description: The pod's port, as a number or as the name of a container port.
+                            maxLength: 15
+                            pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
+                              rule: 'type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > ''9'')'
+                        required:
+                        - port
+                        type: object
+                      timeoutMilliseconds:
+                        default: 500
+                        description: How long one check may take. A member that hangs delays a handover by this much.
+                        format: int32
+                        maximum: 60000.0
+                        minimum: 10.0
+                        type: integer
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a check has exactly one of httpGet, tcpSocket and grpc
+                      rule: '[has(self.httpGet), has(self.tcpSocket), has(self.grpc)].exists_one(given, given)'
+                  container:
+                    description: Only this container's readiness and restarts count. Unset means those of the whole pod.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  leaveCordonedNodes:
+                    description: The leader hands over when its node is cordoned, and members on such nodes are passed over. It needs the chart value rbac.nodes. For mode Latch only.
+                    type: boolean
+                  prefer:
+                    description: The first entry that a member matches is its rank, and a member that matches none comes last. For mode Latch only.
+                    items:
+                      properties:
+                        nodeSelector:
+                          description: What the labels of its node must match. It needs the chart value rbac.nodes.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that the labels must all meet.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: How the label relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: values must be given for In and NotIn, and left out for Exists and DoesNotExist
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                              maxItems: 32
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must be there, with exactly these values.
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: 'every key must be a label key: a name of at most 63 letters, digits, ''-'', ''_'' or ''.'', with an optional DNS prefix and ''/'''
+                                rule: self.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-validations:
+                          - message: 'the selector must not be empty: give matchLabels or matchExpressions'
+                            rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                        podSelector:
+                          description: What the member's labels must match.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that the labels must all meet.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: How the label relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: values must be given for In and NotIn, and left out for Exists and DoesNotExist
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                              maxItems: 32
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must be there, with exactly these values.
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: 'every key must be a label key: a name of at most 63 letters, digits, ''-'', ''_'' or ''.'', with an optional DNS prefix and ''/'''
+                                rule: self.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-validations:
+                          - message: 'the selector must not be empty: give matchLabels or matchExpressions'
+                            rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                      type: object
+                      x-kubernetes-validations:
+                      - message: an entry of prefer has a podSelector, a nodeSelector or both
+                        rule: has(self.podSelector) || has(self.nodeSelector)
+                    maxItems: 8
+                    type: array
+                  requireReady:
+                    description: With false, a member need only be running. That is for applications that are Ready only while they lead. Unset means true.
+                    type: boolean
+                  returnAfterSeconds:
+                    description: The leader hands over to a better-preferred member once that has been fit to lead for this long. Unset means never.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: returnAfterSeconds needs prefer, which says where to return to
+                  rule: '!has(self.returnAfterSeconds) || (has(self.prefer) && size(self.prefer) > 0)'
               ensemble:
                 default: default
                 description: Which of the ZooKeeper ensembles in the operator's settings to use. Immutable.
@@ -133,10 +370,10 @@ spec:
                 - message: 'path is immutable: delete the election and create it again'
                   rule: self == oldSelf
               podSelector:
-                description: The pods in this namespace that take part. A pod contends while it is Ready, has an IP, and is neither terminating nor retired.
+                description: The pods in this namespace that take part. A pod contends while it is Ready, has an IP, and is neither terminating nor retired. See candidates for other ideas of Ready.
                 properties:
                   matchExpressions:
-                    description: Requirements that a pod's labels must all meet.
+                    description: Requirements that the labels must all meet.
                     items:
                       properties:
                         key:
@@ -174,7 +411,7 @@ spec:
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                       type: string
-                    description: Labels that a pod must have, with exactly these values.
+                    description: Labels that must be there, with exactly these values.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -183,7 +420,7 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
-                - message: 'podSelector must not be empty: give matchLabels or matchExpressions'
+                - message: 'the selector must not be empty: give matchLabels or matchExpressions'
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
               probe:
                 description: The operator's own check of the leader. A leader that fails it is deposed in favour of a member that passes it. Without a probe, the leader on a lost node stays for the 50 seconds that Kubernetes takes to notice.
@@ -195,9 +432,51 @@ spec:
                     maximum: 1000.0
                     minimum: 1.0
                     type: integer
-                  httpGet:
-                    description: A GET that passes with a status from 200 to 399. Followers must pass it too.
+                  grpc:
+                    description: A call of the standard gRPC health service, without TLS, that passes with SERVING.
                     properties:
+                      port:
+                        description: The pod's port, as a number or as the name of a container port.
+                        maxLength: 15
+                        pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
+                          rule: 'type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > ''9'')'
+                      service:
+                        description: The service to ask about. Unset means the server as a whole.
+                        maxLength: 512
+                        type: string
+                    required:
+                    - port
+                    type: object
+                  httpGet:
+                    description: A GET that passes with a status from 200 to 399. A redirect is not followed.
+                    properties:
+                      httpHeaders:
+                        description: Headers to send. The request goes to the pod's own IP, whatever Host says.
+                        items:
+                          properties:
+                            name:
+                              description: The header's name.
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: a header's name has only letters, digits, '-' and '_', and no ':'
+                                rule: self.matches('^[-A-Za-z0-9_]+$')
+                            value:
+                              description: Its value. White space around it is dropped.
+                              maxLength: 4096
+                              type: string
+                              x-kubernetes-validations:
+                              - message: a header's value is one line, with no control characters
+                                rule: self.matches(r'^\s*[^\x00-\x08\x0A-\x1F\x7F]*\s*$')
+                          required:
+                          - name
+                          - value
+                          type: object
+                        maxItems: 32
+                        type: array
                       path:
                         default: /
                         description: The path to GET. It may have a query.
@@ -214,9 +493,24 @@ spec:
                         x-kubernetes-validations:
                         - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
                           rule: 'type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > ''9'')'
+                      scheme:
+                        description: With HTTPS, any certificate is accepted. Unset means HTTP.
+                        enum:
+                        - HTTP
+                        - HTTPS
+                        type: string
                     required:
                     - port
                     type: object
+                  initialDelayMilliseconds:
+                    description: How long after the start of each term the leader is first probed. Unset means at once.
+                    format: int32
+                    maximum: 3600000.0
+                    minimum: 0.0
+                    type: integer
+                  leaderOnly:
+                    description: Only a leader passes the probe, so followers are not asked. A leader that fails is then deposed even if the fault is in the operator's own network.
+                    type: boolean
                   periodMilliseconds:
                     default: 500
                     description: The time from the start of one probe to the start of the next.
@@ -247,11 +541,14 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-validations:
-                - message: a probe has either httpGet or tcpSocket
-                  rule: has(self.httpGet) != has(self.tcpSocket)
+                - message: a probe has exactly one of httpGet, tcpSocket and grpc
+                  rule: '[has(self.httpGet), has(self.tcpSocket), has(self.grpc)].exists_one(given, given)'
               service:
                 description: Makes the operator create and own a ClusterIP Service, NAME-leader, that reaches the leader only.
                 properties:
+                  followers:
+                    description: Also makes the Service NAME-followers, with the same ports, which reaches the followers.
+                    type: boolean
                   ports:
                     description: The Service's ports.
                     items:
@@ -349,6 +646,8 @@ spec:
               rule: '!has(self.probe) || self.mode != ''Observe'''
             - message: 'staleConnections: Evict would evict a pod after every turn of mode Selector; use Reset'
               rule: '!has(self.staleConnections) || self.staleConnections != ''Evict'' || self.mode != ''Selector'''
+            - message: candidates.check, prefer and leaveCordonedNodes are for mode Latch only; other modes have container and requireReady
+              rule: self.mode == 'Latch' || !has(self.candidates) || !(has(self.candidates.check) || has(self.candidates.prefer) || has(self.candidates.leaveCordonedNodes) && self.candidates.leaveCordonedNodes)
           status:
             default:
               observedGeneration: -1
@@ -357,6 +656,10 @@ spec:
               claim:
                 description: The operator's own record of that term. It stays after the term has ended; read leader to learn who leads.
                 properties:
+                  container:
+                    description: The one container whose restarts those are. Absent when they are those of all.
+                    maxLength: 64
+                    type: string
                   pod:
                     description: The pod that the term was given to.
                     maxLength: 253
@@ -386,7 +689,7 @@ spec:
                 - since
                 type: object
               conditions:
-                description: Ready, LeaderElected, Connected and Stalled.
+                description: Ready, LeaderElected, Connected and Stalled, and Paused once the election has been.
                 items:
                   properties:
                     lastTransitionTime:
@@ -489,6 +792,42 @@ spec:
                 - id
                 - since
                 type: object
+              next:
+                description: Who would lead if the term ended now, as far as is known. Absent when nobody would, and in mode Observe.
+                properties:
+                  id:
+                    description: Its participant id.
+                    maxLength: 512
+                    type: string
+                  pod:
+                    description: Its pod. Absent when it is foreign.
+                    maxLength: 253
+                    type: string
+                required:
+                - id
+                type: object
+              notNext:
+                description: Why each of the other members would not. The first 100, best first.
+                items:
+                  properties:
+                    detail:
+                      description: What the check or the probe got.
+                      maxLength: 256
+                      type: string
+                    pod:
+                      description: The member.
+                      maxLength: 253
+                      type: string
+                    reason:
+                      description: The first thing that speaks against it, such as FailsCheck, LessPreferred or LaterInQueue.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - pod
+                  - reason
+                  type: object
+                maxItems: 100
+                type: array
               observedGeneration:
                 default: -1
                 description: The generation of the spec that this status describes. It is -1 until an operator has seen the election.

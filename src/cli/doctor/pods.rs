@@ -25,7 +25,8 @@ impl Patient<'_> {
             return self.note(Severity::Ok, "every member has retired, so nobody leads", remedy);
         }
         let (retired, others): (Vec<&Pod>, Vec<&Pod>) = self.staying().partition(|pod| self.is_retired(pod));
-        let (eligible, unready): (Vec<&Pod>, Vec<&Pod>) = others.into_iter().partition(|pod| is_ready(pod));
+        let (eligible, unready): (Vec<&Pod>, Vec<&Pod>) =
+            others.into_iter().partition(|pod| is_ready(self.election, pod));
         let (overall, each) = if eligible.is_empty() {
             (Severity::Problem, Severity::Problem)
         } else {
@@ -39,7 +40,8 @@ impl Patient<'_> {
                 if self.observes() {
                     "Only a Ready pod gets a role and traffic."
                 } else {
-                    "Only a Ready pod has a seat, so readiness must not depend on leading."
+                    "Only a Ready pod has a seat. If a sidecar is the cause, set candidates.container. If they are Ready \
+                     only while they lead, set candidates.requireReady: false."
                 },
             );
         }
@@ -69,6 +71,8 @@ impl Patient<'_> {
         );
         let probed = self.election.spec.probe.as_ref().and_then(|probe| probe.handler.port());
         uses.extend(probed.map(|port| ("the probe".to_owned(), port.clone(), "TCP")));
+        let checked = self.election.spec.candidates().check.as_ref().and_then(|check| check.handler.port());
+        uses.extend(checked.map(|port| ("the check".to_owned(), port.clone(), "TCP")));
         for (user, port, protocol) in uses {
             let lacking: Vec<&Pod> =
                 self.members.iter().copied().filter(|pod| !may_serve(pod, &port, protocol)).collect();
@@ -117,12 +121,16 @@ impl Patient<'_> {
 fn fitting_probe(pod: &Pod) -> Option<String> {
     let probes = || containers(pod).flat_map(|it| [&it.readiness_probe, &it.liveness_probe]).flatten();
     let gets = || probes().filter_map(|probe| probe.http_get.as_ref());
-    if let Some(get) = gets().find(|get| get.scheme.as_deref() != Some("HTTPS") && get.http_headers.is_none()) {
-        return Some(format!(
-            "{{httpGet: {{path: {}, port: {}}}}}",
-            json!(get.path.as_deref().unwrap_or("/")),
-            json!(get.port)
-        ));
+    // Headers may hold secrets, and are not printed.
+    if let Some(get) = gets().find(|get| get.http_headers.is_none()) {
+        let (path, port) = (json!(get.path.as_deref().unwrap_or("/")), json!(get.port));
+        let scheme = if get.scheme.as_deref() == Some("HTTPS") { ", scheme: HTTPS" } else { "" };
+        return Some(format!("{{httpGet: {{path: {path}, port: {port}{scheme}}}}}"));
+    }
+    if let Some(grpc) = probes().find_map(|probe| probe.grpc.as_ref()) {
+        let service = grpc.service.as_ref().filter(|service| !service.is_empty());
+        let service = service.map(|service| format!(", service: {}", json!(service))).unwrap_or_default();
+        return Some(format!("{{grpc: {{port: {}{service}}}}}", grpc.port));
     }
     let probed = probes().filter_map(|probe| Some(&probe.tcp_socket.as_ref()?.port)).chain(gets().map(|get| &get.port));
     let declared = containers(pod).flat_map(|container| container.ports.iter().flatten());

@@ -66,8 +66,11 @@ impl Patient<'_> {
         let key = keys::PodKey::Member.of(&self.election.name);
         for service in self.steered.clone() {
             let selected = selector(service).find(|(selected, _)| **selected == key).map(|(_, uid)| uid);
-            let is_there =
-                |uid| self.pods.iter().any(|pod| pod.metadata.uid.as_ref() == Some(uid) && verify::is_ready(pod));
+            let is_there = |uid| {
+                self.pods
+                    .iter()
+                    .any(|pod| pod.metadata.uid.as_ref() == Some(uid) && verify::is_ready(self.election, pod))
+            };
             if selected.is_some_and(|uid| !is_there(uid)) {
                 self.note(Severity::Problem, format!("Service {} selects no ready pod", service.name_any()), "");
             }

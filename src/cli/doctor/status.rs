@@ -66,6 +66,14 @@ impl Patient<'_> {
                 );
             }
             Some(Reason::NobodyPassesProbe) => self.note(Severity::Problem, said, remedy_for_probe(said)),
+            Some(Reason::LeaderUnwell) => self.note(
+                Severity::Problem,
+                said,
+                "Mend the pod, or have it replaced: kubectl zoocrat resume, or kubectl zoocrat step-down",
+            ),
+            Some(Reason::NobodyPassesCheck) => {
+                self.note(Severity::Problem, standing, "Mend one, or remove candidates.check to let any of them lead.")
+            }
             Some(Reason::UnmatchedLeader | Reason::AmbiguousLeader) => self.note(
                 Severity::Problem,
                 said,
@@ -86,8 +94,26 @@ impl Patient<'_> {
                 past.detail.as_deref().unwrap_or("The operator's log says how."),
             );
         }
+        self.check_successors();
         if let Some(refused) = &status.refused_request {
             self.note(Severity::Warning, format!("a step-down was refused: {}", refused.message), "");
+        }
+    }
+
+    fn check_successors(&mut self) {
+        let status = &self.election.status;
+        for member in &status.not_next {
+            let what = match member.reason.parse() {
+                Ok(Reason::FailsCheck) => "check",
+                Ok(Reason::FailsProbe) => "probe",
+                _ => continue,
+            };
+            let got = member.detail.as_deref().unwrap_or_default();
+            self.note(Severity::Warning, format!("pod {} fails the {what}: {got}", member.pod), "");
+        }
+        if status.next.is_none() && status.leader.is_some() && self.election.spec.candidates().check.is_some() {
+            let remedy = "A step-down is refused, and if the leader goes, nobody leads.";
+            self.note(Severity::Warning, "no other member passes the check", remedy);
         }
     }
 
@@ -118,6 +144,7 @@ fn remedy_for_unready(ready: &Condition) -> &'static str {
             "It is tried again until the PodDisruptionBudget allows it. Mend the other pods, or delete this one."
         }
         Some(Reason::CannotEvict) if ready.holds() => remedy_for_write(&ready.message),
+        Some(Reason::Paused | Reason::PausedUntil) => "When the work is done: kubectl zoocrat resume",
         _ => "",
     }
 }
@@ -130,11 +157,15 @@ fn remedy_for_probe(message: &str) -> &'static str {
     } else if got.starts_with(answer::NO_CONNECTION) {
         "Check that the pods listen on that port, and not only on 127.0.0.1."
     } else if got.starts_with(answer::NOT_HTTP) || (got.starts_with("400 ") && got.contains("HTTPS")) {
-        "That port speaks TLS, or no HTTP at all. Probe one that speaks plain HTTP, or use tcpSocket."
+        "That port speaks TLS, or no HTTP at all. Set scheme: HTTPS, or use grpc or tcpSocket."
+    } else if got.starts_with(answer::NOT_TLS) {
+        "That port speaks no TLS, or none that is version 1.2 or later. Remove scheme: HTTPS, or use tcpSocket."
+    } else if got.starts_with(answer::NOT_GRPC) {
+        "That port speaks no gRPC, or only with TLS. Use httpGet or tcpSocket."
     } else if got.starts_with('4') {
         "The pods answer, but not at that path. Give one that needs no login and that followers pass too."
     } else if got.starts_with('5') {
-        "The pods answer that they are unwell. Look at their logs."
+        "The pods answer that they are unwell. Look at their logs. If only a leader passes, set probe.leaderOnly."
     } else {
         "Compare the probe with the pods' ports."
     }

@@ -1,4 +1,4 @@
-//! Requests to pods: listener events and probes.
+//! Requests to pods: listener events, probes, and questions to those who may lead next.
 
 use std::{
     sync::Arc,
@@ -8,7 +8,7 @@ use std::{
 use k8s_openapi::{apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp};
 
 use super::pod::Pod;
-use crate::api::{Notice, Probe, Token};
+use crate::api::{Handler, Notice, Probe, Token};
 
 /// Posts a listener event. A reply other than 2xx is a refusal.
 #[derive(Clone, Debug)]
@@ -51,4 +51,21 @@ pub struct ProbeCall {
     /// A result counts in this term only.
     pub term: Token,
     pub began: Instant,
+}
+
+/// Asks a member whether it could lead.
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub pod: Arc<Pod>,
+    pub topic: Topic,
+    pub handler: Handler,
+    pub timeout: Duration,
+    pub began: Instant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    /// `candidates.check`.
+    Check,
+    Probe,
 }

@@ -10,11 +10,12 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
+    node::Nodes,
     pod::Pod,
     seat::Seat,
     service::{Service, Slice},
 };
-use crate::api::{Mode, Operator, Reason, Spec, Status, Uid, Version, ZkPath, keys::PodKey, template};
+use crate::api::{Mode, Operator, Pause, Reason, Spec, Status, Uid, Version, ZkPath, keys::PodKey, template};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
@@ -29,10 +30,11 @@ pub struct Facts {
     pub election: Arc<Election>,
     /// The pods that the election selects, has claimed, or has keys on.
     pub pods: Vec<Arc<Pod>>,
-    /// The Services that name the election in their label or selector, or have the name of its own.
+    /// The Services that name the election in their label or selector, or have the name of one of its own.
     pub services: Vec<Arc<Service>>,
     /// Those Services' EndpointSlices that Kubernetes did not make.
     pub slices: Vec<Arc<Slice>>,
+    pub nodes: Nodes,
     pub zookeeper: ZooKeeper,
     /// The elections in other namespaces that are on the same path by accident, as `namespace/name`.
     pub rivals: Vec<String>,
@@ -83,6 +85,7 @@ pub struct Election {
     pub step_down: Option<String>,
     pub successor: Option<String>,
     pub step_down_by: Option<String>,
+    pub paused: Option<String>,
     /// Why the spec cannot be used.
     pub invalid: Option<String>,
     /// It is invalid only for this version, which therefore leaves its leader, labels and Services as they are.
@@ -106,6 +109,24 @@ impl Election {
         // An election with a bad template is frozen, and seats nobody.
         template::participant_id(self.spec.id_template(), &pod.name, &self.namespace, &ip)
             .unwrap_or_else(|_| pod.name.clone())
+    }
+
+    /// A value that cannot be read pauses nothing, and is reported.
+    pub fn pause(&self) -> Pause {
+        self.paused.as_ref().and_then(|text| text.parse().ok()).unwrap_or_default()
+    }
+
+    /// Whether the pod is Ready, or what `candidates` accepts in place of that.
+    pub fn finds_ready(&self, pod: &Pod) -> bool {
+        let candidates = self.spec.candidates();
+        // A pod that lacks the container is judged as a whole, so that a mistyped name deposes nobody.
+        match (pod.container(candidates.container.as_deref()), candidates.requires_ready()) {
+            _ if pod.node_lost || pod.ip.is_none() => false,
+            (Some(container), true) => container.ready,
+            (Some(container), false) => container.running,
+            (None, true) => pod.ready,
+            (None, false) => pod.running,
+        }
     }
 
     pub fn selects(&self, pod: &Pod) -> bool {

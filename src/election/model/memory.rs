@@ -8,10 +8,11 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    call::{Briefing, ProbeCall, Reply},
+    answers::Answers,
+    call::{Briefing, ProbeCall, Question, Reply, Topic},
     facts::Now,
     outcome::{Fault, FaultKind, Outcome},
-    plan::{Ending, Plan},
+    plan::{Attempts, Ending, Plan},
     probes::Probes,
     step::{ApiStep, Lane, SeatStep, Step},
 };
@@ -43,10 +44,12 @@ pub struct Memory {
     pub(in crate::election) unanswered: Option<Ending>,
     /// Whether the queue had a foreign seat, if this replica has ever seen it.
     pub(in crate::election) saw_foreign_seats: Option<bool>,
-    /// ZooKeeper has answered since the step-down was asked for.
+    /// ZooKeeper has answered since a voluntary end of the term was first wanted.
     pub(in crate::election) confirmed: bool,
     /// The latest term that was seen to be over.
     pub(in crate::election) over: Option<Token>,
+    /// A foreign contender has led since this term.
+    pub(in crate::election) superseded: Option<Token>,
     /// The latest term that this replica has seen or claimed. A later one is another replica's work.
     known_term: Option<Token>,
     /// Until then a write that opens a Service may still land: one of ours had no answer, or another replica made it.
@@ -67,6 +70,8 @@ pub struct Memory {
     /// For each pod, the latest term whose `notLeader` it has answered.
     pub(in crate::election) heard_farewell: BTreeMap<Uid, Token>,
     pub(in crate::election) probes: Probes,
+    pub(in crate::election) answers: Answers,
+    pub(in crate::election) attempts: Vec<Attempts>,
     pub(in crate::election) inquiry: Inquiry,
     /// The status as it should be, and why it could not be stored.
     unstored: Option<Box<(Status, Fault)>>,
@@ -133,7 +138,12 @@ impl Memory {
         if plan.saw_queue {
             self.saw_foreign_seats = Some(plan.has_foreign_seats);
         }
-        self.confirmed &= plan.awaits_step_down;
+        self.confirmed &= plan.needs_confirmation;
+        self.answers.begin(&plan.choosing, now.instant);
+        self.attempts.clone_from(&plan.attempts);
+        if plan.foreign_contender_leads {
+            self.superseded = self.over;
+        }
         self.unstored.take_if(|_| plan.is_reported);
         let Inquiry { open_since, answered } = &mut self.inquiry;
         if plan.is_asking {
@@ -171,7 +181,11 @@ impl Memory {
         match (step, outcome) {
             (_, Outcome::Cancelled) => {}
             (Step::Probe(ProbeCall { pod, term, began, .. }), outcome) => {
+                self.answers.record(Topic::Probe, &pod.uid, *began, outcome.clone(), now.instant);
                 self.probes.record(*term, &pod.uid, *began, outcome, now.instant);
+            }
+            (Step::Ask(Question { pod, topic, began, .. }), outcome) => {
+                self.answers.record(*topic, &pod.uid, *began, outcome, now.instant);
             }
             (Step::Call(call), outcome) if call.notice.event == Event::NotLeader => {
                 self.bade_farewell = self.bade_farewell.max(call.notice.term);
@@ -226,7 +240,10 @@ impl Memory {
         let count = earlier.map_or(1, |setback| setback.count.saturating_add(1));
         let beside_plan = matches!(
             step,
-            Step::Call(_) | Step::Api(ApiStep::Report { .. } | ApiStep::Disown { .. } | ApiStep::Evict { .. })
+            Step::Call(_)
+                | Step::Api(
+                    ApiStep::Report { .. } | ApiStep::Disown { .. } | ApiStep::Adjust { .. } | ApiStep::Evict { .. }
+                )
         );
         let mut setback = Setback { beside_plan, fault, count, retry_at: now.instant };
         if !setback.is_free() {
@@ -263,12 +280,17 @@ impl Memory {
 
     /// Whether all that is in flight can be dropped, given a plan that is settled.
     pub fn is_at_rest(&self) -> bool {
-        self.busy_lanes().all(|lane| matches!(lane, Lane::Seats | Lane::Call(_) | Lane::Broadcast(_) | Lane::Probe(_)))
+        self.busy_lanes().all(|lane| {
+            matches!(lane, Lane::Seats | Lane::Call(_) | Lane::Broadcast(_) | Lane::Probe(_) | Lane::Ask(..))
+        })
     }
 
     pub fn is_failing(&self, step: &Step) -> bool {
         match step {
             Step::Probe(probe) => self.probes.is_failing(&probe.pod.uid),
+            Step::Ask(Question { pod, topic, .. }) => {
+                self.answers.of(*topic, &pod.uid).is_some_and(|it| it.fault().is_some())
+            }
             _ => self.fault(&step.purpose()).is_some(),
         }
     }

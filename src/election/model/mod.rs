@@ -1,8 +1,10 @@
 //! What goes into a decision and what comes out of it. No rule is here.
 
+mod answers;
 mod call;
 mod facts;
 mod memory;
+mod node;
 mod outcome;
 mod plan;
 mod pod;
@@ -11,9 +13,11 @@ pub mod seat;
 mod service;
 mod step;
 
+pub use answers::*;
 pub use call::*;
 pub use facts::*;
 pub use memory::*;
+pub use node::*;
 pub use outcome::*;
 pub use plan::*;
 pub use pod::*;

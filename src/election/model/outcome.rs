@@ -13,6 +13,8 @@ pub enum Outcome {
     Token(Token),
     /// A probe has passed, with an answer that its user should know of.
     Remark(String),
+    /// A check has passed, and its body is this integer.
+    Number(i128),
     /// A plan asked for that.
     Cancelled,
     Failed(Fault),
@@ -34,6 +36,12 @@ pub enum FaultKind {
     Refused,
     /// No answer. The write may have landed, or may still land.
     Unavailable,
+}
+
+impl Outcome {
+    pub fn fault(&self) -> Option<&Fault> {
+        if let Self::Failed(fault) = self { Some(fault) } else { None }
+    }
 }
 
 impl Fault {

@@ -4,7 +4,10 @@ use std::time::Instant;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::step::{Lane, Step};
+use super::{
+    answers::Choosing,
+    step::{Lane, Step},
+};
 use crate::api::{EndReason, Token, Uid};
 
 #[derive(Debug, Default)]
@@ -29,9 +32,12 @@ pub struct Plan {
     /// The stored status is as it should be.
     pub(in crate::election) is_reported: bool,
     pub(in crate::election) saw_queue: bool,
-    pub(in crate::election) awaits_step_down: bool,
+    pub(in crate::election) needs_confirmation: bool,
     pub(in crate::election) term: Option<Token>,
     pub(in crate::election) term_is_over: bool,
+    pub(in crate::election) foreign_contender_leads: bool,
+    pub(in crate::election) choosing: Choosing,
+    pub(in crate::election) attempts: Vec<Attempts>,
     pub(in crate::election) ending: Option<Ending>,
     /// The pods whose results still count. `None` leaves all as they are.
     pub(in crate::election) probed: Option<Vec<Uid>>,
@@ -45,8 +51,19 @@ pub struct Ending {
     pub reason: EndReason,
     pub detail: Option<String>,
     pub at: Timestamp,
-    /// The member that passed the probe which the leader failed.
-    pub successor: Option<Uid>,
+}
+
+/// Handovers in a row that the spec asked for, and that have not led to the leader that they were meant for.
+#[derive(Clone, Copy, Debug)]
+pub struct Attempts {
+    pub reason: EndReason,
+    pub count: usize,
+    /// The rank in `prefer` that a leader must have.
+    pub aim: usize,
+    /// The term that the latest ended, when, and under which spec.
+    pub token: Token,
+    pub at: Timestamp,
+    pub generation: i64,
 }
 
 impl Plan {

@@ -31,13 +31,65 @@ pub struct Pod {
     pub started: Timestamp,
     /// Its containers' named TCP ports.
     pub ports: Box<[(String, u16)]>,
+    pub node: Option<Box<str>>,
+    /// Init containers too, since a sidecar is one.
+    pub containers: Box<[Container]>,
     pub ready: bool,
+    /// All of its containers run, apart from init containers.
+    pub running: bool,
+    /// Kubernetes has given its node up, and what its containers last reported means nothing.
+    pub node_lost: bool,
     pub terminating: bool,
     /// The sum over its containers.
     pub restarts: i64,
+    pub revision: Option<Revision>,
+    pub deletion_cost: DeletionCost,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Container {
+    pub name: Box<str>,
+    pub ready: bool,
+    pub running: bool,
+    pub restarts: i32,
+}
+
+/// Which template of which Deployment, StatefulSet or DaemonSet a pod was made from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Revision {
+    pub workload: Tag,
+    pub template: Tag,
+}
+
+/// Whose value the annotation has.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum DeletionCost {
+    #[default]
+    Unset,
+    Leaders,
+    Others,
 }
 
 impl Pod {
+    pub fn container(&self, name: Option<&str>) -> Option<&Container> {
+        self.containers.iter().find(|container| Some(&*container.name) == name)
+    }
+
+    /// Of this container, or else of all.
+    pub fn restarts_of(&self, container: Option<&str>) -> i64 {
+        self.container(container).map_or(self.restarts, |container| container.restarts.into())
+    }
+
+    /// What goes with these keys of one election. Every write of keys makes it so.
+    pub fn deletion_cost_with(&self, election: &str, keys: &PodKeys) -> DeletionCost {
+        let leads = keys.leads() || self.election_keys.iter().any(|(other, keys)| other != election && keys.leads());
+        match self.deletion_cost {
+            DeletionCost::Others => DeletionCost::Others,
+            _ if leads => DeletionCost::Leaders,
+            _ => DeletionCost::Unset,
+        }
+    }
+
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
         self.ip.into_iter().chain(self.second_ip)
     }

@@ -28,7 +28,7 @@ impl Tag {
         Self::of_bytes(uid.0.as_bytes())
     }
 
-    fn of_bytes(bytes: &[u8]) -> Self {
+    pub fn of_bytes(bytes: &[u8]) -> Self {
         Self(Sha256::digest(bytes).iter().take(8).fold(0, |tag, byte| tag << 8 | u64::from(*byte)))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::api::{
     ServicePort, Uid, Version,
-    keys::{self, PodKey},
+    keys::{OwnService, PodKey},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,6 +29,8 @@ pub struct Service {
     pub dual_stack_by_default: bool,
     /// Its type is ExternalName, so its selector has no effect.
     pub external_name: bool,
+    /// It has `publishNotReadyAddresses`.
+    pub reaches_unready_pods: bool,
     /// The container ports that it sends TCP to by name.
     pub named_targets: Vec<String>,
     /// Present if an operator created it.
@@ -52,6 +54,8 @@ pub struct Shape {
     pub owner: Option<Uid>,
     pub cluster_ip_only: bool,
     pub ports: Vec<ServicePort>,
+    /// It was the operator that set `publishNotReadyAddresses`.
+    pub opened_to_unready_pods: bool,
 }
 
 impl Service {
@@ -66,7 +70,7 @@ impl Service {
 
     /// The elections among whose facts it belongs.
     pub fn elections(&self) -> impl Iterator<Item = &str> {
-        let named = keys::election_of_service(&self.name);
+        let named = OwnService::parse(&self.name).map(|(_, election)| election);
         let selected =
             self.selector.keys().filter_map(|key| PodKey::parse(key)).filter(|(kind, _)| *kind == PodKey::Member);
         self.election.as_deref().into_iter().chain(named).chain(selected.map(|(_, election)| election))

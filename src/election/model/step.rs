@@ -3,12 +3,12 @@
 use std::{sync::Arc, time::Instant};
 
 use super::{
-    call::{Call, ProbeCall},
+    call::{Call, ProbeCall, Question, Topic},
     facts::Election,
     pod::{Pod, PodKeys},
     service::Service,
 };
-use crate::api::{Event, Status, Token, Uid, keys};
+use crate::api::{Event, Status, Token, Uid, keys::OwnService};
 
 /// One request.
 #[derive(Clone, Debug)]
@@ -23,6 +23,7 @@ pub enum Step {
     Seats(SeatStep),
     Call(Box<Call>),
     Probe(ProbeCall),
+    Ask(Question),
 }
 
 /// A request to the API server about one object. A write is conditional on the version that the object has here.
@@ -49,6 +50,11 @@ pub enum ApiStep {
         pod: Arc<Pod>,
         keys: PodKeys,
     },
+    /// Corrects what no handover waits for: the label for the followers' Service, or the deletion cost.
+    Adjust {
+        pod: Arc<Pod>,
+        keys: PodKeys,
+    },
     /// Evicts an old leader, if its disruption budget allows.
     Evict {
         pod: Arc<Pod>,
@@ -71,12 +77,14 @@ pub enum ApiStep {
         status: Status,
     },
 
-    /// Creates the election's own Service. It selects nobody, since a create has no precondition and may land late.
+    /// The leader's selects nobody, since a create has no precondition and may land late.
     CreateService {
         election: Arc<Election>,
+        kind: OwnService,
     },
     ReshapeService {
         election: Arc<Election>,
+        kind: OwnService,
         service: Arc<Service>,
     },
     DeleteService {
@@ -153,6 +161,7 @@ pub enum Lane {
     Call(Uid),
     Broadcast(Uid),
     Probe(Uid),
+    Ask(Uid, Topic),
 }
 
 impl From<ApiStep> for Step {
@@ -176,6 +185,7 @@ impl Step {
             Self::Call(call) if call.notice.event == Event::StateChanged => Lane::Broadcast(call.pod.uid.clone()),
             Self::Call(call) => Lane::Call(call.pod.uid.clone()),
             Self::Probe(probe) => Lane::Probe(probe.pod.uid.clone()),
+            Self::Ask(question) => Lane::Ask(question.pod.uid.clone(), question.topic),
         }
     }
 
@@ -194,6 +204,8 @@ impl Step {
             }
             Self::Call(call) => format!("deliver {} to pod {}", call.notice.event.name(), call.pod.name),
             Self::Probe(probe) => format!("probe pod {}", probe.pod.name),
+            Self::Ask(Question { pod, topic: Topic::Probe, .. }) => format!("probe pod {}", pod.name),
+            Self::Ask(Question { pod, topic: Topic::Check, .. }) => format!("check pod {}", pod.name),
         }
     }
 }
@@ -202,11 +214,13 @@ impl ApiStep {
     fn lane(&self) -> Lane {
         match self {
             Self::FindPod { uid, .. } => Lane::Pod(uid.clone()),
-            Self::Release { pod, .. } | Self::Promote { pod, .. } | Self::Label { pod, .. } | Self::Evict { pod } => {
-                Lane::Pod(pod.uid.clone())
-            }
+            Self::Release { pod, .. }
+            | Self::Promote { pod, .. }
+            | Self::Label { pod, .. }
+            | Self::Adjust { pod, .. }
+            | Self::Evict { pod } => Lane::Pod(pod.uid.clone()),
             Self::Claim { .. } | Self::GiveUp { .. } | Self::Report { .. } => Lane::Status,
-            Self::CreateService { election } => Lane::Service(keys::service_name(&election.name)),
+            Self::CreateService { election, kind } => Lane::Service(kind.name(&election.name)),
             Self::ReshapeService { service, .. }
             | Self::DeleteService { service }
             | Self::Steer { service, .. }
@@ -222,12 +236,14 @@ impl ApiStep {
             Self::Release { pod, .. } => format!("release pod {}", pod.name),
             Self::Promote { pod, .. } => Self::promotion_of(pod),
             Self::Label { pod, .. } => Self::labelling_of(pod),
+            Self::Adjust { pod, .. } => format!("update pod {}", pod.name),
             Self::Evict { pod } => Self::eviction_of(pod),
             Self::AskForResets { service, .. } => format!("label Service {}", service.name),
             Self::Claim { .. } => "store the claim".to_owned(),
             Self::GiveUp { .. } => "withdraw the claim".to_owned(),
             Self::Report { .. } => "write the status".to_owned(),
-            Self::CreateService { .. } => "create the Service".to_owned(),
+            Self::CreateService { kind: OwnService::Leader, .. } => "create the Service".to_owned(),
+            Self::CreateService { kind: OwnService::Followers, .. } => "create the followers' Service".to_owned(),
             Self::ReshapeService { service, .. } | Self::Unsteer { service } => {
                 format!("update Service {}", service.name)
             }

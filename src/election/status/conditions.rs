@@ -2,7 +2,7 @@
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
-use super::{connections, leader_elected, problems, progress::Progress, verdict::Verdict};
+use super::{candidates, connections, leader_elected, pause, problems, progress::Progress, verdict::Verdict};
 use crate::{
     api::{self, Condition, Reason, Status, Truth, text::printable},
     election::{
@@ -15,7 +15,7 @@ use crate::{
 pub fn update(state: &State<'_>, progress: &Progress<'_>, status: &mut Status) {
     let (view, problem) = (state.view, problems::first(state, progress));
     let verdicts = [
-        (Condition::READY, ready(view, progress, problem.as_ref())),
+        (Condition::READY, ready(state, progress, problem.as_ref())),
         (Condition::LEADER_ELECTED, leader_elected::judge(state, status.leader.as_ref(), progress)),
         (Condition::CONNECTED, connected(view)),
         (
@@ -23,7 +23,7 @@ pub fn update(state: &State<'_>, progress: &Progress<'_>, status: &mut Status) {
             problem.map_or((false, Reason::NotStalled, String::new()), |it| (true, it.reason, it.message)),
         ),
     ];
-    for (kind, verdict) in verdicts {
+    for (kind, verdict) in verdicts.into_iter().chain(pause::judge(state).map(|paused| (Condition::PAUSED, paused))) {
         set_condition(view, status, kind, verdict);
     }
 }
@@ -45,8 +45,8 @@ pub fn announce_freeze(view: &View<'_>, status: &mut Status) {
     }
 }
 
-fn ready(view: &View<'_>, progress: &Progress<'_>, stalled: Option<&Problem>) -> Verdict {
-    let election = view.election;
+fn ready(state: &State<'_>, progress: &Progress<'_>, stalled: Option<&Problem>) -> Verdict {
+    let (view, election) = (state.view, state.view.election);
     let was_ready =
         election.status.holds(Condition::READY) && election.status.observed_generation == election.generation;
     if let Some(problem) = stalled {
@@ -56,13 +56,14 @@ fn ready(view: &View<'_>, progress: &Progress<'_>, stalled: Option<&Problem>) ->
     } else if view.is_cut_off() || (view.queue.is_none() && !was_ready) {
         (false, Reason::Disconnected, connected(view).2)
     } else if progress.wanted.is_empty() || was_ready {
-        running(view)
+        running(state)
     } else {
         (false, Reason::Progressing, "seats, labels and Services are being written".to_owned())
     }
 }
 
-fn running(view: &View<'_>) -> Verdict {
+fn running(state: &State<'_>) -> Verdict {
+    let view = state.view;
     if let Some((rival, more)) = view.facts.rivals.split_first() {
         let others = if more.is_empty() {
             format!("election {rival}")
@@ -82,6 +83,12 @@ fn running(view: &View<'_>) -> Verdict {
     }
     if let Some(gap) = connections::gap(view) {
         return (true, gap.reason, gap.message);
+    }
+    if let Some(paused @ (true, ..)) = pause::judge(state) {
+        return paused;
+    }
+    if let Some(doubt) = candidates::doubt(state) {
+        return (true, doubt.reason, doubt.message);
     }
     if let Some(granted) = view.facts.zookeeper.short_timeout.filter(|_| !view.observes()) {
         let message = format!(

@@ -36,10 +36,21 @@ pub fn announcements(old: &Status, new: &Status) -> Vec<Announcement> {
         let (reason, condition) = new.reason(kind).zip(new.condition(kind))?;
         (old.reason(kind) != Some(reason)).then_some((reason, condition))
     };
-    let unwell =
-        changed(Condition::READY).filter(|(reason, _)| !matches!(reason, Reason::Running | Reason::Progressing));
+    if let Some((reason, paused)) = changed(Condition::PAUSED).filter(|(reason, _)| *reason != Reason::InvalidPause) {
+        tell(false, reason, paused.message.clone());
+    }
+    let unwell = changed(Condition::READY).filter(|(reason, _)| {
+        !matches!(reason, Reason::Running | Reason::Progressing | Reason::Paused | Reason::PausedUntil)
+    });
     let unreachable = changed(Condition::LEADER_ELECTED).filter(|(reason, _)| {
-        matches!(reason, Reason::NobodyPassesProbe | Reason::UnmatchedLeader | Reason::AmbiguousLeader)
+        matches!(
+            reason,
+            Reason::NobodyPassesProbe
+                | Reason::NobodyPassesCheck
+                | Reason::LeaderUnwell
+                | Reason::UnmatchedLeader
+                | Reason::AmbiguousLeader
+        )
     });
     for (reason, condition) in unwell.into_iter().chain(unreachable) {
         tell(true, reason, condition.message.clone());

@@ -5,7 +5,7 @@ use crate::{
     api::{Condition, Leader, Reason, answer},
     election::{
         model::{Outcome, Pod, seat::Seat},
-        term::{State, Term, probe, rejoin_at, turns},
+        term::{Choice, State, Term, probe, rejoin_at, turns},
         view::{Mismatch, View},
     },
 };
@@ -26,7 +26,7 @@ fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>
     let view = state.view;
     if let Some(Leader { pod: Some(name), .. }) = leader {
         return match state.term.and_then(|term| term.serving(view)).filter(|_| progress.has_routed(view)) {
-            Some(pod) => our_leader(view, pod),
+            Some(pod) => kept_by_pause(view, pod).unwrap_or_else(|| our_leader(view, pod)),
             None => (false, Reason::HandingOver, format!("labels and Services do not agree on pod {name}")),
         };
     }
@@ -46,6 +46,18 @@ pub fn handing_over(pod: &str) -> Verdict {
     (false, Reason::HandingOver, format!("pod {pod} is next"))
 }
 
+/// For a leader that clients get nothing from.
+fn kept_by_pause(view: &View<'_>, pod: &Pod) -> Option<Verdict> {
+    let fault = probe::record(view, pod).and_then(|record| record.outcome.fault());
+    let ailment = match fault.filter(|_| probe::has_failed(view, pod)) {
+        _ if !view.is_paused() => return None,
+        _ if !view.election.finds_ready(pod) => "is not ready".to_owned(),
+        Some(fault) => format!("fails the probe ({})", fault.message),
+        None => return None,
+    };
+    Some((false, Reason::LeaderUnwell, format!("pod {} {ailment}, and stays because the election is paused", pod.name)))
+}
+
 /// The handover to this pod is done, as far as it can be.
 fn our_leader(view: &View<'_>, pod: &Pod) -> Verdict {
     let said = view.election.status.condition(Condition::LEADER_ELECTED);
@@ -56,8 +68,14 @@ fn our_leader(view: &View<'_>, pod: &Pod) -> Verdict {
         || (verdict == probe::Verdict::Doubtful && said.is_some_and(|said| said.is_for(Reason::NobodyPassesProbe)));
     match probe::record(view, pod).map(|record| &record.outcome) {
         Some(Outcome::Failed(fault)) if nobody_passes => {
+            let lacking = match (probe::is_leader_only(view), view.election.spec.candidates().check.is_some()) {
+                (false, false) => "passes it",
+                (false, true) => "passes it and the check",
+                (true, false) => "is seated",
+                (true, true) => "passes the check",
+            };
             let start =
-                format!("pod {} fails the probe, but is not deposed, because no other member passes it", pod.name);
+                format!("pod {} fails the probe, but is not deposed, because no other member {lacking}", pod.name);
             // The pod's own words may change with every probe, and would each time be a write.
             let message = said_since(&format!("{start}: {}", fault.message));
             (true, Reason::NobodyPassesProbe, message.unwrap_or_else(|| format!("{start}: {fault}")))
@@ -91,6 +109,10 @@ fn nobody(state: &State<'_>) -> Verdict {
         blocked()
     } else if state.term.is_some_and(|term| !term.is_over()) {
         because(Reason::HandingOver, "a handover is under way")
+    } else if state.choice == Choice::Nobody {
+        because(Reason::NobodyPassesCheck, "every eligible member fails candidates.check; status.notNext says how")
+    } else if matches!(state.choice, Choice::Open) && turns::next_start(view).is_none() {
+        because(Reason::HandingOver, "the next leader is being chosen")
     } else if let Some(at) = turns::next_start(view) {
         because(Reason::BetweenTurns, &format!("pod {} takes the next turn at {at:.0}", next.name))
     } else if let Some(at) = rejoin_at(view, state.term).filter(|_| seated.is_none()) {

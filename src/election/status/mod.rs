@@ -1,9 +1,12 @@
 //! What to tell people: the status, its conditions, and the Events that a change of them is worth.
 
+mod candidates;
 mod conditions;
 mod connections;
 mod events;
 mod leader_elected;
+mod next;
+mod pause;
 mod problems;
 mod progress;
 mod report;

@@ -1,10 +1,13 @@
 //! What only a person can put right. Each is a reason of the condition Stalled.
 
-use super::{connections, progress::Progress};
+use super::{candidates, connections, pause, progress::Progress};
 use crate::{
-    api::{Reason, WhenDisconnected, keys},
+    api::{
+        Reason, WhenDisconnected,
+        keys::{self, OwnService},
+    },
     election::{
-        model::{ApiStep, FaultKind, Lane, MAX_SESSION_BYTES, Problem, Service, Step},
+        model::{ApiStep, FaultKind, Lane, MAX_SESSION_BYTES, Pod, Problem, Service, Step},
         term::State,
         view::{Standing, View, standing},
     },
@@ -21,6 +24,9 @@ pub fn first(state: &State<'_>, progress: &Progress<'_>) -> Option<Problem> {
         .or_else(|| full_session(state))
         .or_else(|| conflict(view))
         .or_else(|| refused_handover(state, progress))
+        .or_else(|| lesser_conflict(view))
+        .or_else(|| pause::invalid(view))
+        .or_else(|| candidates::lack(view))
         .or_else(|| connections::lack(view))
 }
 
@@ -41,6 +47,7 @@ fn refused_handover(state: &State<'_>, progress: &Progress<'_>) -> Option<Proble
             pod.keys_of(&state.view.election.name).leads() || next.is_some_and(|next| next.uid == pod.uid)
         }
         Step::Api(ApiStep::ReshapeService { .. } | ApiStep::DeleteService { .. } | ApiStep::Unsteer { .. }) => false,
+        Step::Api(ApiStep::Adjust { .. } | ApiStep::CreateService { kind: OwnService::Followers, .. }) => false,
         step => matches!(step, Step::Api(_) | Step::ListPods),
     };
     let failure = progress.failures(state.view).find(|it| it.kind == FaultKind::Refused && is_needed(it.step))?;
@@ -96,7 +103,7 @@ pub fn conflict(view: &View<'_>) -> Option<Problem> {
 
 fn conflict_of(view: &View<'_>, service: &Service) -> Option<String> {
     let (election, name) = (view.election, &service.name);
-    if *name == keys::service_name(&election.name) && service.owned.is_none() && election.spec.service.is_some() {
+    if is_in_the_way(view, service, OwnService::Leader) {
         return Some(format!("Service {name} exists and was not made by zoocrat; delete it, or remove spec.service"));
     }
     match standing(&election.name, service) {
@@ -106,8 +113,43 @@ fn conflict_of(view: &View<'_>, service: &Service) -> Option<String> {
             keys::ELECTION
         )),
         Standing::Contested => Some(contested(service)),
-        Standing::Steered => stray_slice(view, service).or_else(|| missing_port(view, service)),
+        Standing::Steered => stray_slice(view, service).or_else(|| missing_port(view, service)).or_else(|| {
+            hides_unready_leader(view, service).filter(|_| labelled_leader(view).is_some_and(|leader| !leader.ready))
+        }),
     }
+}
+
+/// What is wrong with a Service though the leader gets its traffic, for now.
+fn lesser_conflict(view: &View<'_>) -> Option<Problem> {
+    let message = view.facts.services.iter().find_map(|service| match standing(&view.election.name, service) {
+        _ if is_in_the_way(view, service, OwnService::Followers) => Some(format!(
+            "Service {} exists and was not made by zoocrat; delete it, or remove spec.service.followers",
+            service.name
+        )),
+        Standing::Steered => hides_unready_leader(view, service),
+        _ => None,
+    })?;
+    Some(Problem { reason: Reason::ServiceConflict, message })
+}
+
+fn is_in_the_way(view: &View<'_>, service: &Service, own: OwnService) -> bool {
+    service.name == own.name(&view.election.name) && service.owned.is_none() && view.election.spec.wants(own)
+}
+
+fn hides_unready_leader(view: &View<'_>, service: &Service) -> Option<String> {
+    let may_be_unready = view.election.spec.candidates().admits_unready_pods();
+    (may_be_unready && service.owned.is_none() && !service.reaches_unready_pods).then(|| {
+        format!(
+            "Service {} reaches only a Ready pod, and with candidates.container or requireReady: false the leader need \
+             not be one; set publishNotReadyAddresses: true in its spec",
+            service.name
+        )
+    })
+}
+
+fn labelled_leader<'a>(view: &View<'a>) -> Option<&'a Pod> {
+    let claimed = view.pod(&view.election.status.claim.as_ref()?.pod_uid)?;
+    view.keys_of(claimed).leads().then_some(claimed)
 }
 
 fn stray_slice(view: &View<'_>, Service { name, .. }: &Service) -> Option<String> {
@@ -119,7 +161,7 @@ fn stray_slice(view: &View<'_>, Service { name, .. }: &Service) -> Option<String
 }
 
 fn missing_port(view: &View<'_>, service: &Service) -> Option<String> {
-    let leader = view.pod(&view.election.status.claim.as_ref()?.pod_uid).filter(|pod| view.keys_of(pod).leads())?;
+    let leader = labelled_leader(view)?;
     let port = service.named_targets.iter().find(|wanted| leader.ports.iter().all(|(name, _)| name != *wanted))?;
     Some(format!(
         "Service {} sends traffic to the port named {port}, which pod {} lacks; give a container port that name, or use a \

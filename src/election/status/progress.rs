@@ -1,8 +1,11 @@
 //! How far the operator has come with what it wants.
 
-use crate::election::{
-    model::{ApiStep, FaultKind, Step},
-    view::View,
+use crate::{
+    api::keys::OwnService,
+    election::{
+        model::{ApiStep, FaultKind, Step},
+        view::View,
+    },
 };
 
 pub struct Progress<'a> {
@@ -41,5 +44,5 @@ impl Progress<'_> {
 }
 
 fn routes(step: &Step) -> bool {
-    matches!(step, Step::Api(ApiStep::Steer { .. } | ApiStep::CreateService { .. }))
+    matches!(step, Step::Api(ApiStep::Steer { .. } | ApiStep::CreateService { kind: OwnService::Leader, .. }))
 }

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
-use super::{conditions, connections, progress::Progress};
+use super::{conditions, connections, next, progress::Progress};
 use crate::{
     api::{self, Cause, Claim, Leader, Operator, Participant, PastTerm, Status, Token},
     election::{
@@ -24,6 +24,10 @@ pub fn current(state: &State<'_>, wanted: &[Step]) -> Option<Status> {
     status.observed_generation = election.generation;
     status.path = view.facts.zookeeper.path.as_ref().map(ToString::to_string);
     status.leader = leader(view, term);
+    // Of a new leader there must be word at once. All else that depends on nodes would only be taken back.
+    if view.facts.nodes.are_awaited && status.leader == election.status.leader {
+        return None;
+    }
     status.refused_request = match request {
         // The successor can drop out after the leader has obeyed. That is no refusal.
         Request::Refused(refused) if !obeyed(term, refused) => Some(refused.clone()),
@@ -31,12 +35,22 @@ pub fn current(state: &State<'_>, wanted: &[Step]) -> Option<Status> {
     };
     if let Some((claim, term)) = status.claim.as_mut().zip(term.filter(Term::goes_on)) {
         term.seat(view).clone_into(&mut claim.seat);
+        recount_restarts(view, claim);
     }
     close_history(view, &mut status, term);
     describe_queue(view, &mut status);
+    next::describe(state, &mut status);
 
     conditions::update(state, &Progress { wanted }, &mut status);
     Some(signed(view, status))
+}
+
+/// After an edit of `candidates.container`, so that it applies to the running term and ends none.
+fn recount_restarts(view: &View<'_>, claim: &mut Claim) {
+    let container = &view.election.spec.candidates().container;
+    if let Some(pod) = view.pod(&claim.pod_uid).filter(|_| claim.container != *container) {
+        (claim.restarts, claim.container) = (pod.restarts_of(container.as_deref()), container.clone());
+    }
 }
 
 /// Names this release in a status that is written anyway, so that an upgrade changes none. Another's question is

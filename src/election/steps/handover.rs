@@ -19,15 +19,15 @@ use crate::{
     election::{
         model::{ApiStep, Fault, Lane, Pod, SeatStep, Step, seat::Seat},
         status,
-        term::{Request, Stage, State, Term, turns},
+        term::{Choice, Stage, State, Term, turns},
         view::View,
     },
 };
 
-/// Makes sure of ZooKeeper before a step-down. A connection that has just died still looks alive for seconds.
+/// Makes sure of ZooKeeper before a voluntary end of the term. A connection that has just died still looks alive for seconds.
 pub fn confirm(state: &State<'_>) -> Option<Step> {
     let view = state.view;
-    let is_due = matches!(state.request, Request::Unconfirmed) && !view.memory.confirmed;
+    let is_due = state.is_considering() && !view.memory.confirmed;
     (is_due && view.queue.is_some() && view.connection().is_up()).then(|| SeatStep::Confirm.into())
 }
 
@@ -69,11 +69,13 @@ pub fn claim(state: &State<'_>) -> Option<Step> {
         keys.set(PodKey::Ended, None::<Token>);
         return Some(ApiStep::Label { pod: pod.clone(), keys }.into());
     }
+    let container = view.election.spec.candidates().container.clone();
     let claim = Claim {
         pod: pod.name.clone(),
         pod_uid: pod.uid.clone(),
         seat: seat.name.clone(),
-        restarts: pod.restarts,
+        restarts: pod.restarts_of(container.as_deref()),
+        container,
         since: MicroTime(view.now.wall),
     };
     let status = status::with_claim(view, state.term, token, claim);
@@ -137,7 +139,8 @@ fn unopposed_head<'a>(state: &State<'a>) -> Option<(&'a Seat, &'a Arc<Pod>)> {
 /// The same, once a new term may begin for it.
 fn next_leader<'a>(state: &State<'a>) -> Option<(&'a Seat, &'a Arc<Pod>)> {
     let view = state.view;
-    if state.term.is_some_and(|term| !term.is_over()) || turns::next_start(view).is_some() {
+    let is_chosen = matches!(state.choice, Choice::Queue | Choice::Member(_));
+    if !is_chosen || state.term.is_some_and(|term| !term.is_over()) || turns::next_start(view).is_some() {
         return None;
     }
     // The member label comes first, so that moving a Service to the pod is the only write that endpoints wait for.

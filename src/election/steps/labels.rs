@@ -52,17 +52,39 @@ pub fn correct<'a>(state: &State<'a>, seating_fails: bool) -> Vec<Step> {
         }
         Some(Step::from(ApiStep::Label { pod: pod.clone(), keys }))
     };
+    let mut steps = first_few(view, pods.into_iter().filter_map(correct));
+    steps.extend(must_list.then_some(Step::ListPods));
+    steps
+}
+
+pub fn first_few(view: &View<'_>, writes: impl Iterator<Item = Step>) -> Vec<Step> {
     let mut count = 0;
     let fits = |step: &Step| {
         count += usize::from(!view.memory.is_failing(step));
         count <= MOST_WRITES
     };
-    pods.into_iter().filter_map(correct).take_while(fits).chain(must_list.then_some(Step::ListPods)).collect()
+    writes.take_while(fits).collect()
 }
 
-/// Whether a handover waits for this step. It does not for the labels of followers further back.
+/// Every write of a role sets the deletion cost too. This is for a leader of an earlier release, and for changes by hand.
+pub fn correct_deletion_costs(state: &State<'_>) -> Vec<Step> {
+    let view = state.view;
+    let correct = |pod: &Arc<Pod>| {
+        let keys = pod.keys_of(&view.election.name);
+        let is_wrong = pod.deletion_cost_with(&view.election.name, keys) != pod.deletion_cost;
+        is_wrong.then(|| ApiStep::Adjust { pod: pod.clone(), keys: keys.clone() }.into())
+    };
+    let is_at_rest = state.term.and_then(|term| term.serving(view)).is_some() && !state.is_considering();
+    view.facts.pods.iter().filter(|_| is_at_rest).filter_map(correct).collect()
+}
+
+/// Whether a handover is stuck if this step fails. It is not for a member's answer, or the labels of one further back.
 pub fn holds_up_handover(state: &State<'_>, step: &Step) -> bool {
-    let Step::Api(ApiStep::Label { pod, .. }) = step else { return true };
+    let pod = match step {
+        Step::Api(ApiStep::Label { pod, .. }) => pod,
+        Step::Ask(_) => return false,
+        _ => return true,
+    };
     let next = state.seating.as_ref().and_then(Seating::next_member);
     pod.keys_of(&state.view.election.name).leads() || next.is_some_and(|next| next.uid == pod.uid)
 }

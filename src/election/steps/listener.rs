@@ -7,7 +7,7 @@ use crate::{
     election::{
         model::{Briefing, Call, Lane, Pod, Step},
         status,
-        term::{Stage, State, Term, old_leaders},
+        term::{Stage, State, Term, listener, old_leaders},
         view::View,
     },
 };
@@ -29,7 +29,11 @@ pub fn tell_new_leader(state: &State<'_>) -> Option<Step> {
 
 /// `takeLeadership`, which nothing waits for.
 pub fn give_turn(state: &State<'_>) -> Option<Step> {
-    let Stage::Leading(pod) = state.term?.stage else { return None };
+    let Term { stage: Stage::Leading(pod), token, .. } = state.term? else { return None };
+    // A pause keeps a turn that has returned, and it must not run again.
+    if listener::reply(state.view, token).is_some() {
+        return None;
+    }
     about_term(state.view, pod, Event::TakeLeadership, None).filter(|_| state.view.election.spec.mode == Mode::Selector)
 }
 

@@ -1,11 +1,13 @@
 //! What to do. Each function gives the step that is wanted now, or nothing until the steps before it are done.
 
 pub mod connections;
+pub mod followers;
 pub mod handover;
 pub mod labels;
 pub mod listener;
 pub mod outline;
 pub mod probes;
+pub mod questions;
 pub mod releases;
 pub mod report;
 pub mod route;

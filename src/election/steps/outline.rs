@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{listener, services};
+use super::{listener, questions, services};
 use crate::election::{
     model::{Plan, Step},
-    term::{Request, State},
+    term::{Stage, State},
 };
 
 /// The wall clock can be set, so a long wait for it is checked this often.
@@ -20,7 +20,11 @@ pub fn outline(state: &State<'_>, wanted: &[Step]) -> Plan {
         finished: view.election.deleted && wanted.iter().all(|step| services::is_dispensable(view, step)),
         has_foreign_seats: view.has_foreign_seats(),
         saw_queue: view.queue.is_some(),
-        awaits_step_down: matches!(state.request, Request::Unconfirmed | Request::Granted(_)),
+        needs_confirmation: state.is_considering()
+            || state.term.is_some_and(|term| matches!(term.stage, Stage::Ending(..))),
+        foreign_contender_leads: state.foreign_contender_leads(),
+        choosing: questions::choosing(state),
+        attempts: state.attempts(),
         probed: Some(Vec::new()),
         cancel: listener::outdated_calls(state),
         term: state.term.map(|term| term.token),
@@ -31,6 +35,9 @@ pub fn outline(state: &State<'_>, wanted: &[Step]) -> Plan {
     };
     if let Some(at) = state.next_change() {
         plan.wake(now.instant + at.duration_since(now.wall).unsigned_abs().min(CLOCK_CHECK));
+    }
+    if let Some(at) = state.next_timeout() {
+        plan.wake(at);
     }
     if state.seating.as_ref().is_some_and(|seating| seating.left_standing > 0) {
         plan.wake(now.instant + ROOM_CHECK);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::election::{
     model::{Plan, Pod, ProbeCall, Step},
     term::{
-        Stage, State,
-        probe::{awaits_members, candidates, record},
+        Stage, State, Term,
+        probe::{self, awaits_members, candidates, record},
     },
 };
 
@@ -35,13 +35,18 @@ pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
 /// The leader, and from its first failure on its possible successors, so that one is known by its last.
 fn targets<'a>(state: &State<'a>) -> Vec<&'a Arc<Pod>> {
     let view = state.view;
-    match state.term.map(|term| term.stage) {
-        Some(Stage::Claimed(leader) | Stage::Leading(leader) | Stage::Ending(leader, _)) => {
-            let suspect = record(view, leader).is_some_and(|record| record.failures > 0);
-            [leader].into_iter().chain(candidates(view, leader).filter(|_| suspect)).collect()
+    let has_started = |term: &Term<'_>| probe::start(view, term.claim).is_none_or(|start| start <= view.now.wall);
+    let Some(term) = state.term.filter(has_started) else { return Vec::new() };
+    let is_leader_only = probe::is_leader_only(view);
+    match term.stage {
+        // It cannot pass until it knows that it leads.
+        Stage::Claimed(_) | Stage::Leading(_) if is_leader_only && term.serving(view).is_none() => Vec::new(),
+        Stage::Claimed(leader) | Stage::Leading(leader) | Stage::Ending(leader, _) => {
+            let needs_successor = probe::is_suspect(view, leader) && !is_leader_only;
+            [leader].into_iter().chain(candidates(view, leader).filter(|_| needs_successor)).collect()
         }
         // The handover stops waiting for `notLeader` if the pod turns out to be dead.
-        Some(Stage::Released(leader, _)) => vec![leader],
+        Stage::Released(leader, _) => vec![leader],
         _ => Vec::new(),
     }
 }

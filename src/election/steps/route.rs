@@ -8,7 +8,7 @@ use crate::{
     api::Uid,
     election::{
         model::Step,
-        term::{Stage, State, Term, turns},
+        term::{Choice, Stage, State, Term, turns},
         view::Place,
     },
 };
@@ -65,6 +65,7 @@ fn another_may_lead(state: &State<'_>) -> bool {
 fn our_pod_is_about_to_lead(state: &State<'_>) -> bool {
     let view = state.view;
     state.seating.as_ref().is_none_or(|seating| seating.next_member().is_some())
+        && state.choice != Choice::Nobody
         && !view.is_cut_off()
         && !view.election.deleted
         && turns::next_start(view).is_none()

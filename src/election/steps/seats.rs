@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{labels, services};
 use crate::election::{
     model::{NewSeat, Pod, Reseat, SeatStep, Step, seat},
-    term::{Seating, State},
+    term::{Choice, Seating, State},
     view::{Place, View},
 };
 
@@ -33,13 +33,15 @@ pub fn adopt(view: &View<'_>) -> Option<Step> {
 pub fn vacate(state: &State<'_>) -> Option<Step> {
     let seating = state.seating.as_ref().filter(|seating| seating.vacates)?;
     // With nobody behind the first seat, join before leaving: only a seat that exists is sure to be next, and that
-    // spares the Services a gap.
-    if seating.heir.is_none() && !seating.joining.is_empty() {
+    // spares the Services a gap. A successor that has no seat yet needs the same.
+    if (seating.heir.is_none() || state.choice == Choice::Unseated) && !seating.joining.is_empty() {
         let room = state.view.facts.zookeeper.room;
         let join = new_seats(state.view, seating, room.max(1));
         return if_connected(state.view, Reseat { join, overdraws: room == 0, ..Reseat::default() });
     }
-    let may_vacate = labels::no_other_leader(state) && (!seating.hands_over_to_others() || services::are_closed(state));
+    let may_vacate = state.choice != Choice::Open
+        && labels::no_other_leader(state)
+        && (!seating.hands_over_to_others() || services::are_closed(state));
     may_vacate.then(|| rearrange(state.view, seating)).flatten()
 }
 

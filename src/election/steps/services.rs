@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::route::Route;
 use crate::{
-    api::{ServicePort, keys},
+    api::{
+        ServicePort,
+        keys::{self, OwnService, PodKey},
+    },
     election::{
         model::{ApiStep, Election, Service, Shape, Step},
         term::State,
@@ -83,29 +86,43 @@ pub fn close_orphans(election: &str, services: &[Arc<Service>]) -> impl Iterator
     services.iter().filter(open).map(let_go)
 }
 
-/// The write that makes the election's own Service match `spec.service`.
-pub fn provide(view: &View<'_>) -> Option<Step> {
+/// The writes that make the election's own Services match `spec.service`.
+pub fn provide(view: &View<'_>) -> Vec<Step> {
     let election = view.election;
-    if election.deleted || election.invalid.is_some() {
-        return None;
-    }
-    let name = keys::service_name(&election.name);
-    let Some(service) = view.facts.services.iter().find(|service| service.name == name) else {
-        return election
-            .spec
-            .service
-            .is_some()
-            .then(|| Step::Api(ApiStep::CreateService { election: election.clone() }));
-    };
-    let shape = service.owned.as_ref().filter(|_| !service.terminating)?;
-    match wanted_shape(election) {
-        None => Some(Step::Api(ApiStep::DeleteService { service: service.clone() })),
-        Some(wanted) if wanted == *shape && service.election.as_ref() == Some(&election.name) => None,
-        Some(_) => Some(Step::Api(ApiStep::ReshapeService { election: election.clone(), service: service.clone() })),
-    }
+    let kinds = OwnService::ALL.into_iter().filter(|_| !election.deleted && election.invalid.is_none());
+    kinds.filter_map(|kind| provide_one(view, kind)).map(Step::from).collect()
 }
 
-fn wanted_shape(election: &Election) -> Option<Shape> {
-    let ports = election.spec.service.as_ref()?.ports.iter().map(ServicePort::defaulted).collect();
-    Some(Shape { owner: Some(election.uid.clone()), cluster_ip_only: true, ports })
+fn provide_one(view: &View<'_>, kind: OwnService) -> Option<ApiStep> {
+    let (election, name) = (view.election, kind.name(&view.election.name));
+    let is_wanted = election.spec.wants(kind);
+    let Some(service) = view.facts.services.iter().find(|service| service.name == name) else {
+        return is_wanted.then(|| ApiStep::CreateService { election: election.clone(), kind });
+    };
+    let shape = service.owned.as_ref().filter(|_| !service.terminating)?;
+    if !is_wanted {
+        return Some(ApiStep::DeleteService { service: service.clone() });
+    }
+    let is_right = has_shape(election, service, shape)
+        && match kind {
+            OwnService::Leader => service.election.as_ref() == Some(&election.name),
+            OwnService::Followers => {
+                service.selector == [(PodKey::Follower.of(&election.name), keys::TRUE.to_owned())].into()
+            }
+        };
+    (!is_right).then(|| ApiStep::ReshapeService { election: election.clone(), kind, service: service.clone() })
+}
+
+fn has_shape(election: &Election, service: &Service, shape: &Shape) -> bool {
+    let ports = election.spec.service.iter().flat_map(|wanted| &wanted.ports).map(ServicePort::defaulted);
+    // If somebody else has set publishNotReadyAddresses, it stays.
+    let reaches_the_right_pods = if election.spec.candidates().admits_unready_pods() {
+        service.reaches_unready_pods
+    } else {
+        !shape.opened_to_unready_pods
+    };
+    shape.owner.as_ref() == Some(&election.uid)
+        && shape.cluster_ip_only
+        && ports.eq(shape.ports.iter().cloned())
+        && reaches_the_right_pods
 }

@@ -1,12 +1,13 @@
 //! Why a term ends. The causes are in the order of their precedence.
 //!
 //! Those that also keep a pod from having a seat come from `view/eligibility.rs`, and the listener's from `listener.rs`.
+//! A return and a cordon are in `relocation.rs`.
 //! One that time alone brings about must also be in `State::next_change`, or nothing wakes the election for it.
 
 use super::{
     listener,
     probe::{self, Verdict},
-    step_down::Request,
+    request::Request,
     turns,
 };
 use crate::{
@@ -19,14 +20,44 @@ use crate::{
 
 /// A cause that lies with the pod or with its user, and so costs the pod its place in the queue.
 pub fn own_cause(view: &View<'_>, request: &Request<'_>, token: Token, claim: &Claim, pod: &Pod) -> Option<EndReason> {
-    let is_time_up = turns::deadline(view, claim).is_some_and(|at| at <= view.now.wall);
+    let steps_down = matches!(request, Request::Granted(_)).then_some(EndReason::SteppedDown);
+    // A pause keeps a leader. It does not wait for a pod that has yet to become one.
+    let has_led = pod.keys_of(&view.election.name).token(PodKey::Term) == Some(token);
+    if view.is_paused() && has_led && listener::is_welcomed(view, token, claim) {
+        return loss(view, pod).or(steps_down);
+    }
+    unfitness(view, claim, pod).or(steps_down).or_else(|| failure(view, token, claim, pod))
+}
+
+/// What would end the term if nobody asked for that, and there were no pause.
+pub fn pods_cause(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod) -> Option<EndReason> {
+    unfitness(view, claim, pod).or_else(|| failure(view, token, claim, pod))
+}
+
+fn unfitness(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
     // A restarted container has forgotten that it led, though its pod may never have been seen unready.
-    ((pod.restarts > claim.restarts).then_some(EndReason::ContainerRestarted))
-        .or_else(|| ineligibility(view.election, pod))
-        .or_else(|| matches!(request, Request::Granted(_)).then_some(EndReason::SteppedDown))
-        .or_else(|| (probe::judge(view, pod) == Verdict::Depose).then_some(EndReason::ProbeFailed))
+    let has_restarted = pod.restarts_of(claim.container.as_deref()) > claim.restarts;
+    has_restarted.then_some(EndReason::ContainerRestarted).or_else(|| ineligibility(view.election, pod))
+}
+
+fn failure(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod) -> Option<EndReason> {
+    let is_time_up = turns::deadline(view, claim).is_some_and(|at| at <= view.now.wall);
+    ((probe::judge(view, pod) == Verdict::Depose).then_some(EndReason::ProbeFailed))
         .or_else(|| listener::verdict(view, token))
         .or_else(|| is_time_up.then_some(EndReason::TimeUp))
+}
+
+/// What no pause holds back. A pod with no IP has finished, and never runs again.
+fn loss(view: &View<'_>, pod: &Pod) -> Option<EndReason> {
+    let is_retired = !view.observes() && pod.keys_of(&view.election.name).has(PodKey::Retired);
+    [
+        (view.election.deleted, EndReason::ElectionDeleted),
+        (pod.terminating, EndReason::PodDeleted),
+        (is_retired, EndReason::Retired),
+        (pod.ip.is_none(), EndReason::PodNotReady),
+    ]
+    .into_iter()
+    .find_map(|(applies, reason)| applies.then_some(reason))
 }
 
 /// A cause that lies with ZooKeeper. It counts only if there is no other, since a latch's pod keeps its place after it.
@@ -64,6 +95,7 @@ pub fn detail(view: &View<'_>, token: Token, pod: &Pod, reason: EndReason) -> Op
                 None => "asked by annotation".to_owned(),
             }
         }
+        EndReason::NodeCordoned => format!("node {}", pod.node.as_ref()?),
         EndReason::Retired => format!("retired: {}", pod.keys_of(&view.election.name).get(PodKey::Retired)?),
         EndReason::Disconnected => view.facts.zookeeper.problem.as_ref()?.message.clone(),
         _ => return None,

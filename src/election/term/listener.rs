@@ -8,7 +8,7 @@ use crate::{
     },
 };
 
-fn reply<'a>(view: &View<'a>, token: Token) -> Option<&'a Reply> {
+pub fn reply<'a>(view: &View<'a>, token: Token) -> Option<&'a Reply> {
     view.memory.welcomed.as_ref().filter(|(term, _)| *term == token).map(|(_, reply)| reply)
 }
 

@@ -2,9 +2,18 @@
 
 use std::sync::Arc;
 
-use crate::election::{
-    model::{Pod, ProbeRecord},
-    view::View,
+use k8s_openapi::jiff::Timestamp;
+
+use super::turns;
+use crate::{
+    api::{
+        Claim, EndReason,
+        keys::{OwnService, PodKey},
+    },
+    election::{
+        model::{FaultKind, Pod, ProbeRecord, Topic},
+        view::View,
+    },
 };
 
 /// The most members that are probed as successors: the first in the queue.
@@ -29,6 +38,44 @@ pub fn passes(view: &View<'_>, pod: &Pod) -> bool {
     record(view, pod).is_some_and(|record| record.passing_since.is_some())
 }
 
+pub fn is_leader_only(view: &View<'_>) -> bool {
+    view.election.spec.probe.as_ref().is_some_and(|probe| probe.leader_only)
+}
+
+/// When the claimed pod is first probed.
+pub fn start(view: &View<'_>, claim: &Claim) -> Option<Timestamp> {
+    let delay = view.election.spec.probe.as_ref()?.initial_delay();
+    (!delay.is_zero()).then(|| turns::after(claim.since.0, delay))
+}
+
+/// Whether the leader's latest probe has failed.
+pub fn is_suspect(view: &View<'_>, leader: &Pod) -> bool {
+    record(view, leader).is_some_and(|record| record.failures > 0)
+}
+
+/// Whether it is no use to wait for a released pod's `notLeader`. With `leaderOnly`, it fails by obeying that.
+pub fn seems_dead(view: &View<'_>, pod: &Pod) -> bool {
+    let fault = record(view, pod).and_then(|record| record.outcome.fault());
+    has_failed(view, pod) && (!is_leader_only(view) || fault.is_some_and(|fault| fault.kind == FaultKind::Unavailable))
+}
+
+/// Whether the pod was deposed for failing the probe, and must pass it before it serves as a follower. With `leaderOnly`
+/// it cannot, and any answer will do.
+pub fn is_on_probation(view: &View<'_>, pod: &Pod) -> bool {
+    let (election, keys) = (view.election, pod.keys_of(&view.election.name));
+    let own_term = || election.status.history.iter().find(|past| Some(past.term) == keys.token(PodKey::Ended));
+    let has_recovered = view
+        .memory
+        .answers
+        .of(Topic::Probe, &pod.uid)
+        .is_some_and(|answer| answer.fault().is_none() || (is_leader_only(view) && !answer.is_silence()));
+    election.spec.wants(OwnService::Followers)
+        && election.spec.probe.is_some()
+        && !keys.has(PodKey::Follower)
+        && own_term().is_some_and(|past| past.reason == EndReason::ProbeFailed)
+        && !has_recovered
+}
+
 /// Whether the pod has failed the probe often enough.
 pub fn has_failed(view: &View<'_>, pod: &Pod) -> bool {
     record(view, pod).zip(threshold(view)).is_some_and(|(record, threshold)| record.failures >= threshold)
@@ -41,7 +88,12 @@ fn threshold(view: &View<'_>) -> Option<u32> {
 /// The members that could take over from the leader, in queue order.
 pub fn candidates<'a>(view: &View<'a>, leader: &Pod) -> impl Iterator<Item = &'a Arc<Pod>> {
     let seated = view.places().iter().filter_map(|place| place.pod);
-    seated.filter(move |pod| pod.uid != leader.uid && view.is_eligible(pod)).take(CANDIDATES)
+    // Members that fail the check would give way to a foreign contender. With none, nobody would lead.
+    let minds_check = view.election.spec.candidates().check.is_some() && !view.foreign_contender_waits();
+    let fails_check = move |pod: &Pod| {
+        minds_check && view.memory.answers.of(Topic::Check, &pod.uid).is_some_and(|answer| answer.fault().is_some())
+    };
+    seated.filter(move |pod| pod.uid != leader.uid && view.is_eligible(pod) && !fails_check(pod)).take(CANDIDATES)
 }
 
 /// Whether to put off the probe that could depose the leader. It does that only if it begins after a member has passed,
@@ -49,6 +101,7 @@ pub fn candidates<'a>(view: &View<'a>, leader: &Pod) -> impl Iterator<Item = &'a
 pub fn awaits_members(view: &View<'_>, leader: &Pod) -> bool {
     let failures = record(view, leader).map_or(0, |record| record.failures);
     failures > 0
+        && !is_leader_only(view)
         && threshold(view).is_some_and(|threshold| failures.saturating_add(1) >= threshold)
         && !candidates(view, leader).any(|pod| passes(view, pod))
         && (view.is_reading() || candidates(view, leader).any(|pod| record(view, pod).is_none()))
@@ -58,6 +111,10 @@ pub fn judge(view: &View<'_>, leader: &Pod) -> Verdict {
     let Some(failing) = record(view, leader).filter(|_| has_failed(view, leader)) else { return Verdict::Fine };
     if view.queue.is_none() || !view.connection().is_up() {
         return Verdict::Doubtful;
+    }
+    if is_leader_only(view) {
+        let another_waits = candidates(view, leader).next().is_some() || view.foreign_contender_waits();
+        return if another_waits { Verdict::Depose } else { Verdict::NobodyPasses };
     }
     for candidate in candidates(view, leader) {
         // The leader must have failed *after* the member passed. When the operator's own network comes back, the

@@ -1,4 +1,4 @@
-//! The pause after terms that fail or end at once, so that a broken listener does not spin the election.
+//! The pause after terms that fail or end at once, so that a broken listener or probe does not spin the election.
 
 use std::time::Duration;
 
@@ -12,6 +12,8 @@ use crate::{
 
 /// A turn shorter than this has ended at once.
 const BRIEF: SignedDuration = SignedDuration::from_secs(1);
+/// A leader that passes the probe for this long has shown that it can.
+const PROVEN: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
@@ -23,17 +25,42 @@ pub fn rejoin_at(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
     if turns::settings(view).is_some_and(|turns| !turns.auto_requeue || turns.interval_seconds.is_some()) {
         return None;
     }
+    let streak = futile_terms(view, term);
+    // One leader that hangs is no pattern.
+    let latest = streak.first().filter(|latest| streak.len() > 1 || latest.reason != EndReason::ProbeFailed)?;
+    let pause = backoff(FIRST_PAUSE, LONGEST_PAUSE, streak.len().try_into().unwrap_or(u32::MAX));
+    Some(turns::after(latest.to.0, pause)).filter(|at| *at > view.now.wall)
+}
+
+/// The latest terms, newest first, as far as each has failed or ended at once.
+pub fn futile_terms(view: &View<'_>, term: Option<Term<'_>>) -> Vec<PastTerm> {
     let history = &view.election.status.history;
     let latest = term.and_then(|term| term.past(view)).filter(|past| history.first() != Some(past));
-    let futile = |past: &&PastTerm| match past.reason {
+    latest.iter().chain(history).take_while(|past| is_futile(view, past)).cloned().collect()
+}
+
+pub fn is_futile(view: &View<'_>, past: &PastTerm) -> bool {
+    match past.reason {
         EndReason::ListenerFailed | EndReason::TurnFinished | EndReason::TurnFailed
             if turns::settings(view).is_some() =>
         {
             past.to.0.duration_since(past.from.0) < BRIEF
         }
+        EndReason::ProbeFailed => proven_at(view, past.from.0).is_some_and(|proven| past.to.0 < proven),
         reason => reason == EndReason::ListenerFailed,
-    };
-    let streak: Vec<&PastTerm> = latest.iter().chain(history).take_while(futile).collect();
-    let pause = backoff(FIRST_PAUSE, LONGEST_PAUSE, streak.len().try_into().unwrap_or(u32::MAX));
-    Some(turns::after(streak.first()?.to.0, pause)).filter(|at| *at > view.now.wall)
+    }
+}
+
+/// How many terms in a row the probe has cut short, if several, and until when that is worth reporting.
+pub fn probe_streak(view: &View<'_>, term: Option<Term<'_>>) -> Option<(usize, Timestamp)> {
+    let streak = futile_terms(view, term);
+    let count = streak.iter().take_while(|past| past.reason == EndReason::ProbeFailed).count();
+    Some((count, proven_at(view, streak.first()?.to.0)?)).filter(|(count, until)| *count > 1 && *until > view.now.wall)
+}
+
+/// When a term that began then has outlasted the probe's first chance to end it, by a margin.
+fn proven_at(view: &View<'_>, began: Timestamp) -> Option<Timestamp> {
+    let probe = view.election.spec.probe.as_ref()?;
+    let to_fail = probe.period().max(probe.timeout()).saturating_mul(probe.failure_threshold.unsigned_abs());
+    Some(turns::after(began, probe.initial_delay() + to_fail + PROVEN))
 }

@@ -4,8 +4,9 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     rejoin::rejoin_at,
+    request::Request,
     stage::{Stage, Term},
-    step_down::Request,
+    successor::Choice,
 };
 use crate::{
     api::{Cause, Mode, keys::PodKey},
@@ -38,16 +39,15 @@ pub struct Seating<'a> {
 
 impl<'a> Seating<'a> {
     /// `None` while the queue is not known.
-    pub fn of(view: &View<'a>, term: Option<Term<'a>>, request: &Request<'a>, successor: Option<&Pod>) -> Option<Self> {
+    pub fn of(view: &View<'a>, term: Option<Term<'a>>, spent: bool, choice: Choice<'a>) -> Option<Self> {
         let places = view.queue.as_ref()?;
         if view.observes() {
             return Some(Self::observed(view, term));
         }
-        let spent = term.is_some_and(|term| is_spent(view, term, request));
         let has_its_seat = term.is_some_and(|term| places.iter().any(|place| place.seat.name == term.seat(view)));
         let is_kept = places.is_empty() && term.is_some_and(|term| term.goes_on());
         let mut seating = Self::default();
-        seating.sort_out_seats(view, term, spent, successor.filter(|_| spent && has_its_seat));
+        seating.sort_out_seats(view, term, spent, choice);
         // After ZooKeeper lost its data, a new seat can get the claimed seat's very name and pass for it. So nobody
         // joins until that term is over, which also lets the last leader join first, unless the term is to go on.
         if has_its_seat || is_kept || term.is_none_or(|term| term.is_over()) {
@@ -65,18 +65,23 @@ impl<'a> Seating<'a> {
     }
 
     /// Decides which seats stay and which leave.
-    fn sort_out_seats(&mut self, view: &View<'a>, term: Option<Term<'a>>, spent: bool, mut successor: Option<&Pod>) {
+    fn sort_out_seats(&mut self, view: &View<'a>, term: Option<Term<'a>>, spent: bool, choice: Choice<'a>) {
+        let mut is_in_the_way = matches!(choice, Choice::Member(_) | Choice::Foreign);
         let running = term.is_some_and(|term| !term.is_over());
         for (position, place) in view.places().iter().enumerate() {
-            // From the successor's own seat on, nobody is in its way.
-            successor = successor.filter(|successor| place.pod.is_none_or(|pod| pod.uid != successor.uid));
             let claimed = term.is_some_and(|term| term.seat(view) == place.seat.name);
+            is_in_the_way &= match choice {
+                Choice::Member(chosen) => (claimed && spent) || place.pod.is_none_or(|pod| pod.uid != chosen.uid),
+                _ => place.ours,
+            };
             let member = place.pod.filter(|pod| view.is_eligible(pod) && !self.seated.contains(&pod.tag));
             let stays = match member {
                 _ if !place.ours || (claimed && running) => true,
-                Some(_) if claimed => !spent,
-                Some(pod) if position == 0 && view.cannot_be_labelled(pod) && view.another_could_lead() => false,
-                Some(pod) if successor.is_some() => {
+                Some(_) if claimed && spent => false,
+                Some(pod) if position == 0 && !claimed && view.cannot_be_labelled(pod) && view.another_could_lead() => {
+                    false
+                }
+                Some(pod) if is_in_the_way => {
                     self.overtaken.push(pod.tag);
                     false
                 }
@@ -102,7 +107,7 @@ impl<'a> Seating<'a> {
         let mut joining: Vec<&Arc<Pod>> = unseated.filter(|pod| !must_pause(pod)).collect();
         joining.sort_by_cached_key(|&pod| {
             let precedence = match term.filter(|term| term.claim.pod_uid == pod.uid) {
-                Some(_) if spent => Precedence::HasJustLed,
+                Some(_) if spent || self.overtaken.contains(&pod.tag) => Precedence::HasJustLed,
                 Some(_) => Precedence::WasInterrupted,
                 None => self.former_position(view, pod).map_or(Precedence::IsNew, Precedence::SatAt),
             };
@@ -161,7 +166,7 @@ enum Precedence {
 
 /// Whether the term has used up the pod's place. As in Curator, a latch keeps it if only ZooKeeper's trouble ended the
 /// term, and an interrupted selector does not.
-fn is_spent(view: &View<'_>, term: Term<'_>, request: &Request<'_>) -> bool {
+pub fn is_spent(view: &View<'_>, term: Term<'_>, request: &Request<'_>) -> bool {
     let interrupted = matches!(term.stage, Stage::Over(reason, _) if reason.cause() == Cause::ZooKeeper);
     term.is_over()
         && (!interrupted || view.election.spec.mode == Mode::Selector || matches!(request, Request::Granted(_)))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 
-use super::{ending, listener, probe, step_down::Request, turns};
+use super::{ending, listener, probe, request::Request, turns};
 use crate::{
     api::{Cause, Claim, EndReason, PastTerm, Token, keys::PodKey},
     election::{
@@ -49,6 +49,19 @@ impl<'a> Term<'a> {
 
     pub fn is_released(&self) -> bool {
         matches!(self.stage, Stage::Released(..) | Stage::Over(..))
+    }
+
+    pub fn end_reason(self) -> Option<EndReason> {
+        match self.stage {
+            Stage::Ending(_, reason) | Stage::Released(_, reason) | Stage::Over(reason, _) => Some(reason),
+            Stage::Unseen | Stage::Claimed(_) | Stage::Leading(_) => None,
+        }
+    }
+
+    /// Whether a foreign contender has led since, so that how it ended no longer bears on who is next.
+    pub fn is_superseded(&self, view: &View<'_>) -> bool {
+        let is_reported = view.election.status.leader.as_ref().is_some_and(|leader| leader.pod.is_none());
+        is_reported || view.memory.superseded == Some(self.token)
     }
 
     /// The leader, once it has its label and has been told: from then on Services may point at it.
@@ -116,7 +129,7 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
         let reason = remembered.map(|ending| ending.reason).or(presumed).unwrap_or(EndReason::Unknown);
         // Once the term is over it stays so, though the probe's results are forgotten.
         let awaited =
-            reason != EndReason::ProbeFailed && !probe::has_failed(view, pod) && view.memory.over != Some(token);
+            reason != EndReason::ProbeFailed && !probe::seems_dead(view, pod) && view.memory.over != Some(token);
         return if awaited && listener::owes_farewell(view, pod, token, reason) {
             Stage::Released(pod, reason)
         } else {

@@ -1,24 +1,34 @@
 //! All that is settled before any step is chosen.
 
+use std::time::Instant;
+
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    old_leaders,
-    rejoin::rejoin_at,
-    seating::Seating,
+    old_leaders, probe,
+    rejoin::{self, rejoin_at},
+    relocation::{self, Move, Relocation},
+    request::Request,
+    seating::{self, Seating},
+    shortlist::{Circumstances, Shortlist},
     stage::{Stage, Term, remembered},
-    step_down::{self, Request},
-    successor::{self, Successor},
+    step_down,
+    successor::{self, Choice},
     turns,
 };
-use crate::election::{model::Ending, view::View};
+use crate::election::{
+    model::{Attempts, Ending},
+    view::View,
+};
 
 pub struct State<'a> {
     pub view: &'a View<'a>,
     pub request: Request<'a>,
     /// `None` before the first.
     pub term: Option<Term<'a>>,
-    successor: Successor<'a>,
+    pub shortlist: Shortlist<'a>,
+    pub relocation: Relocation<'a>,
+    pub choice: Choice<'a>,
     /// `None` while the queue is not known. Also for a deleted election: its seats are removed once all the rest is
     /// done, so that it never waits for ZooKeeper.
     pub seating: Option<Seating<'a>>,
@@ -28,10 +38,64 @@ impl<'a> State<'a> {
     pub fn of(view: &'a View<'a>) -> Self {
         let request = step_down::judge(view);
         let term = Term::of(view, &request);
-        let successor = term.map(|term| successor::choose(view, term, &request)).unwrap_or_default();
-        let seating =
-            Seating::of(view, term, &request, successor.pod.map(AsRef::as_ref)).filter(|_| !view.election.deleted);
-        Self { view, request, term, successor, seating }
+        let is_spent = term.is_some_and(|term| seating::is_spent(view, term, &request));
+        let seating = Seating::of(view, term, is_spent, Choice::Queue).filter(|_| !view.election.deleted);
+
+        let named = step_down::named_successor(view, &request);
+        let shortlist = seating.as_ref().map_or_else(Shortlist::default, |Seating { joining, .. }| {
+            Shortlist::of(view, &Circumstances { term, is_spent, joining, named })
+        });
+        let choice = successor::choose(view, term, &shortlist, named.map(AsRef::as_ref));
+        let seating = match choice {
+            Choice::Member(_) | Choice::Foreign => Seating::of(view, term, is_spent, choice),
+            _ => seating,
+        };
+        let relocation = Relocation::of(view, term, &shortlist);
+        Self { view, request, term, shortlist, relocation, choice, seating }.with_voluntary_ending()
+    }
+
+    /// Ends a term that could go on, once ZooKeeper and the members have shown that somebody can follow.
+    fn with_voluntary_ending(mut self) -> Self {
+        let view = self.view;
+        if let Request::Unconfirmed(named) = self.request {
+            self.request = step_down::review(view, &self.shortlist, named);
+            self.term = Term::of(view, &self.request);
+        } else if let (Move::Wanted(reason, _), Some(term)) = (self.relocation.next, &mut self.term)
+            && let Stage::Leading(leader) = term.stage
+            && view.memory.confirmed
+            && relocation::has_fresh_answers(view, &self.shortlist)
+        {
+            term.stage = Stage::Ending(leader, reason);
+        }
+        self
+    }
+
+    /// Whether a voluntary end of the term is wanted, and not yet certain.
+    pub fn is_considering(&self) -> bool {
+        let moves = matches!(self.relocation.next, Move::Wanted(..)) && self.term.is_some_and(|term| term.goes_on());
+        moves || matches!(self.request, Request::Unconfirmed(_))
+    }
+
+    /// Whether the members' answers must be fresh, since one of them is about to be chosen.
+    pub fn is_choosing(&self) -> bool {
+        let leads = self.term.is_some_and(|term| term.goes_on()) || self.foreign_contender_leads();
+        self.seating.is_some() && (self.is_considering() || !leads)
+    }
+
+    /// The same, or it may soon be so. Until a refusal is stored, the answers that it rests on must stand.
+    pub fn is_handing_over(&self) -> bool {
+        let stored = self.view.election.status.refused_request.as_ref();
+        let is_refusing = matches!(&self.request, Request::Refused(refused) if Some(refused) != stored);
+        let leader = self.term.and_then(|term| self.view.pod(&term.claim.pod_uid));
+        self.is_choosing() || is_refusing || leader.is_some_and(|leader| probe::is_suspect(self.view, leader))
+    }
+
+    pub fn foreign_contender_leads(&self) -> bool {
+        self.view.places().first().is_some_and(|head| head.is_foreign_contender())
+    }
+
+    pub fn attempts(&self) -> Vec<Attempts> {
+        self.term.map(|term| relocation::attempts(self.view, term, self.relocation.next)).unwrap_or_default()
     }
 
     /// What to remember of the term's end, since its cause may have passed by the time the history is written.
@@ -43,15 +107,32 @@ impl<'a> State<'a> {
             Stage::Over(reason, at) => (reason, at),
             Stage::Unseen | Stage::Released(..) => return remembered(self.view, token).cloned(),
         };
-        let (detail, successor) = (term.detail(self.view, reason), self.successor.to_remember.clone());
-        Some(Ending { token, reason, detail, at, successor })
+        Some(Ending { token, reason, detail: term.detail(self.view, reason), at })
     }
 
-    /// The next moment at which time alone changes what should happen.
+    /// The next time of day at which that alone changes what should happen.
     pub fn next_change(&self) -> Option<Timestamp> {
+        let (view, running) = (self.view, self.term.filter(|term| !term.is_released()));
+        let changes = [
+            running.and_then(|term| turns::deadline(view, term.claim)),
+            running.and_then(|term| probe::start(view, term.claim)),
+            old_leaders::eviction_time(view, self.term),
+            view.election.pause().end(),
+            turns::next_start(view),
+            rejoin_at(view, self.term),
+            rejoin::probe_streak(view, self.term).map(|(_, until)| until),
+        ];
+        changes.into_iter().flatten().filter(|at| *at > view.now.wall).min()
+    }
+
+    /// The same, for the waits that this replica times itself.
+    pub fn next_timeout(&self) -> Option<Instant> {
         let view = self.view;
-        let deadline = self.term.filter(|term| !term.is_released()).and_then(|term| turns::deadline(view, term.claim));
-        let coming = [deadline, old_leaders::eviction_time(view, self.term)].into_iter().flatten();
-        coming.filter(|at| *at > view.now.wall).chain(turns::next_start(view)).chain(rejoin_at(view, self.term)).min()
+        match self.relocation.next {
+            Move::NotBefore(at) => Some(at),
+            _ if self.choice == Choice::Open && view.facts.nodes.are_awaited => Some(successor::nodes_deadline(view)),
+            _ => None,
+        }
+        .filter(|at| *at > view.now.instant)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::{request::Request, shortlist::Shortlist, successor};
 use crate::{
     api::{
         self, RefusedRequest, Token,
@@ -9,37 +10,23 @@ use crate::{
         text::printable,
     },
     election::{
-        model::Pod,
+        model::{Pod, Topic},
         view::{View, ineligibility},
     },
 };
 
-pub enum Request<'a> {
-    /// There is none, it names a term that is past, or it cannot be judged without the queue.
-    Idle,
-    /// It waits for a sign of life from ZooKeeper. Without one, the leader would go and nobody could follow.
-    Unconfirmed,
-    /// End the claimed term, in favour of this pod if one is named.
-    Granted(Option<&'a Arc<Pod>>),
-    Refused(RefusedRequest),
-}
-
+/// Judges what needs no answer from anybody. [`review`] does the rest.
 pub fn judge<'a>(view: &View<'a>) -> Request<'a> {
     let election = view.election;
     let Some(text) = &election.step_down else { return Request::Idle };
-    let step_down = printable(text, api::MAX_NAME);
-    let successor =
-        election.successor.as_deref().map(|name| printable(name.trim(), api::MAX_NAME)).filter(|name| !name.is_empty());
+    let RefusedRequest { step_down, successor, .. } = refusal(view, "");
 
     // A refusal is final. Otherwise the leader would change, unasked, whenever the obstacle went away.
     let earlier = election.status.refused_request.as_ref();
     if let Some(earlier) = earlier.filter(|earlier| earlier.step_down == step_down && earlier.successor == successor) {
         return Request::Refused(earlier.clone());
     }
-    let refuse = |message: String| {
-        let message = printable(&message, api::MAX_MESSAGE);
-        Request::Refused(RefusedRequest { step_down: step_down.clone(), successor: successor.clone(), message })
-    };
+    let refuse = |message: String| Request::Refused(refusal(view, &message));
 
     if view.observes() {
         return refuse("in mode Observe the application decides who leads, so a step-down does not apply".to_owned());
@@ -58,9 +45,7 @@ pub fn judge<'a>(view: &View<'a>) -> Request<'a> {
     if view.is_cut_off() && !is_under_way {
         return refuse(format!("nobody can be promoted until ensemble {} is back", election.spec.ensemble));
     }
-    let is_confirmed = view.memory.confirmed && view.places().first().is_some_and(|head| head.is_claimed(claim));
-    let grant =
-        |successor| if is_under_way || is_confirmed { Request::Granted(successor) } else { Request::Unconfirmed };
+    let grant = if is_under_way { Request::Granted } else { Request::Unconfirmed };
 
     // The annotation of an earlier request names the very pod that leads now. That is no reason to refuse this one.
     let Some(name) = successor.as_ref().filter(|name| **name != claim.pod) else { return grant(None) };
@@ -84,4 +69,48 @@ pub fn judge<'a>(view: &View<'a>) -> Request<'a> {
 fn can_go_first(view: &View<'_>, pod: &Pod) -> Option<bool> {
     let position = view.places().iter().position(|place| place.pod.is_some_and(|seated| seated.uid == pod.uid))?;
     Some(view.places().iter().take(position).all(|place| place.ours))
+}
+
+/// For a request that is unconfirmed: whether anybody could follow.
+pub fn review<'a>(view: &View<'a>, list: &Shortlist<'a>, named: Option<&'a Arc<Pod>>) -> Request<'a> {
+    let claim = view.election.status.claim.as_ref();
+    if !view.places().first().zip(claim).is_some_and(|(head, claim)| head.is_claimed(claim)) {
+        return Request::Unconfirmed(named);
+    }
+    let passes = |pod: &Pod| successor::passes_check(view, list, pod);
+    let got = |pod: &Pod| Some(list.fresh(view, Topic::Check, pod)?.fault()?.to_string());
+    let is_answered = match (named, successor::best(view, list)) {
+        (Some(named), _) if let Some(got) = got(named) => {
+            return Request::Refused(refusal(view, &format!("the successor {} fails the check: {got}", named.name)));
+        }
+        (Some(named), _) => passes(named).is_some(),
+        (None, None) if list.asks_check && !view.foreign_contender_waits() => {
+            let failures = list.contenders.iter().filter_map(|it| Some(format!("; {}: {}", it.pod.name, got(it.pod)?)));
+            let message = format!("no other member passes the check{}", failures.collect::<String>());
+            return Request::Refused(refusal(view, &message));
+        }
+        (None, None) => true,
+        // A leader that is told to stop serves nobody from then on, so it is not told until the slowest has answered.
+        (None, Some((_, is_certain))) if view.election.spec.listener.is_some() => is_certain,
+        (None, Some(_)) => list.contenders.iter().any(|it| passes(it.pod) == Some(true)),
+    };
+    if is_answered && view.memory.confirmed { Request::Granted(named) } else { Request::Unconfirmed(named) }
+}
+
+/// The name counts until the term's seat is given up. From then on it only keeps its pod at the front.
+pub fn named_successor<'a>(view: &View<'a>, request: &Request<'a>) -> Option<&'a Arc<Pod>> {
+    let (Request::Unconfirmed(Some(named)) | Request::Granted(Some(named))) = *request else { return None };
+    let (claim, places) = (view.election.status.claim.as_ref()?, view.places());
+    let is_first = places.first().and_then(|head| head.pod).is_some_and(|head| head.uid == named.uid);
+    (is_first || places.iter().any(|place| place.seat.name == claim.seat)).then_some(named)
+}
+
+fn refusal(view: &View<'_>, message: &str) -> RefusedRequest {
+    let election = view.election;
+    let successor = election.successor.as_deref().map(|name| printable(name.trim(), api::MAX_NAME));
+    RefusedRequest {
+        step_down: printable(election.step_down.as_deref().unwrap_or_default(), api::MAX_NAME),
+        successor: successor.filter(|name| !name.is_empty()),
+        message: printable(message, api::MAX_MESSAGE),
+    }
 }

@@ -12,7 +12,7 @@ pub fn ineligibility(election: &Election, pod: &Pod) -> Option<EndReason> {
         (pod.terminating, EndReason::PodDeleted),
         (!election.selects(pod), EndReason::Deselected),
         (election.spec.mode != Mode::Observe && pod.keys_of(&election.name).has(PodKey::Retired), EndReason::Retired),
-        (!pod.ready || pod.ip.is_none(), EndReason::PodNotReady),
+        (!election.finds_ready(pod), EndReason::PodNotReady),
     ]
     .into_iter()
     .find_map(|(applies, reason)| applies.then_some(reason))

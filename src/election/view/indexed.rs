@@ -120,6 +120,15 @@ impl<'a> View<'a> {
         !self.observes() && self.places().iter().skip(1).any(could_lead)
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.election.pause().holds_at(self.now.wall)
+    }
+
+    /// Whether a foreign contender is in the queue, and does not lead.
+    pub fn foreign_contender_waits(&self) -> bool {
+        self.places().iter().skip(1).any(Place::is_foreign_contender)
+    }
+
     pub fn observes(&self) -> bool {
         self.election.spec.mode == Mode::Observe
     }

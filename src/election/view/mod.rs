@@ -4,9 +4,12 @@ mod eligibility;
 mod indexed;
 mod observe;
 mod place;
+pub mod preference;
+mod rollout;
 mod services;
 
 pub use eligibility::ineligibility;
 pub use indexed::View;
 pub use place::{Mismatch, Place};
+pub use rollout::Rollouts;
 pub use services::{Standing, selected_member, standing};

@@ -1,7 +1,7 @@
 //! Which Services are the election's to steer.
 
 use crate::{
-    api::keys::{self, PodKey},
+    api::keys::{OwnService, PodKey},
     election::model::Service,
 };
 
@@ -37,10 +37,10 @@ pub fn standing(election: &str, service: &Service) -> Standing {
 }
 
 fn is_own(election: &str, service: &Service) -> bool {
-    service.owned.is_some() && keys::election_of_service(&service.name) == Some(election)
+    service.owned.is_some() && OwnService::parse(&service.name) == Some((OwnService::Leader, election))
 }
 
-/// What the Service selects, if its selector is this election's: a pod's UID, or [`keys::NOBODY`].
+/// What the Service selects, if its selector is this election's: a pod's UID, or `none`.
 pub fn selected_member<'a>(election: &str, service: &'a Service) -> Option<&'a str> {
     service.target().filter(|(of, _)| *of == election).map(|(_, member)| member)
 }

@@ -235,6 +235,7 @@ mod tests {
                     pod_uid: Uid(Key::new(&key.namespace, other).to_string()),
                     seat: String::new(),
                     restarts: 0,
+                    container: None,
                     since: k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime(Default::default()),
                 });
                 cache.update(&key.namespace, |store| store.watched(&None, &key, election));

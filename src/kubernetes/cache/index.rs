@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::store::Key;
-use crate::api::{Labels, PodSelector};
+use crate::api::{LabelSelector, Labels};
 
 /// By election, whether it exists or not, and then by name.
 pub struct Related<T>(BTreeMap<Key, BTreeMap<String, Arc<T>>>);
@@ -44,12 +44,12 @@ impl<T> Related<T> {
 pub struct Selectors(BTreeMap<Vec<String>, BTreeSet<(Vec<String>, String)>>);
 
 impl Selectors {
-    pub fn insert(&mut self, election: &str, selector: &PodSelector) {
+    pub fn insert(&mut self, election: &str, selector: &LabelSelector) {
         let (keys, values) = selector.match_labels.clone().into_iter().unzip();
         self.0.entry(keys).or_default().insert((values, election.to_owned()));
     }
 
-    pub fn remove(&mut self, election: &str, selector: &PodSelector) {
+    pub fn remove(&mut self, election: &str, selector: &LabelSelector) {
         let (keys, values): (Vec<String>, _) = selector.match_labels.clone().into_iter().unzip();
         if let Some(elections) = self.0.get_mut(&keys)
             && elections.remove(&(values, election.to_owned()))

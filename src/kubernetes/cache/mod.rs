@@ -1,15 +1,21 @@
 //! The watches, and the trimmed objects that they keep current.
 
 mod by_election;
+mod follow;
 mod index;
+mod nodes;
 pub mod raw;
+mod raw_pods;
 mod raw_services;
 mod store;
 mod watch;
 
 pub use by_election::{Cache, Cached};
+pub use follow::key_of;
+pub use nodes::{NodeCache, NodeWatch};
 pub use raw::{Object, read_election};
+pub use raw_pods::read_pod;
 pub use store::{Key, Scope};
-pub use watch::{Sight, Watches, api, check_access, key_of, scopes};
+pub use watch::{Sight, Watches, api, check_access, scopes};
 #[cfg(test)]
-pub use {store::Store, watch::Watch};
+pub use {follow::Watch, store::Store};

@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, fmt::Debug};
 
 use k8s_openapi::{
     NamespaceResourceScope,
-    api::core::v1 as core,
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
 };
 use kube::Resource;
@@ -12,12 +11,8 @@ use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{
-        Labels, LeaderElection, Spec, Uid, Version,
-        keys::{self, PodKey},
-        template,
-    },
-    election::{Election, Pod, PodKeys, seat::Tag},
+    api::{LeaderElection, Spec, Uid, Version, keys, template},
+    election::Election,
 };
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -55,11 +50,12 @@ pub fn entry(map: Option<&BTreeMap<String, String>>, key: &str) -> Option<String
 }
 
 /// Skips `managedFields` above all, which once parsed is many times the size of all that is kept.
-fn lean_metadata<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
+pub fn lean_metadata<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Lean {
         name: Option<String>,
+        generate_name: Option<String>,
         namespace: Option<String>,
         uid: Option<String>,
         resource_version: Option<String>,
@@ -71,6 +67,7 @@ fn lean_metadata<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::E
     }
     Lean::deserialize(input).map(|lean| ObjectMeta {
         name: lean.name,
+        generate_name: lean.generate_name,
         namespace: lean.namespace,
         uid: lean.uid,
         resource_version: lean.resource_version,
@@ -135,118 +132,10 @@ impl Object for Election {
             step_down: entry(metadata.annotations.as_ref(), keys::STEP_DOWN),
             successor: entry(metadata.annotations.as_ref(), keys::SUCCESSOR),
             step_down_by: entry(metadata.annotations.as_ref(), keys::STEP_DOWN_BY),
+            paused: entry(metadata.annotations.as_ref(), keys::PAUSED),
             invalid,
             frozen,
             deleted: metadata.deletion_timestamp.is_some(),
-        }
-    }
-
-    fn uid(&self) -> &Uid {
-        &self.uid
-    }
-
-    fn version(&self) -> Version {
-        self.version
-    }
-}
-
-#[derive(Clone, Debug, Deserialize, Resource)]
-#[resource(inherit = core::Pod)]
-pub struct RawPod {
-    #[serde(deserialize_with = "lean_metadata")]
-    metadata: ObjectMeta,
-    #[serde(default)]
-    spec: PodSpec,
-    #[serde(default)]
-    status: PodStatus,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodSpec {
-    hostname: Option<String>,
-    subdomain: Option<String>,
-    containers: Vec<Container>,
-    init_containers: Vec<Container>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Container {
-    ports: Vec<core::ContainerPort>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodStatus {
-    phase: String,
-    #[serde(rename = "podIP")]
-    pod_ip: String,
-    #[serde(rename = "podIPs")]
-    pod_ips: Vec<core::PodIP>,
-    conditions: Vec<PodCondition>,
-    container_statuses: Vec<ContainerStatus>,
-    init_container_statuses: Vec<ContainerStatus>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct PodCondition {
-    r#type: String,
-    status: String,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ContainerStatus {
-    restart_count: i32,
-    state: ContainerState,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct ContainerState {
-    running: core::ContainerStateRunning,
-}
-
-impl Object for Pod {
-    type Raw = RawPod;
-
-    fn trim(RawPod { mut metadata, spec, status }: RawPod) -> Self {
-        let mut keys = BTreeMap::<String, PodKeys>::new();
-        for (entries, are_labels) in [(&metadata.labels, true), (&metadata.annotations, false)] {
-            for (key, value) in entries.iter().flatten() {
-                if let Some((key, election)) = PodKey::parse(key).filter(|(key, _)| key.is_label() == are_labels) {
-                    keys.entry(election.to_owned()).or_default().set(key, Some(value));
-                }
-            }
-        }
-        let containers = status.container_statuses.iter().chain(&status.init_container_statuses);
-        let ports = spec.containers.into_iter().chain(spec.init_containers).flat_map(|container| container.ports);
-        let ports = ports.filter(|port| port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP"));
-        let name = metadata.name.take();
-        let created = metadata.creation_timestamp.take().map(|time| time.0).unwrap_or_default();
-        let starts = containers.clone().filter_map(|container| container.state.running.started_at.as_ref());
-        let address =
-            |text: &str| text.parse().ok().filter(|_| !matches!(status.phase.as_str(), "Succeeded" | "Failed"));
-        let uid = uid(&metadata);
-        Self {
-            tag: Tag::of(&uid),
-            uid,
-            version: version(&metadata),
-            created,
-            started: starts.map(|time| time.0).min().unwrap_or(created),
-            hostname: spec.hostname.filter(|hostname| Some(hostname) != name.as_ref()),
-            subdomain: spec.subdomain,
-            labels: metadata.labels.as_ref().map(Labels::from).unwrap_or_default(),
-            name: name.unwrap_or_default(),
-            election_keys: keys,
-            ip: address(&status.pod_ip),
-            second_ip: status.pod_ips.get(1).and_then(|second| address(&second.ip)),
-            ports: ports.filter_map(|port| Some((port.name?, port.container_port.try_into().ok()?))).collect(),
-            ready: status.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True"),
-            terminating: metadata.deletion_timestamp.is_some(),
-            restarts: containers.map(|container| i64::from(container.restart_count)).sum(),
         }
     }
 

@@ -15,7 +15,10 @@ use serde::{Deserialize, de::IgnoredAny};
 use super::raw::{MANAGED_BY, Object, entry, uid, version};
 use crate::kubernetes::request::MANAGER;
 use crate::{
-    api::{LeaderElection, Protocol, ServicePort, Uid, Version, keys},
+    api::{
+        LeaderElection, Protocol, ServicePort, Uid, Version,
+        keys::{self, OwnService},
+    },
     election::{Service, Shape, Slice},
 };
 
@@ -34,6 +37,7 @@ struct ServiceSpec {
     selector: BTreeMap<String, String>,
     ports: Vec<ServicePort>,
     ip_family_policy: String,
+    publish_not_ready_addresses: bool,
 }
 
 impl Object for Service {
@@ -44,7 +48,7 @@ impl Object for Service {
         let label = |key: &str| entry(metadata.labels.as_ref(), key);
         let controller = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
         // The label speaks for a Service whose election was deleted with `--cascade=orphan`, or restored from a backup.
-        let ours = keys::election_of_service(&name).is_some_and(|election| match controller {
+        let ours = OwnService::parse(&name).is_some_and(|(_, election)| match controller {
             Some(owner) => owner.kind == LeaderElection::kind(&()) && owner.name == election,
             None => label(MANAGED_BY).is_some_and(|manager| manager == MANAGER),
         });
@@ -63,11 +67,14 @@ impl Object for Service {
             dual_stack_by_default: spec.ip_family_policy == "RequireDualStack"
                 && managers_of(managers, "ipFamilyPolicy").next().is_none(),
             external_name: spec.r#type == "ExternalName",
+            reaches_unready_pods: spec.publish_not_ready_addresses,
             named_targets: spec.ports.iter().filter_map(named_target).collect(),
             owned: ours.then(|| Shape {
                 owner: controller.map(|owner| Uid(owner.uid.clone())),
                 cluster_ip_only: spec.r#type == "ClusterIP",
                 ports: spec.ports,
+                opened_to_unready_pods: spec.publish_not_ready_addresses
+                    && managers_of(managers, "publishNotReadyAddresses").any(|name| name == MANAGER),
             }),
             terminating: metadata.deletion_timestamp.is_some(),
             name,

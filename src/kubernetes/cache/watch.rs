@@ -2,56 +2,25 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    pin::pin,
+    marker::PhantomData,
     sync::Arc,
-    time::Duration,
 };
 
-use futures::TryStreamExt;
-use kube::{
-    Api, Client, Resource,
-    api::{ListParams, WatchEvent, WatchParams},
-};
-use tokio::{
-    sync::watch,
-    task::JoinSet,
-    time::{Instant, sleep_until},
-};
-use tracing::{debug, warn};
+use kube::{Api, Client, Resource, api::ListParams};
+use tokio::{sync::watch, task::JoinSet};
 
 use super::{
     by_election::{Cache, Cached},
+    follow::{LIST_TIMEOUT, Sink, Watch, follow, key_of},
     raw,
     store::{Key, Scope, Store},
 };
 use crate::election::{Election, Pod, Service, Slice};
-use crate::kubernetes::request::{Error, PAGE, TIMEOUT, within};
-
-/// The server ends each watch after this long. Only then does it look at the operator's rights again.
-const WATCH_SECONDS: u32 = 30;
-const LIST_TIMEOUT: Duration = Duration::from_secs(60);
-const RETRY: Duration = Duration::from_secs(1);
+use crate::kubernetes::request::{Error, within};
 
 /// How the watches are doing, by scope and by the plural of their kind.
 #[derive(Clone, Default, PartialEq)]
 pub struct Sight(pub BTreeMap<(Scope, String), Watch>);
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Watch {
-    /// Its first list is in the cache.
-    pub listed: bool,
-    /// Why it is not running now.
-    pub error: Option<String>,
-    /// Elections cannot run without it.
-    pub is_needed: bool,
-    refused: bool,
-}
-
-impl Watch {
-    pub fn is_up(&self) -> bool {
-        self.listed && self.error.is_none()
-    }
-}
 
 impl Sight {
     /// Whether the cache has had all of this namespace's objects.
@@ -99,8 +68,9 @@ impl Watches {
     fn add<T: Cached>(&mut self, client: &Client, scope: &Scope, cache: &Arc<Cache>) {
         let watch = Watch { is_needed: T::IS_NEEDED, ..Watch::default() };
         self.sight.send_modify(|sight| drop(sight.0.insert((scope.clone(), plural::<T>()), watch)));
-        let (api, sight) = (api::<T>(client, scope), self.sight.clone());
-        self.tasks.spawn(Follower::<T> { api, scope: scope.clone(), cache: cache.clone(), sight }.run());
+        let shelf =
+            Shelf::<T> { scope: scope.clone(), cache: cache.clone(), sight: self.sight.clone(), kind: PhantomData };
+        self.tasks.spawn(follow(api::<T>(client, scope), shelf));
     }
 
     /// Returns if a watch has ended, which takes a bug.
@@ -138,40 +108,34 @@ fn plural<T: Cached>() -> String {
     T::Raw::plural(&()).into_owned()
 }
 
-pub fn key_of(object: &impl Resource) -> Key {
-    let metadata = object.meta();
-    Key::new(metadata.namespace.as_deref().unwrap_or_default(), metadata.name.as_deref().unwrap_or_default())
-}
-
-/// The client's own watcher is not used: it does not say when a watch that failed is running again.
-struct Follower<T: Cached> {
-    api: Api<T::Raw>,
+/// The cache's objects of one kind in one scope.
+struct Shelf<T> {
     scope: Scope,
     cache: Arc<Cache>,
     sight: watch::Sender<Sight>,
+    kind: PhantomData<T>,
 }
 
-impl<T: Cached> Follower<T> {
-    async fn run(self) {
-        // From where to go on watching. Without it, a list comes first.
-        let (mut version, mut last_error) = (None, None);
-        loop {
-            let began = Instant::now();
-            let result = self.follow(&mut version).await;
-            let error = result.as_ref().err().map(|error| format!("cannot watch {}: {error}", plural::<T>()));
-            match &error {
-                Some(error) if last_error.is_none() => warn!("{error}"),
-                Some(error) => debug!("{error}"),
-                None => {}
-            }
-            self.report(|watch| {
-                watch.refused = result.as_ref().is_err_and(|error| error.code() == Some(403));
-                watch.error.clone_from(&error);
-                watch.listed |= !T::IS_NEEDED;
-            });
-            last_error = error;
-            sleep_until(began + RETRY).await;
-        }
+impl<T: Cached> Sink for Shelf<T> {
+    type Raw = T::Raw;
+    const LABELS: Option<&str> = T::LABELS;
+
+    fn keys(&self) -> BTreeSet<Key> {
+        self.cache.read(|store: &Store<T>| store.keys_in(&self.scope).collect())
+    }
+
+    fn put(&self, raw: T::Raw) {
+        let (key, object) = (key_of(&raw), T::trim(raw));
+        self.cache.update(&key.namespace, |store| store.watched(&self.scope, &key, object));
+    }
+
+    fn delete(&self, raw: T::Raw) {
+        let (key, uid, at) = (key_of(&raw), raw::uid(raw.meta()), raw::version(raw.meta()));
+        self.cache.update::<T>(&key.namespace, |store| store.watched_deletion(&self.scope, &key, &uid, at));
+    }
+
+    fn forget(&self, key: &Key) {
+        self.cache.update::<T>(&key.namespace, |store| store.unlisted(key));
     }
 
     fn report(&self, change: impl FnOnce(&mut Watch)) {
@@ -179,67 +143,9 @@ impl<T: Cached> Follower<T> {
             let watch = sight.0.entry((self.scope.clone(), plural::<T>())).or_default();
             let before = watch.clone();
             change(watch);
+            // Elections do not wait for one that they can do without.
+            watch.listed |= !T::IS_NEEDED && watch.error.is_some();
             *watch != before
         });
-    }
-
-    /// Returns when the server ends the watch.
-    async fn follow(&self, version: &mut Option<String>) -> Result<(), Error> {
-        let from = match version {
-            Some(version) => version.clone(),
-            None => version.insert(self.list().await?).clone(),
-        };
-        let params = WatchParams { label_selector: T::LABELS.map(str::to_owned), ..WatchParams::default() };
-        let params = params.timeout(WATCH_SECONDS);
-        let mut events = pin!(within(TIMEOUT, self.api.watch(&params, &from)).await?);
-        self.report(|watch| (watch.error, watch.refused) = (None, false));
-        while let Some(event) = within(Duration::from_secs(WATCH_SECONDS.into()) + TIMEOUT, events.try_next()).await? {
-            match event {
-                WatchEvent::Added(raw) | WatchEvent::Modified(raw) => {
-                    version.clone_from(&raw.meta().resource_version);
-                    self.store(raw);
-                }
-                WatchEvent::Deleted(raw) => {
-                    version.clone_from(&raw.meta().resource_version);
-                    let (key, uid, at) = (key_of(&raw), raw::uid(raw.meta()), raw::version(raw.meta()));
-                    self.cache.update::<T>(&key.namespace, |store| store.watched_deletion(&self.scope, &key, &uid, at));
-                }
-                WatchEvent::Bookmark(bookmark) => *version = Some(bookmark.metadata.resource_version),
-                WatchEvent::Error(status) => {
-                    *version = None;
-                    // With this code the watch has only fallen too far behind, which is routine.
-                    return if status.code == 410 { Ok(()) } else { Err(Error::Client(kube::Error::Api(status))) };
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives the version that all its pages show.
-    async fn list(&self) -> Result<String, Error> {
-        // No event tells of the objects that have vanished meanwhile.
-        let mut unlisted: BTreeSet<Key> = self.cache.read(|store: &Store<T>| store.keys_in(&self.scope).collect());
-        let mut params =
-            ListParams { label_selector: T::LABELS.map(str::to_owned), ..ListParams::default() }.limit(PAGE);
-        loop {
-            let page = within(LIST_TIMEOUT, self.api.list(&params)).await?;
-            for raw in page.items {
-                unlisted.remove(&key_of(&raw));
-                self.store(raw);
-            }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                for key in unlisted {
-                    self.cache.update::<T>(&key.namespace, |store| store.unlisted(&key));
-                }
-                self.report(|watch| watch.listed = true);
-                return Ok(page.metadata.resource_version.unwrap_or_default());
-            }
-        }
-    }
-
-    fn store(&self, raw: T::Raw) {
-        let (key, object) = (key_of(&raw), T::trim(raw));
-        self.cache.update(&key.namespace, |store| store.watched(&self.scope, &key, object));
     }
 }

@@ -31,6 +31,7 @@ impl Pool {
             }
             ApiStep::Label { pod, .. } if pod.keys_of(election).leads() => None,
             ApiStep::Label { .. }
+            | ApiStep::Adjust { .. }
             | ApiStep::CreateService { .. }
             | ApiStep::ReshapeService { .. }
             | ApiStep::DeleteService { .. }

@@ -7,16 +7,23 @@ use crate::kubernetes::{cache::raw::MANAGED_BY, request::MANAGER};
 use crate::{
     api::{
         LeaderElection, ServicePort, Status, Uid,
-        keys::{self, PodKey},
+        keys::{self, OwnService, PodKey},
     },
-    election::{Election, Pod, PodKeys, Service},
+    election::{DeletionCost, Election, Pod, PodKeys, Service},
 };
+
+const UNREADY: &str = "publishNotReadyAddresses";
 
 pub fn pod_keys(election: &str, pod: &Pod, keys: &PodKeys) -> Value {
     let mut patch = json!({"metadata": {"resourceVersion": pod.version.to_string()}});
     for key in PodKey::ALL.into_iter().filter(|key| keys.get(*key) != pod.keys_of(election).get(*key)) {
         let map = if key.is_label() { "labels" } else { "annotations" };
         patch["metadata"][map][key.of(election)] = json!(keys.get(key));
+    }
+    let cost = pod.deletion_cost_with(election, keys);
+    if cost != pod.deletion_cost {
+        let value = (cost == DeletionCost::Leaders).then_some(keys::LEADERS_COST);
+        patch["metadata"]["annotations"][keys::DELETION_COST] = json!(value);
     }
     patch
 }
@@ -65,28 +72,37 @@ pub fn ask_for_resets(service: &Service, resets: bool) -> Value {
     json!({"metadata": {"resourceVersion": service.version.to_string(), "labels": labels}})
 }
 
-pub fn new_service(election: &Election) -> Value {
-    let mut service = shape(election);
+pub fn new_service(election: &Election, kind: OwnService) -> Value {
+    let mut service = shape(election, kind);
     service["apiVersion"] = json!("v1");
     service["kind"] = json!("Service");
-    service["metadata"]["name"] = json!(keys::service_name(&election.name));
-    service["spec"]["selector"] = selecting(&election.name, None);
+    service["metadata"]["name"] = json!(kind.name(&election.name));
+    service["spec"]["selector"] = match kind {
+        OwnService::Leader => selecting(&election.name, None),
+        OwnService::Followers => selecting_followers(&election.name),
+    };
     service
 }
 
-pub fn reshape(election: &Election, service: &Service) -> Value {
-    let mut patch = shape(election);
+pub fn reshape(election: &Election, kind: OwnService, service: &Service) -> Value {
+    let mut patch = shape(election, kind);
     patch["metadata"]["resourceVersion"] = json!(service.version.to_string());
+    if kind == OwnService::Followers {
+        patch["spec"]["selector"] = replacing(&json!(service.selector), selecting_followers(&election.name));
+    }
+    if service.owned.as_ref().is_some_and(|shape| shape.opened_to_unready_pods) {
+        patch["spec"][UNREADY] = json!(election.spec.candidates().admits_unready_pods().then_some(true));
+    }
     patch
 }
 
 /// The election's own labels are not passed on: a GitOps tool would take the Service for one of its own, and prune it.
-fn shape(election: &Election) -> Value {
+fn shape(election: &Election, kind: OwnService) -> Value {
     let ports: Vec<ServicePort> =
         election.spec.service.iter().flat_map(|service| &service.ports).map(ServicePort::defaulted).collect();
-    json!({
+    let mut shape = json!({
         "metadata": {
-            "labels": {keys::ELECTION: election.name, MANAGED_BY: MANAGER},
+            "labels": {MANAGED_BY: MANAGER},
             "ownerReferences": [{
                 "apiVersion": LeaderElection::api_version(&()),
                 "kind": LeaderElection::kind(&()),
@@ -96,7 +112,18 @@ fn shape(election: &Election) -> Value {
             }],
         },
         "spec": {"type": "ClusterIP", "ports": ports},
-    })
+    });
+    if kind == OwnService::Leader {
+        shape["metadata"]["labels"][keys::ELECTION] = json!(election.name);
+    }
+    if election.spec.candidates().admits_unready_pods() {
+        shape["spec"][UNREADY] = json!(true);
+    }
+    shape
+}
+
+fn selecting_followers(election: &str) -> Value {
+    json!({PodKey::Follower.of(election): keys::TRUE})
 }
 
 fn selecting(election: &str, member: Option<&Uid>) -> Value {

@@ -21,7 +21,7 @@ use crate::kubernetes::{
     request::{Error, MANAGER, TIMEOUT, within},
 };
 use crate::{
-    api::{Status, Uid, keys},
+    api::{Status, Uid, keys::OwnService},
     authority::Authority,
     election::{ApiStep, Election, Fault, FaultKind, Outcome, Pod, Service},
 };
@@ -67,15 +67,18 @@ impl Writer {
             ApiStep::Promote { not_after, .. } if Instant::now() >= *not_after => {
                 Err(Fault::new(FaultKind::Conflict, "the proof of the session ran out before the write was sent"))
             }
-            ApiStep::Release { pod, keys, .. } | ApiStep::Promote { pod, keys, .. } | ApiStep::Label { pod, keys } => {
+            ApiStep::Release { pod, keys, .. }
+            | ApiStep::Promote { pod, keys, .. }
+            | ApiStep::Label { pod, keys }
+            | ApiStep::Adjust { pod, keys } => {
                 self.patch(&key(&pod.name), &**pod, patches::pod_keys(&election.name, pod, keys)).await
             }
             ApiStep::Claim { election: old, status, .. }
             | ApiStep::GiveUp { election: old, status }
             | ApiStep::Report { election: old, status } => self.write_status(election, old, status).await,
-            ApiStep::CreateService { election } => self.create_service(election).await,
-            ApiStep::ReshapeService { election, service } => {
-                self.patch(&key(&service.name), &**service, patches::reshape(election, service)).await
+            ApiStep::CreateService { election, kind } => self.create_service(election, *kind).await,
+            ApiStep::ReshapeService { election, kind, service } => {
+                self.patch(&key(&service.name), &**service, patches::reshape(election, *kind, service)).await
             }
             ApiStep::DeleteService { service } => self.delete_service(&key(&service.name), service).await,
             ApiStep::Unsteer { service } => {
@@ -202,12 +205,12 @@ impl Writer {
         error.into()
     }
 
-    async fn create_service(&self, election: &Election) -> Result<Outcome, Fault> {
-        let key = Key::new(&election.namespace, &keys::service_name(&election.name));
+    async fn create_service(&self, election: &Election, kind: OwnService) -> Result<Outcome, Fault> {
+        let key = Key::new(&election.namespace, &kind.name(&election.name));
         let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..PostParams::default() };
         let create = async {
             let services = Request::new(<Service as Object>::Raw::url_path(&(), Some(&key.namespace)));
-            let request = services.create(&params, patches::new_service(election).to_string().into_bytes());
+            let request = services.create(&params, patches::new_service(election, kind).to_string().into_bytes());
             self.client.request(request.map_err(kube::Error::BuildRequest)?).await
         };
         match within(TIMEOUT, create).await {

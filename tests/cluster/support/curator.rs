@@ -62,6 +62,14 @@ impl World {
         Java { _child: child, input, output, events: Vec::new() }
     }
 
+    /// A latch that joins the queue of `web`, which then is this.
+    pub async fn java_joins(&self, queue: &[&str]) -> Java {
+        let mut java = self.java("latch", "/web", "java").await;
+        java.send("join").await;
+        self.await_agreement(&mut java, queue).await;
+        java
+    }
+
     /// Waits until `getParticipants()`, `getLeader()` and the election's status all give this queue.
     pub async fn await_agreement(&self, java: &mut Java, ids: &[&str]) {
         self.await_queue("web", ids).await;

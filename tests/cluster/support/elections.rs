@@ -190,6 +190,25 @@ impl World {
         self.await_leader("web", to).await
     }
 
+    /// Waits until the status of `web` gives this id as next, and says this of the other members, as `pod reason`.
+    pub async fn await_next(&self, next: Option<&str>, others: &[&str]) {
+        eventually("the status says who is next", async || {
+            let status = self.election("web").await["status"].clone();
+            let not_next = status["notNext"].as_array().into_iter().flatten();
+            let reasons = Vec::from_iter(not_next.map(|it| format!("{} {}", text(&it["pod"]), text(&it["reason"]))));
+            want!((status["next"]["id"].as_str(), json!(reasons)), (next, json!(others)));
+            Ok(())
+        })
+        .await;
+    }
+
+    /// Changes the spec of `web`, and waits until the operator has seen that.
+    pub async fn edit_spec(&self, spec: Value) {
+        let generation =
+            self.patch("leaderelections/web", json!({"spec": spec})).await["metadata"]["generation"].clone();
+        self.await_field("leaderelections/web", "/status/observedGeneration", generation).await;
+    }
+
     /// Starts requests to the Service's ClusterIP.
     pub async fn traffic(&self, service: &str) -> Traffic {
         Traffic::start(self.address(service).await.unwrap()).await

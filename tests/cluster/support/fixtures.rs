@@ -1,6 +1,6 @@
 //! Manifests.
 
-use super::{Value, json, with};
+use super::{Value, json, lab_setting, with};
 
 /// An election among the pods with `app: web`, with a Service of its own.
 pub fn election(name: &str, spec: Value) -> Value {
@@ -72,4 +72,30 @@ pub fn manual_block(page: &str, start: &str) -> String {
         .next()
         .unwrap()
         .to_owned()
+}
+
+pub const PYTHON: &str = "/usr/bin/python3";
+
+/// A pod that runs a script of `tests/clients` with this machine's Python. The shell lets `kill -1` reach the script.
+pub fn python_pod(name: &str, node: &str, script: &str) -> Value {
+    let postgresql = format!("{}/postgresql", lab_setting("LAB_CACHE"));
+    let scripts = std::fs::canonicalize("tests/clients").unwrap().display().to_string();
+    let own = ["/usr", "/lib", "/lib64", "/etc/passwd"].into_iter().filter(|path| std::fs::exists(path).unwrap());
+    let mounts = own.map(|path| (path, path)).chain([(&*postgresql, "/opt/postgresql"), (&scripts, "/opt/tests")]);
+    let (volumes, mounts): (Vec<Value>, Vec<Value>) = mounts
+        .enumerate()
+        .map(|(index, (from, to))| {
+            let name = format!("volume-{index}");
+            (
+                json!({"name": name, "hostPath": {"path": from}}),
+                json!({"name": name, "mountPath": to, "readOnly": true}),
+            )
+        })
+        .unzip();
+    let security = json!({"runAsUser": 65534});
+    let mut pod = pod(name, json!({"spec": {"nodeName": node, "volumes": volumes, "securityContext": security}}));
+    let container = &mut pod["spec"]["containers"][0];
+    container["command"][2] = json!(format!("trap 'exit 0' TERM; {PYTHON} /opt/tests/{script} & wait $!"));
+    container["volumeMounts"] = json!(mounts);
+    pod
 }

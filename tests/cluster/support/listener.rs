@@ -1,7 +1,8 @@
 //! Listeners that a test can script.
 //!
 //! Each pod passes connections to its port 9090 on to a server in the test. So events travel to the pods' real
-//! addresses, and one log has those of all pods in the order in which they came.
+//! addresses, and one log has those of all pods in the order in which they came. A probe or a check of
+//! that port is heard as an event too, named by its path.
 
 use std::{
     sync::{Arc, Mutex},
@@ -51,6 +52,11 @@ impl Answer {
     pub fn with(reply: &str) -> Self {
         Self::With(reply.to_owned())
     }
+
+    pub fn body(text: impl ToString) -> Self {
+        let text = text.to_string();
+        Self::With(format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{text}", text.len()))
+    }
 }
 
 impl World {
@@ -79,10 +85,17 @@ async fn serve(
     let mut stream = BufReader::new(stream);
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
-    let Some(length) = head.lines().find_map(|line| line.strip_prefix("Content-Length: ")) else { return Ok(()) };
-    let mut body = vec![0; length.parse().unwrap()];
-    stream.read_exact(&mut body).await?;
-    let heard = Heard { pod, head, body: serde_json::from_slice(&body)?, at: Instant::now(), hung_up: false };
+    let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: "));
+    let body = match (head.strip_prefix("GET "), length) {
+        (Some(request), _) => json!({"event": request.split(' ').next()}),
+        (None, None) => return Ok(()),
+        (None, Some(length)) => {
+            let mut body = vec![0; length.parse().unwrap()];
+            stream.read_exact(&mut body).await?;
+            serde_json::from_slice(&body)?
+        }
+    };
+    let heard = Heard { pod, head, body, at: Instant::now(), hung_up: false };
     let index = {
         let mut log = log.lock().unwrap();
         log.push(heard.clone());
@@ -143,6 +156,17 @@ impl Listener {
         self.answer(move |_, event| if event == held { Answer::Hold("") } else { Answer::with(OK) });
     }
 
+    /// For web-0, web-1 and so on, the body that each answers at this path, or `fail` or `hang`. Events get 200.
+    pub fn answer_at(&self, path: &'static str, bodies: &[&'static str]) {
+        let bodies = bodies.to_vec();
+        self.answer(move |pod, event| match bodies[pod["web-".len()..].parse::<usize>().unwrap()] {
+            _ if event != path => Answer::with(OK),
+            "fail" => Answer::with(ERROR),
+            "hang" => Answer::Hold(""),
+            body => Answer::body(body),
+        });
+    }
+
     pub fn answer_all(&self) {
         self.answer(|_, _| Answer::with(OK));
     }
@@ -154,7 +178,7 @@ impl Listener {
     /// All events but `stateChanged`, as `pod event reason`.
     pub fn story(&self) -> Vec<String> {
         let log = self.log.lock().unwrap();
-        let told = log.iter().filter(|heard| heard.body["event"] != "stateChanged");
+        let told = log.iter().filter(|heard| heard.body["event"] != "stateChanged" && !heard.head.starts_with("GET"));
         told.map(|heard| format!("{} {} {}", heard.pod, text(&heard.body["event"]), text(&heard.body["reason"])))
             .collect()
     }

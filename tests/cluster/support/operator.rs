@@ -45,6 +45,11 @@ impl World {
         self.operator_on(json!({})).await
     }
 
+    pub fn operator_reading_nodes(&self) -> Operator {
+        let settings = json!({"ensembles": {"default": ensemble(json!({}))}});
+        self.spawn_operator(settings, &["--read-nodes", "--log=debug"])
+    }
+
     pub async fn operator_on(&self, default_ensemble: Value) -> Operator {
         self.operator_with(json!({"ensembles": {"default": ensemble(default_ensemble)}})).await
     }

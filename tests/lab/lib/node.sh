@@ -63,6 +63,8 @@ authorization: {mode: AlwaysAllow}
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
+# Without those cgroups, 1.34 panics when it takes a force-deleted pod for one that is being resized.
+featureGates: {InPlacePodVerticalScaling: false}
 failSwapOn: false
 oomScoreAdj: 0
 evictionHard: {nodefs.available: 0%, imagefs.available: 0%}

@@ -53,6 +53,10 @@ spec:
             - name: ZOOCRAT_AGENT
               value: {{ include "zoocrat.agent.name" . | quote }}
             {{- end }}
+            {{- if (.Values.rbac).nodes }}
+            - name: ZOOCRAT_READ_NODES
+              value: "true"
+            {{- end }}
             {{- if (.Values.rbac).evict }}
             - name: ZOOCRAT_EVICT
               value: "true"

@@ -120,6 +120,37 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "zoocrat.operator.serviceAccount" . }}
     namespace: {{ .Release.Namespace | quote }}
+{{- if (.Values.rbac).nodes }}
+{{- /* Releases of one name can be in several namespaces, if each has watchNamespaces. */}}
+{{- $role := print $name "-nodes-" .Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $role }}
+  labels:
+    {{- include "zoocrat.operator.labels" . | nindent 4 }}
+rules:
+  # To see nodes' labels and cordons, while an election's candidates ask about them.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $role }}
+  labels:
+    {{- include "zoocrat.operator.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $role }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "zoocrat.operator.serviceAccount" . }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
 {{- if and (.Values.rbac).aggregate (not .Values.watchNamespaces) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

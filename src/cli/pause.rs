@@ -1,0 +1,92 @@
+//! `zoocrat pause` and `zoocrat resume`
+
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+
+use super::{
+    cluster::{Found, Target, ask, duration, election_name},
+    output::{self, Output},
+};
+use crate::api::{Condition, Mode, Pause, keys};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Resume by itself after this long, such as 2h [default: never]
+    #[arg(long = "for", value_name = "TIME", value_parser = length)]
+    length: Option<Duration>,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// The election [default: the only one in the namespace]
+    #[arg(value_parser = election_name)]
+    election: Option<String>,
+
+    /// How long to wait for the operator; 0 only makes the request
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "1m")]
+    timeout: Duration,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn pause(target: &Target, args: Args) -> anyhow::Result<()> {
+    let pause = match args.length {
+        Some(length) => {
+            let end = Timestamp::now().checked_add(length).context("--for is too long; leave it out")?;
+            Pause::Until(Timestamp::from_second(end.as_second() + 1)?)
+        }
+        None => Pause::OpenEnded,
+    };
+    set(target, &args.common, pause).await
+}
+
+pub async fn resume(target: &Target, args: Common) -> anyhow::Result<()> {
+    set(target, &args, Pause::Off).await
+}
+
+async fn set(target: &Target, args: &Common, pause: Pause) -> anyhow::Result<()> {
+    let cluster = target.connect().await?;
+    let Found { election, .. } = cluster.one(args.election.as_deref()).await?;
+    let name = &election.name;
+    ensure!(
+        election.spec.mode != Mode::Observe || pause == Pause::Off,
+        "{name} is only observed; its application decides who leads"
+    );
+    let value = match pause {
+        Pause::Off => None,
+        Pause::OpenEnded => Some("true".to_owned()),
+        Pause::Until(end) => Some(end.to_string()),
+    };
+    let patch = Patch::Merge(json!({"metadata": {"uid": election.uid, "annotations": {keys::PAUSED: value}}}));
+    let asked: Found = ask(cluster.elections(false).patch(name, &PatchParams::default(), &patch)).await?.try_into()?;
+    if args.timeout.is_zero() {
+        return args.output.print(&asked.object, || format!("asked for {name} to be {pause}\n"));
+    }
+
+    let is_obeyed = |found: Found| {
+        let condition = found.election.status.condition(Condition::PAUSED).filter(|paused| paused.holds());
+        let said = condition.map_or_else(|| Pause::Off.to_string(), |paused| paused.message.clone());
+        said.starts_with(&pause.to_string()).then_some((found.object, said))
+    };
+    let Some((object, said)) = cluster.follow(&election, Some(args.timeout), is_obeyed).await? else {
+        bail!(
+            "the operator has not acted within {:?}; the request stands, and `doctor` may tell why it waits",
+            args.timeout
+        );
+    };
+    args.output.print(&object, || format!("{name} is {}\n", output::clean(&said)))
+}
+
+/// A bare number could as well be meant as hours.
+fn length(text: &str) -> Result<Duration, &'static str> {
+    let length = duration(text.trim()).ok().filter(|length| !length.is_zero() && text.trim().parse::<u64>().is_err());
+    length.ok_or("write a time with its unit, such as 90s, 30m or 48h")
+}

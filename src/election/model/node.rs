@@ -1,0 +1,22 @@
+//! The nodes that an election's pods run on.
+
+use std::collections::BTreeMap;
+
+use crate::api::Labels;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    /// Only those that some election asks about.
+    pub labels: Labels,
+    pub cordoned: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Nodes {
+    /// Empty for an election that does not ask about nodes.
+    pub by_name: BTreeMap<Box<str>, Node>,
+    /// The first list is still being read.
+    pub are_awaited: bool,
+    /// Why they cannot be read, and what to do.
+    pub trouble: Option<String>,
+}

@@ -1,0 +1,73 @@
+//! Who is next, and why each other member is not.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use crate::{
+    api::{self, EndReason, Next, NotNext, Reason, Status, text::printable},
+    election::{
+        model::{Pod, Topic},
+        term::{Contender, State},
+        view::{View, ineligibility},
+    },
+};
+
+/// Without the queue, both stay as they were, like the participants.
+pub fn describe(state: &State<'_>, status: &mut Status) {
+    let view = state.view;
+    if view.observes() || view.queue.is_none() || view.facts.nodes.are_awaited {
+        return;
+    }
+    let order = state.shortlist.forecast(view);
+    let winner = order.first().filter(|best| !best.rank.fails_check);
+    let foreign = || view.places().iter().skip(1).find(|place| place.is_foreign_contender());
+    status.next = match winner {
+        Some(Contender { pod, .. }) => Some(Next { id: view.shown_id(pod), pod: Some(pod.name.clone()) }),
+        None => foreign().map(|place| Next { id: place.seat.id(), pod: None }),
+    };
+
+    let winner_rank = winner.map(|winner| winner.rank).unwrap_or_default();
+    let outranked = order.iter().skip(winner.is_some().into()).map(|it| (it.pod, it.rank.objection(winner_rank)));
+    let leader = state.term.filter(|term| !term.is_over()).and_then(|term| view.pod(&term.claim.pod_uid));
+    let mut named: BTreeSet<_> = leader.into_iter().chain(winner.map(|it| it.pod)).map(|pod| pod.tag).collect();
+    let others = outranked.chain(seated(view)).chain(unseated(view)).filter(|(pod, _)| named.insert(pod.tag));
+    let entry = |(pod, reason): (&Arc<Pod>, Reason)| NotNext {
+        pod: pod.name.clone(),
+        reason: reason.to_string(),
+        detail: detail(view, pod, reason),
+    };
+    status.not_next = others.take(api::MAX_PARTICIPANTS).map(entry).collect();
+}
+
+fn seated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Reason)> {
+    let mut reason = Reason::LaterInQueue;
+    view.places().iter().enumerate().filter_map(move |(position, place)| {
+        if position > 0 && !place.ours {
+            reason = Reason::BehindForeignContender;
+        }
+        Some((place.pod.filter(|pod| view.is_eligible(pod))?, reason))
+    })
+}
+
+fn unseated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Reason)> {
+    view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| match ineligibility(view.election, pod) {
+        Some(EndReason::PodDeleted) => (pod, Reason::Terminating),
+        Some(EndReason::Retired) => (pod, Reason::Retired),
+        Some(_) => (pod, Reason::NotReady),
+        None => (pod, Reason::NotSeated),
+    })
+}
+
+/// The pod's own words may change with every answer, and would each time be a write. So the first are kept.
+fn detail(view: &View<'_>, pod: &Pod, reason: Reason) -> Option<String> {
+    let topic = match reason {
+        Reason::FailsCheck => Topic::Check,
+        Reason::FailsProbe => Topic::Probe,
+        _ => return None,
+    };
+    let stored = view.election.status.not_next.iter().find(|it| it.pod == pod.name && it.reason.parse() == Ok(reason));
+    let stored = stored.and_then(|stored| stored.detail.clone());
+    let Some(fault) = view.memory.answers.of(topic, &pod.uid).and_then(|answer| answer.fault()) else { return stored };
+    let is_current =
+        |stored: &String| stored.starts_with(printable(&fault.message, api::MAX_DETAIL / 2).trim_end_matches('…'));
+    stored.filter(is_current).or_else(|| Some(printable(&fault.to_string(), api::MAX_DETAIL)))
+}

@@ -1,0 +1,52 @@
+//! The label that the followers' Service selects.
+//!
+//! It is not the role, which changes in the middle of a handover. kube-proxy applies one batch of changes a second, and a
+//! change to the followers would use up the one that the leader's Service needs.
+
+use std::sync::Arc;
+
+use super::labels;
+use crate::{
+    api::keys::{self, OwnService, PodKey},
+    election::{
+        model::{ApiStep, Pod, Step},
+        term::{State, probe},
+    },
+};
+
+/// `wanted` are the other steps that are still to be done.
+pub fn correct(state: &State<'_>, wanted: &[Step]) -> Vec<Step> {
+    let view = state.view;
+    if view.election.deleted || is_handover_under_way(state, wanted) {
+        return Vec::new();
+    }
+    let correct = |pod: &Arc<Pod>| {
+        let old = pod.keys_of(&view.election.name);
+        let serves = view.election.spec.wants(OwnService::Followers)
+            && old.get(PodKey::Role) == Some(keys::FOLLOWER)
+            && view.is_eligible(pod)
+            && !probe::is_on_probation(view, pod);
+        let label = serves.then_some(keys::TRUE);
+        (old.get(PodKey::Follower) != label).then(|| {
+            let mut keys = old.clone();
+            keys.set(PodKey::Follower, label);
+            Step::from(ApiStep::Adjust { pod: pod.clone(), keys })
+        })
+    };
+    labels::first_few(view, view.facts.pods.iter().filter_map(correct))
+}
+
+/// One that is held up by a failing write does not count.
+fn is_handover_under_way(state: &State<'_>, wanted: &[Step]) -> bool {
+    let (view, status) = (state.view, &state.view.election.status);
+    let is_awaited = |step: &Step| matches!(step, Step::Ask(_)) || labels::holds_up_handover(state, step);
+    let is_stuck = |step: &Step| view.memory.fault(&step.purpose()).is_some();
+    // The status is written after the Services, and records why the last term ended.
+    let is_reported = state.term.is_none_or(|term| match term.serving(view) {
+        Some(_) => status.leader.as_ref().is_some_and(|leader| leader.since == term.claim.since),
+        None => !term.is_over() || status.history.first().is_some_and(|past| past.term == term.token),
+    });
+    let is_settled = state.term.and_then(|term| term.serving(view)).is_some() && is_reported;
+    let is_busy = wanted.iter().any(|step| is_awaited(step) && !is_stuck(step));
+    !is_settled && (is_busy || (!is_reported && view.memory.unstored().is_none()))
+}

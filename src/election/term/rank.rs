@@ -1,0 +1,47 @@
+//! The order among the members that could lead next. A rule for choosing is a field here.
+
+use std::cmp::Reverse;
+
+use crate::api::Reason;
+
+/// The least is the best, and the first field that differs decides.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    /// Such a member is not chosen even if there is no other.
+    pub fails_check: bool,
+    /// The API server refuses the writes that would make it lead.
+    pub is_unwritable: bool,
+    /// It has just stepped down or failed as the leader, this many terms ago. Otherwise it would often win again.
+    pub was_sent_away: Option<Reverse<usize>>,
+    /// What its check answered.
+    pub number: Reverse<Option<i128>>,
+    /// Its term has just ended because it restarted or was unready. It may still have the best data.
+    pub has_just_led: bool,
+    pub fails_probe: bool,
+    /// False for a leader that only ZooKeeper's trouble has interrupted. That is no reason to move.
+    pub is_not_incumbent: bool,
+    pub is_cordoned: bool,
+    /// How soon a rollout replaces it.
+    pub goes_soon: Option<u32>,
+    pub preference: usize,
+    pub position: usize,
+}
+
+impl Rank {
+    /// Why this is behind the winner's.
+    pub fn objection(self, winner: Self) -> Reason {
+        let objections = [
+            (self.fails_check, Reason::FailsCheck),
+            (self.is_unwritable != winner.is_unwritable, Reason::PromotionRefused),
+            (self.was_sent_away != winner.was_sent_away, Reason::HasJustLed),
+            (self.number != winner.number, Reason::LowerNumber),
+            (self.has_just_led != winner.has_just_led, Reason::HasJustLed),
+            (self.fails_probe, Reason::FailsProbe),
+            (self.is_not_incumbent != winner.is_not_incumbent, Reason::LaterInQueue),
+            (self.is_cordoned != winner.is_cordoned, Reason::NodeCordoned),
+            (self.goes_soon != winner.goes_soon, Reason::AboutToBeReplaced),
+            (self.preference != winner.preference, Reason::LessPreferred),
+        ];
+        objections.into_iter().find_map(|(applies, reason)| applies.then_some(reason)).unwrap_or(Reason::LaterInQueue)
+    }
+}

@@ -1,0 +1,164 @@
+//! Pods as they arrive, and their conversion to facts.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use kube::Resource;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::raw::{Object, entry, lean_metadata, uid, version};
+use crate::{
+    api::{
+        Labels, Uid, Version,
+        keys::{self, PodKey},
+    },
+    election::{self, DeletionCost, Pod, PodKeys, Revision, seat::Tag},
+};
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = core::Pod)]
+pub struct RawPod {
+    #[serde(deserialize_with = "lean_metadata")]
+    metadata: ObjectMeta,
+    #[serde(default)]
+    spec: PodSpec,
+    #[serde(default)]
+    status: PodStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    hostname: Option<String>,
+    subdomain: Option<String>,
+    node_name: Option<Box<str>>,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    name: Box<str>,
+    ports: Vec<core::ContainerPort>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodStatus {
+    phase: String,
+    #[serde(rename = "podIP")]
+    pod_ip: String,
+    #[serde(rename = "podIPs")]
+    pod_ips: Vec<core::PodIP>,
+    conditions: Vec<PodCondition>,
+    container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct PodCondition {
+    r#type: String,
+    status: String,
+    reason: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: Box<str>,
+    ready: bool,
+    restart_count: i32,
+    state: ContainerState,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct ContainerState {
+    running: Option<core::ContainerStateRunning>,
+}
+
+/// Reads a pod as the operator does.
+pub fn read_pod(pod: &core::Pod) -> Pod {
+    RawPod::deserialize(json!(pod)).map(Pod::trim).unwrap_or_default()
+}
+
+impl Object for Pod {
+    type Raw = RawPod;
+
+    fn trim(RawPod { mut metadata, spec, status }: RawPod) -> Self {
+        let mut keys = BTreeMap::<String, PodKeys>::new();
+        for (entries, are_labels) in [(&metadata.labels, true), (&metadata.annotations, false)] {
+            for (key, value) in entries.iter().flatten() {
+                if let Some((key, election)) = PodKey::parse(key).filter(|(key, _)| key.is_label() == are_labels) {
+                    keys.entry(election.to_owned()).or_default().set(key, Some(value));
+                }
+            }
+        }
+        let containers = status.container_statuses.iter().chain(&status.init_container_statuses);
+        let describe = |Container { name, .. }: &Container| {
+            let reported = containers.clone().find(|status| status.name == *name).cloned().unwrap_or_default();
+            let (ready, running, restarts) = (reported.ready, reported.state.running.is_some(), reported.restart_count);
+            election::Container { name: name.clone(), ready, running, restarts }
+        };
+        let described: Box<[_]> = spec.containers.iter().chain(&spec.init_containers).map(describe).collect();
+        let running = described.iter().take(spec.containers.len()).all(|container| container.running);
+        let readiness = status.conditions.iter().find(|condition| condition.r#type == "Ready");
+        let ports = spec.containers.into_iter().chain(spec.init_containers).flat_map(|container| container.ports);
+        let ports = ports.filter(|port| port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP"));
+        let name = metadata.name.take();
+        let created = metadata.creation_timestamp.take().map(|time| time.0).unwrap_or_default();
+        let starts = containers.clone().filter_map(|container| container.state.running.as_ref()?.started_at.as_ref());
+        let address =
+            |text: &str| text.parse().ok().filter(|_| !matches!(status.phase.as_str(), "Succeeded" | "Failed"));
+        let uid = uid(&metadata);
+        Self {
+            tag: Tag::of(&uid),
+            uid,
+            version: version(&metadata),
+            created,
+            started: starts.map(|time| time.0).min().unwrap_or(created),
+            hostname: spec.hostname.filter(|hostname| Some(hostname) != name.as_ref()),
+            subdomain: spec.subdomain,
+            labels: metadata.labels.as_ref().map(Labels::from).unwrap_or_default(),
+            name: name.unwrap_or_default(),
+            election_keys: keys,
+            ip: address(&status.pod_ip),
+            second_ip: status.pod_ips.get(1).and_then(|second| address(&second.ip)),
+            ports: ports.filter_map(|port| Some((port.name?, port.container_port.try_into().ok()?))).collect(),
+            node: spec.node_name,
+            containers: described,
+            ready: readiness.is_some_and(|ready| ready.status == "True"),
+            running,
+            // The kubelet always gives a reason. The node controller only turns the condition over.
+            node_lost: readiness.is_some_and(|ready| ready.status == "False" && ready.reason.is_empty()),
+            revision: revision(&metadata),
+            deletion_cost: match entry(metadata.annotations.as_ref(), keys::DELETION_COST).as_deref() {
+                None => DeletionCost::Unset,
+                Some(keys::LEADERS_COST) => DeletionCost::Leaders,
+                Some(_) => DeletionCost::Others,
+            },
+            terminating: metadata.deletion_timestamp.is_some(),
+            restarts: containers.map(|container| i64::from(container.restart_count)).sum(),
+        }
+    }
+
+    fn uid(&self) -> &Uid {
+        &self.uid
+    }
+
+    fn version(&self) -> Version {
+        self.version
+    }
+}
+
+/// A Deployment's pods are named after its ReplicaSets, whose names end with the hash. Those of a StatefulSet or a
+/// DaemonSet are named after that.
+fn revision(metadata: &ObjectMeta) -> Option<Revision> {
+    let (labels, stem) = (metadata.labels.as_ref()?, metadata.generate_name.as_ref()?.trim_end_matches('-'));
+    let hash = labels.get("pod-template-hash").or_else(|| labels.get("controller-revision-hash"))?;
+    let workload = stem.strip_suffix(hash).unwrap_or(stem);
+    Some(Revision { workload: Tag::of_bytes(workload.as_bytes()), template: Tag::of_bytes(hash.as_bytes()) })
+}

@@ -1,0 +1,216 @@
+//! The Redis example, as it stands.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tokio::{task::JoinSet, time::timeout};
+
+use crate::{
+    examples::{await_labelled, install},
+    support::*,
+};
+
+/// With a time limit, since the address of a pod that is gone answers nothing.
+async fn redis(host: &str, command: &str) -> Result<String, String> {
+    let args = [vec!["5", "redis-cli", "-e", "-h", host], command.split(' ').collect()].concat();
+    Ok(try_run("timeout", &args, "").await?.trim().to_owned())
+}
+
+/// A client that keeps its connection until a write fails, and adds one number after another to a set.
+struct Writer {
+    acknowledged: Arc<Mutex<Vec<u64>>>,
+    _task: JoinSet<()>,
+}
+
+impl Writer {
+    fn start(address: String) -> Self {
+        let (acknowledged, mut task) = (Arc::<Mutex<Vec<u64>>>::default(), JoinSet::new());
+        let log = acknowledged.clone();
+        task.spawn(async move {
+            let mut kept = None;
+            for number in 0..200_000 {
+                let write = async {
+                    let mut connection = match kept.take() {
+                        Some(connection) => connection,
+                        None => Connection::try_open(&address).await.ok()?,
+                    };
+                    (connection.command(&format!("SADD numbers {number}")).await.ok()? == ":1").then_some(connection)
+                };
+                kept = timeout(Duration::from_secs(2), write).await.ok().flatten();
+                log.lock().unwrap().extend(kept.is_some().then_some(number));
+                tokio::time::sleep(Duration::from_millis(if kept.is_some() { 5 } else { 50 })).await;
+            }
+        });
+        Self { acknowledged, _task: task }
+    }
+
+    async fn await_progress(&self) {
+        let count = self.acknowledged.lock().unwrap().len();
+        eventually("writes are acknowledged", async || {
+            want!(self.acknowledged.lock().unwrap().len() > count + 10, true);
+            Ok(())
+        })
+        .await;
+    }
+
+    async fn assert_none_lost(&self, server: &str) {
+        let acknowledged = self.acknowledged.lock().unwrap().clone();
+        let stored = redis(server, "SMEMBERS numbers").await.unwrap();
+        let stored = BTreeSet::from_iter(stored.lines().map(|line| line.parse::<u64>().unwrap()));
+        let lost = acknowledged.iter().filter(|number| !stored.contains(number)).count();
+        assert_eq!(lost, 0, "of {} acknowledged writes", acknowledged.len());
+    }
+}
+
+/// The server goes on answering, but applies nothing that its primary sends.
+async fn hold_back(w: &World, pod: &str) -> String {
+    let ip = w.pod_ip(pod).await;
+    redis(&ip, "CLIENT PAUSE 600000 WRITE").await.unwrap();
+    ip
+}
+
+async fn await_replicas(w: &World, primary: &str) {
+    let ip = w.pod_ip(primary).await;
+    eventually("both replicas follow", async || {
+        want!(redis(&ip, "INFO replication").await?.matches("state=online").count(), 2);
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn twenty_step_downs_and_a_rollout_lose_no_write_though_one_replica_lags() {
+    scenario("ex-redis", async |w| {
+        let _operator = install(w, "redis", "statefulset/redis").await;
+        let mut primary = await_labelled(w, "redis", 0).await;
+        let writer = Writer::start(w.redis_address("redis-leader").await);
+        for _ in 0..20 {
+            await_replicas(w, &primary.pod).await;
+            // The one that the queue alone would choose.
+            let [_, lagging, current] = <[String; 3]>::try_from(w.queue("redis").await).unwrap();
+            let held = hold_back(w, &lagging).await;
+            writer.await_progress().await;
+            w.step_down("redis", primary.token, None).await;
+            primary = await_labelled(w, "redis", primary.token).await;
+            assert_eq!(primary.pod, current);
+            redis(&held, "CLIENT UNPAUSE").await.unwrap();
+        }
+        await_replicas(w, &primary.pod).await;
+        writer.await_progress().await;
+        writer.assert_none_lost(&w.pod_ip(&primary.pod).await).await;
+
+        // The rollout takes redis-2 first and redis-0 last, so that one lags through both handovers.
+        if primary.pod != "redis-2" {
+            w.step_down("redis", primary.token, Some("redis-2")).await;
+            primary = await_labelled(w, "redis", primary.token).await;
+            await_replicas(w, "redis-2").await;
+        }
+        hold_back(w, "redis-0").await;
+        writer.await_progress().await;
+        w.kubectl(&["rollout", "restart", "statefulset/redis"]).await;
+        w.await_rollout("statefulset/redis").await;
+        let last = await_labelled(w, "redis", primary.token).await;
+        assert!(w.witness.terms("redis").await.iter().filter(|term| term.token > primary.token).count() <= 2);
+        await_replicas(w, &last.pod).await;
+        writer.await_progress().await;
+        writer.assert_none_lost(&w.pod_ip(&last.pod).await).await;
+        println!("{} writes were acknowledged", writer.acknowledged.lock().unwrap().len());
+
+        let followers = text(&w.get("services/redis-followers").await["spec"]["clusterIP"]);
+        eventually("reads reach a replica", async || {
+            want!(redis(&followers, "ROLE").await?.starts_with("slave"), true);
+            want!(redis(&followers, "EXISTS numbers").await?, "1");
+            Ok(())
+        })
+        .await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn neither_a_lagging_nor_an_empty_server_leads_and_a_crashed_primary_comes_back_as_a_replica() {
+    scenario("ex-redis-crash", async |w| {
+        let _operator = install(w, "redis", "statefulset/redis").await;
+        let start = await_labelled(w, "redis", 0).await;
+        let writer = Writer::start(w.redis_address("redis-leader").await);
+        await_replicas(w, &start.pod).await;
+
+        // A named successor wins whatever its number, so it is the listener that must refuse.
+        let [_, lagging, current] = <[String; 3]>::try_from(w.queue("redis").await).unwrap();
+        let held = hold_back(w, &lagging).await;
+        writer.await_progress().await;
+        w.step_down("redis", start.token, Some(&lagging)).await;
+        let first = await_labelled(w, "redis", start.token).await;
+        assert_eq!(first.pod, current);
+        writer.assert_none_lost(&w.pod_ip(&first.pod).await).await;
+        redis(&held, "CLIENT UNPAUSE").await.unwrap();
+        await_replicas(w, &first.pod).await;
+        writer.await_progress().await;
+
+        let kept = writer.acknowledged.lock().unwrap()[0];
+        redis(&w.pod_ip(&first.pod).await, "SHUTDOWN NOSAVE NOW").await.unwrap();
+        let second = await_labelled(w, "redis", first.token).await;
+        assert_ne!(second.pod, first.pod);
+        await_replicas(w, &second.pod).await;
+        writer.await_progress().await;
+        assert_eq!(redis(&w.pod_ip(&first.pod).await, &format!("SISMEMBER numbers {kept}")).await.unwrap(), "1");
+
+        drop(writer);
+        w.kubectl(&["delete", "pods", "--selector=app=redis", "--force"]).await;
+        eventually("the new server has heard that there was a primary", async || {
+            w.try_kubectl(&["exec", "redis-0", "--container=listener", "--", "grep", "[1-9]", "/tmp/term"], "").await
+        })
+        .await;
+        w.await_renewals(4).await;
+        w.await_condition("redis", "LeaderElected", "False", "NoEligibleMember").await;
+
+        // The example's own advice.
+        w.kubectl(&["delete", "leaderelection", "redis"]).await;
+        w.kubectl(&["apply", "-f", "manifests/examples/redis.yaml"]).await;
+        assert_eq!(await_labelled(w, "redis", 0).await.pod, "redis-0");
+    })
+    .await;
+}
+
+/// On a busy cluster a node routes to the new primary up to a second after the old one has closed its clients.
+#[tokio::test]
+async fn a_redis_client_that_keeps_its_connection_reaches_the_new_primary_with_and_without_the_agent() {
+    scenario("ex-redis-kept", async |w| {
+        let _operator = install(w, "redis", "statefulset/redis").await;
+        let mut primary = await_labelled(w, "redis", 0).await;
+        let (service, mut kept) = (w.redis_address("redis-leader").await, None);
+        let mut write = async || {
+            if kept.is_none() {
+                kept = Connection::try_open(&service).await.ok();
+            }
+            let reply = kept.as_mut().ok_or("no connection")?.command("INCR counter").await;
+            let reply = reply.inspect_err(|_| kept = None).map_err(|error| error.to_string())?;
+            if reply.starts_with(':') { Ok(()) } else { Err(reply) }
+        };
+        let switch_over = async {
+            let mut agent = None;
+            for _ in 0..2 {
+                eventually("a write succeeds", &mut write).await;
+                w.step_down("redis", primary.token, None).await;
+                let next = eventually("another pod leads", async || {
+                    let _ = write().await;
+                    Some(w.labelled_leader("redis").await?).filter(|next| *next != primary).ok_or(String::new())
+                });
+                primary = next.await;
+                eventually("a write succeeds again", &mut write).await;
+                if agent.is_none() {
+                    agent = Some(w.agent().await);
+                }
+            }
+            assert_eq!(agent.unwrap().metric("errors_total").await, 0);
+        };
+        tokio::select! {
+            () = switch_over => {}
+            () = w.keep_changing_a_service() => panic!("the other Service has stopped changing"),
+        }
+    })
+    .await;
+}
