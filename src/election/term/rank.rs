@@ -18,7 +18,7 @@ pub struct Rank {
     /// Its term has just ended because it restarted or was unready. It may still have the best data.
     pub has_just_led: bool,
     pub fails_probe: bool,
-    /// False for a leader that only ZooKeeper's trouble has interrupted. That is no reason to move.
+    /// False for a leader that only ZooKeeper's trouble has interrupted, and that is first again.
     pub is_not_incumbent: bool,
     pub is_cordoned: bool,
     /// How soon a rollout replaces it.

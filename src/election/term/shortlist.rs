@@ -142,7 +142,7 @@ fn rank<'a>(view: &View<'a>, circumstances: &Circumstances<'a, '_>, contenders: 
     for Contender { pod, rank, .. } in contenders {
         let own = last.filter(|last| last.claim.pod_uid == pod.uid);
         rank.has_just_led = own.is_some() && circumstances.is_spent;
-        rank.is_not_incumbent = own.is_none() || circumstances.is_spent;
+        rank.is_not_incumbent = own.is_none() || circumstances.is_spent || rank.position > 0;
         let is_blameless = own.is_some_and(|own| {
             matches!(own.stage, Stage::Over(EndReason::PodNotReady | EndReason::ContainerRestarted, _))
         });
