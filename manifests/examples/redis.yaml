@@ -103,10 +103,12 @@ data:
       [ ${#theirs} -gt ${#ours} ] || { [ ${#theirs} = ${#ours} ] && [ "$theirs" \> "$ours" ]; }
     }
     # For a cluster with no agent. A client that comes back before its node routes to the new primary is closed again.
+    # These scripts' own connections are to 127.0.0.1, and stay.
     close_clients() {
+      case $POD_IP in *:*) here="[$POD_IP]:6379" ;; *) here=$POD_IP:6379 ;; esac
       for pause in 0 2 3; do
         sleep $pause
-        [ "$(ask ROLE | sed -n 3p)" = master ] || tell 'CLIENT KILL TYPE normal' 'CLIENT KILL TYPE pubsub'
+        [ "$(ask ROLE | sed -n 3p)" = master ] || tell "CLIENT KILL TYPE normal LADDR $here" 'CLIENT KILL TYPE pubsub'
       done
     }
 
