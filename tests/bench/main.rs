@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "this is how a measurement fails")]
 
+mod choosing;
 mod failover;
 mod fleet;
 mod floor;
@@ -13,6 +14,7 @@ mod kept;
 mod lease;
 mod load;
 mod mirror;
+mod nodes;
 mod phantoms;
 mod plot;
 mod private;
@@ -34,10 +36,11 @@ use std::{
 use self::{samples::Samples, support::*};
 
 /// The parts, their trials, and how often those run in turn. A trial that runs once takes many samples itself.
-const PARTS: [(&str, &[&str], usize); 7] = [
+const PARTS: [(&str, &[&str], usize); 8] = [
     ("step-down", &["step-down"], 1),
     ("failover", &["failover"], 1),
     ("kept", &["kept"], 1),
+    ("choosing", &["choices", "drains", "nodes"], 1),
     ("fleet", &["fleet", "fleet-floor"], 3),
     ("private", &["private"], 3),
     ("growth", &["smallest", "hundred", "hundred-floor", "members-50", "members-500"], 3),
@@ -51,6 +54,9 @@ async fn trial(name: &str) -> Samples {
         "step-down" => step_down::measure(w, &mut samples).await,
         "failover" => failover::measure(w, &mut samples).await,
         "kept" => kept::measure(w, &mut samples).await,
+        "choices" => choosing::step_downs(w, &mut samples).await,
+        "drains" => choosing::drains(w, &mut samples).await,
+        "nodes" => nodes::measure(w, &mut samples).await,
         "fleet" => fleet::measure(w, &mut samples).await,
         "fleet-floor" => fleet::measure_floor(w, &mut samples).await,
         "private" => private::measure(w, &mut samples).await,
