@@ -22,7 +22,7 @@ crd := leaderelections.zoocrat.io.yaml
 static := target/lab/zoocrat
 released := target/lab/released
 scripts := .ci/run manifests/generate release/build release/image release/push $(chart)/files/await-spare.sh $(lab) tests/lab/demo \
-	tests/lab/lib/node-init tests/versions tests/released/build $(wildcard tests/*/check) tests/release/package \
+	tests/lab/lib/node-init tests/cluster/run tests/versions tests/released/build $(wildcard tests/*/check) tests/release/package \
 	$(wildcard tests/lab/images/*.sh tests/lab/images/*/*.sh)
 
 # Cargo names what it built, wherever its target folder is.
@@ -33,8 +33,6 @@ executable = jq --slurp --exit-status --raw-output 'map(select(.target.name == "
 build_cluster_tests = tests=$$(cargo test --locked --test cluster --no-run $(json) | $(call executable,cluster))
 # Runs a command in a new lab whose nodes have the operator's image.
 in_lab = $(lab) with sh -c 'lab load-operator $(static) && exec "$$@"' -
-# A solo test waits for all others to end, so the solo tests run last, where that leaves no thread idle.
-shared_then_solo = "$$0" --test-threads=4 --skip ::slow_ --skip ::solo_ && "$$0" --test-threads=1 ::solo_
 
 .PHONY: help demo lab test lint unit-test cluster-test test-faults test-versions test-release soak bench
 .PHONY: release dist image generate tools static released
@@ -74,7 +72,7 @@ unit-test: ## Run the tests that need no root and no cluster
 	cargo test --locked
 
 cluster-test: released static ## Run the cluster tests, or those whose name contains FILTER
-	$(build_cluster_tests); $(in_lab) $(if $(FILTER),"$$tests" --test-threads=4 $(FILTER),sh -c '$(shared_then_solo)' "$$tests")
+	$(build_cluster_tests); $(if $(FILTER),$(in_lab) "$$tests" --test-threads=4 $(FILTER),tests/cluster/run $(static) "$$tests")
 
 test-faults: released static ## Run the cluster tests that disturb the whole cluster for more than half a minute
 	$(build_cluster_tests); $(in_lab) "$$tests" ::slow_

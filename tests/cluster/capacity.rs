@@ -32,8 +32,10 @@ async fn seats_that_would_keep_zookeeper_from_restarting_are_refused_and_handove
         w.apply(&election("one", json!({"podSelector": only_first}))).await;
         w.apply(&election("all", json!({}))).await;
         let (alone, first) = (w.await_leader("one", "web-0").await, w.await_leader("all", "web-0").await);
-        for index in 0..ELECTIONS {
-            w.apply(&election(&format!("e{index:02}"), json!({"service": null}))).await;
+        // One at a time. All at once can make a proof overdue, and a new session fills up in another order.
+        for name in (0..ELECTIONS).map(|index| format!("e{index:02}")) {
+            w.apply(&election(&name, json!({"service": null}))).await;
+            w.await_field(&format!("leaderelections/{name}"), "/status/observedGeneration", json!(1)).await;
         }
 
         let seated = await_total(w, 329).await;

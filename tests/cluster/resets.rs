@@ -14,6 +14,17 @@ async fn service_for(w: &World, pod: &str) -> String {
     w.redis_address(pod).await
 }
 
+/// Sends no request of its own. One that the old leader is slow to answer would be cut, and counted.
+async fn hand_over(w: &World, from: &Leader, to: &str) -> Leader {
+    w.step_down("web", from.token, None).await;
+    eventually(&format!("{to} leads"), async || {
+        let leader = w.labelled_leader("web").await?;
+        want!(leader.pod, to);
+        Ok(leader)
+    })
+    .await
+}
+
 async fn direct(w: &World, pod: &str) -> String {
     socket_address(&w.pod_ip(pod).await, REDIS)
 }
@@ -38,7 +49,7 @@ async fn only_connections_through_the_steered_service_to_the_old_leader_are_rese
         let link = eventually("web-0 replicates", async || entry(&outgoing).await.ok_or(String::new())).await;
 
         let kept = Connection::open(&service, "web-0").await;
-        w.hand_over(&first, "web-1").await;
+        hand_over(w, &first, "web-1").await;
         kept.await_reset().await;
         bystanders.add(&service, "web-1").await;
         assert_eq!(agent.metric(CUT).await, 1);
@@ -61,7 +72,7 @@ async fn with_keep_nothing_is_reset_and_the_label_follows_the_election() {
         let first = w.elect_redis(&["node-a", "node-b"], json!({"staleConnections": null})).await;
         w.apply(&service("own", json!({"ports": redis_ports()}))).await;
         let mut kept = Connection::open(&w.redis_address("own").await, "web-0").await;
-        w.hand_over(&first, "web-1").await;
+        hand_over(w, &first, "web-1").await;
         w.await_renewals(2).await;
         assert_eq!(kept.ask().await.unwrap(), "web-0");
 
@@ -94,11 +105,11 @@ async fn connections_through_a_load_balancers_address_or_to_a_node_local_service
         let balanced = Connection::open(&socket_address(ip, REDIS), "web-0").await;
         let local = Connection::open(&w.redis_address("local").await, "web-0").await;
 
-        let second = w.hand_over(&first, "web-1").await;
+        let second = hand_over(w, &first, "web-1").await;
         balanced.await_reset().await;
         agent.await_metric(CUT, 2).await;
         assert_eq!(local.entry().await, None);
-        w.hand_over(&second, "web-0").await;
+        hand_over(w, &second, "web-0").await;
         local.await_reset().await;
     })
     .await;
@@ -170,7 +181,7 @@ async fn an_agent_whose_view_is_behind_cuts_nobody_off_from_the_new_leader() {
         let agent = w.agent_with(Placement { api_server: Some(&link.address), ..Placement::default() }, &[]).await;
 
         link.set_cut(true);
-        w.hand_over(&first, "web-1").await;
+        hand_over(w, &first, "web-1").await;
         let mut bystanders = Bystanders::default();
         bystanders.add(&service, "web-1").await;
         // By the slices that it has, that connection is the stale one.
@@ -302,6 +313,8 @@ async fn reuse(address: &str) {
     })
     .await;
     std::fs::write(format!("{folder}/last_reserved_ip.0"), before.to_string()).unwrap();
+    // The node would go on sending to the old pod's MAC address for half a minute.
+    run("ip", &["neighbour", "flush", "to", address]).await;
 }
 
 #[tokio::test]
@@ -325,7 +338,7 @@ async fn solo_a_new_pod_with_the_old_leaders_address_is_left_alone() {
 
         let agent = w.agent().await;
         agent.await_metric(CUT, 1).await;
-        w.hand_over(&second, "heir").await;
+        hand_over(w, &second, "heir").await;
         bystanders.add(&service, "heir").await;
         w.await_renewals(3).await;
         assert_eq!(agent.metric(CUT).await, 1);
