@@ -1,16 +1,21 @@
 # A Redis primary with two replicas. Write to the Service redis-leader, read from redis-followers, and
 # switch over with `kubectl zoocrat step-down redis`. A listener beside each server promotes and repoints it.
 #
-# A step-down or a rollout loses no acknowledged write. The old primary refuses writes, and waits up to
-# 20 seconds until a replica has them all. Then the replica with the most leads.
+# In a step-down or a rollout the old primary refuses writes, and waits until a replica has them all.
+# Then the replica with the most leads, so no acknowledged write is lost.
 #
-# A crash can. Redis acknowledges a write before any replica has it, so what the best replica had not
-# received is lost. That is a few milliseconds' worth if one keeps up, and about 5 seconds' worth if none
-# does, or if the primary is cut off from both: after that it refuses writes. A client that cannot afford
-# this sends WAIT 1 after a write.
+# A crash can lose some, because Redis acknowledges a write before any replica has it. So can a handover
+# in which no replica catches up within 20 seconds.
+#   - With a replica that keeps up, the last milliseconds are lost.
+#   - A replica that falls about 10 seconds behind is unready: it neither leads nor serves reads. So that
+#     much can be lost if the primary goes while the only replica left is falling behind.
+#   - A primary that is cut off from both replicas acknowledges writes for 5 seconds more.
+#   - A replica that cannot reach the primary does not know how far behind it is. If the primary and the
+#     other replica both go, it leads with what it has.
 #
-# The data is in an emptyDir, so give it a volumeClaimTemplate if it must outlive all three pods. If it
-# is lost, no empty server takes over. To start anew, delete the election and apply this file again.
+# If no server with recent data is left, nobody leads. To go on with what there is, delete the election
+# and apply this file again. The data is in an emptyDir: use a volumeClaimTemplate if it must outlive all
+# three pods. The scripts keep one key of their own, in database 15.
 #
 # With the node agent of docs/connections.md, clients' open connections follow the primary however it goes. Without it
 # the election says Stalled, and they follow only if the old primary can still close them.
@@ -52,30 +57,49 @@ data:
     ask_at() { host=$1; shift; printf '%s\r\n' "$@" | nc -w 1 "$host" 6379 | tr -d '\r'; }
     ask() { ask_at 127.0.0.1 "$@"; }
     reply() { printf 'Status: %s\r\n\r\n%s\n' "$1" "${2:-}"; }
-    # Offsets can be compared only within one primary's term. So each primary stores its token with the data, and
-    # a position is that token and then the offset. Nothing is printed for a server that is loading or hangs.
-    position_at() {
-      ask_at "$1" 'SELECT 15' 'GET zoocrat:term' 'INFO replication' | awk -F : '
-        /^-/ { exit }
-        NR == 3 && /^[0-9]+$/ { term = $0 }
-        /^(slave|master)_repl_offset/ { print term substr("0000000000000000000" $2, length($2) + 1); exit }'
+    # A position is a term's token and then an offset, since offsets can be compared only within a term. Each second
+    # the primary stores its own with the data, as a stamp. That tells the term, and outlasts a restart, which an
+    # offset does not.
+    stamp_at() { ask_at "$1" 'SELECT 15' 'GET zoocrat:position' | sed -n '3{/^[0-9]*$/p}'; }
+    offset_at() {
+      ask_at "$1" 'INFO replication' |
+        awk -F : '/^(slave|master)_repl_offset/ { print substr("0000000000000000000" $2, length($2) + 1); exit }'
     }
+    is_less() { [ ${#1} -lt ${#2} ] || { [ ${#1} = ${#2} ] && [ "$1" \< "$2" ]; }; }
+    position_at() {
+      offset=$(offset_at "$1")
+      [ -n "$offset" ] || return 0
+      stamp=$(stamp_at "$1") live=${stamp%???????????????????}$offset
+      if is_less "$live" "$stamp"; then echo "$stamp"; else echo "$live"; fi
+    }
+    stamp() {
+      token=$(cat /tmp/leads) && offset=$(offset_at 127.0.0.1) && [ -n "$token" ] && [ -n "$offset" ] &&
+        [ "$(ask 'SELECT 15' "SET zoocrat:position $token$offset" | grep -c OK)" = 2 ] && touch /tmp/stamped
+    }
+    followed() { ask ROLE | awk 'NR == 3 { role = $0 } NR == 5 && role == "slave" && $0 != "127.0.0.1"'; }
   ping: |
     #!/bin/sh
     . ./common
-    if [ "$(ask PING)" = +PONG ]; then reply 200; else reply 503 'no PONG'; fi
+    is_stuck() { [ -e /tmp/leads ] && [ $(($(date +%s) - $(stat -c %Y /tmp/stamped))) -gt 30 ]; }
+    if [ "$(ask PING)" != +PONG ]; then reply 503 'no PONG'
+    elif is_stuck; then reply 503 'no replica, so writes are refused'
+    else reply 200; fi
   position: |
     #!/bin/sh
     . ./common
     position=$(position_at 127.0.0.1)
-    if [ -n "$position" ]; then reply 200 "$position"; else reply 503 'no offset'; fi
+    if [ -n "$position" ] && [ "$(ask PING)" = +PONG ]; then reply 200 "$position"; else reply 503 'no offset'; fi
   ready: |
     #!/bin/sh
-    # A server is Ready once it has had the data, so a rollout waits for each to sync. Before the first term none has.
+    # A server is Ready if it has what its primary had when this last ran. So a rollout waits for each to sync.
     . ./common
-    position=$(position_at 127.0.0.1)
-    [ ${#position} -le 19 ] || touch /tmp/synced
-    if [ -n "$position" ] && { [ -e /tmp/synced ] || [ "$(cat /tmp/term)" = 0 ]; }; then reply 200; else reply 503; fi
+    goal=$(cat /data/goal 2>/dev/null) ours=$(stamp_at 127.0.0.1) primary=$(followed)
+    theirs=${primary:+$(stamp_at "$primary")}
+    ! is_less "$goal" "$theirs" || echo "$theirs" >/data/goal
+    # Before an election's first term, any data will do.
+    if [ "$(cat /tmp/term 2>/dev/null)" = 0 ]; then reply 200
+    elif [ -n "$ours" ] && ! is_less "$ours" "$goal"; then reply 200
+    else reply 503; fi
   leave: |
     #!/bin/sh
     . ./common
@@ -97,11 +121,7 @@ data:
     replicas_with_all() {
       { printf 'PUBLISH zoocrat:handover 1\r\nWAIT 2 100\r\n'; sleep 0.2; } | nc -w 1 127.0.0.1 6379 | sed -n '2s/[^0-9]//gp'
     }
-    # Whether that server is still there, and has more.
-    is_behind() {
-      theirs=$(position_at "$1" 2>/dev/null) ours=$(position_at 127.0.0.1)
-      [ ${#theirs} -gt ${#ours} ] || { [ ${#theirs} = ${#ours} ] && [ "$theirs" \> "$ours" ]; }
-    }
+    is_behind() { is_less "$(position_at 127.0.0.1)" "$(position_at "$1")"; }
     # For a cluster with no agent. A client that comes back before its node routes to the new primary is closed again.
     # These scripts' own connections are to 127.0.0.1, and stay.
     close_clients() {
@@ -120,19 +140,22 @@ data:
     case $(field event) in
       isLeader)
         # If the replica that has every write could not be chosen, this one catches up or lets another lead.
-        primary=$(ask ROLE | sed -n 5p)
-        if [ "$(ask ROLE | sed -n 3p)" = slave ] && [ "$primary" != 127.0.0.1 ] && is_behind "$primary"; then
+        primary=$(followed)
+        if [ -n "$primary" ] && is_behind "$primary"; then
           ask_at "$primary" 'CONFIG SET min-replicas-to-write 99' >/dev/null
           sleep 2
           if is_behind "$primary"; then exit 1; fi
         fi
-        touch /tmp/leads
-        tell 'REPLICAOF NO ONE' 'CONFIG SET min-replicas-to-write 0' 'SELECT 15' "SET zoocrat:term $term" \
-          'CONFIG SET min-replicas-to-write 1'
+        tell 'REPLICAOF NO ONE' 'CONFIG SET min-replicas-to-write 0'
+        touch /tmp/stamped
+        echo "$term" >/tmp/leads
+        stamp
+        tell 'CONFIG SET min-replicas-to-write 1'
         ;;
       notLeader)
         # The successor is chosen after this reply.
         if [ "$(ask ROLE | sed -n 3p)" = master ]; then
+          [ ! -e /tmp/leads ] || stamp || true
           refuse_writes
           deadline=$(($(date +%s) + 20))
           until [ "$(date +%s)" -ge $deadline ] || replicas_with_all | grep -q '[1-9]'; do :; done
@@ -142,6 +165,7 @@ data:
       stateChanged)
         primary=$(field ip)
         if [ -n "$primary" ] && [ "$primary" != "$POD_IP" ]; then
+          rm -f /tmp/leads
           refuse_writes
           was=$(ask ROLE | sed -n 3p)
           tell "REPLICAOF $primary 6379"
@@ -212,7 +236,13 @@ spec:
             capabilities: {drop: [ALL]}
         - name: listener
           image: docker.io/library/busybox:1.37
-          command: [sh, -c, "trap 'exit 0' TERM; httpd -f -p 9090 -h /www & wait $!"]
+          command: [sh, -c]
+          args:
+            - |
+              trap 'exit 0' TERM
+              . /www/cgi-bin/common
+              while sleep 1; do [ ! -e /tmp/leads ] || stamp; done &
+              httpd -f -p 9090 -h /www & wait $!
           env:
             - name: POD_IP
               valueFrom:
@@ -227,6 +257,8 @@ spec:
           volumeMounts:
             - name: scripts
               mountPath: /www/cgi-bin
+            - name: data
+              mountPath: /data
           securityContext: *restricted
       volumes:
         - name: data

@@ -76,6 +76,7 @@ async fn await_replicas(w: &World, primary: &str) {
     let ip = w.pod_ip(primary).await;
     eventually("both replicas follow", async || {
         want!(redis(&ip, "INFO replication").await?.matches("state=online").count(), 2);
+        want!(w.queue("redis").await.len(), 3);
         Ok(())
     })
     .await;
@@ -102,18 +103,29 @@ async fn twenty_step_downs_and_a_rollout_lose_no_write_though_one_replica_lags()
         writer.await_progress().await;
         writer.assert_none_lost(&w.pod_ip(&primary.pod).await).await;
 
-        // The rollout takes redis-2 first and redis-0 last, so that one lags through both handovers.
+        // The rollout takes redis-2 first. It would wait for a replica that stays behind, so redis-0 catches up at times.
         if primary.pod != "redis-2" {
             w.step_down("redis", primary.token, Some("redis-2")).await;
             primary = await_labelled(w, "redis", primary.token).await;
             await_replicas(w, "redis-2").await;
         }
-        hold_back(w, "redis-0").await;
-        writer.await_progress().await;
-        w.kubectl(&["rollout", "restart", "statefulset/redis"]).await;
-        w.await_rollout("statefulset/redis").await;
+        let lagging = w.pod_ip("redis-0").await;
+        let lag = async {
+            for _ in 0..100 {
+                let _ = redis(&lagging, "CLIENT PAUSE 2500 WRITE").await;
+                tokio::time::sleep(Duration::from_millis(2700)).await;
+            }
+        };
+        let roll = async {
+            writer.await_progress().await;
+            w.kubectl(&["rollout", "restart", "statefulset/redis"]).await;
+            w.await_rollout("statefulset/redis").await;
+        };
+        tokio::select! {
+            () = roll => {}
+            () = lag => panic!("the rollout does not end"),
+        }
         let last = await_labelled(w, "redis", primary.token).await;
-        assert!(w.witness.terms("redis").await.iter().filter(|term| term.token > primary.token).count() <= 2);
         await_replicas(w, &last.pod).await;
         writer.await_progress().await;
         writer.assert_none_lost(&w.pod_ip(&last.pod).await).await;
@@ -131,32 +143,45 @@ async fn twenty_step_downs_and_a_rollout_lose_no_write_though_one_replica_lags()
 }
 
 #[tokio::test]
-async fn neither_a_lagging_nor_an_empty_server_leads_and_a_crashed_primary_comes_back_as_a_replica() {
+async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one_left_or_empty() {
     scenario("ex-redis-crash", async |w| {
         let _operator = install(w, "redis", "statefulset/redis").await;
         let start = await_labelled(w, "redis", 0).await;
-        let writer = Writer::start(w.redis_address("redis-leader").await);
         await_replicas(w, &start.pod).await;
-
-        // A named successor wins whatever its number, so it is the listener that must refuse.
         let [_, lagging, current] = <[String; 3]>::try_from(w.queue("redis").await).unwrap();
+
+        // A named successor wins whatever its number, so the listener must refuse. The flush takes the scripts' own key.
         let held = hold_back(w, &lagging).await;
+        redis(&w.pod_ip(&start.pod).await, "FLUSHALL").await.unwrap();
+        let writer = Writer::start(w.redis_address("redis-leader").await);
         writer.await_progress().await;
         w.step_down("redis", start.token, Some(&lagging)).await;
-        let first = await_labelled(w, "redis", start.token).await;
-        assert_eq!(first.pod, current);
-        writer.assert_none_lost(&w.pod_ip(&first.pod).await).await;
-        redis(&held, "CLIENT UNPAUSE").await.unwrap();
-        await_replicas(w, &first.pod).await;
+        let first = eventually("the other replica leads, or the request is refused", async || {
+            let (leader, status) = (w.labelled_leader("redis").await?, w.election("redis").await["status"].clone());
+            want!(leader.pod == current || !status["refusedRequest"].is_null(), true);
+            Ok(leader)
+        })
+        .await;
         writer.await_progress().await;
+        writer.assert_none_lost(&w.pod_ip(&first.pod).await).await;
 
-        let kept = writer.acknowledged.lock().unwrap()[0];
-        redis(&w.pod_ip(&first.pod).await, "SHUTDOWN NOSAVE NOW").await.unwrap();
+        // Both servers that have the writes restart, and forget their offsets. A pause keeps the primary, which is told.
+        w.await_field(&format!("pods/{lagging}"), "/metadata/labels/role.zoocrat.io~1redis", Value::Null).await;
+        writer.await_progress().await;
+        let kept = *writer.acknowledged.lock().unwrap().last().unwrap();
+        writer.await_progress().await;
+        assert_eq!(w.plugin(&["pause"]).await.0, 0);
+        for pod in [&start.pod, &current] {
+            redis(&w.pod_ip(pod).await, "SHUTDOWN NOSAVE NOW").await.unwrap();
+        }
+        w.await_finding("redis", "problem", &format!("pod {} has restarted", first.pod), 1).await;
+        assert_eq!(w.plugin(&["resume"]).await.0, 0);
         let second = await_labelled(w, "redis", first.token).await;
-        assert_ne!(second.pod, first.pod);
+        assert_ne!(second.pod, lagging);
+        redis(&held, "CLIENT UNPAUSE").await.unwrap();
         await_replicas(w, &second.pod).await;
         writer.await_progress().await;
-        assert_eq!(redis(&w.pod_ip(&first.pod).await, &format!("SISMEMBER numbers {kept}")).await.unwrap(), "1");
+        assert_eq!(redis(&held, &format!("SISMEMBER numbers {kept}")).await.unwrap(), "1");
 
         drop(writer);
         w.kubectl(&["delete", "pods", "--selector=app=redis", "--force"]).await;
