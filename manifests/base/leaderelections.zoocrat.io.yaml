@@ -795,6 +795,10 @@ spec:
               next:
                 description: Who would lead if the term ended now, as far as is known. Absent when nobody would, and in mode Observe.
                 properties:
+                  detail:
+                    description: What its probe got, if it fails that and is next all the same.
+                    maxLength: 256
+                    type: string
                   id:
                     description: Its participant id.
                     maxLength: 512

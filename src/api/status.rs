@@ -181,6 +181,11 @@ pub struct Next {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NAME))]
     pub pod: Option<String>,
+
+    /// What its probe got, if it fails that and is next all the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_DETAIL))]
+    pub detail: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -342,6 +347,17 @@ impl Status {
         let has_led = |past: &PastTerm| !matches!(past.reason, EndReason::ListenerFailed | EndReason::PromotionRefused);
         let later = self.history.iter().filter(|past| Some(past.term) > token && has_led(past));
         later.rev().find(|past| pod.is_none_or(|pod| pod == past.pod))
+    }
+
+    /// What speaks against a member, and its detail.
+    pub fn objection_to(&self, pod: &str) -> Option<(Reason, Option<&String>)> {
+        match self.next.as_ref().filter(|next| next.pod.as_deref() == Some(pod)) {
+            Some(next) => next.detail.as_ref().map(|detail| (Reason::FailsProbe, Some(detail))),
+            None => {
+                let member = self.not_next.iter().find(|member| member.pod == pod)?;
+                Some((member.reason.parse().ok()?, member.detail.as_ref()))
+            }
+        }
     }
 
     pub fn reason(&self, kind: &str) -> Option<Reason> {

@@ -158,7 +158,9 @@ fn is_doubtful(ready: &Condition) -> bool {
 }
 
 pub fn next(status: &Status) -> String {
-    status.next.as_ref().map_or_else(|| NONE.to_owned(), |next| contender(&next.id, next.pod.as_deref()))
+    let Some(next) = &status.next else { return NONE.to_owned() };
+    let doubt = next.detail.as_ref().map(|got| format!(", though it fails the probe: {}", clean(got)));
+    contender(&next.id, next.pod.as_deref()) + &doubt.unwrap_or_default()
 }
 
 pub fn why_not_next(member: &NotNext) -> String {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{Span, SpanRelativeTo, Timestamp};
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
@@ -87,6 +87,7 @@ async fn set(target: &Target, args: &Common, pause: Pause) -> anyhow::Result<()>
 
 /// A bare number could as well be meant as hours.
 fn length(text: &str) -> Result<Duration, &'static str> {
-    let length = duration(text.trim()).ok().filter(|length| !length.is_zero() && text.trim().parse::<u64>().is_err());
-    length.ok_or("write a time with its unit, such as 90s, 30m or 48h")
+    let in_full = |span: Span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok();
+    let length = text.trim().parse().ok().and_then(in_full).filter(|length: &Duration| !length.is_zero());
+    length.ok_or("write a time with its unit, and above zero, such as 90s, 30m, 2h or 1d")
 }

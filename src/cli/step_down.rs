@@ -115,11 +115,32 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
             output::standing(&after)
         );
     }
+    caveats(&election, &after, pod).for_each(|caveat| verify::warn(&caveat));
     let ready = after.status.condition(Condition::READY);
     if let Some(gap) = ready.filter(|ready| ready.is_for(Reason::NoAgent) || ready.is_for(Reason::CannotEvict)) {
         verify::warn(&gap.message);
     }
     args.output.print(&object, || output::standing(&after) + "\n")
+}
+
+/// Why the new leader may not be what the user has hoped for, or may not last.
+fn caveats(before: &Election, after: &Election, old_leader: &String) -> impl Iterator<Item = String> {
+    let leader = verify::named_leader(after);
+    let is_back = leader == Some(old_leader) && before.status.participants.len() <= 1;
+    let failing = leader.and_then(|pod| match before.status.objection_to(pod)? {
+        (Reason::FailsProbe, got) => Some(format!("{pod} was failing the probe: {}", got?)),
+        _ => None,
+    });
+    let returns = after.spec.candidates().return_after_seconds.filter(|_| !after.status.holds(Condition::PAUSED));
+    [
+        is_back.then(|| format!("{old_leader} leads again, since nobody else contends")),
+        failing,
+        returns.map(|seconds| {
+            format!("a better-preferred member takes over after {seconds} s, unless you pause the election")
+        }),
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// The members that were ahead of the new leader in the queue, with what speaks against each.

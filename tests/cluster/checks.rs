@@ -79,7 +79,7 @@ async fn with_nobody_passing_a_step_down_is_refused_and_a_lost_leader_is_not_rep
         let (code, _, error) = w.plugin(&["step-down"]).await;
         let why = "no other member passes the check; web-1: 500 from /check; web-2: 500 from /check";
         assert_eq!((code, error), (1, format!("error: refused: {why}\n")));
-        w.await_finding("web", "warning", "no other member passes the check", 0).await;
+        w.await_finding("web", "warning", "NobodyPassesCheck: no other member passes", 0).await;
         assert_eq!(w.await_leader("web", "web-0").await, first);
 
         w.annotate("pods/web-0", json!({"retired.zoocrat.io/web": "yes"})).await;

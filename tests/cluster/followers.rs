@@ -46,6 +46,7 @@ async fn the_followers_service_changes_after_the_leaders_and_leaves_out_a_pod_th
             w.annotate(&format!("pods/{name}"), json!({"retired.zoocrat.io/web": "yes"})).await;
         }
         w.await_queue("web", &["web-2", "java"]).await;
+        w.await_finding("web", "warning", "Service web-followers reaches nobody", 0).await;
         w.step_down("web", third.token, None).await;
         java.await_leading().await;
         await_followers(w, &["web-2"]).await;

@@ -50,7 +50,7 @@ async fn a_paused_leader_stays_whatever_ails_it_and_that_is_told() {
         oracle.prometheus.await_values("zoocrat_election_paused", &["0"]).await;
 
         // A step-down and the loss of the pod are not held back.
-        assert_eq!(w.plugin(&["pause", "--for=2h"]).await.0, 0);
+        assert_eq!(w.plugin(&["pause", "--for=1d"]).await.0, 0);
         w.step_down("web", second.token, None).await;
         java.await_leading().await;
         java.send("leave").await;

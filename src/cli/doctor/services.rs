@@ -1,11 +1,14 @@
 //! What `doctor` looks for in Services, beside what the operator reports of them.
 
-use k8s_openapi::api::core::v1::{Service, ServiceSpec};
+use k8s_openapi::api::core::v1::{Pod, Service, ServiceSpec};
 use kube::ResourceExt;
 
 use super::patient::{Finding, Patient, Severity};
 use crate::{
-    api::{Condition, Reason, keys},
+    api::{
+        Condition, Reason,
+        keys::{self, OwnService},
+    },
     cli::{cluster::Found, verify},
 };
 
@@ -51,6 +54,12 @@ impl Patient<'_> {
         if has_none && strays.is_empty() {
             let remedy = format!("For one, set spec.service, or label a Service {}={name}", keys::ELECTION);
             self.note(Severity::Ok, "no Service follows the leader", &remedy);
+        }
+        let is_follower = |pod: &&Pod| pod.labels().contains_key(&keys::PodKey::Follower.of(name));
+        if self.election.spec.wants(OwnService::Followers) && !self.members.iter().any(is_follower) {
+            let message =
+                format!("Service {} reaches nobody, since no member follows", OwnService::Followers.name(name));
+            self.note(Severity::Warning, message, "kubectl zoocrat status says what keeps each one out.");
         }
         for service in self.steered.clone() {
             if let Some(spec) = &service.spec {

@@ -96,24 +96,19 @@ impl Patient<'_> {
         }
         self.check_successors();
         if let Some(refused) = &status.refused_request {
-            self.note(Severity::Warning, format!("a step-down was refused: {}", refused.message), "");
+            let remedy = "That request stays refused, whatever has changed since. A new one is judged afresh.";
+            self.note(Severity::Warning, format!("a step-down was refused: {}", refused.message), remedy);
         }
     }
 
     fn check_successors(&mut self) {
-        let status = &self.election.status;
-        for member in &status.not_next {
-            let what = match member.reason.parse() {
-                Ok(Reason::FailsCheck) => "check",
-                Ok(Reason::FailsProbe) => "probe",
+        for pod in self.members.clone() {
+            let (what, got) = match self.election.status.objection_to(&pod.name_any()) {
+                Some((Reason::FailsCheck, Some(got))) => ("check", got),
+                Some((Reason::FailsProbe, Some(got))) => ("probe", got),
                 _ => continue,
             };
-            let got = member.detail.as_deref().unwrap_or_default();
-            self.note(Severity::Warning, format!("pod {} fails the {what}: {got}", member.pod), "");
-        }
-        if status.next.is_none() && status.leader.is_some() && self.election.spec.candidates().check.is_some() {
-            let remedy = "A step-down is refused, and if the leader goes, nobody leads.";
-            self.note(Severity::Warning, "no other member passes the check", remedy);
+            self.note(Severity::Warning, format!("pod {} fails the {what}: {got}", pod.name_any()), "");
         }
     }
 
@@ -163,7 +158,7 @@ fn remedy_for_probe(message: &str) -> &'static str {
     } else if got.starts_with(answer::NOT_GRPC) {
         "That port speaks no gRPC, or only with TLS. Use httpGet or tcpSocket."
     } else if got.starts_with('4') {
-        "The pods answer, but not at that path. Give one that needs no login and that followers pass too."
+        "The pods answer, but not at that path. Give one that needs no login. Without leaderOnly, followers must pass it too."
     } else if got.starts_with('5') {
         "The pods answer that they are unwell. Look at their logs. If only a leader passes, set probe.leaderOnly."
     } else {

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::seat::Tag;
 use crate::api::{
-    Labels, Token, Uid, Version,
+    Claim, Labels, Token, Uid, Version,
     keys::{self, PodKey},
 };
 
@@ -78,6 +78,10 @@ impl Pod {
     /// Of this container, or else of all.
     pub fn restarts_of(&self, container: Option<&str>) -> i64 {
         self.container(container).map_or(self.restarts, |container| container.restarts.into())
+    }
+
+    pub fn has_restarted_since(&self, claim: &Claim) -> bool {
+        self.restarts_of(claim.container.as_deref()) > claim.restarts
     }
 
     /// What goes with these keys of one election. Every write of keys makes it so.

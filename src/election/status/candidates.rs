@@ -4,7 +4,7 @@ use crate::{
     api::Reason,
     election::{
         model::{Pod, Problem},
-        term::{Move, Obstacle, State, rejoin},
+        term::{Choice, Move, Obstacle, State, rejoin},
         view::{View, preference},
     },
 };
@@ -23,6 +23,7 @@ pub fn doubt(state: &State<'_>) -> Option<Problem> {
     let view = state.view;
     probe_keeps_failing(state)
         .or_else(|| cannot_hand_over(state))
+        .or_else(|| nobody_passes_check(state))
         .or_else(|| unknown_container(view))
         .or_else(|| unmatched_preference(view))
 }
@@ -62,13 +63,23 @@ fn unmatched_preference(view: &View<'_>) -> Option<Problem> {
     Some(Problem { reason: Reason::UnmatchedPreference, message })
 }
 
+/// While somebody leads. Otherwise the condition LeaderElected says so.
+fn nobody_passes_check(state: &State<'_>) -> Option<Problem> {
+    let (view, list) = (state.view, &state.shortlist);
+    let applies = list.asks_check && state.choice != Choice::Nobody && !view.foreign_contender_waits();
+    let all_fail = applies && list.forecast(view).first().is_some_and(|best| best.rank.fails_check);
+    let message = "no other member passes candidates.check, so a step-down is refused, and if the leader goes nobody \
+                   leads; status.notNext says what each got";
+    all_fail.then(|| Problem { reason: Reason::NobodyPassesCheck, message: message.to_owned() })
+}
+
 fn cannot_hand_over(state: &State<'_>) -> Option<Problem> {
     let (Move::Impossible(obstacle), Some(term)) = (state.relocation.next, state.term) else { return None };
     let leader = &term.claim.pod;
     let message = match obstacle {
         Obstacle::NoBetterMember => format!(
-            "pod {leader} stays on its cordoned node, because the member that is next is not fit to lead on another; \
-             see status.next and status.notNext, or ask for a step-down"
+            "pod {leader} stays on its cordoned node, because no member is next that is on an uncordoned node and \
+             passes the check and the probe; see status.next and status.notNext, or ask for a step-down"
         ),
         Obstacle::Misses(target) => format!(
             "pod {leader} stays, because three handovers that were meant for pod {} did not end with it leading; see \
@@ -80,10 +91,11 @@ fn cannot_hand_over(state: &State<'_>) -> Option<Problem> {
 }
 
 fn probe_keeps_failing(state: &State<'_>) -> Option<Problem> {
-    let (count, _) = rejoin::probe_streak(state.view, state.term)?;
-    let message = format!(
-        "the probe has ended {count} terms in a row soon after they began, so pods that have led wait before they join \
-         again; if a new leader needs time until it answers, raise probe.initialDelayMilliseconds"
-    );
+    rejoin::probe_streak_until(state.view, state.term)?;
+    let message =
+        "the probe has ended several terms in a row soon after they began, so pods that have led wait before \
+                   they join again; status.history says what it got, and if a new leader only needs time, raise \
+                   probe.initialDelayMilliseconds"
+            .to_owned();
     Some(Problem { reason: Reason::ProbeKeepsFailing, message })
 }

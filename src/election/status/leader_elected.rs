@@ -26,7 +26,7 @@ fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>
     let view = state.view;
     if let Some(Leader { pod: Some(name), .. }) = leader {
         return match state.term.and_then(|term| term.serving(view)).filter(|_| progress.has_routed(view)) {
-            Some(pod) => kept_by_pause(view, pod).unwrap_or_else(|| our_leader(view, pod)),
+            Some(pod) => kept_by_pause(state, pod).unwrap_or_else(|| our_leader(view, pod)),
             None => (false, Reason::HandingOver, format!("labels and Services do not agree on pod {name}")),
         };
     }
@@ -47,10 +47,13 @@ pub fn handing_over(pod: &str) -> Verdict {
 }
 
 /// For a leader that clients get nothing from.
-fn kept_by_pause(view: &View<'_>, pod: &Pod) -> Option<Verdict> {
+fn kept_by_pause(state: &State<'_>, pod: &Pod) -> Option<Verdict> {
+    let (view, claim) = (state.view, state.term?.claim);
+    let has_forgotten = view.election.spec.listener.is_some() && pod.has_restarted_since(claim);
     let fault = probe::record(view, pod).and_then(|record| record.outcome.fault());
     let ailment = match fault.filter(|_| probe::has_failed(view, pod)) {
         _ if !view.is_paused() => return None,
+        _ if has_forgotten => "has restarted since its listener was told that it leads".to_owned(),
         _ if !view.election.finds_ready(pod) => "is not ready".to_owned(),
         Some(fault) => format!("fails the probe ({})", fault.message),
         None => return None,

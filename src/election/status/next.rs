@@ -21,8 +21,11 @@ pub fn describe(state: &State<'_>, status: &mut Status) {
     let winner = order.first().filter(|best| !best.rank.fails_check);
     let foreign = || view.places().iter().skip(1).find(|place| place.is_foreign_contender());
     status.next = match winner {
-        Some(Contender { pod, .. }) => Some(Next { id: view.shown_id(pod), pod: Some(pod.name.clone()) }),
-        None => foreign().map(|place| Next { id: place.seat.id(), pod: None }),
+        Some(Contender { pod, rank, .. }) => {
+            let detail = detail(view, pod, Reason::FailsProbe).filter(|_| rank.fails_probe);
+            Some(Next { id: view.shown_id(pod), pod: Some(pod.name.clone()), detail })
+        }
+        None => foreign().map(|place| Next { id: place.seat.id(), pod: None, detail: None }),
     };
 
     let winner_rank = winner.map(|winner| winner.rank).unwrap_or_default();
@@ -64,8 +67,8 @@ fn detail(view: &View<'_>, pod: &Pod, reason: Reason) -> Option<String> {
         Reason::FailsProbe => Topic::Probe,
         _ => return None,
     };
-    let stored = view.election.status.not_next.iter().find(|it| it.pod == pod.name && it.reason.parse() == Ok(reason));
-    let stored = stored.and_then(|stored| stored.detail.clone());
+    let stored = view.election.status.objection_to(&pod.name).filter(|(stored, _)| *stored == reason);
+    let stored = stored.and_then(|(_, detail)| detail.cloned());
     let Some(fault) = view.memory.answers.of(topic, &pod.uid).and_then(|answer| answer.fault()) else { return stored };
     let is_current =
         |stored: &String| stored.starts_with(printable(&fault.message, api::MAX_DETAIL / 2).trim_end_matches('…'));

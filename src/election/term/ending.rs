@@ -36,8 +36,9 @@ pub fn pods_cause(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod) -> Op
 
 fn unfitness(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
     // A restarted container has forgotten that it led, though its pod may never have been seen unready.
-    let has_restarted = pod.restarts_of(claim.container.as_deref()) > claim.restarts;
-    has_restarted.then_some(EndReason::ContainerRestarted).or_else(|| ineligibility(view.election, pod))
+    pod.has_restarted_since(claim)
+        .then_some(EndReason::ContainerRestarted)
+        .or_else(|| ineligibility(view.election, pod))
 }
 
 fn failure(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod) -> Option<EndReason> {

@@ -51,11 +51,11 @@ pub fn is_futile(view: &View<'_>, past: &PastTerm) -> bool {
     }
 }
 
-/// How many terms in a row the probe has cut short, if several, and until when that is worth reporting.
-pub fn probe_streak(view: &View<'_>, term: Option<Term<'_>>) -> Option<(usize, Timestamp)> {
+/// If the probe has cut short several terms in a row, until when that is worth reporting.
+pub fn probe_streak_until(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
     let streak = futile_terms(view, term);
     let count = streak.iter().take_while(|past| past.reason == EndReason::ProbeFailed).count();
-    Some((count, proven_at(view, streak.first()?.to.0)?)).filter(|(count, until)| *count > 1 && *until > view.now.wall)
+    proven_at(view, streak.first()?.to.0).filter(|until| count > 1 && *until > view.now.wall)
 }
 
 /// When a term that began then has outlasted the probe's first chance to end it, by a margin.

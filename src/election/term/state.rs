@@ -120,7 +120,7 @@ impl<'a> State<'a> {
             view.election.pause().end(),
             turns::next_start(view),
             rejoin_at(view, self.term),
-            rejoin::probe_streak(view, self.term).map(|(_, until)| until),
+            rejoin::probe_streak_until(view, self.term),
         ];
         changes.into_iter().flatten().filter(|at| *at > view.now.wall).min()
     }
