@@ -60,7 +60,7 @@ impl Listen {
         Ok(())
     }
 
-    async fn bind(&self) -> io::Result<TcpListener> {
+    pub async fn bind(&self) -> io::Result<TcpListener> {
         match *self {
             // The first takes both families; the second is for a kernel without IPv6.
             Self::Everywhere(port) => {

@@ -5,6 +5,7 @@
 //! - `cli`: one file for each command
 //! - `operator`: tasks and wiring
 //! - `agent`: the program that runs on each node, and uses only `listen` and `api`
+//! - `exec`: the program that runs a command in the leader's pod, and uses only those two as well
 //! - `kubernetes`, `zookeeper`, `calls`: carry out steps and report facts; none knows the others
 //! - `listen`: the HTTP endpoints
 //! - `authority`: the right to write
@@ -19,6 +20,8 @@ mod authority;
 mod calls;
 mod cli;
 mod election;
+#[cfg(target_os = "linux")]
+mod exec;
 mod high_water;
 mod kubernetes;
 mod listen;

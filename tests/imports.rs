@@ -15,7 +15,7 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
         "",
         &[
             &["api", "authority", "listen"],
-            &["agent", "election", "high_water"],
+            &["agent", "election", "exec", "high_water"],
             &["calls", "kubernetes", "zookeeper"],
             &["operator"],
             &["cli"],

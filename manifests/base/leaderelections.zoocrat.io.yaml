@@ -300,7 +300,7 @@ spec:
                 - message: 'ensemble is immutable: delete the election and create it again'
                   rule: self == oldSelf
               listener:
-                description: Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members.
+                description: Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members, and with grants stillLeader.
                 properties:
                   closeMode:
                     default: NotifyLeader
@@ -309,6 +309,12 @@ spec:
                     - NotifyLeader
                     - Silent
                     type: string
+                  grantSeconds:
+                    description: Turns grants on, which `zoocrat exec` needs. The leader may act only for this long after the last renewal, and no other pod leads before it has stopped or that time has passed. An edit applies from the next term.
+                    format: uint16
+                    maximum: 300.0
+                    minimum: 6.0
+                    type: integer
                   path:
                     default: /
                     description: The path to POST to. It may have a query.
@@ -628,7 +634,26 @@ spec:
                     format: int32
                     minimum: 1.0
                     type: integer
+                  retries:
+                    description: How often a turn that failed or was cut short passes to the next pod at once, without waiting for the schedule or the interval. Unset means 0.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: integer
+                  schedule:
+                    description: When turns start, in a CronJob's syntax, such as "0 2 * * *". Turns never overlap. Starts that were missed are made up for by one turn, as soon as it can start.
+                    maxLength: 256
+                    type: string
+                  timeZone:
+                    description: The schedule's time zone, such as Europe/Berlin. Unset means UTC.
+                    maxLength: 64
+                    type: string
                 type: object
+                x-kubernetes-validations:
+                - message: give either schedule or intervalSeconds
+                  rule: '!has(self.schedule) || !has(self.intervalSeconds)'
+                - message: timeZone needs a schedule
+                  rule: '!has(self.timeZone) || has(self.schedule)'
               whenDisconnected:
                 description: What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote releases it before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign contenders. Unset means Keep in mode Observe, and on a private ensemble while the queue has no foreign seat; otherwise Demote.
                 enum:
@@ -644,6 +669,8 @@ spec:
               rule: '!has(self.turns) || self.mode == ''Selector'''
             - message: probe does not apply to mode Observe, where the application decides who leads
               rule: '!has(self.probe) || self.mode != ''Observe'''
+            - message: listener.grantSeconds does not apply to mode Observe, where the next leader does not wait for the operator
+              rule: '!has(self.listener) || !has(self.listener.grantSeconds) || self.mode != ''Observe'''
             - message: 'staleConnections: Evict would evict a pod after every turn of mode Selector; use Reset'
               rule: '!has(self.staleConnections) || self.staleConnections != ''Evict'' || self.mode != ''Selector'''
             - message: candidates.check, prefer and leaveCordonedNodes are for mode Latch only; other modes have container and requireReady
@@ -660,6 +687,22 @@ spec:
                     description: The one container whose restarts those are. Absent when they are those of all.
                     maxLength: 64
                     type: string
+                  grant:
+                    description: The term's grants. Absent when it has none.
+                    properties:
+                      private:
+                        description: Whether the ensemble was private, so that renewals rest on the operator's Lease and not on ZooKeeper.
+                        type: boolean
+                      seconds:
+                        description: How long each lasts.
+                        format: uint16
+                        maximum: 65535.0
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - private
+                    - seconds
+                    type: object
                   pod:
                     description: The pod that the term was given to.
                     maxLength: 253
@@ -671,6 +714,10 @@ spec:
                   restarts:
                     description: How often the pod's containers had restarted when the term began.
                     format: int64
+                    type: integer
+                  retry:
+                    description: Which retry of a turn this is. Absent for the first try.
+                    format: int32
                     type: integer
                   seat:
                     description: The name of the pod's znode.
@@ -943,6 +990,24 @@ spec:
                 description: The latest token given to one of this election's pods. Every term has a larger one than the terms before it.
                 format: int64
                 type: integer
+              turns:
+                description: In mode Selector, when the next turn starts and how the last one ended.
+                properties:
+                  lastResult:
+                    description: 'How the last turn ended, after its retries: Succeeded, Failed or Interrupted.'
+                    maxLength: 64
+                    type: string
+                  lastSuccess:
+                    description: When the last turn that succeeded ended.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                  nextStart:
+                    description: When the next turn is due, by the schedule or the interval. It lies in the past while that turn cannot start.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                type: object
               whenDisconnected:
                 description: What spec.whenDisconnected comes to while it is unset, as of the last look at the queue.
                 enum:

@@ -22,6 +22,8 @@ pub enum EndReason {
     ProbeFailed,
     /// `isLeader` did not succeed, or the connection of `takeLeadership` broke.
     ListenerFailed,
+    /// The pod refused a renewal of its grant, or none reached it in time.
+    GrantLost,
     /// `takeLeadership` returned 2xx.
     TurnFinished,
     /// `takeLeadership` returned another status.
@@ -59,6 +61,7 @@ impl EndReason {
             | Self::ElectionDeleted
             | Self::ProbeFailed
             | Self::ListenerFailed
+            | Self::GrantLost
             | Self::TurnFinished
             | Self::TurnFailed
             | Self::TimeUp

@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
+    grant::Grant,
     ids::{Token, Uid},
     status::Participant,
 };
@@ -22,15 +23,19 @@ pub struct Notice {
     pub connection: String,
     pub leader: Option<NoticeLeader>,
     pub participants: Vec<Participant>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Grant>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Event {
     IsLeader,
     NotLeader,
     TakeLeadership,
     StateChanged,
+    /// Prolongs a grant, or with none only asks for a reading.
+    StillLeader,
 }
 
 impl Event {
@@ -40,6 +45,7 @@ impl Event {
             Self::NotLeader => "notLeader",
             Self::TakeLeadership => "takeLeadership",
             Self::StateChanged => "stateChanged",
+            Self::StillLeader => "stillLeader",
         }
     }
 }

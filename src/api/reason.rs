@@ -10,6 +10,7 @@ pub enum Reason {
     UnmatchedPreference,
     CannotHandOver,
     ProbeKeepsFailing,
+    LastTurnFailed,
     Progressing,
     Disconnected,
     WriteFailed,
@@ -23,6 +24,7 @@ pub enum Reason {
     NoMembers,
     NoEligibleMember,
     HandingOver,
+    AwaitingGrant,
     BetweenTurns,
     BackingOff,
     Blocked,
@@ -60,6 +62,7 @@ pub enum Reason {
     CannotReadNodes,
     UnknownContainer,
     InvalidPause,
+    InvalidSchedule,
 
     // Of Paused.
     Paused,

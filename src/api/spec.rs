@@ -15,6 +15,7 @@ use super::{
     schema::{DNS_LABEL, number, pod_port, root, url_path_rules},
     selector::LabelSelector,
     status::Status,
+    turns::Turns,
     when_disconnected::WhenDisconnected,
 };
 
@@ -49,6 +50,7 @@ pub const DEFAULT_ENSEMBLE: &str = "default";
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "!has(self.turns) || self.mode == 'Selector'", "message": "turns is for mode Selector only"},
     {"rule": "!has(self.probe) || self.mode != 'Observe'", "message": "probe does not apply to mode Observe, where the application decides who leads"},
+    {"rule": "!has(self.listener) || !has(self.listener.grantSeconds) || self.mode != 'Observe'", "message": "listener.grantSeconds does not apply to mode Observe, where the next leader does not wait for the operator"},
     {"rule": "!has(self.staleConnections) || self.staleConnections != 'Evict' || self.mode != 'Selector'", "message": "staleConnections: Evict would evict a pod after every turn of mode Selector; use Reset"},
     {
         "rule": "self.mode == 'Latch' || !has(self.candidates) || !(has(self.candidates.check) || has(self.candidates.prefer) || has(self.candidates.leaveCordonedNodes) && self.candidates.leaveCordonedNodes)",
@@ -119,7 +121,8 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub candidates: Option<Candidates>,
 
-    /// Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members.
+    /// Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members, and
+    /// with grants stillLeader.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listener: Option<Listener>,
 
@@ -164,6 +167,12 @@ pub struct Listener {
     /// With Silent, a leader that retires gets no notLeader.
     #[serde(default)]
     pub close_mode: CloseMode,
+
+    /// Turns grants on, which `zoocrat exec` needs. The leader may act only for this long after the last renewal, and
+    /// no other pod leads before it has stopped or that time has passed. An edit applies from the next term.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 6, max = 300))]
+    pub grant_seconds: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -171,25 +180,6 @@ pub enum CloseMode {
     #[default]
     NotifyLeader,
     Silent,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Turns {
-    /// Whether a pod joins at the back after its turn. If not, it is retired until someone requeues it.
-    #[serde(default)]
-    pub auto_requeue: bool,
-
-    /// The longest turn, counted from status.leader.since. Unset means no limit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1))]
-    pub max_seconds: Option<i32>,
-
-    /// The least time from the start of one turn to the start of the next, among this election's pods. The next pod
-    /// waits at the head of the queue, so foreign contenders wait too.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1))]
-    pub interval_seconds: Option<i32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -258,6 +248,16 @@ impl Spec {
     pub fn candidates(&self) -> &Candidates {
         static UNSET: Candidates = Candidates::UNSET;
         self.candidates.as_ref().unwrap_or(&UNSET)
+    }
+
+    pub fn grant_seconds(&self) -> Option<u16> {
+        self.listener.as_ref()?.grant_seconds
+    }
+
+    /// `None` unless the mode is Selector.
+    pub fn turns(&self) -> Option<&Turns> {
+        static UNSET: Turns = Turns::UNSET;
+        (self.mode == Mode::Selector).then(|| self.turns.as_ref().unwrap_or(&UNSET))
     }
 
     pub fn wants(&self, kind: OwnService) -> bool {

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     end_reason::EndReason,
+    grant::GrantRecord,
     ids::{Token, Uid},
     reason::Reason,
+    turns::TurnsStatus,
     when_disconnected::WhenDisconnected,
 };
 
@@ -65,6 +67,10 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_PARTICIPANTS))]
     pub not_next: Vec<NotNext>,
+
+    /// In mode Selector, when the next turn starts and how the last one ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turns: Option<TurnsStatus>,
 
     /// What spec.whenDisconnected comes to while it is unset, as of the last look at the queue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -149,6 +155,14 @@ pub struct Claim {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_WORD))]
     pub container: Option<String>,
+
+    /// The term's grants. Absent when it has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<GrantRecord>,
+
+    /// Which retry of a turn this is. Absent for the first try.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry: Option<i32>,
 
     /// When the term began.
     #[schemars(length(max = MAX_WORD))]

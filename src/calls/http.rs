@@ -30,6 +30,7 @@ const KEPT: usize = 1024;
 
 pub struct Reply {
     pub status: StatusCode,
+    pub headers: HeaderMap,
     /// The start of the body, as far as it has been read.
     pub start: Vec<u8>,
     body: Incoming,
@@ -69,7 +70,15 @@ pub async fn send(
     let (head, body) = sender.send_request(request).await.map_err(|error| broken(port, &error))?.into_parts();
     let ends_with_connection =
         [header::CONTENT_LENGTH, header::TRANSFER_ENCODING].iter().all(|name| !head.headers.contains_key(name));
-    Ok(Reply { status: head.status, start: Vec::new(), body, ends_with_connection, port, _connection: connection })
+    Ok(Reply {
+        status: head.status,
+        headers: head.headers,
+        start: Vec::new(),
+        body,
+        ends_with_connection,
+        port,
+        _connection: connection,
+    })
 }
 
 impl Reply {

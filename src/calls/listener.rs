@@ -13,7 +13,7 @@ use super::{
     http::{self, Reply},
 };
 use crate::{
-    api::Event,
+    api::{Event, Reading, grant::READING_HEADER},
     election::{Call, Fault, FaultKind, Outcome},
 };
 
@@ -28,13 +28,21 @@ const DRAIN: Duration = Duration::from_secs(1);
 pub async fn deliver(call: &Call) -> Result<Outcome, Fault> {
     let mut reply = post(call).await.map_err(|fault| Fault { kind: FaultKind::Unavailable, ..fault })?;
     let result = if reply.status.is_success() {
-        Ok(Outcome::Done)
+        if call.needs_reading { reading(&reply.headers).map(Outcome::Reading) } else { Ok(Outcome::Done) }
     } else {
         let _ = timeout(EXCERPT_WAIT, reply.read(1)).await;
         Err(reply.refusal(&call.path))
     };
     tokio::spawn(async move { timeout(DRAIN, reply.read(MAX_BODY)).await });
     result
+}
+
+fn reading(headers: &HeaderMap) -> Result<Reading, Fault> {
+    let value = headers.get(READING_HEADER).ok_or_else(|| {
+        refused("the reply has no header Zoocrat-Reading; use zoocrat exec, or remove listener.grantSeconds")
+    })?;
+    let reading = value.to_str().unwrap_or_default().parse();
+    reading.map_err(|error| refused(format!("the header Zoocrat-Reading cannot be read: {error}")))
 }
 
 async fn post(call: &Call) -> Result<Reply, Fault> {

@@ -5,8 +5,12 @@ mod agent;
 mod r#await;
 mod cluster;
 mod completion;
+#[cfg(target_os = "linux")]
+mod copy;
 mod crd;
 mod doctor;
+#[cfg(target_os = "linux")]
+mod exec;
 mod history;
 mod log;
 mod operators;
@@ -70,6 +74,17 @@ enum Command {
     /// Run the node agent, which ends connections to old leaders
     #[cfg(target_os = "linux")]
     Agent(agent::Args),
+    /// Run a command in a pod, only while that pod leads
+    ///
+    /// It needs ZOOCRAT_POD_UID, and an election with listener.grantSeconds. The command gets ZOOCRAT_TERM.
+    #[cfg(target_os = "linux")]
+    Exec(exec::Args),
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    Guard(exec::GuardArgs),
+    /// Copy this program into a volume, from an init container
+    #[cfg(target_os = "linux")]
+    Copy(copy::Args),
     /// Print the CustomResourceDefinition
     Crd,
     /// Print a completion script for a shell
@@ -99,6 +114,17 @@ pub async fn main() -> ExitCode {
         Command::Run(args) => run::run(&target, args).await,
         #[cfg(target_os = "linux")]
         Command::Agent(args) => agent::run(&target, args).await,
+        #[cfg(target_os = "linux")]
+        Command::Exec(args) => {
+            return exec::run(args).await.map_or_else(|error| conclude(Err(error), 1), ExitCode::from);
+        }
+        #[cfg(target_os = "linux")]
+        Command::Guard(args) => {
+            // As a shell does for a command that it cannot run.
+            return exec::guard(args).await.map_or_else(|error| conclude(Err(error), 126), ExitCode::from);
+        }
+        #[cfg(target_os = "linux")]
+        Command::Copy(args) => copy::run(&args),
         Command::Crd => crd::print(),
         Command::Completion(args) => completion::script(Cli::command(), &args),
     };

@@ -149,7 +149,10 @@ pub fn open_term(status: &Status) -> Option<(Token, &Claim, &'static str)> {
 
 /// Whether the condition Ready tells of something that clients suffer from, even while it is true.
 pub fn is_harmful(ready: &Condition) -> bool {
-    matches!(ready.known_reason(), Some(Reason::SharedPath | Reason::NoAgent | Reason::CannotEvict))
+    matches!(
+        ready.known_reason(),
+        Some(Reason::SharedPath | Reason::NoAgent | Reason::CannotEvict | Reason::LastTurnFailed)
+    )
 }
 
 /// Whether it tells of something that a person should know, though clients are served.

@@ -75,8 +75,21 @@ fn details(election: &Election) -> String {
     let paused = status.condition(Condition::PAUSED).filter(|paused| paused.holds()).map(|paused| {
         ("Paused:", paint(DOUBTFUL, &format!("{} ago; {}", age(paused.last_transition_time.0), paused.message)))
     });
-    let mut text =
-        table(facts.into_iter().chain(next).chain(paused).map(|(label, value)| vec![paint(BOLD, label), value]));
+    let turns = status.turns.iter().flat_map(|turns| {
+        [
+            turns.next_start.as_ref().map(|at| ("Next turn:", format!("{:.0}", at.0))),
+            turns.last_result.map(|result| ("Last turn:", result.to_string())),
+            turns.last_success.as_ref().map(|at| ("Last success:", format!("{} ago", age(at.0)))),
+        ]
+    });
+    let mut text = table(
+        facts
+            .into_iter()
+            .chain(next)
+            .chain(turns.flatten())
+            .chain(paused)
+            .map(|(label, value)| vec![paint(BOLD, label), value]),
+    );
     let not_next = (!status.not_next.is_empty()).then(|| ("Not next:", not_next(status)));
     let rest = [("Conditions:", conditions(status)), ("Terms:", timeline(status, Timestamp::now()))];
     for (title, rows) in [("Queue:", queue(status))].into_iter().chain(not_next).chain(rest) {

@@ -3,7 +3,7 @@
 use super::{
     model::{Facts, Memory, Now, Plan},
     steps::{
-        connections, followers, handover, labels, listener,
+        connections, followers, grants, handover, labels, listener,
         outline::outline,
         probes, questions, releases, report,
         route::{self, Route},
@@ -59,6 +59,14 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     wanted.extend(probes::due(state, &mut plan));
     wanted.extend(questions::due(state, &mut plan));
     memory.schedule(plan, wanted, now)
+}
+
+/// Keeps the leader's grant going. Ask after each decision, and when this plan says, also while the Lease has lapsed:
+/// unless the ensemble is private, a grant outlasts an outage of the API server.
+pub fn renew(facts: &Facts, memory: &Memory, has_lease: bool, now: Now) -> Plan {
+    let (view, mut plan) = (&View::new(facts, memory, now), Plan::default());
+    let renewal = grants::renew(view, has_lease && !facts.election.frozen, &mut plan);
+    memory.schedule(plan, Vec::from_iter(renewal), now)
 }
 
 /// Keeps the seats alive and says why nothing else happens, for a spec that this version cannot read.

@@ -63,8 +63,16 @@ fn settled(now: Now) -> Facts {
     let roles = [(0, "leader"), (1, "follower"), (2, "follower")];
     let (seats, pods): (Vec<_>, Vec<_>) = roles.map(member).into_iter().unzip();
     let (pod, pod_uid, seat) = (pods[0].name.clone(), pods[0].uid.clone(), seats[0].name.clone());
-    election.status.claim =
-        Some(Claim { pod, pod_uid, seat, restarts: 0, container: None, since: MicroTime(now.wall) });
+    election.status.claim = Some(Claim {
+        pod,
+        pod_uid,
+        seat,
+        restarts: 0,
+        container: None,
+        grant: None,
+        retry: None,
+        since: MicroTime(now.wall),
+    });
     election.status.term = Some(Token(7));
     let service = Service {
         election: Some("web".into()),
@@ -79,6 +87,8 @@ fn settled(now: Now) -> Facts {
         short_timeout: None,
         path: None,
         children: Some(seats.into()),
+        are_children_current: true,
+        marker: None,
         room: usize::MAX,
         problem: None,
     };
@@ -92,6 +102,7 @@ fn settled(now: Now) -> Facts {
         rivals: Vec::new(),
         operator: release("first", 0).into(),
         means: Default::default(),
+        lease: Lease { renewed: now.instant, taken: now.instant },
     }
 }
 

@@ -8,30 +8,23 @@ use std::{
 
 use futures::{FutureExt, StreamExt, future::OptionFuture, stream::FuturesUnordered};
 use k8s_openapi::jiff::Timestamp;
-use parking_lot::Mutex;
 use tokio::{
-    sync::{Notify, watch},
+    sync::Notify,
     time::{sleep, sleep_until, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
-use super::{
-    metrics::{Meter, Metrics},
-    paths::Paths,
-    settings::EnsembleSettings,
-    troubles::{Source, Troubles},
-};
+use super::{metrics::Meter, shared::Shared, troubles::Source};
 use crate::{
-    api::{self, Operator, Reason, text::printable},
-    authority::Authority,
+    api::{self, text::printable},
     calls,
     election::{
-        self, Agents, ApiStep, Connection, Election, Facts, Fault, FaultKind, Lane, Means, Memory, Now, Outcome, Plan,
-        Probes, Problem, Question, Step, Topic, ZooKeeper, seat::Tag,
+        self, ApiStep, Connection, Election, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, Problem, Question,
+        SeatStep, Step, Topic, ZooKeeper,
     },
-    kubernetes::{Cache, Key, LiveLists, NodeCache, Sight, Writer},
-    zookeeper::{Ensemble, Seats},
+    kubernetes::Key,
+    zookeeper::Seats,
 };
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -39,45 +32,12 @@ const RETRY: Duration = Duration::from_secs(1);
 /// long, or there would be as many decisions as members.
 const GATHER: Duration = Duration::from_millis(25);
 
-/// What the tasks of one tenure share.
-pub struct Shared {
-    pub cache: Arc<Cache>,
-    pub nodes: Arc<NodeCache>,
-    pub sight: watch::Receiver<Sight>,
-    pub operator: Arc<Operator>,
-    pub agents: watch::Receiver<Agents>,
-    pub may_evict: bool,
-    /// What the replica found while it stood by. Each election takes its own.
-    pub probes: Mutex<BTreeMap<Key, Probes>>,
-    pub writer: Writer,
-    pub live_lists: LiveLists,
-    pub ensembles: BTreeMap<String, (EnsembleSettings, Ensemble)>,
-    pub paths: Paths,
-    pub authority: Authority,
-    pub metrics: Metrics,
-    pub troubles: Arc<Troubles>,
-}
-
-impl Shared {
-    /// Whether there is an election of this name, or something that one has left behind.
-    pub fn has_work(&self, key: &Key) -> bool {
-        self.cache.election(key).is_some_and(|election| !election.deleted)
-            || election::has_left_traces(&key.name, &self.cache.labelled_pods(key), &self.cache.services(key))
-    }
-
-    fn seats(&self, election: &Election) -> Result<Seats, Problem> {
-        let name = &election.spec.ensemble;
-        let (settings, ensemble) = self.ensembles.get(name).ok_or_else(|| Problem {
-            reason: Reason::UnknownEnsemble,
-            message: format!("the operator's settings have no ensemble named {name:?}"),
-        })?;
-        Ok(Seats::new(
-            ensemble.clone(),
-            settings.locate(&election.namespace, &election.path())?,
-            Tag::of(&election.uid),
-            election.spec.mode == api::Mode::Observe,
-        ))
-    }
+/// What the loop asks the rules for.
+#[derive(Clone, Copy, PartialEq)]
+enum Request {
+    Decision,
+    /// It is far cheaper than a decision, and needs no Lease.
+    Renewal,
 }
 
 pub struct Driver {
@@ -103,7 +63,10 @@ impl Driver {
             }
         }
         let cache = &self.shared.cache;
-        let dissolve = |memory: &Memory, _: &Meter, now: Now| {
+        let dissolve = |request: Request, memory: &Memory, _: &Meter, now: Now| {
+            if request == Request::Renewal {
+                return (false, Plan::default());
+            }
             let plan = election::dissolve(
                 &self.key.name,
                 &cache.labelled_pods(&self.key),
@@ -129,27 +92,23 @@ impl Driver {
                 self.shared.paths.enter(&settings.access.servers, seats.path(), &self.key, &self.waker)
             },
         );
-        let decide = |memory: &Memory, meter: &Meter, now: Now| {
+        let decide = |request: Request, memory: &Memory, meter: &Meter, now: Now| {
             match cache.election(&self.key).filter(|current| current.uid == election.uid) {
                 Some(current) if !election.deleted => election = current,
                 _ => Arc::make_mut(&mut election).deleted = true,
             }
+            let has_grant = election.status.claim.as_ref().is_some_and(|claim| claim.grant.is_some());
+            if request == Request::Renewal && !has_grant {
+                return (false, Plan::default());
+            }
             let rivals = path_use.as_ref().map(|path| path.rivals(election.spec.shared_path)).unwrap_or_default();
-            meter.see(&election, rivals.first());
             let zookeeper = seats.as_ref().map_or_else(|problem| unplaced(problem, now), Seats::facts);
             let is_listed = self.shared.sight.borrow().has_listed(&self.key.namespace);
-            let pods = cache.pods(&election);
-            let facts = Facts {
-                nodes: self.shared.nodes.of(&election, &pods),
-                pods,
-                services: cache.services(&self.key),
-                slices: cache.slices(&self.key),
-                zookeeper,
-                rivals,
-                election: election.clone(),
-                operator: self.shared.operator.clone(),
-                means: Means { agents: self.shared.agents.borrow().clone(), may_evict: self.shared.may_evict },
-            };
+            let facts = self.shared.facts(&self.key, &election, zookeeper, rivals);
+            if request == Request::Renewal {
+                return (false, election::renew(&facts, memory, self.shared.authority.is_held(), now));
+            }
+            meter.see(&election, facts.rivals.first());
             let plan =
                 if is_listed { election::decide(&facts, memory, now) } else { election::hold(&facts, memory, now) };
             meter.describe(facts.is_finished(), &plan, memory);
@@ -170,19 +129,25 @@ impl Driver {
     }
 
     /// Carries out plans until `decide` says that it is done and no request to Kubernetes is in flight.
-    async fn pursue(&self, seats: Option<&Seats>, mut decide: impl FnMut(&Memory, &Meter, Now) -> (bool, Plan)) {
+    async fn pursue(
+        &self,
+        seats: Option<&Seats>,
+        mut decide: impl FnMut(Request, &Memory, &Meter, Now) -> (bool, Plan),
+    ) {
         let authority = &self.shared.authority;
         let mut memory = Memory::with_probes(self.shared.probes.lock().remove(&self.key).unwrap_or_default());
         let mut meter = self.shared.metrics.meter(&self.key);
         let mut permits = self.shared.writer.limits.permits(&self.key.name);
         let mut running = FuturesUnordered::new();
         let mut cancellations = BTreeMap::<Lane, CancellationToken>::new();
+        let (mut is_stirred, mut wake_at) = (true, None);
         loop {
-            let active = authority.is_held();
-            let mut wake_at = None;
-            if active {
-                let now = now();
-                let (done, mut plan) = decide(&memory, &meter, now);
+            let (active, now) = (authority.is_held(), now());
+            let (mut steps, mut is_urgent) = (Vec::new(), false);
+            if !active {
+                wake_at = None;
+            } else if is_stirred {
+                let (done, mut plan) = decide(Request::Decision, &memory, &meter, now);
                 if done && memory.is_at_rest() {
                     return;
                 }
@@ -191,32 +156,38 @@ impl Driver {
                 if permits.is_crowded_out() {
                     memory.put_off_report();
                 }
-                wake_at = plan.wake_at;
                 plan.cancel.iter().filter_map(|lane| cancellations.get(lane)).for_each(CancellationToken::cancel);
-                let is_urgent = plan.has_foreign_seats;
-                for step in plan.steps {
-                    let cancellation = CancellationToken::new();
-                    cancellations.insert(step.lane(), cancellation.clone());
-                    running.push(
-                        async move {
-                            let outcome =
-                                cancellation.run_until_cancelled(self.carry_out(seats, &step, is_urgent)).await;
-                            (step, outcome.unwrap_or(Outcome::Cancelled), now.instant.elapsed())
-                        }
-                        .boxed(),
-                    );
-                }
+                (steps, wake_at, is_urgent) = (plan.steps, plan.wake_at, plan.has_foreign_seats);
+            }
+            let (_, renewal) = decide(Request::Renewal, &memory, &meter, now);
+            memory.begin_steps(&renewal.steps, now);
+            for step in steps.into_iter().chain(renewal.steps) {
+                let cancellation = CancellationToken::new();
+                cancellations.insert(step.lane(), cancellation.clone());
+                running.push(
+                    async move {
+                        let outcome = cancellation.run_until_cancelled(self.carry_out(seats, &step, is_urgent)).await;
+                        (step, outcome.unwrap_or(Outcome::Cancelled), now.instant.elapsed())
+                    }
+                    .boxed(),
+                );
             }
             let gather_until = permits.is_at_its_limit().then(|| tokio::time::Instant::now() + GATHER);
-            let mut ended = tokio::select! {
-                Some(ended) = running.next() => Some(ended),
-                () = OptionFuture::from(gather_until.map(sleep_until)).then(|_| self.waker.notified()) => None,
-                () = permits.turn() => None,
-                () = sleep_until(wake_at.unwrap_or_else(Instant::now).into()), if wake_at.is_some() => None,
-                true = authority.regained(), if !active => None,
+            let mut ended = None;
+            is_stirred = tokio::select! {
+                Some(first) = running.next() => {
+                    ended = Some(first);
+                    !active || gather_until.is_some()
+                }
+                () = until(renewal.wake_at) => !active || gather_until.is_some(),
+                () = OptionFuture::from(gather_until.map(sleep_until)).then(|_| self.waker.notified()) => true,
+                () = permits.turn() => true,
+                () = until(wake_at) => true,
+                true = authority.regained(), if !active => true,
             };
             // Take in all that has ended, so that one decision serves many outcomes.
             while let Some((step, outcome, took)) = ended {
+                is_stirred |= !step.is_routine_renewal(&outcome);
                 meter.record(&step, &outcome, took);
                 cancellations.remove(&step.lane());
                 permits.hand_back(&step.lane(), outcome == Outcome::Done);
@@ -238,6 +209,7 @@ impl Driver {
                 Some(seats) => seats.run(step).boxed().await,
                 None => Err(Fault::new(FaultKind::Refused, "the election has no ensemble")),
             },
+            Step::Prove { began, .. } => self.prove(seats, *began).boxed().await,
             Step::Call(call) => calls::deliver(call).boxed().await,
             Step::Probe(call) => calls::probe(&call.pod, &call.probe.handler, call.probe.timeout()).boxed().await,
             Step::Ask(Question { pod, topic, handler, timeout, .. }) => match topic {
@@ -247,11 +219,24 @@ impl Driver {
         };
         result.unwrap_or_else(Outcome::Failed)
     }
+
+    async fn prove(&self, seats: Option<&Seats>, began: Instant) -> Result<Outcome, Fault> {
+        let marker = OptionFuture::from(seats.map(|seats| seats.run(&SeatStep::Confirm)));
+        let (is_renewed, marker) = futures::join!(self.shared.authority.renew_after(began), marker);
+        marker.filter(|_| is_renewed).unwrap_or_else(|| Err(Fault::new(FaultKind::Unavailable, "it no longer is")))
+    }
 }
 
 impl Drop for Driver {
     fn drop(&mut self) {
         self.shared.troubles.set(Source::Election(self.key.clone()), None);
+    }
+}
+
+async fn until(moment: Option<Instant>) {
+    match moment {
+        Some(moment) => sleep_until(moment.into()).await,
+        None => std::future::pending().await,
     }
 }
 
@@ -267,10 +252,12 @@ fn trouble(plan: &Plan, memory: &Memory) -> Option<String> {
 /// Logs a failure when it first appears, and not on every retry.
 fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
     let purpose = step.purpose();
-    if !matches!(
-        (step, &outcome),
-        (Step::Probe(_) | Step::Ask(_), Outcome::Done | Outcome::Remark(_) | Outcome::Number(_))
-    ) {
+    if !step.is_routine_renewal(&outcome)
+        && !matches!(
+            (step, &outcome),
+            (Step::Probe(_) | Step::Ask(_), Outcome::Done | Outcome::Remark(_) | Outcome::Number(_))
+        )
+    {
         debug!("{purpose}: {outcome:?}");
     }
     let was_failing = memory.is_failing(step);
@@ -293,6 +280,8 @@ fn unplaced(problem: &Problem, now: Now) -> ZooKeeper {
         short_timeout: None,
         path: None,
         children: None,
+        are_children_current: false,
+        marker: None,
         room: 0,
         problem: Some(problem.clone()),
     }

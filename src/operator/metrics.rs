@@ -20,7 +20,7 @@ use prometheus_client::{
 use tokio::sync::watch;
 
 use crate::{
-    api::{Condition, Reason, Status},
+    api::{Condition, Reason, Status, TurnResult},
     authority::Authority,
     election::{ApiStep, Connection, Election, FaultKind, Lane, Memory, Outcome, Plan, SeatStep, Step},
     kubernetes::{Key, Sight},
@@ -152,7 +152,9 @@ impl Meter {
             }
             (Step::Api(ApiStep::Report { status, .. }), Outcome::Done) => {
                 let elected = status.reason(Condition::LEADER_ELECTED);
-                if let Some(start) = self.handover_began.take_if(|_| elected != Some(Reason::HandingOver))
+                if let Some(start) = self
+                    .handover_began
+                    .take_if(|_| !matches!(elected, Some(Reason::HandingOver | Reason::AwaitingGrant)))
                     && elected == Some(Reason::PodLeads)
                 {
                     state.handovers.observe((began - start).as_secs_f64());
@@ -279,6 +281,16 @@ impl Collector for Metrics {
         family("election_finished", gauge, "Every member has retired, and no leader is expected", each(&finished))?;
         let paused = |it: &Series| vec![(Vec::new(), it.status().holds(Condition::PAUSED).into())];
         family("election_paused", gauge, "Whether a leader that fails is left in place", each(&paused))?;
+        let failed = |it: &Series| {
+            let result = it.status().turns.as_ref().and_then(|turns| turns.last_result);
+            Vec::from_iter(result.map(|result| (Vec::new(), (result == TurnResult::Failed).into())))
+        };
+        family("election_last_turn_failed", gauge, "Whether the last turn failed, after its retries", each(&failed))?;
+        let success = |it: &Series| {
+            let at = it.status().turns.as_ref().and_then(|turns| turns.last_success.as_ref());
+            Vec::from_iter(at.map(|at| (Vec::new(), at.0.as_second().unsigned_abs())))
+        };
+        family("election_last_success_timestamp_seconds", gauge, "When a turn last succeeded", each(&success))?;
         let earlier =
             |it: &Series| Vec::from_iter(it.stands_back_for.as_ref().map(|other| (vec![("other", word(other))], 1)));
         family("election_standing_back", gauge, "An earlier release runs this election", each(&earlier))?;

@@ -8,6 +8,7 @@ mod replacement;
 mod replica;
 mod scout;
 pub mod settings;
+mod shared;
 mod standby;
 mod supervisor;
 mod tenure;

@@ -15,6 +15,7 @@ use super::{
     metrics::Metrics,
     settings::Settings,
     standby::{self, Standby},
+    supervisor::Inheritance,
     tenure::Tenure,
     troubles::{Source, Troubles},
 };
@@ -147,7 +148,9 @@ impl Replica<'_> {
                 sleep(lease::POLL_EVERY).await;
                 continue;
             };
+            let hurry = tenure.mandate.hurry();
             tokio::select! {
+                () = hurry.notified() => {}
                 () = sleep_until(began + lease::RENEW_EVERY) => {}
                 () = self.installation.high_water.awaited() => {}
                 () = tenure.failed() => {
@@ -180,13 +183,14 @@ impl Replica<'_> {
             self.tenure = None;
             return self.lease.give_way(&offer).await.map(|()| false);
         }
-        let Some(until) = self.lease.hold(&self.bulletin()).await? else { return Ok(false) };
+        let Some(renewal) = self.lease.hold(&self.bulletin()).await? else { return Ok(false) };
         let tenure = self.tenure.get_or_insert_with(|| {
             info!("took the Lease; this replica is active");
             let probes = self.standby.take().map(Standby::into_probes).unwrap_or_default();
-            Tenure::begin(self.installation.clone(), until, self.lease.operator(), probes)
+            let inheritance = Inheritance { since: self.lease.unchanged_since(), probes };
+            Tenure::begin(self.installation.clone(), renewal, self.lease.operator(), inheritance)
         });
-        tenure.grant.extend(until);
+        tenure.mandate.extend(renewal);
         Ok(true)
     }
 

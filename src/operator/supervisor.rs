@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     panic::AssertUnwindSafe,
     sync::{Arc, OnceLock},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures::FutureExt;
@@ -16,11 +16,8 @@ use tokio::{
 use tracing::{Instrument, error, info_span};
 
 use super::{
-    driver::{Driver, Shared},
-    installation::Installation,
-    paths::Paths,
-    replacement::replace_when_stranded,
-    settings::EnsembleSettings,
+    driver::Driver, installation::Installation, paths::Paths, replacement::replace_when_stranded,
+    settings::EnsembleSettings, shared::Shared,
 };
 use crate::{
     api::{Mode, Operator, StaleConnections, Token},
@@ -32,12 +29,19 @@ use crate::{
 
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 
-/// Returns only if a watch has stopped. `probes` are those that the replica made as a standby.
+/// What a replica has learnt as a standby.
+pub struct Inheritance {
+    /// No holder before it has renewed the Lease since.
+    pub since: Instant,
+    pub probes: BTreeMap<Key, Probes>,
+}
+
+/// Returns only if a watch has stopped.
 pub async fn supervise(
     installation: Arc<Installation>,
     authority: Authority,
     operator: Operator,
-    probes: BTreeMap<Key, Probes>,
+    inheritance: Inheritance,
     started: Arc<OnceLock<Arc<Shared>>>,
 ) {
     // Lists made after taking the Lease show all that the writer before did.
@@ -82,7 +86,8 @@ pub async fn supervise(
         operator: Arc::new(operator),
         agents: agents.clone(),
         may_evict: installation.may_evict,
-        probes: Mutex::new(probes),
+        probes: Mutex::new(inheritance.probes),
+        taken: Mutex::new(inheritance.since),
         metrics: installation.metrics.clone(),
         troubles: installation.troubles.clone(),
         authority,
@@ -137,6 +142,8 @@ fn last_token(cache: &Cache, ensemble: &str) -> Option<Token> {
 async fn drive(driver: Driver) -> Key {
     if AssertUnwindSafe(driver.run()).catch_unwind().await.is_err() {
         error!("the election's task panicked, which is a bug in zoocrat; starting it again");
+        // Its memory of the grants that it gave is gone, as if it had been another replica.
+        *driver.shared.taken.lock() = Instant::now();
         tokio::time::sleep(RESTART_PAUSE).await;
     }
     driver.key.clone()

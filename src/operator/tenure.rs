@@ -1,24 +1,23 @@
 //! A stretch in which no other replica has held the Lease. Dropping it stops all writing.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, OnceLock},
-    time::Instant,
-};
+use std::sync::{Arc, OnceLock};
 
 use tokio::task::JoinSet;
 
-use super::{driver::Shared, installation::Installation, supervisor};
+use super::{
+    installation::Installation,
+    shared::Shared,
+    supervisor::{self, Inheritance},
+};
 use crate::{
     api::{Links, Operator},
-    authority::Grant,
-    election::Probes,
-    kubernetes::{Key, Sight},
+    authority::{Mandate, Renewal},
+    kubernetes::Sight,
     zookeeper::timing,
 };
 
 pub struct Tenure {
-    pub grant: Grant,
+    pub mandate: Mandate,
     installation: Arc<Installation>,
     /// Set once the elections are listed and the sessions started.
     shared: Arc<OnceLock<Arc<Shared>>>,
@@ -28,19 +27,19 @@ pub struct Tenure {
 impl Tenure {
     pub fn begin(
         installation: Arc<Installation>,
-        until: Instant,
+        renewal: Renewal,
         operator: Operator,
-        probes: BTreeMap<Key, Probes>,
+        inheritance: Inheritance,
     ) -> Self {
-        let (grant, shared, mut supervisor) = (Grant::until(until), Arc::<OnceLock<_>>::default(), JoinSet::new());
+        let (mandate, shared, mut supervisor) = (Mandate::new(renewal), Arc::<OnceLock<_>>::default(), JoinSet::new());
         supervisor.spawn(supervisor::supervise(
             installation.clone(),
-            grant.authority(),
+            mandate.authority(),
             operator,
-            probes,
+            inheritance,
             shared.clone(),
         ));
-        Self { grant, installation, shared, supervisor }
+        Self { mandate, installation, shared, supervisor }
     }
 
     /// For the bulletin, as soon as an ensemble is late, so that a standby has made its offer when it is needed.

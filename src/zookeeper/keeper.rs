@@ -211,7 +211,7 @@ impl Keeper {
                         info!("reconnected");
                         self.announce(Connection::Reconnected);
                     }
-                    sent + session.proof_interval()
+                    sent + session.proof_interval().min(timing::PROVE_AT_LEAST_EVERY)
                 }
                 Ok(Err(_)) => {
                     self.suspend();

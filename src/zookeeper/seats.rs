@@ -6,11 +6,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{
+    FutureExt, StreamExt, TryStreamExt,
+    future::{BoxFuture, Shared},
+    stream,
+};
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
+    task::unconstrained,
     time::{sleep, sleep_until},
 };
 use zookeeper_client::{CreateMode, Error, MultiWriteError, MultiWriteResult, OneshotWatcher, Stat};
@@ -23,7 +28,7 @@ use super::{
 use crate::{
     api::{Reason, Token, ZkPath},
     election::{
-        Connection, Fault, FaultKind, Outcome, Problem, Reseat, SeatStep, ZooKeeper,
+        Connection, Fault, FaultKind, Marker, Outcome, Problem, Reseat, SeatStep, ZooKeeper,
         seat::{Seat, Tag},
     },
 };
@@ -44,6 +49,8 @@ pub struct Seats {
     view: Mutex<View>,
     /// Held across a read, or a write and the read after it, so that an older view never replaces a newer one.
     turn: tokio::sync::Mutex<()>,
+    /// Ready once ZooKeeper has told of a change since the last read. That comes before the reply to any later proof.
+    watch: Mutex<Option<Shared<BoxFuture<'static, ()>>>>,
     /// Asks `follow` to read again.
     unsure: Notify,
 }
@@ -76,6 +83,7 @@ impl Seats {
             observes,
             view: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
+            watch: Mutex::default(),
             unsure: Notify::new(),
         }
     }
@@ -91,6 +99,7 @@ impl Seats {
         let affected = if state.session.is_some() { !self.observes } else { state.connection == Connection::Lost };
         let inherited_until = state.inherited_until.filter(|_| !view.is_some_and(|view| view.adopted));
         let free_bytes = state.session.as_ref().map_or(0, |session| session.capacity.free_bytes());
+        let made = state.session.as_ref().and_then(|session| session.fenced_at());
         ZooKeeper {
             connection: state.connection,
             private: self.ensemble.private,
@@ -98,6 +107,13 @@ impl Seats {
             short_timeout: state.short_timeout,
             path: Some(ZkPath::clone(&self.path)),
             children: view.and_then(|view| view.children.clone()),
+            // Tokio's budget could make a watch that has fired look pending.
+            are_children_current: self
+                .watch
+                .lock()
+                .clone()
+                .is_some_and(|it| unconstrained(it).now_or_never().is_none()),
+            marker: made.map(|made| Marker { made, found: Some(state.proved).filter(|sent| *sent >= made) }),
             room: free_bytes / capacity::seat_bytes(&self.path),
             problem: state.problem.clone().filter(|_| affected).or_else(|| view?.problem.clone()),
         }
@@ -140,13 +156,16 @@ impl Seats {
     /// Only one-shot watches are used: the client does not restore a persistent one after a reconnect.
     async fn follow_in(&self, session: &Arc<Session>, changed: &Notify) {
         loop {
+            self.watch.lock().take();
             let turn = self.turn.lock().await;
             let read = self.read(session, true).await;
+            let read = read.map(|watcher| watcher.map(|watcher| watcher.changed().map(drop).boxed().shared()));
+            *self.watch.lock() = read.clone().ok().flatten();
             drop(turn);
             changed.notify_one();
             match read {
-                Ok(Some(watcher)) => tokio::select! {
-                    _ = watcher.changed() => {}
+                Ok(Some(watch)) => tokio::select! {
+                    () = watch => {}
                     () = self.unsure.notified() => {}
                 },
                 Ok(None) => {}

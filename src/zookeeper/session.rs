@@ -33,7 +33,7 @@ pub struct Session {
     pub capacity: Capacity,
     /// The path of this writer's marker. A later writer deletes it, and from then on no seat write of ours succeeds.
     /// A session that only observes has none.
-    marker: OnceLock<String>,
+    marker: OnceLock<(String, Instant)>,
     /// As last read or written. A write that takes a token checks that it still stands.
     pub offset: tokio::sync::Mutex<Option<Offset>>,
     /// The latest that is known, from the marker's on.
@@ -172,12 +172,17 @@ impl Session {
                 _ => Obstacle::Passing(message),
             }
         })?;
-        self.marker.get_or_init(|| marker);
+        self.marker.get_or_init(|| (marker, Instant::now()));
         Ok(())
     }
 
     pub fn marker(&self) -> Option<&str> {
-        self.marker.get().map(String::as_str)
+        self.marker.get().map(|(path, _)| path.as_str())
+    }
+
+    /// When the markers of the writers before had been deleted.
+    pub fn fenced_at(&self) -> Option<Instant> {
+        self.marker.get().map(|(_, at)| *at)
     }
 
     pub fn zxid(&self) -> i64 {

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-/// How often the session is proved by a round trip.
+/// Each renewal of a grant needs a proof since the one before.
+pub const PROVE_AT_LEAST_EVERY: Duration = Duration::from_secs(1);
+
+/// How often the session must be proved by a round trip.
 pub fn proof_interval(timeout: Duration) -> Duration {
     timeout / 10
 }

@@ -347,3 +347,23 @@ tests:
             exp_annotations:
               summary: shop/far has been paused for a day.
               description: A leader that fails is not replaced. Its condition Paused says until when.
+
+  - name: a failed turn alerts until another succeeds
+    interval: 1m
+    input_series:
+      - series: 'zoocrat_election_last_turn_failed{namespace="shop", election="report"}'
+        values: 0x4 1x10 0x10
+    alert_rule_test:
+      - alertname: ZoocratTurnFailed
+        eval_time: 4m
+        exp_alerts: []
+      - alertname: ZoocratTurnFailed
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, election: report}
+            exp_annotations:
+              summary: The last turn of shop/report did not finish its work.
+              description: kubectl zoocrat history says in which pod, and why.
+      - alertname: ZoocratTurnFailed
+        eval_time: 20m
+        exp_alerts: []

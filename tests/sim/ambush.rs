@@ -4,7 +4,10 @@
 //! that would defeat the write anyway. Chance alone brings those together in one history of thousands.
 
 use super::world::{NAME, World, note};
-use crate::election::{ApiStep, Election, SeatStep, Step};
+use crate::{
+    api::Event,
+    election::{ApiStep, Election, SeatStep, Step},
+};
 
 /// By then a standby has taken over from a replica that crashed.
 const AFTER_TAKEOVER: u64 = 7500;
@@ -15,6 +18,9 @@ impl World {
         match step {
             Step::Api(ApiStep::Promote { .. }) if std::mem::take(&mut self.weather.is_ambush_pending) => {
                 self.weather.next_travel = Some(AFTER_TAKEOVER + 1000);
+            }
+            Step::Api(ApiStep::Promote { .. }) if self.has_grants() && self.chance(self.weather.ambushes / 2) => {
+                self.after(1, Self::let_another_cluster_in);
             }
             // Before anyone tries again, the pod's term ends.
             Step::Api(ApiStep::Promote { .. }) if self.hangs(replica) => {
@@ -37,6 +43,14 @@ impl World {
                 self.hinder(13_000);
                 self.after(1, move |world| world.stop(replica, true, 1000));
                 self.weather.is_ambush_pending = true;
+            }
+            Step::Call(call) if call.notice.event != Event::NotLeader && self.chance(self.weather.ambushes) => {
+                self.strand_a_new_leader(replica, call.pod.uid.clone());
+            }
+            // The term ends before the call that starts its work has arrived.
+            Step::Call(call) if call.notice.event != Event::NotLeader && self.chance(self.weather.ambushes) => {
+                self.weather.next_travel = Some(self.rng.u64(100..5000));
+                self.after(2, |world| world.step_down(None));
             }
             Step::Api(ApiStep::Release { .. } | ApiStep::Steer { .. }) if self.chance(20) => _ = self.hangs(replica),
             _ => {}

@@ -103,6 +103,7 @@ impl World {
             return;
         }
         self.count("foreign terms");
+        self.let_a_foreigner_work(head.birth);
         self.zookeeper.zxid += 1;
         let (theirs, ours) = (self.position().token(), self.ledger.highest);
         self.ledger.highest_foreign = theirs.0;
@@ -177,9 +178,15 @@ impl World {
         }
         let birth = self.ledger.births.get(&claim.seat).copied().unwrap_or_default();
         self.ledger.seats.insert((claim.pod_uid.clone(), token), birth);
-        let interval = self.api.election().and_then(|election| election.spec.turns?.interval_seconds).unwrap_or(0);
+        let interval = self.api.election().and_then(|election| election.spec.turns()?.interval_seconds).unwrap_or(0);
         let began = claim.since.0.as_millisecond();
         let early = self.ledger.last_claim.replace(began).is_some_and(|last| began - last < i64::from(interval) * 1000);
+        if let Some(retry) = claim.retry {
+            self.count("retries");
+            let follows = old.claim.as_ref().is_some_and(|old| old.retry.unwrap_or(0) + 1 == retry);
+            let was_needed = new.history.first().is_some_and(|past| past.reason != EndReason::TurnFinished);
+            return self.require(follows && was_needed && retry <= 2, || format!("Turns: retry {retry} was not due"));
+        }
         self.require(!early, || "Turns: a turn began before the interval had passed".into());
     }
 
@@ -229,7 +236,7 @@ impl World {
         let in_order = match call.notice.event {
             Event::IsLeader | Event::TakeLeadership => self.ledger.terms.contains(&term),
             Event::NotLeader => pod.is_none_or(|pod| pod.keys_of(NAME).token(PodKey::Term) != Some(term.1)),
-            Event::StateChanged => true,
+            Event::StateChanged | Event::StillLeader => true,
         };
         self.require(in_order, || format!("Order: {} came before the label changed", call.notice.event.name()));
     }
@@ -259,7 +266,7 @@ impl World {
         let leader = seated.first().ok_or("nobody is seated")?;
         for pod in self.api.pods.values() {
             let keys = pod.keys_of(NAME);
-            let once = election.spec.mode == Mode::Selector && !election.spec.turns.unwrap().auto_requeue;
+            let once = election.spec.mode == Mode::Selector && !election.spec.turns().unwrap().auto_requeue;
             let role = match seated.iter().filter(|seated| seated.uid == pod.uid).count() {
                 0 if once && keys.has(PodKey::Retired) => None,
                 1 if pod.uid == leader.uid => Some(keys::LEADER),
@@ -284,6 +291,9 @@ impl World {
         ensure(steered.all(|service| service.resets == resets), "a Service has the wrong label")?;
         let followers = self.api.services.contains_key(&OwnService::Followers.name(NAME));
         ensure(followers == election.spec.wants(OwnService::Followers), "the followers' Service is missing")?;
+        if election.spec.listener.is_some() && status.claim.as_ref().is_some_and(|claim| claim.grant.is_some()) {
+            ensure(self.who_works() == [&leader.name], "the leader's command does not run")?;
+        }
         self.rest(election, leader)?;
         ensure(status.observed_generation == election.generation, "the status is of an old spec")
     }
@@ -293,5 +303,7 @@ impl World {
         self.require(!matches!(self.climate, Climate::Restarts | Climate::OwnParts) || terms == 1, || {
             format!("Still: there were {terms} terms")
         });
+        let starts = self.workers.starts;
+        self.require(self.climate != Climate::Restarts || starts <= 1, || format!("Still: there were {starts} starts"));
     }
 }

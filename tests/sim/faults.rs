@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use serde_json::json;
 
 use super::{
     candidates::labels,
+    grants::Island,
     world::{FAULTS_UNTIL, NAME, World, note},
 };
 use crate::{
@@ -37,9 +37,15 @@ pub enum Climate {
     Ambushes,
     /// Checks flap, pods fail, nodes are cordoned, and users pause and step down. The operator suffers nothing.
     Choices,
+    /// Workers that are cut off and go on, in a lighter storm.
+    Grants,
 }
 
 impl Climate {
+    pub fn is_rough(self) -> bool {
+        matches!(self, Self::Storm | Self::Grants)
+    }
+
     pub fn pick(rng: &mut Rng) -> Self {
         [
             Self::Restarts,
@@ -50,8 +56,12 @@ impl Climate {
             Self::Choices,
             Self::Choices,
             Self::Choices,
+            Self::Grants,
+            Self::Grants,
+            Self::Grants,
+            Self::Grants,
         ]
-        .get(rng.usize(0..16))
+        .get(rng.usize(0..20))
         .copied()
         .unwrap_or(Self::Storm)
     }
@@ -78,6 +88,7 @@ pub struct Weather {
     pub pods_back_at: [u64; 2],
     /// Pods that look ready and answer nothing.
     pub hung: BTreeSet<Uid>,
+    pub island: Option<Island>,
     pub has_cleared: bool,
 }
 
@@ -96,7 +107,8 @@ impl World {
     }
 
     pub fn reaches_pod(&self, replica: usize, pod: &Pod) -> bool {
-        self.time >= self.weather.pods_back_at[replica] && !self.weather.hung.contains(&pod.uid)
+        let is_apart = self.island().is_some_and(|it| (it.replica == replica) != (it.pod == pod.uid));
+        !is_apart && self.time >= self.weather.pods_back_at[replica] && !self.weather.hung.contains(&pod.uid)
     }
 
     pub fn travel(&mut self) -> u64 {
@@ -122,6 +134,18 @@ impl World {
                 ambushes: level(&[0, 0, 20]),
                 ..Weather::default()
             };
+        } else if self.climate == Climate::Grants {
+            let mut level = |levels: &[u32]| *self.rng.choice(levels).unwrap();
+            self.weather = Weather {
+                late_requests: level(&[0, 0, 2, 5]),
+                lost_replies: level(&[0, 3]),
+                stale_watches: level(&[0, 0, 40]),
+                strikes: level(&[0, 0, 5]),
+                ambushes: level(&[0, 0, 30]),
+                ..Weather::default()
+            };
+            // No work starts before that.
+            return self.after(u64::from(self.workers.longest) * 1000, Self::next_fault);
         } else if self.climate == Climate::Ambushes {
             self.weather.ambushes = 50;
         } else if self.climate != Climate::Choices
@@ -161,6 +185,22 @@ impl World {
                     _ => self.sway_the_choice(),
                 }
                 self.rng.u64(0..5000)
+            }
+            Climate::Grants => {
+                match self.rng.u32(0..20) {
+                    0 => self.change_a_pod(),
+                    1 => self.user_acts(),
+                    2 => self.zookeeper_fault(),
+                    3 => self.foreigner_joins(),
+                    4 => self.replica_fault(25_000),
+                    5 => self.change_the_grant(),
+                    6 => self.sway_the_choice(),
+                    7 => self.delete_first_seat(),
+                    8 | 9 => self.step_down(None),
+                    10 | 11 => self.let_another_cluster_in(),
+                    _ => self.strand_the_leader(),
+                }
+                self.rng.u64(0..22_000)
             }
             Climate::Ambushes => {
                 match self.rng.choice(self.api.pods.keys()).cloned().filter(|_| self.rng.bool()) {
@@ -214,7 +254,7 @@ impl World {
         }
     }
 
-    fn lose_the_data(&mut self) {
+    pub fn lose_the_data(&mut self) {
         note!(self, "zookeeper: loses its data");
         self.ledger.wiped = true;
         self.wipe(true);
@@ -246,7 +286,7 @@ impl World {
         }
     }
 
-    fn active_or_any(&mut self) -> usize {
+    pub fn active_or_any(&mut self) -> usize {
         (0..2).find(|replica| self.is_active(*replica)).unwrap_or(self.rng.usize(0..2))
     }
 
@@ -269,6 +309,8 @@ impl World {
                 note!(self, "{who} is cut from the API server for {length} ms");
                 prolong(&mut self.weather.api_back_at[replica], until);
             }
+            // That does end a grant.
+            5 if self.climate == Climate::Restarts && self.has_grants() => {}
             5 => {
                 let back_at = self.weather.pods_back_at[replica];
                 if self.climate == Climate::OwnParts && (back_at..back_at + PROBE_ROUND).contains(&self.time) {
@@ -334,6 +376,7 @@ impl World {
                 note!(self, "pod {name} restarts its container");
                 let now = self.now().wall;
                 self.edit(&name, |pod: &mut Pod| (pod.restarts, pod.started) = (pod.restarts + 1, now));
+                self.start_worker(&uid, &name);
             }
             6 => {
                 note!(self, "pod {name} hangs for {length} ms");
@@ -371,11 +414,8 @@ impl World {
             }
             8 if self.rng.bool() => {
                 note!(self, "user: adds or removes the listener, and may have the selector match nothing for a while");
-                let listener = election
-                    .spec
-                    .listener
-                    .is_none()
-                    .then(|| serde_json::from_value(json!({"port": 9090, "timeoutSeconds": 3})).unwrap());
+                let listener =
+                    election.spec.listener.is_none().then(|| serde_json::from_value(self.listener()).unwrap());
                 let select = |it: &mut Election, app: &str| {
                     it.spec.pod_selector.match_labels.insert("app".into(), app.into());
                     it.generation += 1;
@@ -396,22 +436,26 @@ impl World {
                 note!(self, "user: requeues every pod");
                 self.requeue_all();
             }
-            _ => {
-                note!(self, "user: deletes the election");
-                self.remove::<Election>(NAME);
-                self.ledger.last_claim = None;
-                let pause = *[0, self.rng.u64(1..8000)].get(self.rng.usize(0..2)).unwrap();
-                self.after(pause, move |world| {
-                    note!(world, "user: creates the election again");
-                    let mut spec = election.spec;
-                    spec.pod_selector.match_labels.insert("app".into(), "web".into());
-                    world.create_election(spec);
-                    if world.weather.has_cleared {
-                        world.calm_the_spec();
-                    }
-                });
-            }
+            _ => self.create_the_election_again(),
         }
+    }
+
+    pub fn create_the_election_again(&mut self) {
+        let Some(Election { mut spec, .. }) = self.api.election().cloned() else { return };
+        note!(self, "user: deletes the election");
+        self.remove::<Election>(NAME);
+        self.ledger.last_claim = None;
+        let pause = *[0, self.rng.u64(1..8000)].get(self.rng.usize(0..2)).unwrap();
+        self.after(pause, move |world| {
+            note!(world, "user: creates the election again");
+            spec.pod_selector.match_labels.insert("app".into(), "web".into());
+            // The manual demands that.
+            spec.listener.iter_mut().for_each(|it| it.grant_seconds = it.grant_seconds.map(|_| world.workers.longest));
+            world.create_election(spec);
+            if world.weather.has_cleared {
+                world.calm_the_spec();
+            }
+        });
     }
 
     fn requeue_all(&mut self) {
@@ -440,9 +484,9 @@ impl World {
         }
     }
 
-    fn foreigner_joins(&mut self) {
+    pub fn foreigner_joins(&mut self) {
         let Some(Election { spec, .. }) = self.api.election() else { return };
-        if spec.when_disconnected == Some(WhenDisconnected::Keep) || (self.private && self.climate == Climate::Storm) {
+        if spec.when_disconnected == Some(WhenDisconnected::Keep) || (self.private && self.climate.is_rough()) {
             return;
         }
         let prefix = seat::seat_prefix(spec.mode, Tag::default(), Tag::default());
@@ -451,11 +495,14 @@ impl World {
         let stay = if matches!(self.climate, Climate::Restarts | Climate::OwnParts) {
             FAULTS_UNTIL
         } else {
-            self.rng.u64(10..25_000)
+            self.rng.u64(10..25_000) + u64::from(self.workers.longest) * 1000
         };
         note!(self, "a foreign contender joins for {stay} ms");
         self.commit();
         self.after(stay, move |world| {
+            if world.zookeeper.nodes.first().is_some_and(|head| head.birth == birth) {
+                world.workers.foreigner_until = 0;
+            }
             world.zookeeper.nodes.retain(|node| node.birth != birth);
             world.commit();
         });
@@ -463,9 +510,9 @@ impl World {
 
     pub fn end_faults(&mut self) {
         note!(self, "the faults stop");
-        let Weather { api_back_at, zookeeper_back_at, pods_back_at, .. } = self.weather;
+        let Weather { api_back_at, zookeeper_back_at, pods_back_at, island, .. } = std::mem::take(&mut self.weather);
         self.weather =
-            Weather { api_back_at, zookeeper_back_at, pods_back_at, has_cleared: true, ..Weather::default() };
+            Weather { api_back_at, zookeeper_back_at, pods_back_at, island, has_cleared: true, ..Weather::default() };
         self.members.failing.clear();
         self.members.changed_at.values_mut().for_each(|at| *at = self.time.max(*at));
         self.calm_the_spec();
@@ -478,7 +525,7 @@ impl World {
                 it.spec.turns.as_mut().unwrap().max_seconds = None;
                 it.generation += 1;
             });
-            self.after(30_000, Self::requeue_all);
+            self.after(30_000 + u64::from(self.workers.longest) * 1000, Self::requeue_all);
         }
     }
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::{
-    faults::Climate,
     replica::TIMEOUT,
     world::{World, millis, note},
 };
@@ -24,11 +23,13 @@ pub struct Lease {
 
 impl World {
     pub fn lease_round(&mut self, replica: usize) {
+        let process = &mut self.replicas[replica];
+        (process.round, process.is_between_rounds) = (process.round + 1, false);
         let (began, read) = (self.time, |world: &mut Self| world.api.lease.clone());
         self.request(replica, 2000, read, move |world, read| {
             let Some(read) = read else { return world.next_round(replica, lease::POLL_EVERY) };
             // Whatever a scout may see, taking the Lease sooner must break nothing.
-            let (now, hurries) = (world.now().instant, world.climate == Climate::Storm && world.rng.bool());
+            let (now, hurries) = (world.now().instant, world.climate.is_rough() && world.rng.bool());
             let process = &mut world.replicas[replica];
             process.high_water.saw_stored(read.as_ref().map(|lease| lease.marks.clone()).unwrap_or_default());
             let record = read.as_ref().map(|lease| lease.record.clone());
@@ -47,7 +48,21 @@ impl World {
     }
 
     fn next_round(&mut self, replica: usize, pause: Duration) {
-        self.in_life(replica, millis(pause), move |world| world.lease_round(replica));
+        let process = &mut self.replicas[replica];
+        let (round, pause) = (process.round, if std::mem::take(&mut process.is_hurried) { 0 } else { millis(pause) });
+        process.is_between_rounds = true;
+        self.in_life(replica, pause, move |world| {
+            if world.replicas[replica].round == round {
+                world.lease_round(replica);
+            }
+        });
+    }
+
+    pub fn hurry_the_lease(&mut self, replica: usize) {
+        match self.replicas[replica].is_between_rounds {
+            true => self.lease_round(replica),
+            false => self.replicas[replica].is_hurried = true,
+        }
     }
 
     /// For how long an answer of ZooKeeper's has been overdue.
@@ -91,7 +106,7 @@ impl World {
                     return world.next_round(replica, lease::POLL_EVERY);
                 }
                 world.replicas[replica].high_water.saw_stored(marks);
-                world.hold(replica, sent + millis(lease::VALIDITY));
+                world.hold(replica, sent);
                 world.next_round(replica, lease::RENEW_EVERY.saturating_sub(Duration::from_millis(world.time - began)));
             },
         );

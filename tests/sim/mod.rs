@@ -11,12 +11,15 @@ mod candidates;
 mod checks;
 mod choice_checks;
 mod faults;
+mod grants;
 mod lease;
 mod population;
 mod replica;
+mod sabotage;
 mod steering;
 mod steps;
 mod tokens;
+mod workers;
 mod world;
 mod zookeeper;
 
@@ -25,8 +28,8 @@ use std::{ops::Range, sync::Mutex};
 use sha2::{Digest, Sha256};
 
 use self::{
-    faults::Climate,
-    world::{Sabotage, Tally, World},
+    sabotage::Sabotage,
+    world::{Tally, World},
 };
 
 const FIXED_SEEDS: Range<u64> = 0..600;
@@ -97,6 +100,13 @@ fn promises_hold_in_every_history() {
         "writes that were refused",
         "events that a relist skipped",
         "sessions replaced while they lived",
+        "commands started",
+        "grants renewed without the Lease",
+        "events that came twice",
+        "events that a worker refused",
+        "private ensembles replaced while they lived",
+        "moments with a worker in another cluster",
+        "retries",
         "unhindered moments with a Service off the leader",
     ] {
         assert!(total.get(what).is_some_and(|count| *count > 0), "no history had any {what}");
@@ -120,17 +130,35 @@ fn a_seed_always_gives_the_same_history() {
 /// Searches the fixed seeds for a history in which the sabotage breaks this promise. Many do, so a change to the rules or
 /// the models, which deals the histories anew, leaves some.
 fn assert_caught(sabotage: Sabotage, promise: &str) {
-    let breaks = |seed: &u64| {
-        let mut world = World::new(*seed, Some(sabotage), false);
-        if sabotage.spoils_the_choice() != (world.climate == Climate::Choices) {
-            return false;
-        }
+    let seed = FIXED_SEEDS.clone().find(|seed| breaks(*seed, sabotage, promise));
+    println!(
+        "{}",
+        tell(seed.unwrap_or_else(|| panic!("no history shows {sabotage:?} breaking {promise}")), Some(sabotage))
+    );
+}
+
+fn breaks(seed: u64, sabotage: Sabotage, promise: &str) -> bool {
+    let mut world = World::new(seed, Some(sabotage), false);
+    if sabotage.shows_in(world.climate) {
         world.run();
-        world.violation.is_some_and(|violation| violation.starts_with(promise))
-    };
-    let seed =
-        FIXED_SEEDS.clone().find(breaks).unwrap_or_else(|| panic!("no history shows {sabotage:?} breaking {promise}"));
-    println!("{}", tell(seed, Some(sabotage)));
+    }
+    world.violation.is_some_and(|violation| violation.starts_with(promise))
+}
+
+#[test]
+fn without_any_of_the_main_rules_of_grants_two_commands_run_at_once() {
+    Sabotage::OF_GRANTS.into_iter().for_each(|sabotage| assert_caught(sabotage, "Alone"));
+}
+
+#[test]
+#[ignore = "needs thousands of histories; `make soak` runs it"]
+fn the_other_rules_of_grants_are_needed_rarely_or_never() {
+    for (sabotage, is_needed) in Sabotage::RARELY_SHOWN {
+        let promise = if sabotage == Sabotage::NoLapse { "Live" } else { "Alone" };
+        let seed = (0..8000).find(|seed| breaks(*seed, sabotage, promise));
+        println!("{sabotage:?} breaks {promise} in seed {seed:?}");
+        assert!(seed.is_some() || !is_needed, "no history shows {sabotage:?} breaking {promise}");
+    }
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! What exists at the start, and how objects come and go.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     candidates::{labels, node_of},
     faults::Climate,
+    grants::SHORTEST,
     world::{NAME, World, note},
 };
 use crate::{
@@ -14,20 +15,29 @@ use crate::{
 
 impl World {
     pub fn populate(&mut self) {
-        let storm = self.climate == Climate::Storm;
+        let storm = self.climate.is_rough();
         let mut spec = json!({"path": "/web", "podSelector": {"matchLabels": {"app": "web"}}, "service": {"ports": [{"port": 80}]}});
         if storm && self.chance(40) {
             spec["mode"] = json!("Selector");
             let seconds = [json!(null), json!(null), json!(2), json!(7)];
             let (max, interval) = (self.rng.choice(&seconds), self.rng.choice(&seconds));
             spec["turns"] = json!({"autoRequeue": self.chance(70), "maxSeconds": max, "intervalSeconds": interval});
+            spec["turns"]["retries"] = json!(self.rng.choice([None, Some(2)]));
         }
-        if spec["mode"].is_null() && (storm || self.climate == Climate::Restarts) && self.chance(30) {
+        if spec["mode"].is_null() && matches!(self.climate, Climate::Storm | Climate::Restarts) && self.chance(30) {
             (spec["mode"], self.mode) = (json!("Observe"), Mode::Observe);
             self.after(1, Self::run_applications);
         }
-        if self.chance(40) {
-            spec["listener"] = json!({"port": 9090, "timeoutSeconds": 3});
+        let climate = self.climate;
+        self.workers.longest = match climate {
+            Climate::Grants => self.rng.choice([SHORTEST, 12]).unwrap(),
+            Climate::Storm if !self.observes() && self.chance(15) => SHORTEST,
+            // That outlasts the loss of a replica.
+            Climate::Restarts if !self.observes() && self.chance(30) => 20,
+            _ => 0,
+        };
+        if self.has_grants() || self.chance(40) {
+            spec["listener"] = self.listener();
         }
         if !self.observes() && self.chance(25) {
             spec["probe"] = json!({"tcpSocket": {"port": 80}, "periodMilliseconds": 1000});
@@ -47,8 +57,8 @@ impl World {
             let may_evict = spec["mode"] != "Selector" && self.chance(60);
             spec["staleConnections"] = json!(if may_evict { "Evict" } else { "Reset" });
         }
-        self.private =
-            matches!(self.climate, Climate::Storm | Climate::OwnParts | Climate::Partitions) && self.chance(50);
+        self.private = (storm || matches!(self.climate, Climate::OwnParts | Climate::Partitions)) && self.chance(50);
+        self.has_mixed_settings = self.climate == Climate::Grants && self.private && self.chance(25);
         note!(self, "{:?}, private: {}, with {spec}", self.climate, self.private);
         self.create_election(serde_json::from_value(spec).unwrap());
         (0..self.rng.usize(2..5)).for_each(|index| self.create_pod(&format!("web-{index}")));
@@ -60,6 +70,10 @@ impl World {
             reaches_unready_pods: true,
             ..Service::default()
         });
+    }
+
+    pub fn listener(&self) -> Value {
+        json!({"port": 9090, "timeoutSeconds": 3, "grantSeconds": self.has_grants().then_some(self.workers.longest)})
     }
 
     pub fn create_election(&mut self, spec: Spec) {
@@ -79,6 +93,7 @@ impl World {
         let (uid, created) = (self.api.next_uid(), self.now().wall);
         note!(self, "pod {name} is created as {uid}");
         self.members.changed_at.insert(uid.clone(), self.time);
+        self.start_worker(&uid, name);
         let ip = Some([10, 0, 0, 1].into());
         self.put(Pod {
             name: name.into(),

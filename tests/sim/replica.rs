@@ -1,23 +1,28 @@
 //! A replica: its Lease, its session and its driver. The decisions are the real code's; the tasks around them are modelled.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{
     api::{Caches, key},
-    world::{NAME, SESSION, Sabotage, World, millis, note},
+    sabotage::Sabotage,
+    world::{NAME, SESSION, World, millis, note},
     zookeeper::SessionId,
 };
 use crate::{
     api::{Operator, Status, Version, ZkPath},
     election::{
-        self, Agents, ApiStep, Connection, Election, Facts, Lane, Means, Memory, Plan, Pod, Reseat, SeatStep, Step,
-        ZooKeeper,
+        self, Agents, ApiStep, Connection, Election, Facts, Lane, Lease, Marker, Means, Memory, Plan, Pod, Reseat,
+        SeatStep, Step, ZooKeeper,
         seat::{Seat, Tag},
     },
     high_water::HighWater,
-    kubernetes::lease::Candidate,
+    kubernetes::lease::{Candidate, VALIDITY},
     zookeeper::timing,
 };
 
@@ -29,13 +34,20 @@ pub struct Replica {
     pub life: u64,
     pub candidate: Option<Candidate>,
     pub high_water: HighWater,
+    pub private: bool,
+    /// Counts the rounds with the Lease. One that is hurried takes the place of the one that was scheduled.
+    pub round: u64,
+    pub is_between_rounds: bool,
+    pub is_hurried: bool,
     pub paused_until: u64,
     pub tenure: Option<Tenure>,
 }
 
 pub struct Tenure {
     pub id: u64,
-    pub valid_until: u64,
+    /// When its latest renewal of the Lease was sent.
+    pub renewed: u64,
+    taken: Instant,
     pub caches: Option<Caches>,
     /// Until then only the elections count as listed.
     listed_at: u64,
@@ -43,7 +55,9 @@ pub struct Tenure {
     connection: Connection,
     safe_until: u64,
     pub proved: u64,
+    fenced: u64,
     pub children: Option<Arc<[Seat]>>,
+    pub has_heard_of_change: bool,
     reading: bool,
     /// The election that the driver conducts. Without one, it cleans up.
     election: Option<Arc<Election>>,
@@ -64,6 +78,13 @@ impl Tenure {
     pub fn has_listed(&self, time: u64) -> bool {
         self.caches.is_some() && time >= self.listed_at
     }
+
+    fn pods(&self) -> Vec<Arc<Pod>> {
+        let believe = |pod: &Arc<Pod>| {
+            self.believed_pod.clone().filter(|it| it.version == pod.version).map_or(pod.clone(), Arc::new)
+        };
+        self.caches.as_ref().unwrap().pods.in_namespace("sim").map(believe).collect()
+    }
 }
 
 impl World {
@@ -74,6 +95,7 @@ impl World {
     pub fn boot(&mut self, replica: usize) {
         note!(self, "{} starts", self.identity(replica));
         self.replicas[replica].candidate = Some(Candidate::new(&self.identity(replica)));
+        self.replicas[replica].private = if self.has_mixed_settings { self.rng.bool() } else { self.private };
         self.lease_round(replica);
     }
 
@@ -128,28 +150,32 @@ impl World {
     }
 
     pub fn is_active(&self, replica: usize) -> bool {
-        self.replicas[replica].tenure.as_ref().is_some_and(|tenure| self.time < tenure.valid_until)
+        self.replicas[replica].tenure.as_ref().is_some_and(|tenure| self.time < tenure.renewed + millis(VALIDITY))
     }
 
-    pub fn hold(&mut self, replica: usize, valid_until: u64) {
+    pub fn hold(&mut self, replica: usize, renewed: u64) {
         let lapsed = !self.is_active(replica);
         if let Some(tenure) = &mut self.replicas[replica].tenure {
-            tenure.valid_until = valid_until;
+            tenure.renewed = renewed;
             return if lapsed {
                 self.wake(replica)
             };
         }
         note!(self, "{} takes the Lease", self.identity(replica));
         let id = self.api.next_version().0 as u64;
+        let taken = self.replicas[replica].candidate.as_ref().unwrap().unchanged_since().unwrap_or(self.now().instant);
         self.replicas[replica].tenure = Some(Tenure {
             id,
-            valid_until,
+            renewed,
+            taken,
             caches: None,
             listed_at: 0,
             session: None,
             connection: Connection::Connecting,
             safe_until: 0,
             proved: 0,
+            fenced: 0,
+            has_heard_of_change: false,
             children: None,
             reading: false,
             election: None,
@@ -196,8 +222,8 @@ impl World {
             let session = world.open_session();
             world.settle_offset(replica, session, None);
             note!(world, "{} opens session {session}, and deletes the other markers", world.identity(replica));
-            let tenure = world.tenure(replica);
-            (tenure.session, tenure.connection) = (Some(session), greeting);
+            let (time, tenure) = (world.time, world.tenure(replica));
+            (tenure.session, tenure.connection, tenure.fenced) = (Some(session), greeting, time);
             world.prove(replica, id, session);
             world.reread(replica);
         });
@@ -213,8 +239,8 @@ impl World {
         self.settle_offset(replica, session, None);
         note!(self, "{} replaces its session with {session}", self.identity(replica));
         self.count("sessions replaced while they lived");
-        let tenure = self.tenure(replica);
-        (tenure.session, tenure.children) = (Some(session), None);
+        let (time, tenure) = (self.time, self.tenure(replica));
+        (tenure.session, tenure.children, tenure.fenced) = (Some(session), None, time);
         let id = tenure.id;
         self.fail_seat_step(replica);
         self.prove(replica, id, session);
@@ -247,6 +273,10 @@ impl World {
             };
         }
         if in_use {
+            if reached {
+                self.hear_of_changes(replica);
+            }
+            let reached = reached || self.island().is_some_and(|it| it.replica == replica && it.has_zookeeper);
             let old = self.tenure(replica).connection;
             self.tenure(replica).connection = match (reached, old) {
                 (false, _) => Connection::Suspended,
@@ -261,7 +291,8 @@ impl World {
                 self.wake(replica);
             }
         }
-        self.in_life(replica, millis(timing::proof_interval(TIMEOUT)), move |world| world.prove(replica, id, session));
+        let pause = timing::proof_interval(TIMEOUT).min(timing::PROVE_AT_LEAST_EVERY);
+        self.in_life(replica, millis(pause), move |world| world.prove(replica, id, session));
     }
 
     /// The watch has fired, or the view is unknown. Reads wait for a write in flight, as they do in one session.
@@ -281,6 +312,7 @@ impl World {
                 return world.in_tenure(replica, id, 200, move |world| world.reread(replica));
             }
             world.tenure(replica).children = Some(world.zookeeper.view(session).into());
+            world.tenure(replica).has_heard_of_change = false;
             world.wake(replica);
         });
     }
@@ -303,10 +335,24 @@ impl World {
     }
 
     fn drive(&mut self, replica: usize) {
-        let may_write = self.is_active(replica) || self.sabotage == Some(Sabotage::NoDeadline);
-        if !may_write || self.tenure(replica).caches.is_none() {
+        if self.tenure(replica).caches.is_none() {
             return;
         }
+        if self.is_active(replica) || self.sabotage == Some(Sabotage::NoDeadline) {
+            self.decide(replica);
+        }
+        if self.has_grants()
+            && let Some(mut facts) = self.facts(replica)
+        {
+            self.falsify_for_a_renewal(&mut facts);
+            let (now, has_lease, memory) = (self.now(), self.is_active(replica), &mut self.tenure(replica).memory);
+            let plan = election::renew(&facts, memory, has_lease, now);
+            memory.begin_steps(&plan.steps, now);
+            self.carry_out(replica, plan);
+        }
+    }
+
+    fn decide(&mut self, replica: usize) {
         self.vacate(replica);
         let (done, mut plan) = self.plan(replica);
         if self.sabotage == Some(Sabotage::NoClosing) {
@@ -343,6 +389,10 @@ impl World {
             let turn = self.time + self.rng.u64(1..50);
             self.wake_at(replica, turn);
         }
+        self.carry_out(replica, plan);
+    }
+
+    fn carry_out(&mut self, replica: usize, plan: Plan) {
         plan.cancel.iter().for_each(|lane| self.cancel(replica, lane));
         plan.steps.into_iter().for_each(|step| self.start(replica, step));
         if let Some(at) = plan.wake_at {
@@ -352,59 +402,68 @@ impl World {
 
     /// What the driver does: `decide` until the election is deleted, then `dissolve`.
     fn plan(&mut self, replica: usize) -> (bool, Plan) {
-        let (now, safe_until) =
-            (self.now(), self.replicas[replica].tenure.as_ref().map(|tenure| self.instant(tenure.safe_until)).unwrap());
-        let (nodes, sabotage) = (self.nodes(), self.sabotage);
-        let (time, private, tenure) = (self.time, self.private, self.tenure(replica));
+        let (now, time, mut facts) = (self.now(), self.time, self.facts(replica));
+        facts.iter_mut().for_each(|facts| self.falsify_for_a_decision(facts));
+        let tenure = self.tenure(replica);
         let (caches, listed) = (tenure.caches.as_ref().unwrap(), time >= tenure.listed_at);
-        let current = caches.elections.get(&key(NAME));
-        let believe = |pod: &Arc<Pod>| {
-            tenure.believed_pod.clone().filter(|it| it.version == pod.version).map_or(pod.clone(), Arc::new)
-        };
-        let mut pods: Vec<Arc<Pod>> = caches.pods.in_namespace("sim").map(believe).collect();
+        if let Some(facts) = facts {
+            let plan = if listed { election::decide } else { election::hold }(&facts, &tenure.memory, now);
+            return (plan.finished, plan);
+        }
+        // An election that exists is taken up as it is. Only one that this driver saw deleted is cleaned up first.
+        let exists = caches.elections.get(&key(NAME)).is_some();
+        if exists && tenure.vacating.is_empty() {
+            return (true, Plan::default());
+        }
+        if !listed {
+            return (false, Plan::default());
+        }
         let services: Vec<_> = caches.services.in_namespace("sim").cloned().collect();
+        let plan = election::dissolve(NAME, &tenure.pods(), &services, &tenure.memory, now);
+        (plan.settled || (plan.steps.is_empty() && exists), plan)
+    }
 
-        let Some(election) = &mut tenure.election else {
-            // An election that exists is taken up as it is. Only one that this driver saw deleted is cleaned up first.
-            if current.is_some() && tenure.vacating.is_empty() {
-                return (true, Plan::default());
-            }
-            if !listed {
-                return (false, Plan::default());
-            }
-            let plan = election::dissolve(NAME, &pods, &services, &tenure.memory, now);
-            return (plan.settled || (plan.steps.is_empty() && current.is_some()), plan);
-        };
-        match current.filter(|current| current.uid == election.uid) {
+    /// `None` while the driver conducts no election.
+    fn facts(&mut self, replica: usize) -> Option<Facts> {
+        let (nodes, origin, time) = (self.nodes(), self.instant(0), self.time);
+        let instant = |time: u64| origin + Duration::from_millis(time);
+        let (private, tenure) = (self.replicas[replica].private, self.tenure(replica));
+        let mut pods = tenure.pods();
+        let (caches, election) = (tenure.caches.as_ref().unwrap(), tenure.election.as_mut()?);
+        match caches.elections.get(&key(NAME)).filter(|current| current.uid == election.uid) {
             Some(current) if !election.deleted => *election = current.clone(),
             _ => Arc::make_mut(election).deleted = true,
         }
         if let Some((_, status)) = tenure.believed_status.clone().filter(|(version, _)| *version == election.version) {
             Arc::make_mut(election).status = status;
         }
-        pods.retain(|pod| election.concerns(pod));
-        match sabotage {
-            Some(Sabotage::NoPause) => Arc::make_mut(election).paused = None,
-            Some(Sabotage::NoMisses) => pods.iter_mut().for_each(|pod| Arc::make_mut(pod).started = now.wall),
-            _ => {}
-        }
+        pods.retain(|pod| time >= tenure.listed_at && election.concerns(pod));
+        let marker = Marker { made: instant(tenure.fenced), found: Some(instant(tenure.proved)) };
         let zookeeper = ZooKeeper {
             connection: tenure.connection,
             private,
-            safe_until,
+            safe_until: instant(tenure.safe_until),
             short_timeout: None,
             path: Some(ZkPath::prefix(NAME).unwrap()),
             children: tenure.children.clone(),
+            are_children_current: !tenure.has_heard_of_change,
+            marker: tenure.session.map(|_| marker),
             room: usize::MAX,
             problem: None,
         };
-        let (slices, rivals, election) = (Vec::new(), Vec::new(), election.clone());
-        let operator =
-            Arc::new(Operator { lease: "sim/zoocrat".into(), since: Time(Default::default()), asked_by: None });
-        let means = Means { agents: Agents::Ready, may_evict: true };
-        let facts = Facts { election, pods, services, slices, nodes, zookeeper, rivals, operator, means };
-        let plan = if listed { election::decide } else { election::hold }(&facts, &tenure.memory, now);
-        (plan.finished, plan)
+        let operator = Operator { lease: "sim/zoocrat".into(), since: Time(Default::default()), asked_by: None };
+        Some(Facts {
+            election: election.clone(),
+            pods,
+            services: caches.services.in_namespace("sim").cloned().collect(),
+            slices: Vec::new(),
+            nodes,
+            zookeeper,
+            rivals: Vec::new(),
+            operator: operator.into(),
+            means: Means { agents: Agents::Ready, may_evict: true },
+            lease: Lease { renewed: instant(tenure.renewed), taken: tenure.taken },
+        })
     }
 
     fn vacate(&mut self, replica: usize) {

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{
     api::{Caches, Kind, key},
+    sabotage::Sabotage,
     tokens::ENSEMBLE,
-    world::{NAME, Sabotage, World, millis, note},
+    world::{NAME, World, millis, note},
 };
 use crate::{
     api::{
@@ -91,6 +92,7 @@ impl World {
         {
             status.clone_from(&election.status);
         }
+        self.correct_the_claim(&mut step);
         let number = self.api.next_version().0 as u64;
         if self.tenure(replica).running.contains_key(&step.lane()) {
             // A deleted election's last seat write is still under way in this session.
@@ -119,6 +121,13 @@ impl World {
                 let (outcome, delay) = self.answer(replica, question);
                 let outcome = if self.sabotage == Some(Sabotage::NoCheck) { Outcome::Done } else { outcome };
                 return self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
+            }
+            Step::Prove { .. } => {
+                self.prove_both(replica, number);
+                return self.maybe_strike(replica);
+            }
+            Step::Call(call) if call.notice.event == Event::StillLeader => {
+                return self.call_worker(replica, number, call);
             }
             _ => self.check_deadline(replica),
         }
@@ -245,6 +254,12 @@ impl World {
     fn call(&mut self, replica: usize, number: u64, call: &Call) {
         let (event, lane) = (call.notice.event, Step::Call(Box::new(call.clone())).lane());
         self.check_call(call);
+        self.ledger.writes += 1;
+        if self.has_grants() && event != Event::StateChanged {
+            note!(self, "{} calls {} on {}", self.identity(replica), event.name(), call.pod.name);
+            self.maybe_ambush(replica, &Step::Call(Box::new(call.clone())));
+            return self.call_worker(replica, number, call);
+        }
         let (delay, outcome) = match event {
             _ if !self.reaches_pod(replica, &call.pod) => {
                 (millis(call.timeout), failed(FaultKind::Unavailable, "timeout"))
@@ -269,7 +284,6 @@ impl World {
                 call.pod.name
             );
         }
-        self.ledger.writes += 1;
         self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
     }
 

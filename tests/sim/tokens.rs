@@ -1,9 +1,6 @@
 //! The offset in ZooKeeper and the marks in the Lease, kept by the real rules.
 
-use super::{
-    world::{Sabotage, World},
-    zookeeper::SessionId,
-};
+use super::{sabotage::Sabotage, world::World, zookeeper::SessionId};
 use crate::{
     api::Token,
     election::{Fault, FaultKind, Lane, Outcome},

@@ -14,6 +14,8 @@ use super::{
     checks::Ledger,
     faults::{Climate, Weather},
     replica::Replica,
+    sabotage::Sabotage,
+    workers::Workers,
     zookeeper::Ensemble,
 };
 use crate::{api::Mode, election::Now};
@@ -25,37 +27,6 @@ pub const FAULTS_UNTIL: u64 = 62_000;
 /// Late writes, abandoned sessions and the longest back-off all fit in here.
 const RECOVERY: u64 = 55_000;
 const QUIET: u64 = 20_000;
-
-/// A safeguard to leave out, to show that the checks notice.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sabotage {
-    /// The claim is only remembered, and reaches the status with the next report.
-    NoClaim,
-    /// Seat writes do not check the marker.
-    NoMarker,
-    /// A pod that is not seen labelled is taken for released, with no write.
-    LazyRelease,
-    /// The user's Service is pointed at leaders, but never closed.
-    NoClosing,
-    /// A replica goes on until it sees that another has the Lease.
-    NoDeadline,
-    /// The offset is raised only for the election's own last token.
-    NoMark,
-    /// Storing a claim again changes nothing, so it defeats no attempt to give the term up.
-    LazyClaim,
-    /// Every member seems to pass the check, with no number.
-    NoCheck,
-    /// The annotation that pauses is not seen.
-    NoPause,
-    /// Every pod seems to have just started, so no handover that missed it is held against it.
-    NoMisses,
-}
-
-impl Sabotage {
-    pub fn spoils_the_choice(self) -> bool {
-        matches!(self, Self::NoCheck | Self::NoPause | Self::NoMisses)
-    }
-}
 
 pub type Tally = BTreeMap<&'static str, u64>;
 type Action = Box<dyn FnOnce(&mut World)>;
@@ -70,6 +41,9 @@ pub struct World {
     pub climate: Climate,
     pub mode: Mode,
     pub private: bool,
+    /// Each replica that starts draws anew whether it takes the ensemble for private.
+    pub has_mixed_settings: bool,
+    pub workers: Workers,
     pub weather: Weather,
     pub members: Members,
     pub api: Api,
@@ -103,6 +77,8 @@ impl World {
             climate: Climate::pick(&mut rng),
             mode: Mode::Latch,
             private: false,
+            has_mixed_settings: false,
+            workers: Workers::default(),
             rng,
             sabotage,
             weather: Weather::default(),
@@ -127,10 +103,12 @@ impl World {
             return;
         }
         self.end_faults();
-        self.advance_to(FAULTS_UNTIL + RECOVERY);
+        // A term that ends late may be waited for, and then the seat after it.
+        let settled = FAULTS_UNTIL + RECOVERY + 2100 * u64::from(self.workers.longest);
+        self.advance_to(settled);
         let (writes, terms) = (self.ledger.writes, self.ledger.terms.len());
         let disagreement = self.agreement().err();
-        self.advance_to(FAULTS_UNTIL + RECOVERY + QUIET);
+        self.advance_to(settled + QUIET);
         self.require(self.ledger.terms.len() == terms, || "Rest: the leader changed though nothing else did".into());
         self.require(disagreement.is_none(), || format!("Live: {}", disagreement.unwrap_or_default()));
         self.require(self.ledger.writes == writes, || "Quiet: the operator wrote though nothing changed".into());

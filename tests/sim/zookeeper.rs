@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 
 use super::application::Process;
-use super::world::{SESSION, Sabotage, World, note};
+use super::sabotage::Sabotage;
+use super::world::{SESSION, World, note};
 use crate::election::{
     Fault, FaultKind, Outcome, Reseat, SeatStep,
     seat::{Seat, Tag},

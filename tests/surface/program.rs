@@ -12,7 +12,7 @@ use super::{Surface, resource::notice};
 use crate::{
     agent,
     api::{Event, Token},
-    authority::Grant,
+    authority::{Mandate, Renewal},
     cli::Cli,
     election::{Call, Election, Memory, Outcome, Plan, ProbeCall, Step},
     kubernetes::{Key, Sight, Watch},
@@ -31,7 +31,7 @@ fn flags(path: &str, command: &Command, surface: &mut Surface) {
             .chain(arg.get_env().map(|variable| format!(" as ${}", variable.display())));
         surface.extend([String::new()].into_iter().chain(forms).map(|form| format!("flag {path} {name}{form}")));
     }
-    for inner in command.get_subcommands() {
+    for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set()) {
         flags(&format!("{path} {}", inner.get_name()), inner, surface);
     }
 }
@@ -56,18 +56,20 @@ fn settings(surface: &mut Surface) {
 
 /// A page on which every metric has a series. The ensemble's task is never run, since nothing here waits.
 fn metrics_page() -> String {
-    let (metrics, grant) = (Metrics::new(), Grant::until(Instant::now() + Duration::from_secs(3600)));
+    let renewal = Renewal { sent: Instant::now(), valid_until: Instant::now() + Duration::from_secs(3600) };
+    let (metrics, mandate) = (Metrics::new(), Mandate::new(renewal));
     let watch = Watch { listed: true, ..Watch::default() };
     let sight = Sight([((None, "pods".to_owned()), watch)].into());
-    metrics.begin_tenure(grant.authority(), tokio::sync::watch::channel(sight).1);
+    metrics.begin_tenure(mandate.authority(), tokio::sync::watch::channel(sight).1);
     let access = Settings::single("127.0.0.1").unwrap().ensembles["default"].access.clone();
     let tokens = Tokens::new("default", &access, Arc::default(), None);
-    metrics.add_ensemble("default", Ensemble::start("default", access, "test", grant.authority(), tokens));
+    metrics.add_ensemble("default", Ensemble::start("default", access, "test", mandate.authority(), tokens));
 
     let (mut meter, mut election) = (metrics.meter(&Key::new("shop", "web")), Election::default());
     meter.see(&Arc::new(election.clone()), None);
     let at = "2026-01-01T00:00:00Z";
     let status = json!({
+        "turns": {"lastSuccess": at, "lastResult": "Failed"},
         "history": [{"term": 1, "pod": "a", "from": at, "to": at, "reason": "Retired"}],
         "conditions": [{"type": "Ready", "status": "True", "reason": "Running", "message": "", "lastTransitionTime": at}],
     });
@@ -79,8 +81,8 @@ fn metrics_page() -> String {
 
     let probe = serde_json::from_value(json!({"tcpSocket": {"port": 80}})).unwrap();
     let probe = Step::Probe(ProbeCall { pod: Arc::default(), probe, term: Token(1), began: Instant::now() });
-    let (pod, port, path, timeout, briefing) = Default::default();
-    let call = Call { pod, port, path, timeout, briefing, notice: notice(Event::IsLeader) };
+    let (pod, port, path, timeout, briefing, needs_reading) = Default::default();
+    let call = Call { pod, port, path, timeout, briefing, needs_reading, notice: notice(Event::IsLeader) };
     for step in [probe, Step::Call(Box::new(call))] {
         meter.record(&step, &Outcome::Done, Duration::ZERO);
     }

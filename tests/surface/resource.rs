@@ -34,6 +34,7 @@ fn body_fields(path: &str, body: &Value, surface: &mut Surface) {
 pub fn notice(event: Event) -> Notice {
     let (text, pod) = (String::new, || Some(String::new()));
     Notice {
+        grant: Some(crate::api::Grant { nonce: String::new(), until: 0, seconds: 0 }),
         event,
         reason: text(),
         election: text(),
@@ -85,7 +86,11 @@ pub fn surface() -> Surface {
     let stored = |name: &&str| json!(serde_json::from_value::<EndReason>(json!(name)).unwrap());
     surface.extend(EndReason::VARIANTS.iter().map(|name| format!("end reason {}", stored(name))));
 
-    let events = [Event::IsLeader, Event::NotLeader, Event::TakeLeadership, Event::StateChanged];
+    let results = [api::TurnResult::Succeeded, api::TurnResult::Failed, api::TurnResult::Interrupted];
+    surface.extend(results.map(|result| format!("turn result {}", json!(result))));
+
+    let events = [Event::IsLeader, Event::NotLeader, Event::TakeLeadership, Event::StateChanged, Event::StillLeader];
+    surface.push(format!("listener reply header {}", crate::api::grant::READING_HEADER));
     surface.extend(events.map(|event| format!("listener event {}", json!(event))));
     body_fields("", &json!(notice(Event::IsLeader)), &mut surface);
     surface

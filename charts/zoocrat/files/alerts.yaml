@@ -11,7 +11,7 @@ groups:
             zoocrat_election_condition{type="LeaderElected", reason=~"NoMembers|BetweenTurns"}
           unless on (namespace, election) zoocrat_election_finished == 1
           unless on (namespace, election) (
-            zoocrat_election_condition{type="LeaderElected", reason=~"HandingOver|BackingOff"}
+            zoocrat_election_condition{type="LeaderElected", reason=~"HandingOver|AwaitingGrant|BackingOff"}
             and on (namespace, election)
               increase(zoocrat_terms_ended_total{reason=~"TurnFinished|TurnFailed|TimeUp"}[2m]) > 0
             unless on (namespace, election) zoocrat_election_condition{type="Ready"} == 0
@@ -51,6 +51,16 @@ groups:
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.election }} keeps losing its leader."
           description: Its status.history says why each term ended.
+
+      # It holds from the last retry of a turn until a later turn succeeds.
+      - alert: ZoocratTurnFailed
+        expr: max by (namespace, election) (zoocrat_election_last_turn_failed) == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The last turn of {{ $labels.namespace }}/{{ $labels.election }} did not finish its work."
+          description: kubectl zoocrat history says in which pod, and why.
 
       - alert: ZoocratDisconnected
         expr: max by (namespace, job, ensemble) (zoocrat_zookeeper_session_state{state="Connected"}) == 0

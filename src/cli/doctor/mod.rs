@@ -133,6 +133,7 @@ fn examine(
     patient.check_ports();
     patient.check_draining();
     patient.check_probe();
+    patient.check_exec();
     patient.findings
 }
 

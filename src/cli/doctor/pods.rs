@@ -105,8 +105,25 @@ impl Patient<'_> {
         }
     }
 
+    /// With no listener, neither the operator nor `exec` could tell.
+    pub fn check_exec(&mut self) {
+        let runs_exec = |container: &Container| {
+            let words = Vec::from_iter([&container.command, &container.args].into_iter().flatten().flatten());
+            words.windows(2).any(|pair| pair[0].ends_with("zoocrat") && pair[1] == "exec")
+        };
+        let idle: Vec<&Pod> = self.members.iter().copied().filter(|pod| containers(pod).any(runs_exec)).collect();
+        if self.election.spec.grant_seconds().is_none() && !idle.is_empty() {
+            self.note(
+                Severity::Warning,
+                format!("this election gives no grants, so it starts no command under zoocrat exec: {}", list(&idle)),
+                "Unless another election does, add: listener: {port: 9090, grantSeconds: 20}",
+            );
+        }
+    }
+
     pub fn check_probe(&mut self) {
-        if self.election.spec.probe.is_some() || self.observes() || self.is_finished() {
+        let spec = &self.election.spec;
+        if spec.probe.is_some() || spec.grant_seconds().is_some() || self.observes() || self.is_finished() {
             return;
         }
         let remedy = match self.members.iter().find_map(|pod| fitting_probe(pod)) {

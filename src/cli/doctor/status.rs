@@ -79,7 +79,9 @@ impl Patient<'_> {
                 said,
                 "No pod is labelled. If the id is a pod's, set spec.participantId to its form, as in {name}:8080.",
             ),
-            Some(Reason::HandingOver | Reason::StaleSeat) => self.note(Severity::Warning, standing, ""),
+            Some(Reason::HandingOver | Reason::AwaitingGrant | Reason::StaleSeat) => {
+                self.note(Severity::Warning, standing, "")
+            }
             _ => self.note(Severity::Problem, standing, ""),
         }
         if let Some(past) = status
@@ -93,6 +95,10 @@ impl Patient<'_> {
                 format!("the listener of pod {} failed in the last term", past.pod),
                 past.detail.as_deref().unwrap_or("The operator's log says how."),
             );
+        }
+        if let Some(past) = status.history.first().filter(|past| past.reason == EndReason::GrantLost) {
+            let what = format!("pod {} lost its grant in the last term", past.pod);
+            self.note(Severity::Warning, what, past.detail.as_deref().unwrap_or_default());
         }
         self.check_successors();
         if let Some(refused) = &status.refused_request {
@@ -139,6 +145,7 @@ fn remedy_for_unready(ready: &Condition) -> &'static str {
             "It is tried again until the PodDisruptionBudget allows it. Mend the other pods, or delete this one."
         }
         Some(Reason::CannotEvict) if ready.holds() => remedy_for_write(&ready.message),
+        Some(Reason::LastTurnFailed) => "That pod's log may say why. With turns.retries, another pod tries at once.",
         Some(Reason::Paused | Reason::PausedUntil) => "When the work is done: kubectl zoocrat resume",
         _ => "",
     }

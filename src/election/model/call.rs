@@ -20,6 +20,8 @@ pub struct Call {
     pub notice: Notice,
     /// What the member knows once this call has succeeded, if it is a `stateChanged`.
     pub briefing: Option<Briefing>,
+    /// A reply with no reading is a refusal too.
+    pub needs_reading: bool,
 }
 
 /// How a call ended, and what it got if it failed.

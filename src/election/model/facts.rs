@@ -15,7 +15,7 @@ use super::{
     seat::Seat,
     service::{Service, Slice},
 };
-use crate::api::{Mode, Operator, Pause, Reason, Spec, Status, Uid, Version, ZkPath, keys::PodKey, template};
+use crate::api::{Mode, Operator, Pause, Reason, Schedule, Spec, Status, Uid, Version, ZkPath, keys::PodKey, template};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
@@ -41,6 +41,16 @@ pub struct Facts {
     /// This release.
     pub operator: Arc<Operator>,
     pub means: Means,
+    pub lease: Lease,
+}
+
+/// What this replica's hold on the Lease shows.
+#[derive(Clone, Copy, Debug)]
+pub struct Lease {
+    /// When it sent the latest renewal that succeeded.
+    pub renewed: Instant,
+    /// No renewal by a holder before it has succeeded since.
+    pub taken: Instant,
 }
 
 /// What this release has for making open connections follow the leader.
@@ -80,7 +90,10 @@ pub struct Election {
     pub uid: Uid,
     pub version: Version,
     pub generation: i64,
+    pub created: Timestamp,
     pub spec: Spec,
+    /// `turns.schedule`, or why it cannot be read.
+    pub schedule: Option<Arc<Result<Schedule, String>>>,
     pub status: Status,
     pub step_down: Option<String>,
     pub successor: Option<String>,
@@ -165,10 +178,23 @@ pub struct ZooKeeper {
     /// The path's children in the server's order. `None` until the present session has read them, and from a write
     /// whose outcome is unknown until they were read again.
     pub children: Option<Arc<[Seat]>>,
+    /// ZooKeeper has told of no change to them since they were read.
+    pub are_children_current: bool,
+    /// That of the present session.
+    pub marker: Option<Marker>,
     /// How many more seats on this path the session can hold.
     pub room: usize,
     /// Why the election cannot use ZooKeeper until a person acts.
     pub problem: Option<Problem>,
+}
+
+/// The znode that shows this replica to be the only writer of seats.
+#[derive(Clone, Copy, Debug)]
+pub struct Marker {
+    /// By then those of all earlier writers were deleted.
+    pub made: Instant,
+    /// When the latest round trip that found it was sent.
+    pub found: Option<Instant>,
 }
 
 /// Curator's connection states, and the moment before them.

@@ -11,6 +11,7 @@ use super::{
     answers::Answers,
     call::{Briefing, ProbeCall, Question, Reply, Topic},
     facts::Now,
+    grants::Grants,
     outcome::{Fault, FaultKind, Outcome},
     plan::{Attempts, Ending, Plan},
     probes::Probes,
@@ -69,6 +70,7 @@ pub struct Memory {
     pub(in crate::election) bade_farewell: Option<Token>,
     /// For each pod, the latest term whose `notLeader` it has answered.
     pub(in crate::election) heard_farewell: BTreeMap<Uid, Token>,
+    pub(in crate::election) grants: Grants,
     pub(in crate::election) probes: Probes,
     pub(in crate::election) answers: Answers,
     pub(in crate::election) attempts: Vec<Attempts>,
@@ -155,8 +157,18 @@ impl Memory {
             self.known_term = plan.term;
             self.openings_land_by = Some(now.instant + LATEST_LANDING);
         }
-        for step in &plan.steps {
+        self.grants.front.clone_from(&plan.front);
+        if plan.stands_back_for.is_some() || plan.is_asking {
+            self.grants.stood_back = Some(now.instant);
+        }
+        self.begin_steps(&plan.steps, now);
+    }
+
+    /// The same for a plan of `renew`, which has only steps.
+    pub fn begin_steps(&mut self, steps: &[Step], now: Now) {
+        for step in steps {
             match step {
+                Step::Call(call) => self.grants.begin(call, now.instant),
                 Step::Api(ApiStep::Claim { status, .. }) => self.known_term = self.known_term.max(status.term),
                 Step::Api(ApiStep::Promote { .. }) => self.clearance = None,
                 Step::Seats(SeatStep::Adopt(_)) | Step::Seats(SeatStep::Reseat(_)) => self.ticket = None,
@@ -178,8 +190,15 @@ impl Memory {
         self.in_flight.remove(&step.lane());
         let earlier = self.setbacks.remove(&step.purpose());
         self.record_doubt(step, &outcome, now);
+        match (step, &outcome) {
+            (Step::Call(call), outcome) => self.grants.record(call, outcome, now.instant),
+            (Step::Prove { term, began }, Outcome::Done) => self.grants.record_proof(*term, *began),
+            (Step::Seats(SeatStep::Reseat(change)), Outcome::Token(_)) => self.grants.pass_front_on(change),
+            _ => {}
+        }
         match (step, outcome) {
             (_, Outcome::Cancelled) => {}
+            (Step::Call(call), _) if call.notice.event == Event::StillLeader => {}
             (Step::Probe(ProbeCall { pod, term, began, .. }), outcome) => {
                 self.answers.record(Topic::Probe, &pod.uid, *began, outcome.clone(), now.instant);
                 self.probes.record(*term, &pod.uid, *began, outcome, now.instant);
@@ -190,7 +209,7 @@ impl Memory {
             (Step::Call(call), outcome) if call.notice.event == Event::NotLeader => {
                 self.bade_farewell = self.bade_farewell.max(call.notice.term);
                 match outcome {
-                    Outcome::Failed(fault) if fault.kind != FaultKind::Refused => {
+                    Outcome::Failed(fault) if fault.kind != FaultKind::Refused || call.needs_reading => {
                         self.set_back(step, earlier, fault, now)
                     }
                     _ => self.heard_farewell.extend(call.notice.term.map(|term| (call.pod.uid.clone(), term))),
@@ -280,9 +299,7 @@ impl Memory {
 
     /// Whether all that is in flight can be dropped, given a plan that is settled.
     pub fn is_at_rest(&self) -> bool {
-        self.busy_lanes().all(|lane| {
-            matches!(lane, Lane::Seats | Lane::Call(_) | Lane::Broadcast(_) | Lane::Probe(_) | Lane::Ask(..))
-        })
+        self.busy_lanes().all(|lane| !matches!(lane, Lane::List | Lane::Pod(_) | Lane::Status | Lane::Service(_)))
     }
 
     pub fn is_failing(&self, step: &Step) -> bool {
@@ -290,6 +307,9 @@ impl Memory {
             Step::Probe(probe) => self.probes.is_failing(&probe.pod.uid),
             Step::Ask(Question { pod, topic, .. }) => {
                 self.answers.of(*topic, &pod.uid).is_some_and(|it| it.fault().is_some())
+            }
+            Step::Call(call) if let (Event::StillLeader, Some(term)) = (call.notice.event, call.notice.term) => {
+                self.grants.holder(term).is_some_and(|holder| holder.failure.is_some())
             }
             _ => self.fault(&step.purpose()).is_some(),
         }

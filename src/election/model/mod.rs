@@ -3,6 +3,7 @@
 mod answers;
 mod call;
 mod facts;
+mod grants;
 mod memory;
 mod node;
 mod outcome;
@@ -16,6 +17,7 @@ mod step;
 pub use answers::*;
 pub use call::*;
 pub use facts::*;
+pub use grants::*;
 pub use memory::*;
 pub use node::*;
 pub use outcome::*;

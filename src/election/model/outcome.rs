@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::api::{Token, Uid, Version};
+use crate::api::{Reading, Token, Uid, Version};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -15,6 +15,8 @@ pub enum Outcome {
     Remark(String),
     /// A check has passed, and its body is this integer.
     Number(i128),
+    /// A listener has answered 2xx, with this.
+    Reading(Reading),
     /// A plan asked for that.
     Cancelled,
     Failed(Fault),

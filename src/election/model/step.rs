@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Instant};
 use super::{
     call::{Call, ProbeCall, Question, Topic},
     facts::Election,
+    outcome::Outcome,
     pod::{Pod, PodKeys},
     service::Service,
 };
@@ -24,6 +25,11 @@ pub enum Step {
     Call(Box<Call>),
     Probe(ProbeCall),
     Ask(Question),
+    /// Renews the Lease and finds the marker, both now, so that the term's work may start.
+    Prove {
+        term: Token,
+        began: Instant,
+    },
 }
 
 /// A request to the API server about one object. A write is conditional on the version that the object has here.
@@ -159,6 +165,9 @@ pub enum Lane {
     Service(String),
     /// Calls to a pod about its own term, which must not overtake each other.
     Call(Uid),
+    /// A turn's call stays open while its grant is renewed.
+    Renewal(Uid),
+    Proof,
     Broadcast(Uid),
     Probe(Uid),
     Ask(Uid, Topic),
@@ -183,10 +192,18 @@ impl Step {
             Self::ListPods => Lane::List,
             Self::Seats(_) => Lane::Seats,
             Self::Call(call) if call.notice.event == Event::StateChanged => Lane::Broadcast(call.pod.uid.clone()),
+            Self::Call(call) if call.notice.event == Event::StillLeader => Lane::Renewal(call.pod.uid.clone()),
+            Self::Prove { .. } => Lane::Proof,
             Self::Call(call) => Lane::Call(call.pod.uid.clone()),
             Self::Probe(probe) => Lane::Probe(probe.pod.uid.clone()),
             Self::Ask(question) => Lane::Ask(question.pod.uid.clone(), question.topic),
         }
+    }
+
+    /// Whether the step has only prolonged a grant, which changes nothing else.
+    pub fn is_routine_renewal(&self, outcome: &Outcome) -> bool {
+        let is_renewal = |call: &Call| call.notice.event == Event::StillLeader && call.notice.grant.is_some();
+        matches!((self, outcome), (Self::Call(call), Outcome::Reading(_)) if is_renewal(call))
     }
 
     /// What the step is for, worded to follow "cannot". Steps with the same purpose share their back-off.
@@ -203,6 +220,7 @@ impl Step {
                 format!("deliver notLeader to pod {} for term {term}", call.pod.name)
             }
             Self::Call(call) => format!("deliver {} to pod {}", call.notice.event.name(), call.pod.name),
+            Self::Prove { .. } => "show that this replica is the active one".to_owned(),
             Self::Probe(probe) => format!("probe pod {}", probe.pod.name),
             Self::Ask(Question { pod, topic: Topic::Probe, .. }) => format!("probe pod {}", pod.name),
             Self::Ask(Question { pod, topic: Topic::Check, .. }) => format!("check pod {}", pod.name),

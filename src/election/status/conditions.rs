@@ -2,7 +2,7 @@
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
-use super::{candidates, connections, leader_elected, pause, problems, progress::Progress, verdict::Verdict};
+use super::{candidates, connections, leader_elected, pause, problems, progress::Progress, turns, verdict::Verdict};
 use crate::{
     api::{self, Condition, Reason, Status, Truth, text::printable},
     election::{
@@ -15,7 +15,7 @@ use crate::{
 pub fn update(state: &State<'_>, progress: &Progress<'_>, status: &mut Status) {
     let (view, problem) = (state.view, problems::first(state, progress));
     let verdicts = [
-        (Condition::READY, ready(state, progress, problem.as_ref())),
+        (Condition::READY, ready(state, status, progress, problem.as_ref())),
         (Condition::LEADER_ELECTED, leader_elected::judge(state, status.leader.as_ref(), progress)),
         (Condition::CONNECTED, connected(view)),
         (
@@ -45,7 +45,7 @@ pub fn announce_freeze(view: &View<'_>, status: &mut Status) {
     }
 }
 
-fn ready(state: &State<'_>, progress: &Progress<'_>, stalled: Option<&Problem>) -> Verdict {
+fn ready(state: &State<'_>, status: &Status, progress: &Progress<'_>, stalled: Option<&Problem>) -> Verdict {
     let (view, election) = (state.view, state.view.election);
     let was_ready =
         election.status.holds(Condition::READY) && election.status.observed_generation == election.generation;
@@ -56,13 +56,13 @@ fn ready(state: &State<'_>, progress: &Progress<'_>, stalled: Option<&Problem>) 
     } else if view.is_cut_off() || (view.queue.is_none() && !was_ready) {
         (false, Reason::Disconnected, connected(view).2)
     } else if progress.wanted.is_empty() || was_ready {
-        running(state)
+        running(state, status)
     } else {
         (false, Reason::Progressing, "seats, labels and Services are being written".to_owned())
     }
 }
 
-fn running(state: &State<'_>) -> Verdict {
+fn running(state: &State<'_>, status: &Status) -> Verdict {
     let view = state.view;
     if let Some((rival, more)) = view.facts.rivals.split_first() {
         let others = if more.is_empty() {
@@ -81,7 +81,7 @@ fn running(state: &State<'_>) -> Verdict {
         );
         return (true, Reason::SharedPath, message);
     }
-    if let Some(gap) = connections::gap(view) {
+    if let Some(gap) = connections::gap(view).or_else(|| turns::failure(view, status)) {
         return (true, gap.reason, gap.message);
     }
     if let Some(paused @ (true, ..)) = pause::judge(state) {

@@ -5,7 +5,7 @@ use crate::{
     api::{Condition, Leader, Reason, answer},
     election::{
         model::{Outcome, Pod, seat::Seat},
-        term::{Choice, State, Term, probe, rejoin_at, turns},
+        term::{Choice, State, Term, next_turn, probe, rejoin_at},
         view::{Mismatch, View},
     },
 };
@@ -110,19 +110,30 @@ fn nobody(state: &State<'_>) -> Verdict {
     };
     if problems::path_trouble(view).is_some() || (seated.is_none() && problems::full_session(state).is_some()) {
         blocked()
-    } else if state.term.is_some_and(|term| !term.is_over()) {
-        because(Reason::HandingOver, "a handover is under way")
+    } else if let Some(term) = state.term.filter(|term| !term.is_over()) {
+        match state.awaits_grant() {
+            Some(_) => (false, Reason::AwaitingGrant, awaited_grant(&format!("pod {}", term.claim.pod))),
+            None => because(Reason::HandingOver, "a handover is under way"),
+        }
+    } else if next_turn::obstacle(view).is_some() {
+        blocked()
     } else if state.choice == Choice::Nobody {
         because(Reason::NobodyPassesCheck, "every eligible member fails candidates.check; status.notNext says how")
-    } else if matches!(state.choice, Choice::Open) && turns::next_start(view).is_none() {
+    } else if matches!(state.choice, Choice::Open) && !next_turn::must_wait(view, state.term) {
         because(Reason::HandingOver, "the next leader is being chosen")
-    } else if let Some(at) = turns::next_start(view) {
+    } else if let Some(at) = next_turn::waits_until(view, state.term) {
         because(Reason::BetweenTurns, &format!("pod {} takes the next turn at {at:.0}", next.name))
+    } else if state.awaits_grant().is_some() {
+        (false, Reason::AwaitingGrant, awaited_grant("an earlier leader"))
     } else if let Some(at) = rejoin_at(view, state.term).filter(|_| seated.is_none()) {
         because(Reason::BackingOff, &format!("the last terms failed or ended at once; pods join again at {at:.0}"))
     } else {
         handing_over(&next.name)
     }
+}
+
+fn awaited_grant(holder: &str) -> String {
+    format!("{holder} may still be at work, so the next term waits until its grant has run out")
 }
 
 /// In mode Observe, why the application's leader has no label.

@@ -10,6 +10,7 @@ mod pause;
 mod problems;
 mod progress;
 mod report;
+mod turns;
 mod verdict;
 
 pub use events::{Announcement, announcements, succession};

@@ -1,6 +1,6 @@
 //! What only a person can put right. Each is a reason of the condition Stalled.
 
-use super::{candidates, connections, pause, progress::Progress};
+use super::{candidates, connections, pause, progress::Progress, turns};
 use crate::{
     api::{
         Reason, WhenDisconnected,
@@ -18,6 +18,7 @@ pub fn first(state: &State<'_>, progress: &Progress<'_>) -> Option<Problem> {
     let view = state.view;
     invalid_spec(view)
         .or_else(|| view.facts.zookeeper.problem.clone())
+        .or_else(|| turns::invalid_schedule(view))
         .or_else(|| refused_seat(view, progress))
         .or_else(|| path_trouble(view))
         .or_else(|| unsafe_keep(view))

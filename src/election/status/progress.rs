@@ -21,7 +21,9 @@ pub struct Failure<'a> {
 
 impl Progress<'_> {
     pub fn failures(&self, view: &View<'_>) -> impl Iterator<Item = Failure<'_>> {
-        self.wanted.iter().filter_map(|step| {
+        // That an old leader is waited for shows in the condition LeaderElected.
+        let is_awaited = |step: &Step| matches!(step, Step::Call(call) if call.needs_reading);
+        self.wanted.iter().filter(move |step| !is_awaited(step)).filter_map(|step| {
             // A promotion that failed is tried again through a claim.
             let purpose = match step {
                 Step::Api(ApiStep::Claim { pod, .. }) if !view.memory.is_failing(step) => ApiStep::promotion_of(pod),

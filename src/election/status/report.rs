@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
-use super::{conditions, connections, next, progress::Progress};
+use super::{conditions, connections, next, progress::Progress, turns};
 use crate::{
     api::{self, Cause, Claim, Leader, Operator, Participant, PastTerm, Status, Token},
     election::{
@@ -93,6 +93,7 @@ fn obeyed(term: Option<Term<'_>>, refused: &api::RefusedRequest) -> bool {
 }
 
 fn close_history(view: &View<'_>, status: &mut Status, term: Option<Term<'_>>) {
+    status.turns = turns::describe(view, term);
     status.old_leaders = old_leaders::list(view, term);
     if let Some(past) = term.and_then(|term| term.past(view)).filter(|past| status.history.first() != Some(past)) {
         add_to_history(status, past);

@@ -46,7 +46,10 @@ fn is_handover_under_way(state: &State<'_>, wanted: &[Step]) -> bool {
         Some(_) => status.leader.as_ref().is_some_and(|leader| leader.since == term.claim.since),
         None => !term.is_over() || status.history.first().is_some_and(|past| past.term == term.token),
     });
-    let is_settled = state.term.and_then(|term| term.serving(view)).is_some() && is_reported;
     let is_busy = wanted.iter().any(|step| is_awaited(step) && !is_stuck(step));
-    !is_settled && (is_busy || (!is_reported && view.memory.unstored().is_none()))
+    if is_reported {
+        is_busy && state.term.and_then(|term| term.serving(view)).is_none()
+    } else {
+        is_busy || view.memory.unstored().is_none()
+    }
 }

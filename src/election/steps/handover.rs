@@ -19,7 +19,7 @@ use crate::{
     election::{
         model::{ApiStep, Fault, Lane, Pod, SeatStep, Step, seat::Seat},
         status,
-        term::{Choice, Stage, State, Term, turns},
+        term::{Choice, Stage, State, Term, grants, next_turn, turns},
         view::View,
     },
 };
@@ -76,6 +76,8 @@ pub fn claim(state: &State<'_>) -> Option<Step> {
         seat: seat.name.clone(),
         restarts: pod.restarts_of(container.as_deref()),
         container,
+        grant: grants::record(view),
+        retry: next_turn::retry(view, state.term),
         since: MicroTime(view.now.wall),
     };
     let status = status::with_claim(view, state.term, token, claim);
@@ -140,11 +142,12 @@ fn unopposed_head<'a>(state: &State<'a>) -> Option<(&'a Seat, &'a Arc<Pod>)> {
 fn next_leader<'a>(state: &State<'a>) -> Option<(&'a Seat, &'a Arc<Pod>)> {
     let view = state.view;
     let is_chosen = matches!(state.choice, Choice::Queue | Choice::Member(_));
-    if !is_chosen || state.term.is_some_and(|term| !term.is_over()) || turns::next_start(view).is_some() {
+    if !is_chosen || state.term.is_some_and(|term| !term.is_over()) || next_turn::must_wait(view, state.term) {
         return None;
     }
     // The member label comes first, so that moving a Service to the pod is the only write that endpoints wait for.
-    unopposed_head(state).filter(|(_, pod)| view.has_members_labels(pod))
+    let (seat, pod) = unopposed_head(state).filter(|(_, pod)| view.has_members_labels(pod))?;
+    grants::is_clear(view, state.front.as_ref(), &seat.name).then_some((seat, pod))
 }
 
 fn is_being_deleted(view: &View<'_>, seat: &Seat) -> bool {

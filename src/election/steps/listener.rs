@@ -1,12 +1,12 @@
-//! Listener events.
+//! Which listener events are due.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
+use super::{events, grants};
 use crate::{
-    api::{Condition, EndReason, Event, Mode, Notice, NoticeLeader, OldLeader, Reason, Token, Uid},
+    api::{Condition, Event, Mode, NoticeLeader, OldLeader, Reason, Uid},
     election::{
         model::{Briefing, Call, Lane, Pod, Step},
-        status,
         term::{Stage, State, Term, listener, old_leaders},
         view::View,
     },
@@ -17,31 +17,33 @@ const BROADCAST_WIDTH: usize = 64;
 
 /// `notLeader`, which the handover waits for.
 pub fn tell_old_leader(state: &State<'_>) -> Option<Step> {
-    let Term { stage: Stage::Released(pod, reason), token, .. } = state.term? else { return None };
-    about_term(state.view, pod, Event::NotLeader, Some((token, reason)))
+    let Term { stage: Stage::Released(pod, reason), token, claim } = state.term? else { return None };
+    let call = events::not_leader(state.view, pod, token, reason)?;
+    Some(Step::Call(Box::new(Call { needs_reading: claim.grant.is_some(), ..call })))
 }
 
 /// `isLeader`, which Services wait for.
 pub fn tell_new_leader(state: &State<'_>) -> Option<Step> {
-    let Stage::Leading(pod) = state.term.filter(|term| term.serving(state.view).is_none())?.stage else { return None };
-    about_term(state.view, pod, Event::IsLeader, None)
+    let (view, term) = (state.view, state.term.filter(|term| term.serving(state.view).is_none())?);
+    let Stage::Leading(pod) = term.stage else { return None };
+    grants::start(view, term.token, term.claim, events::to_leader(view, pod, Event::IsLeader)?)
 }
 
 /// `takeLeadership`, which nothing waits for.
 pub fn give_turn(state: &State<'_>) -> Option<Step> {
-    let Term { stage: Stage::Leading(pod), token, .. } = state.term? else { return None };
+    let Term { stage: Stage::Leading(pod), token, claim } = state.term? else { return None };
     // A pause keeps a turn that has returned, and it must not run again.
-    if listener::reply(state.view, token).is_some() {
+    if state.view.election.spec.mode != Mode::Selector || listener::reply(state.view, token).is_some() {
         return None;
     }
-    about_term(state.view, pod, Event::TakeLeadership, None).filter(|_| state.view.election.spec.mode == Mode::Selector)
+    grants::start(state.view, token, claim, events::to_leader(state.view, pod, Event::TakeLeadership)?)
 }
 
 /// `notLeader` to the pods that have missed it, or that failed the probe and were not waited for.
 pub fn tell_late(state: &State<'_>) -> Vec<Step> {
     let untold = old_leaders::at_rest(state.view, state.term).into_iter().filter(|(old, _)| old.awaits_not_leader);
-    let tell = |(old, pod): (OldLeader, _)| about_term(state.view, pod, Event::NotLeader, Some((old.term, old.reason)));
-    untold.filter_map(tell).collect()
+    let tell = |(old, pod): (OldLeader, _)| events::not_leader(state.view, pod, old.term, old.reason);
+    untold.filter_map(tell).map(|call| Step::Call(Box::new(call))).collect()
 }
 
 /// The open calls that announce a term which has ended. Hanging up is Curator's interrupt, and comes before `notLeader`.
@@ -57,17 +59,6 @@ pub fn outdated_calls(state: &State<'_>) -> Vec<Lane> {
         _ => false,
     };
     view.memory.in_flight.iter().filter(|(_, step)| is_outdated(step)).map(|(lane, _)| lane.clone()).collect()
-}
-
-fn about_term(view: &View<'_>, pod: &Arc<Pod>, event: Event, ended: Option<(Token, EndReason)>) -> Option<Step> {
-    let mut call = call(view, pod, event, ended.map_or(Reason::Elected.to_string(), |(_, why)| why.to_string()))?;
-    let notice = &mut call.notice;
-    notice.term = ended.map(|(token, _)| token).or(notice.term);
-    notice.leader =
-        ended.is_none().then(|| NoticeLeader { id: view.shown_id(pod), pod: Some(pod.name.clone()), ip: pod.ip });
-    notice.connection = view.connection().reason().to_string();
-    notice.participants = status::participants(view, notice.leader.as_ref().map(|leader| leader.pod.as_deref()));
-    Some(Step::Call(Box::new(call)))
 }
 
 /// `stateChanged` for each member that has not heard what the status says. The status must be up to date.
@@ -100,7 +91,7 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
             }
             _ => Reason::Joined,
         };
-        let mut call = call(view, pod, Event::StateChanged, reason.to_string())?;
+        let mut call = events::bare(view, pod, Event::StateChanged, reason.to_string())?;
         call.notice.leader.clone_from(&leader);
         call.notice.connection.clone_from(&connected.reason);
         call.notice.participants.clone_from(&status.participants);
@@ -128,26 +119,4 @@ pub fn departed(view: &View<'_>) -> Vec<Uid> {
         view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| &pod.uid).collect();
     let gone = view.memory.heard_farewell.keys().filter(|uid| !members.contains(uid) && view.pod(uid).is_none());
     view.memory.briefed.keys().filter(|uid| !members.contains(uid)).chain(gone).cloned().collect()
-}
-
-fn call(view: &View<'_>, pod: &Arc<Pod>, event: Event, reason: String) -> Option<Call> {
-    let (election, listener) = (view.election, view.election.spec.listener.as_ref()?);
-    Some(Call {
-        pod: pod.clone(),
-        port: listener.port.clone(),
-        path: listener.path.clone(),
-        timeout: Duration::from_secs(listener.timeout_seconds.unsigned_abs().into()),
-        notice: Notice {
-            event,
-            reason,
-            election: election.name.clone(),
-            namespace: election.namespace.clone(),
-            pod_uid: pod.uid.clone(),
-            term: election.status.term,
-            connection: String::new(),
-            leader: None,
-            participants: Vec::new(),
-        },
-        briefing: None,
-    })
 }

@@ -1,7 +1,9 @@
 //! What to do. Each function gives the step that is wanted now, or nothing until the steps before it are done.
 
 pub mod connections;
+mod events;
 pub mod followers;
+pub mod grants;
 pub mod handover;
 pub mod labels;
 pub mod listener;

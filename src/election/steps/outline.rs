@@ -17,7 +17,9 @@ pub fn outline(state: &State<'_>, wanted: &[Step]) -> Plan {
     let (view, now) = (state.view, state.view.now);
     let mut plan = Plan {
         settled: wanted.is_empty(),
-        finished: view.election.deleted && wanted.iter().all(|step| services::is_dispensable(view, step)),
+        finished: view.election.deleted
+            && state.term.is_none_or(|term| term.is_over())
+            && wanted.iter().all(|step| services::is_dispensable(view, step)),
         has_foreign_seats: view.has_foreign_seats(),
         saw_queue: view.queue.is_some(),
         needs_confirmation: state.is_considering()
@@ -30,6 +32,7 @@ pub fn outline(state: &State<'_>, wanted: &[Step]) -> Plan {
         term: state.term.map(|term| term.token),
         term_is_over: state.term.is_some_and(|term| term.is_over()),
         ending: state.ending(),
+        front: state.front.clone(),
         departed: listener::departed(view),
         ..Plan::default()
     };

@@ -8,7 +8,7 @@ use crate::{
     api::Uid,
     election::{
         model::Step,
-        term::{Choice, Stage, State, Term, turns},
+        term::{Choice, Stage, State, Term, next_turn},
         view::Place,
     },
 };
@@ -49,7 +49,9 @@ fn must_close(state: &State<'_>, is_stuck: bool) -> bool {
         Some(Stage::Ending(..)) if state.view.is_cut_off() => true,
         // A leader that cannot be released, or is slow to take its leave, has its traffic only while it has its seat.
         Some(Stage::Unseen | Stage::Ending(..)) => is_stuck && another_may_lead(state),
-        Some(Stage::Released(..)) => another_may_lead(state),
+        // With grants, a pod that does not answer is waited for until it has stopped by itself.
+        Some(Stage::Released(..)) => another_may_lead(state) || (is_stuck && state.awaits_grant().is_some()),
+        Some(Stage::Lapsing(..)) => true,
         Some(Stage::Over(..)) | None => is_stuck || !our_pod_is_about_to_lead(state),
     }
 }
@@ -68,5 +70,6 @@ fn our_pod_is_about_to_lead(state: &State<'_>) -> bool {
         && state.choice != Choice::Nobody
         && !view.is_cut_off()
         && !view.election.deleted
-        && turns::next_start(view).is_none()
+        && !next_turn::must_wait(view, state.term)
+        && state.awaits_grant().is_none()
 }

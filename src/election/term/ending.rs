@@ -1,11 +1,12 @@
 //! Why a term ends. The causes are in the order of their precedence.
 //!
-//! Those that also keep a pod from having a seat come from `view/eligibility.rs`, and the listener's from `listener.rs`.
+//! Those that also keep a pod from having a seat come from `view/eligibility.rs`, and the listener's from `listener.rs`
+//! and `grants.rs`.
 //! A return and a cordon are in `relocation.rs`.
 //! One that time alone brings about must also be in `State::next_change`, or nothing wakes the election for it.
 
 use super::{
-    listener,
+    grants, listener,
     probe::{self, Verdict},
     request::Request,
     turns,
@@ -24,7 +25,7 @@ pub fn own_cause(view: &View<'_>, request: &Request<'_>, token: Token, claim: &C
     // A pause keeps a leader. It does not wait for a pod that has yet to become one.
     let has_led = pod.keys_of(&view.election.name).token(PodKey::Term) == Some(token);
     if view.is_paused() && has_led && listener::is_welcomed(view, token, claim) {
-        return loss(view, pod).or(steps_down);
+        return loss(view, pod).or(steps_down).or_else(|| grants::verdict(view, token, claim));
     }
     unfitness(view, claim, pod).or(steps_down).or_else(|| failure(view, token, claim, pod))
 }
@@ -45,6 +46,7 @@ fn failure(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod) -> Option<En
     let is_time_up = turns::deadline(view, claim).is_some_and(|at| at <= view.now.wall);
     ((probe::judge(view, pod) == Verdict::Depose).then_some(EndReason::ProbeFailed))
         .or_else(|| listener::verdict(view, token))
+        .or_else(|| grants::verdict(view, token, claim))
         .or_else(|| is_time_up.then_some(EndReason::TimeUp))
 }
 
@@ -82,13 +84,16 @@ pub fn seat_cause<'a>(view: &View<'a>, token: Token, claim: &'a Claim, pod: &Pod
 }
 
 /// What more there is to say, for the history. It must be asked for while the cause lasts.
-pub fn detail(view: &View<'_>, token: Token, pod: &Pod, reason: EndReason) -> Option<String> {
+pub fn detail(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod, reason: EndReason) -> Option<String> {
     let detail = match reason {
         EndReason::ProbeFailed => match &probe::record(view, pod)?.outcome {
             Outcome::Failed(fault) => format!("probe: {fault}"),
             _ => return None,
         },
-        EndReason::ListenerFailed | EndReason::TurnFailed => format!("listener: {}", listener::failure(view, token)?),
+        EndReason::ListenerFailed | EndReason::TurnFailed if let Some(got) = listener::failure(view, token) => {
+            format!("listener: {got}")
+        }
+        EndReason::ListenerFailed | EndReason::GrantLost => grants::failure(view, token, claim)?,
         EndReason::SteppedDown => {
             let signed = view.election.step_down_by.as_ref().and_then(|text| text.trim().split_once(' '));
             match signed.filter(|(term, _)| term.parse().ok() == Some(token)) {

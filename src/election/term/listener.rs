@@ -56,9 +56,13 @@ pub fn gets_farewell(view: &View<'_>, token: Token, reason: EndReason) -> bool {
     !returned && !silent
 }
 
-/// Whether the pod has not answered this term's `notLeader`, and can be called. The IP of a pod that has finished may
-/// be another's by now.
+/// Whether the pod has not answered this term's `notLeader`, and can be called.
 pub fn has_yet_to_hear(view: &View<'_>, pod: &Pod, token: Token) -> bool {
     let has_heard = view.memory.heard_farewell.get(&pod.uid).is_some_and(|heard| *heard >= token);
-    view.election.spec.listener.is_some() && pod.ip.is_some() && !has_heard
+    can_be_called(view, pod) && !has_heard
+}
+
+/// The IP of a pod that has finished may be another's by now.
+pub fn can_be_called(view: &View<'_>, pod: &Pod) -> bool {
+    view.election.spec.listener.is_some() && pod.ip.is_some()
 }

@@ -1,7 +1,9 @@
 //! Where the term stands, why it ends, who is next, and when. These are judgements: no step is made here.
 
 mod ending;
+pub mod grants;
 pub mod listener;
+pub mod next_turn;
 pub mod old_leaders;
 pub mod probe;
 mod rank;

@@ -22,7 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// The pause is spent outside the queue, so other contenders do not wait for it. It is the same for all such pods:
 /// the history is too short to keep a count for each.
 pub fn rejoin_at(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
-    if turns::settings(view).is_some_and(|turns| !turns.auto_requeue || turns.interval_seconds.is_some()) {
+    if view.election.spec.turns().is_some_and(|turns| !turns.auto_requeue || turns.are_paced()) {
         return None;
     }
     let streak = futile_terms(view, term);
@@ -42,7 +42,7 @@ pub fn futile_terms(view: &View<'_>, term: Option<Term<'_>>) -> Vec<PastTerm> {
 pub fn is_futile(view: &View<'_>, past: &PastTerm) -> bool {
     match past.reason {
         EndReason::ListenerFailed | EndReason::TurnFinished | EndReason::TurnFailed
-            if turns::settings(view).is_some() =>
+            if view.election.spec.turns().is_some() =>
         {
             past.to.0.duration_since(past.from.0) < BRIEF
         }

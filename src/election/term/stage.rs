@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 
-use super::{ending, listener, probe, request::Request, turns};
+use super::{ending, grants, listener, probe, request::Request, turns};
 use crate::{
     api::{Cause, Claim, EndReason, PastTerm, Token, keys::PodKey},
     election::{
@@ -32,6 +32,8 @@ pub enum Stage<'a> {
     Ending(&'a Arc<Pod>, EndReason),
     /// No write can make the pod leader of this term any more, but it has yet to be told.
     Released(&'a Arc<Pod>, EndReason),
+    /// The same for a pod that cannot be told, and whose grant has yet to run out.
+    Lapsing(EndReason, Timestamp),
     /// Another term may begin.
     Over(EndReason, Timestamp),
 }
@@ -48,12 +50,13 @@ impl<'a> Term<'a> {
     }
 
     pub fn is_released(&self) -> bool {
-        matches!(self.stage, Stage::Released(..) | Stage::Over(..))
+        matches!(self.stage, Stage::Released(..) | Stage::Lapsing(..) | Stage::Over(..))
     }
 
     pub fn end_reason(self) -> Option<EndReason> {
         match self.stage {
-            Stage::Ending(_, reason) | Stage::Released(_, reason) | Stage::Over(reason, _) => Some(reason),
+            Stage::Ending(_, reason) | Stage::Released(_, reason) => Some(reason),
+            Stage::Lapsing(reason, _) | Stage::Over(reason, _) => Some(reason),
             Stage::Unseen | Stage::Claimed(_) | Stage::Leading(_) => None,
         }
     }
@@ -100,7 +103,7 @@ impl<'a> Term<'a> {
     pub fn detail(&self, view: &View<'_>, reason: EndReason) -> Option<String> {
         match remembered(view, self.token).filter(|ending| ending.reason == reason) {
             Some(ending) => ending.detail.clone(),
-            None => ending::detail(view, self.token, view.pod(&self.claim.pod_uid)?, reason),
+            None => ending::detail(view, self.token, self.claim, view.pod(&self.claim.pod_uid)?, reason),
         }
     }
 }
@@ -116,8 +119,10 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
     }
     let remembered = remembered(view, token);
     let at = remembered.map_or(view.now.wall, |ending| ending.at);
+    let may_act = || grants::may_act_until(view, token, claim).is_some();
     if view.memory.gone.as_ref() == Some(&claim.pod_uid) {
-        return Stage::Over(remembered.map_or(EndReason::PodDeleted, |ending| ending.reason), at);
+        let reason = remembered.map_or(EndReason::PodDeleted, |ending| ending.reason);
+        return if may_act() { Stage::Lapsing(reason, at) } else { Stage::Over(reason, at) };
     }
     let Some(pod) = view.pod(&claim.pod_uid) else { return Stage::Unseen };
     let keys = view.keys_of(pod);
@@ -130,10 +135,11 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
         // Once the term is over it stays so, though the probe's results are forgotten.
         let awaited =
             reason != EndReason::ProbeFailed && !probe::seems_dead(view, pod) && view.memory.over != Some(token);
-        return if awaited && listener::owes_farewell(view, pod, token, reason) {
-            Stage::Released(pod, reason)
-        } else {
-            Stage::Over(reason, at)
+        return match claim.grant {
+            Some(_) if may_act() && listener::can_be_called(view, pod) => Stage::Released(pod, reason),
+            Some(_) if may_act() => Stage::Lapsing(reason, at),
+            None if awaited && listener::owes_farewell(view, pod, token, reason) => Stage::Released(pod, reason),
+            _ => Stage::Over(reason, at),
         };
     }
     // A release that is on its way ends the term even if its cause passes.

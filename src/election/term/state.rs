@@ -5,7 +5,7 @@ use std::time::Instant;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    old_leaders, probe,
+    grants, next_turn, old_leaders, probe,
     rejoin::{self, rejoin_at},
     relocation::{self, Move, Relocation},
     request::Request,
@@ -17,7 +17,7 @@ use super::{
     turns,
 };
 use crate::election::{
-    model::{Attempts, Ending},
+    model::{Attempts, Ending, Front},
     view::View,
 };
 
@@ -32,6 +32,8 @@ pub struct State<'a> {
     /// `None` while the queue is not known. Also for a deleted election: its seats are removed once all the rest is
     /// done, so that it never waits for ZooKeeper.
     pub seating: Option<Seating<'a>>,
+    /// Only with grants.
+    pub front: Option<Front>,
 }
 
 impl<'a> State<'a> {
@@ -51,7 +53,8 @@ impl<'a> State<'a> {
             _ => seating,
         };
         let relocation = Relocation::of(view, term, &shortlist);
-        Self { view, request, term, shortlist, relocation, choice, seating }.with_voluntary_ending()
+        let front = grants::front(view, term.filter(|term| !term.is_released()).map(|term| term.claim));
+        Self { view, request, term, shortlist, relocation, choice, seating, front }.with_voluntary_ending()
     }
 
     /// Ends a term that could go on, once ZooKeeper and the members have shown that somebody can follow.
@@ -94,6 +97,15 @@ impl<'a> State<'a> {
         self.view.places().first().is_some_and(|head| head.is_foreign_contender())
     }
 
+    /// Until when the next term waits, because some pod may still have a grant.
+    pub fn awaits_grant(&self) -> Option<Instant> {
+        match self.term {
+            Some(term) if !term.is_released() => None,
+            Some(term) if !term.is_over() => grants::may_act_until(self.view, term.token, term.claim),
+            _ => grants::next_term_waits_until(self.view, self.front.as_ref()?),
+        }
+    }
+
     pub fn attempts(&self) -> Vec<Attempts> {
         self.term.map(|term| relocation::attempts(self.view, term, self.relocation.next)).unwrap_or_default()
     }
@@ -104,7 +116,7 @@ impl<'a> State<'a> {
         let (reason, at) = match stage {
             Stage::Claimed(_) | Stage::Leading(_) => return None,
             Stage::Ending(_, reason) => (reason, self.view.now.wall),
-            Stage::Over(reason, at) => (reason, at),
+            Stage::Lapsing(reason, at) | Stage::Over(reason, at) => (reason, at),
             Stage::Unseen | Stage::Released(..) => return remembered(self.view, token).cloned(),
         };
         Some(Ending { token, reason, detail: term.detail(self.view, reason), at })
@@ -118,7 +130,7 @@ impl<'a> State<'a> {
             running.and_then(|term| probe::start(view, term.claim)),
             old_leaders::eviction_time(view, self.term),
             view.election.pause().end(),
-            turns::next_start(view),
+            next_turn::waits_until(view, self.term),
             rejoin_at(view, self.term),
             rejoin::probe_streak_until(view, self.term),
         ];
@@ -128,11 +140,15 @@ impl<'a> State<'a> {
     /// The same, for the waits that this replica times itself.
     pub fn next_timeout(&self) -> Option<Instant> {
         let view = self.view;
-        match self.relocation.next {
+        let choice = match self.relocation.next {
             Move::NotBefore(at) => Some(at),
             _ if self.choice == Choice::Open && view.facts.nodes.are_awaited => Some(successor::nodes_deadline(view)),
             _ => None,
-        }
-        .filter(|at| *at > view.now.instant)
+        };
+        let lapse = self
+            .term
+            .filter(Term::goes_on)
+            .and_then(|term| Some(grants::lapses_at(view.memory.grants.holder(term.token)?, term.claim.grant?)));
+        [choice, lapse, self.awaits_grant()].into_iter().flatten().filter(|at| *at > view.now.instant).min()
     }
 }

@@ -236,6 +236,8 @@ mod tests {
                     seat: String::new(),
                     restarts: 0,
                     container: None,
+                    grant: None,
+                    retry: None,
                     since: k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime(Default::default()),
                 });
                 cache.update(&key.namespace, |store| store.watched(&None, &key, election));

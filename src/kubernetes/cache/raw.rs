@@ -1,6 +1,6 @@
 //! Objects as they arrive, with only the fields that matter, and their conversion to facts.
 
-use std::{collections::BTreeMap, fmt::Debug};
+use std::{collections::BTreeMap, fmt::Debug, sync::Arc};
 
 use k8s_openapi::{
     NamespaceResourceScope,
@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{LeaderElection, Spec, Uid, Version, keys, template},
+    api::{LeaderElection, Schedule, Spec, Uid, Version, keys, template},
     election::Election,
 };
 
@@ -115,8 +115,10 @@ impl Object for Election {
             Err(error) => {
                 // These cannot change, so the election keeps its place in ZooKeeper for when the rest can be read.
                 let place = json!({"path": spec["path"], "mode": spec["mode"], "ensemble": spec["ensemble"], "podSelector": {}});
+                // With this, the leader's grant is still renewed.
+                let listener = Deserialize::deserialize(&spec["listener"]).ok();
                 (
-                    Spec::deserialize(place).unwrap_or_default(),
+                    Spec { listener, ..Spec::deserialize(place).unwrap_or_default() },
                     Some(format!("this version of the operator cannot read the spec: {error}")),
                 )
             }
@@ -127,6 +129,10 @@ impl Object for Election {
             uid: uid(&metadata),
             version: version(&metadata),
             generation: metadata.generation.unwrap_or_default(),
+            created: metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
+            schedule: spec
+                .turns()
+                .and_then(|turns| Some(Arc::new(Schedule::new(turns.schedule.as_ref()?, turns.time_zone.as_deref())))),
             spec,
             status: Deserialize::deserialize(status).unwrap_or_default(),
             step_down: entry(metadata.annotations.as_ref(), keys::STEP_DOWN),

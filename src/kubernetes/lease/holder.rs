@@ -22,6 +22,7 @@ use crate::kubernetes::{
 };
 use crate::{
     api::{Bulletin, Operator, keys},
+    authority::Renewal,
     high_water::HighWater,
 };
 
@@ -88,6 +89,10 @@ impl Lease {
         self.candidate.is_suspicious(Instant::now())
     }
 
+    pub fn unchanged_since(&self) -> Instant {
+        self.candidate.unchanged_since().unwrap_or_else(Instant::now)
+    }
+
     pub async fn read(&mut self, hurries: bool) -> Result<Move, Error> {
         let found = within(TIMEOUT, self.api().get_opt(&self.name)).await?;
         self.keep(found);
@@ -103,8 +108,8 @@ impl Lease {
         Ok(self.candidate.observe(record, Instant::now(), hurries))
     }
 
-    /// Takes or renews the Lease as last read. Returns until when this replica may write, or `None` if another was faster.
-    pub async fn hold(&mut self, bulletin: &Bulletin) -> Result<Option<Instant>, Error> {
+    /// Takes or renews the Lease as last read. Returns `None` if another was faster.
+    pub async fn hold(&mut self, bulletin: &Bulletin) -> Result<Option<Renewal>, Error> {
         let mut lease = self.held_by(&self.identity);
         lease.metadata.name = Some(self.name.clone());
         lease.labels_mut().insert(keys::OPERATOR.to_owned(), "true".to_owned());
@@ -116,7 +121,7 @@ impl Lease {
             annotations.remove(keys::OFFER);
         }
         let sent = Instant::now();
-        Ok(self.write(&lease).await?.then_some(sent + rules::VALIDITY))
+        Ok(self.write(&lease).await?.then_some(Renewal { sent, valid_until: sent + rules::VALIDITY }))
     }
 
     /// For a standby.

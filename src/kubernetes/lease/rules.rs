@@ -15,6 +15,8 @@ pub const VALIDITY: Duration = Duration::from_millis(2500);
 pub const SUSPICIOUS: Duration = Duration::from_millis(1250);
 pub const RENEW_EVERY: Duration = Duration::from_secs(1);
 pub const POLL_EVERY: Duration = Duration::from_millis(500);
+/// Between two reads that are further apart, the Lease may have changed and been restored from a backup.
+const LONGEST_BLINK: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -38,11 +40,13 @@ pub struct Candidate {
     identity: String,
     /// The latest record, and when it was first seen.
     seen: Option<(Record, Instant)>,
+    /// The first and the last of an unbroken series of reads that have found it.
+    watched: Option<(Instant, Instant)>,
 }
 
 impl Candidate {
     pub fn new(identity: &str) -> Self {
-        Self { identity: identity.to_owned(), seen: None }
+        Self { identity: identity.to_owned(), seen: None, watched: None }
     }
 
     /// What to do about a read that has just returned. The write must be conditional on what was read.
@@ -50,6 +54,9 @@ impl Candidate {
         // What was learnt in a tenure, the cache above all, is wrong once versions have gone back.
         let goes_on =
             record.as_ref().is_some_and(|new| self.seen.as_ref().is_none_or(|(old, _)| old.version <= new.version));
+        let is_same = self.seen.as_ref().map(|(seen, _)| seen) == record.as_ref();
+        let unbroken = self.watched.filter(|(_, last)| is_same && now < *last + LONGEST_BLINK);
+        self.watched = record.is_some().then(|| (unbroken.map_or(now, |(first, _)| first), now));
         match (&mut self.seen, record) {
             (Some((seen, _)), Some(record)) if *seen == record => {}
             (seen, Some(record)) => *seen = Some((record, now)),
@@ -66,6 +73,12 @@ impl Candidate {
             Some(holder) if *holder != self.identity && now < *since + wait => Move::Wait,
             _ => Move::Take,
         }
+    }
+
+    /// If a write on top of the latest read succeeds, nobody else has renewed the Lease since this. `None` if there was
+    /// no Lease.
+    pub fn unchanged_since(&self) -> Option<Instant> {
+        self.watched.map(|(first, _)| first)
     }
 
     /// Whether the holder has missed a renewal.
@@ -100,6 +113,18 @@ mod tests {
         assert_eq!(candidate.observe(held("other", 1), start + VALIDITY, true), Move::Wait);
         assert_eq!(candidate.observe(held("other", 1), start + HURRIED, false), Move::Wait);
         assert_eq!(candidate.observe(held("other", 1), start + HURRIED, true), Move::Take);
+    }
+
+    #[test]
+    fn the_lease_counts_as_unchanged_only_while_it_was_watched() {
+        let (mut candidate, start) = (Candidate::new("me"), Instant::now());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        for (second, version, since) in [(0, 1, 0), (1, 2, 1), (2, 2, 1), (3, 2, 1), (60, 2, 60)] {
+            candidate.observe(held("other", version), at(second), false);
+            assert_eq!(candidate.unchanged_since(), Some(at(since)));
+        }
+        candidate.observe(None, at(61), false);
+        assert_eq!(candidate.unchanged_since(), None);
     }
 
     #[test]

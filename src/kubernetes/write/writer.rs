@@ -265,14 +265,14 @@ mod tests {
     use tokio::net::TcpListener;
 
     use super::*;
-    use crate::authority::Grant;
+    use crate::authority::{Mandate, Renewal};
 
     #[tokio::test]
     async fn no_request_is_sent_after_the_leases_deadline() {
         let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let config = kube::Config::new(format!("http://{}", server.local_addr().unwrap()).parse().unwrap());
-        let grant = Grant::until(Instant::now());
-        let writer = Writer::new(config.try_into().unwrap(), Arc::default(), grant.authority(), "test");
+        let mandate = Mandate::new(Renewal { sent: Instant::now(), valid_until: Instant::now() });
+        let writer = Writer::new(config.try_into().unwrap(), Arc::default(), mandate.authority(), "test");
         let (key, step) = (
             Key::new("shop", "web"),
             ApiStep::Release {

@@ -1,0 +1,61 @@
+//! `zoocrat exec`, and the guard that it starts.
+
+use std::{env, ffi::OsString, path::Path, time::Duration};
+
+use anyhow::{Context, ensure};
+use rustix::fs::{Access, access};
+
+use super::{cluster::duration, log::Log};
+use crate::exec;
+
+const UID_HINT: &str = "set it in the container's env, with valueFrom: {fieldRef: {fieldPath: metadata.uid}}";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The port for the operator's events: the election's listener.port
+    #[arg(long, default_value_t = 9090)]
+    port: u16,
+
+    /// How long the command has between SIGTERM and SIGKILL [default: a fifth of the grant]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    grace: Option<Duration>,
+
+    #[command(flatten)]
+    log: Log,
+
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct GuardArgs {
+    grace: u64,
+    program: OsString,
+    arguments: Vec<OsString>,
+}
+
+pub async fn run(Args { port, grace, log, command }: Args) -> anyhow::Result<u8> {
+    log.start();
+    let uid = env::var("ZOOCRAT_POD_UID").with_context(|| format!("ZOOCRAT_POD_UID is needed; {UID_HINT}"))?;
+    // A name in its place would be no secret, and would match no event.
+    ensure!(uuid::Uuid::try_parse(uid.trim()).is_ok(), "ZOOCRAT_POD_UID is {uid:?}, which is no UID; {UID_HINT}");
+    // A standby should fail now, and not when it is needed.
+    command.first().map(|program| find(program.as_ref())).transpose()?;
+    exec::run(exec::Options { uid: uid.trim().to_owned(), port, grace, command }).await
+}
+
+pub async fn guard(GuardArgs { grace, program, arguments }: GuardArgs) -> anyhow::Result<u8> {
+    exec::guard::run(grace, &program, &arguments).await
+}
+
+fn find(program: &Path) -> anyhow::Result<()> {
+    let can_run = |file: &Path| file.is_file() && access(file, Access::EXEC_OK).is_ok();
+    let path = env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
+    let is_found = match program.components().count() {
+        1 => env::split_paths(&path).any(|folder| can_run(&folder.join(program))),
+        _ => can_run(program),
+    };
+    ensure!(is_found, "there is no program {program:?} that can be run; give each argument as a word of its own");
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! What the status says of a Selector's turns.
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+
+use crate::{
+    api::{Reason, Status, TurnResult, TurnsStatus},
+    election::{
+        model::Problem,
+        term::{Stage, Term, next_turn},
+        view::View,
+    },
+};
+
+/// `None` if there is nothing to say.
+pub fn describe(view: &View<'_>, term: Option<Term<'_>>) -> Option<TurnsStatus> {
+    view.election.spec.turns()?;
+    let mut turns = view.election.status.turns.clone().unwrap_or_default();
+    if let Some(Stage::Over(reason, at)) = term.map(|term| term.stage)
+        && next_turn::retry(view, term).is_none()
+    {
+        let result = next_turn::result(view, reason);
+        turns.last_result = Some(result);
+        turns.last_success = if result == TurnResult::Succeeded { whole_seconds(at) } else { turns.last_success };
+    }
+    turns.next_start = next_turn::due(view, term).and_then(whole_seconds);
+    (turns != TurnsStatus::default()).then_some(turns)
+}
+
+fn whole_seconds(at: Timestamp) -> Option<Time> {
+    Timestamp::from_second(at.as_second()).ok().map(Time)
+}
+
+pub fn invalid_schedule(view: &View<'_>) -> Option<Problem> {
+    let message = format!("no turn starts, because {}", next_turn::obstacle(view)?);
+    Some(Problem { reason: Reason::InvalidSchedule, message })
+}
+
+/// It stands until a turn ends in another way. `status` is as it should be.
+pub fn failure(view: &View<'_>, status: &Status) -> Option<Problem> {
+    status.turns.as_ref().filter(|turns| turns.last_result == Some(TurnResult::Failed))?;
+    let past = status.history.iter().find(|past| next_turn::result(view, past.reason) == TurnResult::Failed)?;
+    let detail = past.detail.as_ref().map(|detail| format!("; {detail}")).unwrap_or_default();
+    let message = format!("the turn of pod {} did not finish its work: {}{detail}", past.pod, past.reason);
+    Some(Problem { reason: Reason::LastTurnFailed, message })
+}

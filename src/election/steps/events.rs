@@ -1,0 +1,53 @@
+//! The bodies of listener events.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::{
+    api::{EndReason, Event, Notice, NoticeLeader, Reason, Token},
+    election::{
+        model::{Call, Pod},
+        status,
+        view::View,
+    },
+};
+
+/// `isLeader`, `takeLeadership` or `stillLeader`.
+pub fn to_leader(view: &View<'_>, pod: &Arc<Pod>, event: Event) -> Option<Call> {
+    let mut call = bare(view, pod, event, Reason::Elected.to_string())?;
+    call.notice.leader = Some(NoticeLeader { id: view.shown_id(pod), pod: Some(pod.name.clone()), ip: pod.ip });
+    if event != Event::StillLeader {
+        call.notice.participants = status::participants(view, Some(Some(&pod.name)));
+    }
+    Some(call)
+}
+
+pub fn not_leader(view: &View<'_>, pod: &Arc<Pod>, token: Token, reason: EndReason) -> Option<Call> {
+    let mut call = bare(view, pod, Event::NotLeader, reason.to_string())?;
+    (call.notice.term, call.notice.participants) = (Some(token), status::participants(view, None));
+    Some(call)
+}
+
+/// With no leader and no participants. `None` if there is no listener.
+pub fn bare(view: &View<'_>, pod: &Arc<Pod>, event: Event, reason: String) -> Option<Call> {
+    let (election, listener) = (view.election, view.election.spec.listener.as_ref()?);
+    Some(Call {
+        pod: pod.clone(),
+        port: listener.port.clone(),
+        path: listener.path.clone(),
+        timeout: Duration::from_secs(listener.timeout_seconds.unsigned_abs().into()),
+        notice: Notice {
+            event,
+            reason,
+            election: election.name.clone(),
+            namespace: election.namespace.clone(),
+            pod_uid: pod.uid.clone(),
+            term: election.status.term,
+            connection: view.connection().reason().to_string(),
+            leader: None,
+            participants: Vec::new(),
+            grant: None,
+        },
+        briefing: None,
+        needs_reading: false,
+    })
+}

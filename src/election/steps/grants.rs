@@ -1,0 +1,90 @@
+//! The calls and proofs that start a grant and keep it going.
+
+use std::{sync::Arc, time::Instant};
+
+use super::events;
+use crate::{
+    api::{Claim, Event, Grant, GrantRecord, Mode, Token, grant::RENEW_EVERY, keys::PodKey},
+    election::{
+        model::{Call, Holder, Lane, Plan, Pod, Step},
+        term::grants::{self, PROOF_CHECK},
+        view::View,
+    },
+};
+
+/// The call that starts the term's work, with its grant. Before that, the proofs that it needs.
+///
+/// Either proof alone could be a stale replica's: the next writer takes the Lease and the marker at different times.
+pub fn start(view: &View<'_>, token: Token, claim: &Claim, mut call: Call) -> Option<Step> {
+    if let Some(record) = claim.grant {
+        let holder = view.memory.grants.holder(token)?;
+        if holder.was_started {
+            // It is wanted until it returns, and is never sent again.
+            return view.memory.in_flight.get(&Lane::Call(call.pod.uid.clone())).map(|open| Step::clone(open));
+        }
+        let (reading, received) = holder.reading.as_ref()?;
+        if holder.proved < Some(*received) {
+            return view.connection().is_up().then_some(Step::Prove { term: token, began: view.now.instant });
+        }
+        grants::has_its_seat(view, claim, record).then_some(())?;
+        call.notice.grant = Some(record.grant_from(reading));
+    }
+    Some(Step::Call(Box::new(call)))
+}
+
+/// `stillLeader`, if it is due. The plan is told when to look again. `may_start` says whether [`start`] is being asked too.
+pub fn renew(view: &View<'_>, may_start: bool, plan: &mut Plan) -> Option<Step> {
+    let (status, now) = (&view.election.status, view.now.instant);
+    let (token, claim) = status.term.zip(status.claim.as_ref())?;
+    let (record, pod) = claim.grant.zip(labelled(view, token, claim))?;
+    let Some(holder) = view.memory.grants.holder(token) else { return still_leader(view, pod, None) };
+    if holder.has_stopped || grants::verdict(view, token, claim).is_some() {
+        return None;
+    }
+    if let Some(due) = due(holder).filter(|due| *due > now) {
+        plan.wake(due);
+        return None;
+    }
+    let Some((reading, received)) = &holder.reading else { return still_leader(view, pod, None) };
+    let is_started = holder.was_started || is_inherited(view, claim, may_start);
+    if is_started && may_grant(view, claim, record, *received) {
+        return still_leader(view, pod, Some(record.grant_from(reading)));
+    }
+    plan.wake(now + PROOF_CHECK);
+    None
+}
+
+fn may_grant(view: &View<'_>, claim: &Claim, record: GrantRecord, received: Instant) -> bool {
+    grants::is_proved_after(view, record, received) && grants::has_its_seat(view, claim, record)
+}
+
+/// The term's pod, from its promotion until its release. While that fails it keeps its work, as it keeps its traffic.
+fn labelled<'a>(view: &View<'a>, token: Token, claim: &Claim) -> Option<&'a Arc<Pod>> {
+    let is_over = view.memory.over == Some(token) || view.election.status.history.iter().any(|it| it.term == token);
+    view.pod(&claim.pod_uid).filter(|pod| {
+        let keys = view.keys_of(pod);
+        !is_over && keys.token(PodKey::Term) == Some(token) && keys.token(PodKey::Ended) < Some(token)
+    })
+}
+
+/// Whether an earlier replica has started the work, and this one will not repeat that call now.
+fn is_inherited(view: &View<'_>, claim: &Claim, may_start: bool) -> bool {
+    let repeats = view.election.spec.mode == Mode::Selector && may_start && view.connection().is_up();
+    !repeats && view.election.status.leader.as_ref().is_some_and(|leader| leader.since == claim.since)
+}
+
+/// `None` is at once.
+fn due(holder: &Holder) -> Option<Instant> {
+    if let Some((_, failed)) = holder.failure {
+        return Some(failed + PROOF_CHECK);
+    }
+    // A renewal is made from the reply to the one before. If it was late, the next makes up for that.
+    let (_, received) = holder.reading.as_ref()?;
+    Some((*received).min(holder.used? + RENEW_EVERY) + RENEW_EVERY)
+}
+
+fn still_leader(view: &View<'_>, pod: &Arc<Pod>, grant: Option<Grant>) -> Option<Step> {
+    let mut call = events::to_leader(view, pod, Event::StillLeader)?;
+    (call.notice.grant, call.needs_reading, call.timeout) = (grant, true, call.timeout.min(RENEW_EVERY));
+    Some(Step::Call(Box::new(call)))
+}

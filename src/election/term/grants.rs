@@ -1,0 +1,136 @@
+//! When a grant may be given, when it is lost, and when none can be left. "Why it holds" in `docs/grants.md` argues these
+//! rules, and the simulator takes each of them out in turn.
+
+use std::time::{Duration, Instant};
+
+use super::listener;
+use crate::{
+    api::{Claim, EndReason, GrantRecord, Mode, Token},
+    election::{
+        model::{Front, Holder, Lane, seat::Tag},
+        view::View,
+    },
+};
+
+/// How often to look again for a proof. Nothing wakes an election when one succeeds.
+pub const PROOF_CHECK: Duration = Duration::from_millis(250);
+
+/// What a term that begins now records.
+pub fn record(view: &View<'_>) -> Option<GrantRecord> {
+    let seconds = view.election.spec.grant_seconds()?;
+    Some(GrantRecord { seconds, private: view.facts.zookeeper.private })
+}
+
+/// A grant's length on this replica's clock, if each clock is within 1% of the true rate.
+fn with_drift(length: Duration) -> Duration {
+    length + length / 48
+}
+
+/// A private ensemble can be replaced while the old one lives, so a marker there proves nothing.
+fn rests_on_lease(view: &View<'_>, record: GrantRecord) -> bool {
+    record.private || view.facts.zookeeper.private
+}
+
+/// If the setting has changed during a term, both proofs are needed: other replicas may go by either.
+fn rests_on_marker(view: &View<'_>, record: GrantRecord) -> bool {
+    !record.private || !view.facts.zookeeper.private
+}
+
+/// Whether this replica has shown to be the writer by a request that it sent after this moment.
+pub fn is_proved_after(view: &View<'_>, record: GrantRecord, moment: Instant) -> bool {
+    let found = view.facts.zookeeper.marker.and_then(|marker| marker.found);
+    (!rests_on_lease(view, record) || view.facts.lease.renewed >= moment)
+        && (!rests_on_marker(view, record) || found >= Some(moment))
+}
+
+/// Whether the term's seat is first, by all that ZooKeeper has said. A private one may be away.
+pub fn has_its_seat(view: &View<'_>, claim: &Claim, record: GrantRecord) -> bool {
+    let may_be_away = !rests_on_marker(view, record);
+    let is_away = may_be_away && (!view.connection().is_up() || view.is_cut_off());
+    let Some(queue) = &view.queue else { return is_away };
+    let is_first = queue.first().map_or(view.outlives_its_seat(), |head| {
+        let is_reseated = view.outlives_its_seat() && head.seat.occupant(view.tag) == Some(Tag::of(&claim.pod_uid));
+        // Another release that has adopted the seat has a marker of its own.
+        (head.seat.name == claim.seat || is_reseated) && (head.seat.held || may_be_away)
+    });
+    is_first && (view.facts.zookeeper.are_children_current || is_away)
+}
+
+/// When the pod begins to stop by itself, unless a renewal reaches it.
+pub fn lapses_at(holder: &Holder, record: GrantRecord) -> Instant {
+    holder.accepted + record.length() * 4 / 5
+}
+
+/// Why the grant ends the term.
+pub fn verdict(view: &View<'_>, token: Token, claim: &Claim) -> Option<EndReason> {
+    let (record, holder) = claim.grant.zip(view.memory.grants.holder(token))?;
+    let must_start = view.election.spec.mode == Mode::Selector || !listener::is_welcomed(view, token, claim);
+    if must_start && holder.reading.is_none() && holder.failure.is_some() {
+        return Some(EndReason::ListenerFailed);
+    }
+    (holder.has_refused() || lapses_at(holder, record) <= view.now.instant).then_some(EndReason::GrantLost)
+}
+
+/// What went wrong with it, for the history.
+pub fn failure(view: &View<'_>, token: Token, claim: &Claim) -> Option<String> {
+    let (record, holder) = claim.grant.zip(view.memory.grants.holder(token))?;
+    Some(match &holder.failure {
+        Some((fault, _)) => format!("listener: {fault}"),
+        None if view.election.spec.listener.is_none() => "the listener was removed".to_owned(),
+        None if rests_on_marker(view, record) => "the operator was paused, or did not reach ZooKeeper".to_owned(),
+        None => "the operator was paused, or did not reach the API server".to_owned(),
+    })
+}
+
+/// For a term that has ended: `None` once its pod is sure to have stopped, and otherwise when to look again.
+pub fn may_act_until(view: &View<'_>, token: Token, claim: &Claim) -> Option<Instant> {
+    let (grants, now) = (&view.memory.grants, view.now.instant);
+    let (wait, holder) = (with_drift(claim.grant?.length()), grants.holder(token));
+    if holder.is_some_and(|holder| holder.has_stopped) || view.memory.over == Some(token) {
+        return None;
+    }
+    let own = [holder.and_then(|holder| holder.used), grants.stood_back];
+    let end = own.into_iter().flatten().fold(view.facts.lease.taken, Instant::max) + wait;
+    if now < end {
+        return Some(end);
+    }
+    // An earlier replica could prolong the grant for as long as its marker stood.
+    let is_shut_out = match view.facts.zookeeper.marker {
+        _ if !rests_on_marker(view, claim.grant?) => true,
+        Some(marker) => marker.found >= Some(marker.made + wait),
+        // This replica cannot remove the seat, and whoever follows it waits for a whole grant.
+        None => view.election.deleted,
+    };
+    (!is_shut_out).then_some(now + PROOF_CHECK)
+}
+
+/// What to remember of the first seat. `running` is the claim of a term that has not been released.
+pub fn front(view: &View<'_>, running: Option<&Claim>) -> Option<Front> {
+    longest(view).filter(|_| view.connection().is_up() && !view.is_cut_off())?;
+    let known = view.memory.grants.front.clone();
+    // The queue can show a change before its outcome says who made it.
+    if view.queue.is_none() || (view.memory.in_flight.contains_key(&Lane::Seats) && known.is_some()) {
+        return known;
+    }
+    let seat = &view.places().first().filter(|head| head.ours)?.seat.name;
+    if running.is_some_and(|claim| claim.grant.is_some() && claim.seat == *seat) {
+        return Some(Front { seat: seat.clone(), since: None });
+    }
+    known.filter(|known| known.seat == *seat).or(Some(Front { seat: seat.clone(), since: Some(view.now.instant) }))
+}
+
+/// Until when no term may begin, because a pod that this replica knows nothing of may have led before the first seat.
+pub fn next_term_waits_until(view: &View<'_>, front: &Front) -> Option<Instant> {
+    Some(front.since? + with_drift(longest(view)?)).filter(|at| *at > view.now.instant)
+}
+
+/// Whether that wait is over for this seat.
+pub fn is_clear(view: &View<'_>, front: Option<&Front>, seat: &str) -> bool {
+    longest(view).is_none() || front.is_some_and(|it| it.seat == seat && next_term_waits_until(view, it).is_none())
+}
+
+/// Of the next term's grants and the last one's.
+fn longest(view: &View<'_>) -> Option<Duration> {
+    let last = view.election.status.claim.as_ref().and_then(|claim| claim.grant);
+    [record(view), last].into_iter().flatten().map(GrantRecord::length).max()
+}

@@ -1,0 +1,148 @@
+//! The pod's side of the grant protocol. It is pure, so that the simulator runs it too. Times are on the pod's clock.
+
+use serde::Deserialize;
+
+use crate::api::{Event, Grant, Reading, Token};
+
+/// The last signal comes this long before the grant ends, so that the processes are gone by then.
+const KILL_MARGIN: u64 = 250;
+/// Just before a renewal, a grant is as old as two of the pauses between them. The rest is for a late one.
+const RENEWAL_ROOM: u64 = 4500;
+
+/// What matters of an event.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Message {
+    pub event: Event,
+    pub reason: String,
+    pub term: Option<Token>,
+    pub grant: Option<Grant>,
+}
+
+/// A grant that runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Held {
+    pub term: Token,
+    pub until: u64,
+    pub grace: u64,
+}
+
+impl Held {
+    /// From then on it is not prolonged.
+    pub fn stop_at(self) -> u64 {
+        self.until.saturating_sub(self.grace.max(2 * KILL_MARGIN))
+    }
+
+    pub fn kill_at(self) -> u64 {
+        self.until.saturating_sub(KILL_MARGIN)
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Order {
+    Nothing,
+    Start(Held),
+    Prolong(Held),
+    /// Answer only when all work has ended.
+    Stop,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("zoocrat exec needs grants: set listener.grantSeconds in the election")]
+    NoGrants,
+    #[error("--grace is too long: a grant of {seconds} s leaves at most {most} ms")]
+    Grace { seconds: u16, most: u64 },
+    #[error("the grant has ended, or is for an earlier process")]
+    Ended,
+    #[error("the grant came too late")]
+    Late,
+    #[error("this pod is in another term")]
+    OtherTerm,
+}
+
+pub struct Holder {
+    /// The nonce is these two.
+    process: String,
+    endings: u64,
+    grace: Option<u64>,
+    held: Option<Held>,
+    /// The term that a reading was last asked for.
+    asked: Option<Token>,
+    /// The latest whose work was started. None is started twice.
+    started: Option<Token>,
+}
+
+impl Holder {
+    /// `process` is a random word.
+    pub fn new(process: String, grace: Option<u64>) -> Self {
+        Self { process, endings: 0, grace, held: None, asked: None, started: None }
+    }
+
+    pub fn held(&self) -> Option<Held> {
+        self.held
+    }
+
+    pub fn reading(&self, now: u64) -> Reading {
+        Reading { nonce: format!("{}-{}", self.process, self.endings), clock: now }
+    }
+
+    /// From now on no grant that was sent earlier is accepted.
+    pub fn end(&mut self) {
+        (self.held, self.endings) = (None, self.endings + 1);
+    }
+
+    /// Ends the grant if it is time to stop. Call it before [`hear`](Self::hear).
+    pub fn lapse(&mut self, now: u64) -> bool {
+        let is_due = self.held.is_some_and(|held| held.stop_at() <= now);
+        if is_due {
+            self.end();
+        }
+        is_due
+    }
+
+    pub fn hear(&mut self, message: &Message, now: u64) -> Result<Order, Refusal> {
+        match (message.event, message.term.zip(message.grant.as_ref())) {
+            (Event::StateChanged, _) => Ok(Order::Nothing),
+            (Event::StillLeader, None) => {
+                self.asked = message.term;
+                Ok(Order::Nothing)
+            }
+            // A late one must not cost the pod its next term, and must not pass for an answer either.
+            (Event::NotLeader, _) if message.term < self.held.map(|held| held.term).or(self.asked) => {
+                Err(Refusal::OtherTerm)
+            }
+            (Event::NotLeader, _) => {
+                self.end();
+                Ok(Order::Stop)
+            }
+            (Event::IsLeader | Event::TakeLeadership, None) => Err(Refusal::NoGrants),
+            (event, Some((term, grant))) => self.accept(term, grant, event != Event::StillLeader, now),
+        }
+    }
+
+    fn accept(&mut self, term: Token, grant: &Grant, may_start: bool, now: u64) -> Result<Order, Refusal> {
+        let offered = Held { term, until: grant.until, grace: self.grace_for(grant.seconds)? };
+        if grant.nonce != self.reading(now).nonce {
+            return Err(Refusal::Ended);
+        }
+        match &mut self.held {
+            Some(held) if held.term != term => Err(Refusal::OtherTerm),
+            Some(held) => {
+                held.until = held.until.max(grant.until);
+                Ok(Order::Prolong(*held))
+            }
+            None if !may_start || self.started == Some(term) => Err(Refusal::Ended),
+            None if offered.stop_at() <= now => Err(Refusal::Late),
+            None => {
+                (self.held, self.started) = (Some(offered), Some(term));
+                Ok(Order::Start(offered))
+            }
+        }
+    }
+
+    fn grace_for(&self, seconds: u16) -> Result<u64, Refusal> {
+        let length = u64::from(seconds) * 1000;
+        let most = (length / 2).saturating_sub(1).min(length.saturating_sub(RENEWAL_ROOM));
+        Some(self.grace.unwrap_or(length / 5)).filter(|grace| *grace <= most).ok_or(Refusal::Grace { seconds, most })
+    }
+}

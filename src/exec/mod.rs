@@ -1,0 +1,15 @@
+//! `zoocrat exec`: a listener that runs a command while its pod has a grant.
+//!
+//! It is two processes, so that the command ends in time if either is killed or stopped. The first answers the operator
+//! (`server`, `holder`, `runner`). For each term it starts a `guard`, which is the command's parent.
+
+mod clock;
+pub mod guard;
+pub mod holder;
+mod processes;
+mod run;
+mod runner;
+mod server;
+mod signals;
+
+pub use runner::{Options, run};

@@ -1,0 +1,233 @@
+//! Starts and stops the command as the holder says, and answers each event when it may.
+
+use std::{ffi::OsString, time::Duration};
+
+use anyhow::{Context, ensure};
+use futures::StreamExt;
+use hyper::StatusCode;
+use rustix::process::Signal;
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
+use tokio_util::task::TaskTracker;
+use tracing::{info, warn};
+
+use super::{
+    clock,
+    holder::{Held, Holder, Message, Order, Refusal},
+    processes,
+    run::Run,
+    server::{self, Answer},
+    signals,
+};
+use crate::{
+    api::{Event, Token, text::printable},
+    listen::Listen,
+};
+
+/// How long the last replies get to leave.
+const FLUSH: Duration = Duration::from_millis(200);
+const MAX_REASON: usize = 64;
+
+pub struct Options {
+    pub uid: String,
+    pub port: u16,
+    pub grace: Option<Duration>,
+    pub command: Vec<OsString>,
+}
+
+type Reply = oneshot::Sender<Answer>;
+
+struct Runner {
+    command: Vec<OsString>,
+    holder: Holder,
+    run: Option<Run>,
+    /// The latest run is a Selector's turn.
+    is_turn: bool,
+    /// How the latest run ended, and in which term.
+    ended: Option<(Token, Result<(), String>)>,
+    /// The open calls of `takeLeadership`, and of `notLeader`.
+    await_result: Vec<Reply>,
+    await_stop: Vec<Reply>,
+    /// The operator has yet to hear that the work has ended, and waits for that until then.
+    owes_answer_until: Option<u64>,
+    /// It is to exit with this, once it may.
+    exit: Option<u8>,
+}
+
+/// Returns the status to exit with.
+pub async fn run(options: Options) -> anyhow::Result<u8> {
+    let Options { uid, port, grace, command } = options;
+    let mut signals = signals::receive()?;
+    processes::adopt_orphans()?;
+    let listener = Listen::Everywhere(port).bind().await;
+    let listener = listener.with_context(|| format!("cannot listen on port {port}; give another with --port"))?;
+    info!(port = listener.local_addr()?.port(), "standing by");
+    let ((inbox, mut events), connections) = (mpsc::channel(1), TaskTracker::new());
+    let server = tokio::spawn(server::serve(listener, uid.into(), inbox, connections.clone()));
+
+    let mut runner = Runner::new(command, grace);
+    let code = loop {
+        runner.keep_time()?;
+        if let Some(code) = runner.exit.filter(|_| runner.run.is_none() && runner.owes_answer_until.is_none()) {
+            break code;
+        }
+        tokio::select! {
+            Some((message, reply)) = events.recv() => runner.hear(&message, reply).await,
+            Some(signal) = signals.next() => runner.pass_on(signal),
+            () = clock::reach(runner.next_look()) => {}
+        }
+    };
+    server.abort();
+    connections.close();
+    let _ = timeout(FLUSH, connections.wait()).await;
+    Ok(code)
+}
+
+impl Runner {
+    fn new(command: Vec<OsString>, grace: Option<Duration>) -> Self {
+        Self {
+            command,
+            holder: Holder::new(uuid::Uuid::new_v4().simple().to_string(), grace.map(clock::millis)),
+            run: None,
+            is_turn: false,
+            ended: None,
+            await_result: Vec::new(),
+            await_stop: Vec::new(),
+            owes_answer_until: None,
+            exit: None,
+        }
+    }
+
+    fn next_look(&self) -> Option<u64> {
+        let times = [self.holder.held().map(Held::stop_at), self.run.as_ref().map(Run::next_look)];
+        times.into_iter().flatten().min().or(self.owes_answer_until)
+    }
+
+    fn keep_time(&mut self) -> anyhow::Result<()> {
+        let now = clock::now();
+        self.lapse(now);
+        self.owes_answer_until.take_if(|until| *until <= now);
+        match self.run.as_mut().map(|run| (run.supervise(), run.held)) {
+            Some((Some(code), held)) => self.conclude(held.term, code),
+            Some((None, _)) => ensure!(
+                !self.run.as_ref().is_some_and(Run::has_survived),
+                "some of the command's processes cannot be killed; exiting, so that they end with the container"
+            ),
+            None => drop(processes::reap(|_, _| {})),
+        }
+        Ok(())
+    }
+
+    fn lapse(&mut self, now: u64) {
+        if self.holder.lapse(now) {
+            self.stop("the grant was not renewed in time");
+        }
+    }
+
+    fn stop(&mut self, why: &str) {
+        if let Some(run) = &mut self.run {
+            info!(term = %run.held.term, why, "stopping the command");
+            run.signal(Signal::TERM);
+        }
+    }
+
+    /// Nothing is left of the command.
+    fn conclude(&mut self, term: Token, code: u8) {
+        info!(%term, status = code, "the command has ended");
+        let was_stopped = self.holder.held().is_none();
+        self.run = None;
+        let result = match code {
+            _ if was_stopped => Err("the command was stopped, since its grant had ended".to_owned()),
+            _ if self.exit.is_some() => Err("the command was stopped, since its container is stopping".to_owned()),
+            0 if self.is_turn => Ok(()),
+            code => Err(format!("the command exited with status {code}")),
+        };
+        if self.exit.is_some() || !(self.is_turn || was_stopped) {
+            // The next renewal is refused, which ends the term.
+            self.exit = Some(code);
+            self.holder.end();
+        }
+        for reply in std::mem::take(&mut self.await_result) {
+            self.answer(reply, result.clone());
+        }
+        for reply in std::mem::take(&mut self.await_stop) {
+            self.confirm_stop(reply);
+        }
+        self.ended = Some((term, result));
+    }
+
+    fn pass_on(&mut self, signal: Signal) {
+        if signals::STOPPING.contains(&signal) {
+            self.exit.get_or_insert(0);
+        }
+        self.run.iter_mut().filter(|_| signal != Signal::CHILD).for_each(|run| run.signal(signal));
+    }
+
+    async fn hear(&mut self, message: &Message, reply: Reply) {
+        let now = clock::now();
+        self.lapse(now);
+        let result = self.ended.clone().filter(|(term, _)| Some(*term) == message.term).map(|(_, result)| result);
+        match (self.holder.hear(message, now), message.event, result) {
+            (Ok(Order::Stop), ..) if self.run.is_some() => {
+                self.stop(&printable(&message.reason, MAX_REASON));
+                keep(&mut self.await_stop, reply);
+            }
+            (Ok(Order::Stop), ..) => self.confirm_stop(reply),
+            (Ok(Order::Nothing), ..) => self.answer(reply, Ok(())),
+            (Ok(Order::Start(held)), event, _) => match self.start(held, event == Event::TakeLeadership).await {
+                Ok(()) if self.is_turn => keep(&mut self.await_result, reply),
+                result => self.answer(reply, result),
+            },
+            (Ok(Order::Prolong(held)), event, result) => {
+                self.owes_answer_until = Some(held.until);
+                self.run.iter_mut().for_each(|run| run.prolong(held));
+                // A new replica of the operator repeats the call of a turn.
+                match result {
+                    _ if event != Event::TakeLeadership => self.answer(reply, Ok(())),
+                    Some(result) => self.answer(reply, result),
+                    None => keep(&mut self.await_result, reply),
+                }
+            }
+            (Err(Refusal::Ended), Event::TakeLeadership, Some(result)) => self.answer(reply, result),
+            (Err(Refusal::Ended), _, Some(Err(why))) => self.answer(reply, Err(why)),
+            (Err(refusal), event, _) => {
+                warn!("refusing {}: {refusal}", event.name());
+                self.answer(reply, Err(refusal.to_string()));
+            }
+        }
+    }
+
+    async fn start(&mut self, held: Held, is_turn: bool) -> Result<(), String> {
+        let run = match (&self.run, self.exit) {
+            (Some(_), _) => Err("the last run of the command has not ended".to_owned()),
+            (_, Some(_)) => Err("the container is stopping".to_owned()),
+            _ => Run::start(held, &self.command).await.map_err(|error| format!("cannot start the command: {error}")),
+        };
+        self.run = Some(run.inspect_err(|why| {
+            warn!("{why}");
+            self.holder.end();
+        })?);
+        info!(term = %held.term, "starting the command");
+        (self.is_turn, self.ended, self.owes_answer_until) = (is_turn, None, Some(held.until));
+        Ok(())
+    }
+
+    fn confirm_stop(&mut self, reply: Reply) {
+        // If the operator has hung up, it will ask again.
+        self.owes_answer_until.take_if(|_| !reply.is_closed());
+        self.answer(reply, Ok(()));
+    }
+
+    fn answer(&self, reply: Reply, result: Result<(), String>) {
+        let status = if result.is_ok() { StatusCode::OK } else { StatusCode::CONFLICT };
+        let reading = Some(self.holder.reading(clock::now()));
+        let _ = reply.send(Answer { status, text: result.err().unwrap_or_default(), reading });
+    }
+}
+
+fn keep(open: &mut Vec<Reply>, reply: Reply) {
+    open.retain(|reply| !reply.is_closed());
+    open.push(reply);
+}

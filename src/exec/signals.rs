@@ -1,0 +1,19 @@
+//! The signals that are passed on to the command, and the one that tells of a child's end.
+
+use std::io;
+
+use futures::{Stream, stream};
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// An image can name any of these as the one that stops its container.
+pub const STOPPING: [Signal; 3] = [Signal::TERM, Signal::INT, Signal::QUIT];
+const OTHERS: [Signal; 5] = [Signal::HUP, Signal::USR1, Signal::USR2, Signal::WINCH, Signal::CHILD];
+
+pub fn receive() -> io::Result<impl Stream<Item = Signal> + Unpin> {
+    let one = |kind: Signal| {
+        let mut arrivals = signal(SignalKind::from_raw(kind.as_raw()))?;
+        Ok(stream::poll_fn(move |context| arrivals.poll_recv(context).map(|arrived| arrived.map(|()| kind))))
+    };
+    Ok(stream::select_all(STOPPING.into_iter().chain(OTHERS).map(one).collect::<io::Result<Vec<_>>>()?))
+}

@@ -1,0 +1,73 @@
+//! What the tasks of one tenure share.
+
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::{metrics::Metrics, paths::Paths, settings::EnsembleSettings, troubles::Troubles};
+use crate::{
+    api::{self, Operator, Reason},
+    authority::Authority,
+    election::{self, Agents, Election, Facts, Lease, Means, Probes, Problem, ZooKeeper, seat::Tag},
+    kubernetes::{Cache, Key, LiveLists, NodeCache, Sight, Writer},
+    zookeeper::{Ensemble, Seats},
+};
+
+pub struct Shared {
+    pub cache: Arc<Cache>,
+    pub nodes: Arc<NodeCache>,
+    pub sight: watch::Receiver<Sight>,
+    pub operator: Arc<Operator>,
+    pub agents: watch::Receiver<Agents>,
+    pub may_evict: bool,
+    /// What the replica found while it stood by. Each election takes its own.
+    pub probes: Mutex<BTreeMap<Key, Probes>>,
+    /// See [`Lease::taken`].
+    pub taken: Mutex<Instant>,
+    pub writer: Writer,
+    pub live_lists: LiveLists,
+    pub ensembles: BTreeMap<String, (EnsembleSettings, Ensemble)>,
+    pub paths: Paths,
+    pub authority: Authority,
+    pub metrics: Metrics,
+    pub troubles: Arc<Troubles>,
+}
+
+impl Shared {
+    /// Whether there is an election of this name, or something that one has left behind.
+    pub fn has_work(&self, key: &Key) -> bool {
+        self.cache.election(key).is_some_and(|election| !election.deleted)
+            || election::has_left_traces(&key.name, &self.cache.labelled_pods(key), &self.cache.services(key))
+    }
+
+    pub fn facts(&self, key: &Key, election: &Arc<Election>, zookeeper: ZooKeeper, rivals: Vec<String>) -> Facts {
+        let pods = self.cache.pods(election);
+        Facts {
+            nodes: self.nodes.of(election, &pods),
+            pods,
+            services: self.cache.services(key),
+            slices: self.cache.slices(key),
+            zookeeper,
+            rivals,
+            election: election.clone(),
+            operator: self.operator.clone(),
+            means: Means { agents: self.agents.borrow().clone(), may_evict: self.may_evict },
+            lease: Lease { renewed: self.authority.renewed(), taken: *self.taken.lock() },
+        }
+    }
+
+    pub fn seats(&self, election: &Election) -> Result<Seats, Problem> {
+        let name = &election.spec.ensemble;
+        let (settings, ensemble) = self.ensembles.get(name).ok_or_else(|| Problem {
+            reason: Reason::UnknownEnsemble,
+            message: format!("the operator's settings have no ensemble named {name:?}"),
+        })?;
+        Ok(Seats::new(
+            ensemble.clone(),
+            settings.locate(&election.namespace, &election.path())?,
+            Tag::of(&election.uid),
+            election.spec.mode == api::Mode::Observe,
+        ))
+    }
+}

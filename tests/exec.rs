@@ -1,0 +1,296 @@
+//! `zoocrat exec` and `zoocrat copy` as processes. The test plays the operator.
+
+#![cfg(target_os = "linux")]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "this is how a test fails")]
+
+use std::{
+    fs,
+    io::{Read, Write},
+    net::{TcpListener, TcpStream},
+    path::Path,
+    process::{Child, Command},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const UID: &str = "0b9d6f0e-6f0c-4c55-9d53-0f3f1c0a7a11";
+/// Longer than any test.
+const LONG: u64 = 300_000;
+/// It ignores SIGTERM but notes it, and so does a child that has left its session and its parent.
+const STUBBORN: &str = "(setsid sh -c 'trap \"\" TERM; echo $$ >detached; exec sleep 300' &); \
+    trap 'echo TERM >>signals' TERM; echo $PPID >guard; echo $$ >command; while :; do sleep 300 & wait $!; done";
+
+fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    loop {
+        if let Some(value) = check() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        sleep(Duration::from_millis(5));
+    }
+}
+
+fn exec(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_zoocrat"));
+    command.arg("exec").args(arguments).env("ZOOCRAT_POD_UID", format!("{UID}\n"));
+    command
+}
+
+#[derive(Debug, PartialEq)]
+struct Reply {
+    status: u16,
+    reading: Option<(String, u64)>,
+    body: String,
+}
+
+fn read_reply(mut stream: TcpStream) -> Reply {
+    let mut text = String::new();
+    stream.read_to_string(&mut text).unwrap();
+    assert!(!text.contains(UID), "{text}");
+    let (head, body) = text.split_once("\r\n\r\n").unwrap();
+    let reading = head.lines().find_map(|line| line.strip_prefix("zoocrat-reading: ")?.split_once(' '));
+    let reading = reading.map(|(nonce, clock)| (nonce.to_owned(), clock.parse().unwrap()));
+    Reply { status: head[9..12].parse().unwrap(), reading, body: body.to_owned() }
+}
+
+struct Pod {
+    process: Child,
+    folder: TempDir,
+    port: u16,
+}
+
+impl Pod {
+    fn start(flags: &[&str], script: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let log = fs::File::create(folder.path().join("log")).unwrap();
+        let mut command = exec(&[&["--port=0", "--log-format=json"], flags, &["--", "sh", "-c", script]].concat());
+        let mut pod = Self { process: command.current_dir(&folder).stderr(log).spawn().unwrap(), folder, port: 0 };
+        let first: Value = serde_json::from_str(pod.await_file("log").lines().next().unwrap()).unwrap();
+        pod.port = first["port"].as_u64().unwrap().try_into().unwrap();
+        pod
+    }
+
+    fn file(&self, name: &str) -> String {
+        fs::read_to_string(self.folder.path().join(name)).unwrap_or_default()
+    }
+
+    fn await_file(&self, name: &str) -> String {
+        eventually(&format!("{name} is written"), || Some(self.file(name)).filter(|text| text.ends_with('\n')))
+    }
+
+    /// Of the process that has written its id to this file.
+    fn pid(&self, name: &str) -> Pid {
+        Pid::from_raw(self.await_file(name).trim().parse().unwrap()).unwrap()
+    }
+
+    /// Which of the two processes of [`STUBBORN`] exist.
+    fn running(&self) -> [bool; 2] {
+        ["command", "detached"].map(|name| Path::new(&format!("/proc/{}", self.pid(name))).exists())
+    }
+
+    fn send_raw(&self, body: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+        let request = format!("POST / HTTP/1.1\r\nHost: pod\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+        stream.write_all(request.as_bytes()).unwrap();
+        stream
+    }
+
+    fn send(&self, event: &str, term: u64, grant: &Value) -> TcpStream {
+        self.send_raw(&json!({"event": event, "reason": "", "podUID": UID, "term": term, "grant": grant}).to_string())
+    }
+
+    fn call(&self, event: &str, term: u64, grant: &Value) -> Reply {
+        read_reply(self.send(event, term, grant))
+    }
+
+    /// A grant of 10 seconds, which ends in this many milliseconds.
+    fn grant(&self, term: u64, left: u64) -> Value {
+        let (nonce, clock) = self.call("stillLeader", term, &Value::Null).reading.unwrap();
+        json!({"nonce": nonce, "until": clock + left, "seconds": 10})
+    }
+
+    fn lead(&self, term: u64, left: u64) -> Value {
+        let grant = self.grant(term, left);
+        assert_eq!(self.call("isLeader", term, &grant).status, 200);
+        grant
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.process), signal).unwrap();
+    }
+
+    fn await_exit(&mut self) -> Option<i32> {
+        eventually("exec exits", || self.process.try_wait().unwrap()).code()
+    }
+}
+
+impl Drop for Pod {
+    fn drop(&mut self) {
+        let _ = (self.process.kill(), self.process.wait());
+    }
+}
+
+#[test]
+fn not_leader_is_answered_once_the_whole_tree_is_gone_and_no_earlier_grant_starts_it_again() {
+    let pod = Pod::start(&["--grace=1s"], &format!("echo $ZOOCRAT_TERM,$ZOOCRAT_POD_UID >>terms; {STUBBORN}"));
+    assert_eq!(pod.call("stillLeader", 7, &pod.grant(7, LONG)).status, 409, "a renewal starts nothing");
+    let grant = pod.lead(7, LONG);
+    assert_eq!(pod.running(), [true; 2]);
+    assert_eq!(pod.call("isLeader", 7, &grant).status, 200, "a repeat");
+    assert_eq!(pod.call("isLeader", 8, &grant).status, 409);
+    assert_eq!(pod.call("notLeader", 6, &Value::Null).status, 409, "a late one");
+    assert_eq!((pod.running(), pod.file("signals")), ([true; 2], String::new()));
+
+    let calls = [(); 2].map(|()| pod.send("notLeader", 7, &Value::Null));
+    assert!(calls.map(read_reply).iter().all(|reply| reply.status == 200 && reply.reading.is_some()));
+    assert_eq!((pod.running(), pod.file("signals")), ([false; 2], "TERM\n".to_owned()));
+    for (event, term) in [("isLeader", 7), ("stillLeader", 7), ("isLeader", 8)] {
+        assert_eq!(pod.call(event, term, &grant).status, 409);
+    }
+    assert_eq!(pod.call("isLeader", 9, &pod.grant(9, 500)).body, "the grant came too late");
+    pod.lead(9, LONG);
+    eventually("it runs again", || (pod.file("terms") == "7,\n9,\n").then_some(()));
+}
+
+#[test]
+fn a_grant_that_is_not_renewed_stops_the_command_and_one_that_is_does_not() {
+    let (pod, renewed) = (Pod::start(&[], STUBBORN), Pod::start(&[], STUBBORN));
+    renewed.lead(1, 4000);
+    assert_eq!(renewed.call("stillLeader", 1, &renewed.grant(1, LONG)).status, 200);
+    let grant = pod.lead(1, 5000);
+    assert_eq!(pod.await_file("signals"), "TERM\n");
+    assert_eq!(
+        pod.call("stillLeader", 1, &json!({"nonce": grant["nonce"], "until": u64::MAX, "seconds": 10})).status,
+        409
+    );
+    eventually("the tree is gone", || (pod.running() == [false; 2]).then_some(()));
+    assert_eq!(pod.call("notLeader", 1, &Value::Null).status, 200, "it stands by");
+    assert_eq!((renewed.running(), renewed.file("signals")), ([true; 2], String::new()));
+}
+
+#[test]
+fn the_command_ends_if_either_process_is_killed_and_with_its_grant_if_either_is_stopped() {
+    let faults = [(Signal::KILL, LONG), (Signal::STOP, 5000)];
+    let cases = ["exec", "guard"].map(|victim| faults.map(|(signal, left)| (victim, signal, left))).concat();
+    let pods = Vec::from_iter(cases.into_iter().map(|(victim, signal, left)| {
+        let pod = Pod::start(&[], STUBBORN);
+        pod.lead(1, left);
+        assert_eq!(pod.running(), [true; 2]);
+        kill_process(if victim == "exec" { Pid::from_child(&pod.process) } else { pod.pid("guard") }, signal).unwrap();
+        pod
+    }));
+    for pod in &pods {
+        eventually("the tree is gone", || (pod.running() == [false; 2]).then_some(()));
+    }
+    pods[1].signal(Signal::CONT);
+    assert_eq!(pods[1].call("notLeader", 1, &Value::Null).status, 200, "it stands by when it wakes");
+}
+
+#[test]
+fn a_latchs_command_gets_signals_and_its_exit_ends_the_term_and_then_the_container() {
+    let script = "trap 'exit 3' HUP; sleep 300 & echo $! >left; wait";
+    let mut pod = Pod::start(&[], script);
+    let grant = pod.lead(1, LONG);
+    let left = pod.pid("left");
+    pod.signal(Signal::HUP);
+    let refusal =
+        eventually("a renewal is refused", || Some(pod.call("stillLeader", 1, &grant)).filter(|it| it.status != 200));
+    assert_eq!(refusal.body, "the command exited with status 3");
+    assert!(!Path::new(&format!("/proc/{left}")).exists());
+    assert_eq!(pod.call("notLeader", 1, &Value::Null).status, 200);
+    assert_eq!(pod.await_exit(), Some(3));
+}
+
+#[test]
+fn after_sigterm_it_waits_for_not_leader_or_the_end_of_the_grant_and_a_standby_does_not() {
+    let [mut told, mut untold, mut standby] = [(); 3].map(|()| Pod::start(&[], "echo $$ >command; exec sleep 300"));
+    for (pod, left) in [(&told, LONG), (&untold, 4000)] {
+        pod.lead(1, left);
+        pod.pid("command");
+    }
+    [&told, &untold, &standby].iter().for_each(|pod| pod.signal(Signal::TERM));
+    assert_eq!([standby.await_exit(), untold.await_exit()], [Some(0), Some(143)]);
+    assert_eq!(told.call("notLeader", 1, &Value::Null).status, 200);
+    assert_eq!(told.await_exit(), Some(143));
+}
+
+#[test]
+fn a_turn_runs_once_however_often_it_is_given_and_its_status_is_the_result() {
+    let script = "echo $ZOOCRAT_TERM >>runs; until [ -e go ]; do sleep 0.01; done; exit $((ZOOCRAT_TERM - 1))";
+    let pod = Pod::start(&[], script);
+    let first = pod.send("takeLeadership", 1, &pod.grant(1, LONG));
+    pod.await_file("runs");
+    drop(first);
+    let repeat = pod.send("takeLeadership", 1, &pod.grant(1, LONG));
+    fs::write(pod.folder.path().join("go"), "").unwrap();
+    assert_eq!(read_reply(repeat).status, 200);
+    assert_eq!(pod.call("stillLeader", 1, &pod.grant(1, LONG)).status, 200, "the grant outlasts the run");
+    assert_eq!(pod.call("takeLeadership", 1, &pod.grant(1, LONG)).status, 200);
+    assert_eq!(pod.call("notLeader", 1, &Value::Null).status, 200);
+    assert_eq!(pod.call("takeLeadership", 1, &pod.grant(1, LONG)).status, 200);
+
+    let failed = pod.call("takeLeadership", 2, &pod.grant(2, LONG));
+    assert_eq!((failed.status, failed.body.as_str()), (409, "the command exited with status 1"));
+    assert_eq!(pod.file("runs"), "1\n2\n");
+}
+
+#[test]
+fn without_the_pods_uid_nothing_starts_or_stops_and_no_reply_tells_anything() {
+    let pod = Pod::start(&[], STUBBORN);
+    let stranger = |event: &str, uid: &str| {
+        let event = json!({"event": event, "reason": "", "podUID": uid, "term": 1, "grant": pod.grant(1, LONG)});
+        read_reply(pod.send_raw(&event.to_string()))
+    };
+    let refusal = stranger("isLeader", "");
+    assert_eq!((refusal.status, &refusal.reading), (403, &None));
+    let idle = Vec::from_iter((0..100).map(|_| TcpStream::connect(("127.0.0.1", pod.port)).unwrap()));
+    assert!(!pod.file("log").contains("starting the command"));
+
+    pod.lead(1, LONG);
+    assert_eq!(stranger("notLeader", &UID[..35]), refusal);
+    assert_eq!(read_reply(pod.send_raw("{")).status, 400);
+    assert_eq!((pod.running(), pod.file("signals")), ([true; 2], String::new()));
+    idle[0].set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+    assert_eq!((&idle[0]).read(&mut [0]).unwrap(), 0, "idle connections do not pile up");
+}
+
+#[test]
+fn bad_use_is_named() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port().to_string();
+    for (command, cause) in [
+        (&mut exec(&[]), "<COMMAND>"),
+        (exec(&["true"]).env_remove("ZOOCRAT_POD_UID"), "ZOOCRAT_POD_UID is needed; set it in the container's env"),
+        (exec(&["true"]).env("ZOOCRAT_POD_UID", "web-0"), "\"web-0\", which is no UID"),
+        (&mut exec(&["--", "sleep 5"]), "there is no program \"sleep 5\""),
+        (&mut exec(&["/etc/passwd"]), "there is no program \"/etc/passwd\""),
+        (&mut exec(&["--grace=soon", "true"]), "write a time such as"),
+        (&mut exec(&["--port", &port, "true"]), "give another with --port: Address already in use"),
+    ] {
+        let output = command.output().unwrap();
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(!output.status.success() && error.contains(cause), "{command:?}: {error}");
+    }
+    let pod = Pod::start(&["--grace=5s"], "echo >ran");
+    for (grant, cause) in [(Value::Null, "set listener.grantSeconds"), (pod.grant(1, LONG), "--grace is too long")] {
+        assert!(pod.call("isLeader", 1, &grant).body.contains(cause) && pod.file("log").contains(cause));
+    }
+    assert_eq!(pod.file("ran"), "");
+}
+
+#[test]
+fn the_copy_runs_and_can_be_made_again_while_it_does() {
+    let folder = TempDir::new().unwrap();
+    let copy = |to: &Path| Command::new(env!("CARGO_BIN_EXE_zoocrat")).arg("copy").arg(to).output().unwrap();
+    assert!(copy(folder.path()).status.success());
+    let mut command = Command::new(folder.path().join("zoocrat"));
+    assert!(command.arg("copy").arg(folder.path()).status().unwrap().success());
+    let error = String::from_utf8(copy(&folder.path().join("missing")).stderr).unwrap();
+    assert!(error.contains("mount an emptyDir volume"), "{error}");
+}
