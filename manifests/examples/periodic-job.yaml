@@ -1,46 +1,24 @@
-# Once an hour, one of three workers writes a report. They take turns.
-# A turn is one HTTP request: the operator POSTs takeLeadership, and the turn ends with the reply.
+# Every hour, one of three pods writes a report. They take turns, and no two turns overlap.
+# A turn is one run of the command, and its exit status is the turn's result.
 apiVersion: zoocrat.io/v1alpha1
 kind: LeaderElection
 metadata:
   name: report
 spec:
   path: /jobs/{namespace}/report
-  mode: Selector
   podSelector:
     matchLabels:
       app: report
+  mode: Selector
   listener:
     port: events
-    path: /cgi-bin/event
+    grantSeconds: 20
   turns:
     autoRequeue: true
-    intervalSeconds: 3600
+    schedule: "0 * * * *"
+    timeZone: Europe/Berlin
     maxSeconds: 600
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: report
-data:
-  event: |
-    #!/bin/sh
-    body=$(head -c "$CONTENT_LENGTH")
-    term=$(echo "$body" | sed -n 's/.*"term":\([0-9]*\).*/\1/p')
-    case $body in
-      *'"event":"takeLeadership"'*)
-        # A new operator replica repeats an open call with the same token. The lock makes the repeat
-        # wait for the work that is under way, and the file keeps it from doing that work again.
-        until mkdir /tmp/lock 2>/dev/null; do sleep 1; done
-        trap 'rmdir /tmp/lock' EXIT
-        if [ "$(cat /tmp/done 2>/dev/null)" != "$term" ]; then
-          echo "writing the report of turn $term" >/proc/1/fd/1
-          sleep 1
-          echo "$term" >/tmp/done
-        fi
-        ;;
-    esac
-    printf 'Content-Type: text/plain\r\n\r\n'
+    retries: 2
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -57,27 +35,65 @@ spec:
         app: report
     spec:
       automountServiceAccountToken: false
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app: report
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65534  # on OpenShift, delete this line
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        - name: zoocrat
+          image: zoocrat:0.2.0  # the operator's image: put your registry before it
+          args: [copy, /opt/zoocrat]
+          volumeMounts:
+            - {name: zoocrat, mountPath: /opt/zoocrat}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
       containers:
         - name: worker
           image: docker.io/library/busybox:1.37
-          command: [sh, -c, "trap 'exit 0' TERM; httpd -f -p 9090 -h /www & wait $!"]
+          command: [/opt/zoocrat/zoocrat, exec, --]
+          args:  # your program, unchanged
+            - sh
+            - -c
+            - echo "writing the report of turn $ZOOCRAT_TERM"; sleep 1
+          env:
+            - name: ZOOCRAT_POD_UID
+              valueFrom: {fieldRef: {fieldPath: metadata.uid}}
           ports:
-            - name: events
-              containerPort: 9090
-          readinessProbe:
+            - {name: events, containerPort: 9090}
+          readinessProbe:  # a standby is Ready too
             tcpSocket: {port: events}
             periodSeconds: 2
+          terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
-            - name: scripts
-              mountPath: /www/cgi-bin
+            - {name: zoocrat, mountPath: /opt/zoocrat, readOnly: true}
           securityContext:
-            runAsNonRoot: true
-            runAsUser: 65534  # on OpenShift, delete this line
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
       volumes:
-        - name: scripts
-          configMap:
-            name: report
-            defaultMode: 0555
+        - name: zoocrat
+          emptyDir: {}
+---
+# Only the operator may reach these pods. Give the namespace that it is installed in, and add your program's own ports.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: report
+spec:
+  podSelector:
+    matchLabels:
+      app: report
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: zoocrat
+      ports:
+        - port: 9090

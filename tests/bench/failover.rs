@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 use crate::{
-    gauges, lease,
+    gauges,
     load::{self, Load},
     mirror::Mirror,
     samples::Samples,
@@ -16,7 +16,6 @@ use crate::{
 const DRAIN_SECONDS: u32 = 2;
 
 pub async fn measure(w: &World, samples: &mut Samples) {
-    lease::measure(w, samples).await;
     w.beside("deleted", async |w| deleted(w, samples).await).await;
     w.beside("rolled", async |w| rolled(w, samples).await).await;
     w.beside("unplugged", async |w| unplugged(w, false, samples).await).await;

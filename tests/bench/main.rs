@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "this is how a measurement fails")]
 
 mod choosing;
+mod commands;
 mod failover;
 mod fleet;
 mod floor;
@@ -36,11 +37,12 @@ use std::{
 use self::{samples::Samples, support::*};
 
 /// The parts, their trials, and how often those run in turn. A trial that runs once takes many samples itself.
-const PARTS: [(&str, &[&str], usize); 8] = [
+const PARTS: [(&str, &[&str], usize); 9] = [
     ("step-down", &["step-down"], 1),
-    ("failover", &["failover"], 1),
+    ("failover", &["lease", "failover"], 1),
     ("kept", &["kept"], 1),
     ("choosing", &["choices", "drains", "nodes"], 1),
+    ("commands", &["lease", "commands", "commands-unplugged", "grants"], 1),
     ("fleet", &["fleet", "fleet-floor"], 3),
     ("private", &["private"], 3),
     ("growth", &["smallest", "hundred", "hundred-floor", "members-50", "members-500"], 3),
@@ -57,6 +59,13 @@ async fn trial(name: &str) -> Samples {
         "choices" => choosing::step_downs(w, &mut samples).await,
         "drains" => choosing::drains(w, &mut samples).await,
         "nodes" => nodes::measure(w, &mut samples).await,
+        "lease" => lease::measure(w, &mut samples).await,
+        "commands" => commands::handovers(w, &mut samples).await,
+        "commands-unplugged" => {
+            w.beside("leader", async |w| commands::unplugged(w, false, &mut samples).await).await;
+            w.beside("replica", async |w| commands::unplugged(w, true, &mut samples).await).await;
+        }
+        "grants" => commands::idle(w, &mut samples).await,
         "fleet" => fleet::measure(w, &mut samples).await,
         "fleet-floor" => fleet::measure_floor(w, &mut samples).await,
         "private" => private::measure(w, &mut samples).await,
@@ -102,6 +111,10 @@ fn main() -> ExitCode {
     let mut samples = Samples::default();
     let chosen = PARTS.iter().filter(|(name, ..)| args.is_empty() || args.iter().any(|arg| arg == name));
     for name in chosen.flat_map(|(_, trials, runs)| trials.repeat(*runs)) {
+        // Two parts have this baseline.
+        if name == "lease" && samples.get("lease/TERM").is_some() {
+            continue;
+        }
         samples.merge(trial_in_a_new_lab(name));
         fs::write(folder.join("samples.json"), json!(samples).to_string()).unwrap();
     }

@@ -96,12 +96,17 @@ impl Phantoms {
 
     /// Creates elections that have a Service of their own, and ready pods for each.
     pub async fn elections(&self, w: &World, count: usize, members: usize) -> Vec<Election> {
+        self.elections_with(w, count, members, &json!({})).await
+    }
+
+    pub async fn elections_with(&self, w: &World, count: usize, members: usize, spec: &Value) -> Vec<Election> {
         let election = async |index| {
             let name = format!("app-{index:04}");
             let pods = stream::iter(0..members).map(|index| self.ready_pod(w, format!("{name}-{index:03}"), &name));
             let members = pods.buffered(WIDTH.div_ceil(count)).collect().await;
             let selector = json!({"matchLabels": {"app": null, "app.kubernetes.io/instance": name}});
-            let object = create(w, &fixtures::election(&name, json!({"podSelector": selector}))).await;
+            let object =
+                create(w, &fixtures::election(&name, with(spec.clone(), json!({"podSelector": selector})))).await;
             Election { name, object, members }
         };
         stream::iter(0..count).map(election).buffered(WIDTH).collect().await

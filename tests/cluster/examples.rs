@@ -33,14 +33,40 @@ async fn the_standby_takes_over_behind_the_users_own_service() {
 }
 
 #[tokio::test]
+async fn the_singleton_worker_runs_on_one_pod_and_moves_to_a_standby() {
+    scenario("ex-singleton", async |w| {
+        let _operator = install(w, "singleton-worker", "deployment/worker").await;
+        let await_work = async |terms: &[&Leader]| {
+            eventually("only the leaders have worked", async || {
+                let log = w.kubectl(&["logs", "--selector=app=worker", "--container=worker", "--prefix"]).await;
+                let mut lines = Vec::from_iter(log.lines().filter(|line| line.contains("working")));
+                lines.sort_by_key(|line| line.rsplit(' ').next().map(|term| term.parse::<i64>().unwrap()));
+                let line = |term: &&Leader| format!("[pod/{}/worker] working in term {}", term.pod, term.token);
+                want!(lines, Vec::from_iter(terms.iter().map(line)));
+                Ok(())
+            })
+            .await
+        };
+        let first = await_labelled(w, "worker", 0).await;
+        await_work(&[&first]).await;
+        assert_eq!(w.plugin(&["step-down"]).await.0, 0);
+        await_work(&[&first, &await_labelled(w, "worker", first.token).await]).await;
+        let (code, findings, _) = w.plugin(&["doctor"]).await;
+        assert!(code == 0 && !findings.contains("warning"), "{findings}");
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn the_periodic_job_runs_on_each_pod_in_turn() {
     scenario("ex-periodic", async |w| {
         let _operator = install(w, "periodic-job", "deployment/report").await;
         w.await_condition("report", "LeaderElected", "False", "BetweenTurns").await;
         w.await_field("leaderelections/report", "/status/participantCount", json!(3)).await;
-        assert_eq!(w.witness.terms("report").await.len(), 1);
+        assert!(text(&w.election("report").await["status"]["turns"]["nextStart"]).ends_with(":00:00Z"));
 
-        w.patch("leaderelections/report", json!({"spec": {"turns": {"intervalSeconds": 2}}})).await;
+        let turns = json!({"schedule": null, "timeZone": null, "intervalSeconds": 2});
+        w.patch("leaderelections/report", json!({"spec": {"turns": turns}})).await;
         let turns = eventually("four turns have begun", async || {
             Some(w.witness.terms("report").await).filter(|turns| turns.len() >= 4).ok_or("fewer".to_owned())
         })

@@ -99,8 +99,8 @@ impl<'a> Estate<'a> {
                 w.await_field(&format!("leaderelections/{name}"), "/status/conditions/2/status", json!("True")).await;
                 status["conditions"][2] = Value::Null;
             }
-            // This release adds who is next, and a status that is written names its writer.
-            for added in ["next", "notNext", "operator"] {
+            // This release adds who is next and when, and a status that is written names its writer.
+            for added in ["next", "notNext", "turns", "operator"] {
                 status[added] = Value::Null;
             }
             let seats = Znodes::connect(&servers(w).await, text(&status["path"])).await.seats().await;

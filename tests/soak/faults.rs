@@ -20,6 +20,7 @@ pub enum Fault {
     CutOperatorFromZooKeeper,
     CutOneReplicaFromZooKeeper,
     StrandWatches,
+    CutOperatorFromApiServer,
     RefuseNextPod,
     RefuseService,
     FreezePrivateServer,
@@ -31,7 +32,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::StopReplica,
         Self::KillReplica,
         Self::PauseReplica,
@@ -41,6 +42,7 @@ impl Fault {
         Self::CutOperatorFromZooKeeper,
         Self::CutOneReplicaFromZooKeeper,
         Self::StrandWatches,
+        Self::CutOperatorFromApiServer,
         Self::RefuseNextPod,
         Self::RefuseService,
         Self::FreezePrivateServer,
@@ -57,9 +59,15 @@ impl Fault {
         self.is_a_replicas() || matches!(self, KillServer | StrandWatches | FreezePrivateServer | EmptyPrivateServer)
     }
 
+    /// On a private ensemble, grants rest on the API server.
+    pub fn stops_no_command(self) -> bool {
+        self.moves_no_leader() && self != Self::CutOperatorFromApiServer
+    }
+
     /// Whether it is cause for another replica to take the Lease.
     pub fn is_a_replicas(self) -> bool {
-        matches!(self, Self::StopReplica | Self::KillReplica | Self::PauseReplica | Self::CutOneReplicaFromZooKeeper)
+        use Fault::*;
+        matches!(self, StopReplica | KillReplica | PauseReplica | CutOneReplicaFromZooKeeper | CutOperatorFromApiServer)
     }
 
     /// Whether it strikes the members.
@@ -165,6 +173,9 @@ impl<'a> Stage<'a> {
             Fault::StrandWatches => {
                 self.replicas[active].api.strand(HTTP2);
                 sleep(length).await;
+            }
+            Fault::CutOperatorFromApiServer => {
+                hold(&|cut| self.replicas.iter().for_each(|it| it.api.set_cut(cut))).await
             }
             Fault::RefuseNextPod => {
                 let next = w.queue("web").await.into_iter().find(|id| *id != leader.pod && id != "java").unwrap();

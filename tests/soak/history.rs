@@ -19,6 +19,8 @@ pub struct Round {
     pub after: Leader,
     /// The election on the private ensemble has another term.
     pub private_term_ended: bool,
+    /// Whether the command on the shared ensemble was stopped, and that on the private one.
+    pub commands_stopped: [bool; 2],
     /// A standby took the Lease, and was not given it.
     pub was_taken_over: bool,
     /// From the healing until everything agreed.
@@ -46,6 +48,8 @@ impl History {
             .extend(locked_out.map(|write| format!("Fenced: the store refused the latest term, {:?}", write.term)));
         let harmed = self.rounds.iter().filter(|round| round.private_term_ended && !round.fault.is_a_pods());
         violations.extend(harmed.map(|round| format!("Harmless: {round:?}")));
+        let stopped = self.rounds.iter().filter(|it| it.commands_stopped != [false; 2] && it.fault.stops_no_command());
+        violations.extend(stopped.map(|round| format!("Still: a command was stopped in {round:?}")));
         let usurped = self.rounds.iter().filter(|round| round.was_taken_over && !round.fault.is_a_replicas());
         violations.extend(usurped.map(|round| format!("Lease: a false takeover in {round:?}")));
         violations.extend(self.java_terms.is_empty().then(|| "Fair: Java never led".to_owned()));
@@ -72,6 +76,7 @@ fn the_checker_finds_each_kind_of_violation() {
         rounds: vec![Round {
             fault: Fault::KillServer,
             private_term_ended: true,
+            commands_stopped: [true, false],
             was_taken_over: true,
             before: term("a", 1),
             after: term("b", 2),
@@ -83,6 +88,6 @@ fn the_checker_finds_each_kind_of_violation() {
     let violations = history.judge(&[term("a", 1), term("b", 2)]);
     assert_eq!(
         violations.iter().map(|text| text.split(':').next().unwrap()).collect::<Vec<_>>(),
-        ["Earned", "Still", "Fenced", "Fenced", "Harmless", "Lease"]
+        ["Earned", "Still", "Fenced", "Fenced", "Harmless", "Still", "Lease"]
     );
 }

@@ -9,6 +9,7 @@ mod history;
 #[path = "../cluster/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]
 mod support;
+mod workers;
 
 use std::{
     sync::{Arc, Mutex},
@@ -21,6 +22,7 @@ use self::{
     faults::{Fault, Stage},
     history::{History, Round, Write},
     support::{fixtures::*, *},
+    workers::Workers,
 };
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -66,6 +68,7 @@ async fn promises_hold_through_random_faults() {
         w.apply(&election("web", json!({"probe": {"httpGet": {"port": 8080}, "timeoutMilliseconds": 1000}}))).await;
         w.apply(&election("kept", json!({"ensemble": "private"}))).await;
         w.await_rollout("statefulset/web").await;
+        let workers = Workers::start(w).await;
         let oracle = w.oracle(w.prometheus_for(&stage.operators()));
 
         let mut java = w.java_on(&stage.quorum.connect_string(), "latch", "/web", "java").await;
@@ -107,10 +110,16 @@ async fn promises_hold_through_random_faults() {
                 let (fault, length, server) =
                     (deck.pop().unwrap(), Duration::from_millis(rng.u64(1000..20_000)), rng.usize(0..3));
                 let (kept, takeovers) = (w.await_term_after("kept", 0).await, stage.takeovers());
-                oracle.during(stage.inflict(fault, &before, server, length)).await;
+                let runs = workers.await_running().await;
+                futures::join!(
+                    oracle.during(stage.inflict(fault, &before, server, length)),
+                    workers.strike(fault, &runs)
+                );
                 let healed = Instant::now();
                 let after = settle().await;
+                let later_runs = workers.await_running().await;
                 let round = Round {
+                    commands_stopped: [0, 1].map(|index| runs[index] != later_runs[index]),
                     private_term_ended: w.await_term_after("kept", 0).await != kept,
                     was_taken_over: stage.takeovers() > takeovers,
                     fault,
@@ -130,6 +139,7 @@ async fn promises_hold_through_random_faults() {
         let terms = w.witness.terms("web").await;
         let history = history.lock().unwrap();
         println!("seed {seed}: {}", history.summary(&terms));
+        println!("{} runs of commands, of which none overlapped", workers.runs());
         assert_eq!(history.judge(&terms), [""; 0]);
     })
     .await;

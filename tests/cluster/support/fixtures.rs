@@ -80,22 +80,29 @@ pub const PYTHON: &str = "/usr/bin/python3";
 pub fn python_pod(name: &str, node: &str, script: &str) -> Value {
     let postgresql = format!("{}/postgresql", lab_setting("LAB_CACHE"));
     let scripts = std::fs::canonicalize("tests/clients").unwrap().display().to_string();
+    let mut pod = pod_with_host_files(name, node, &[(&postgresql, "/opt/postgresql"), (&scripts, "/opt/tests")]);
+    let command = format!("trap 'exit 0' TERM; {PYTHON} /opt/tests/{script} & wait $!");
+    pod["spec"]["containers"][0]["command"][2] = json!(command);
+    pod
+}
+
+/// A pod that can run this machine's programs. It also gets these files, each at the path beside it, and may write
+/// to those under `/shared`.
+pub fn pod_with_host_files(name: &str, node: &str, files: &[(&str, &str)]) -> Value {
     let own = ["/usr", "/lib", "/lib64", "/etc/passwd"].into_iter().filter(|path| std::fs::exists(path).unwrap());
-    let mounts = own.map(|path| (path, path)).chain([(&*postgresql, "/opt/postgresql"), (&scripts, "/opt/tests")]);
+    let mounts = own.map(|path| (path, path)).chain(files.iter().copied());
     let (volumes, mounts): (Vec<Value>, Vec<Value>) = mounts
         .enumerate()
         .map(|(index, (from, to))| {
             let name = format!("volume-{index}");
             (
                 json!({"name": name, "hostPath": {"path": from}}),
-                json!({"name": name, "mountPath": to, "readOnly": true}),
+                json!({"name": name, "mountPath": to, "readOnly": !to.starts_with("/shared")}),
             )
         })
         .unzip();
     let security = json!({"runAsUser": 65534});
     let mut pod = pod(name, json!({"spec": {"nodeName": node, "volumes": volumes, "securityContext": security}}));
-    let container = &mut pod["spec"]["containers"][0];
-    container["command"][2] = json!(format!("trap 'exit 0' TERM; {PYTHON} /opt/tests/{script} & wait $!"));
-    container["volumeMounts"] = json!(mounts);
+    pod["spec"]["containers"][0]["volumeMounts"] = json!(mounts);
     pod
 }

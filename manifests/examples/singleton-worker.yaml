@@ -1,0 +1,91 @@
+# A program that must never run twice at once. One of three pods runs it, and the others stand by.
+apiVersion: zoocrat.io/v1alpha1
+kind: LeaderElection
+metadata:
+  name: worker
+spec:
+  path: /jobs/{namespace}/worker
+  podSelector:
+    matchLabels:
+      app: worker
+  listener:
+    port: events
+    grantSeconds: 20  # outlasts a killed operator replica; a lost node is replaced after about this long
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: worker
+spec:
+  replicas: 3
+  selector:
+    matchLabels:
+      app: worker
+  template:
+    metadata:
+      labels:
+        app: worker
+    spec:
+      automountServiceAccountToken: false
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app: worker
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65534  # on OpenShift, delete this line
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        - name: zoocrat
+          image: zoocrat:0.2.0  # the operator's image: put your registry before it
+          args: [copy, /opt/zoocrat]
+          volumeMounts:
+            - {name: zoocrat, mountPath: /opt/zoocrat}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+      containers:
+        - name: worker
+          image: docker.io/library/busybox:1.37
+          command: [/opt/zoocrat/zoocrat, exec, --]
+          args:  # your program, unchanged
+            - sh
+            - -c
+            - echo "working in term $ZOOCRAT_TERM"; sleep 1000000
+          env:
+            - name: ZOOCRAT_POD_UID
+              valueFrom: {fieldRef: {fieldPath: metadata.uid}}
+          ports:
+            - {name: events, containerPort: 9090}
+          readinessProbe:  # a standby is Ready too
+            tcpSocket: {port: events}
+            periodSeconds: 2
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: zoocrat, mountPath: /opt/zoocrat, readOnly: true}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+      volumes:
+        - name: zoocrat
+          emptyDir: {}
+---
+# Only the operator may reach these pods. Give the namespace that it is installed in, and add your program's own ports.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: worker
+spec:
+  podSelector:
+    matchLabels:
+      app: worker
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: zoocrat
+      ports:
+        - port: 9090

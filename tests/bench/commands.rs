@@ -1,0 +1,119 @@
+//! Commands under `zoocrat exec`: how fast one follows another, and what grants cost.
+
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
+
+use axum::{Router, routing::post};
+use tokio::{net::TcpListener, time::sleep};
+
+use crate::{
+    fleet::{self, ELECTIONS, MEMBERS},
+    gauges,
+    mirror::Mirror,
+    phantoms::Phantoms,
+    samples::Samples,
+    support::*,
+};
+
+/// Writes one line when it starts, and one as its last act.
+const SCRIPT: &str = "note() { echo $POD $ZOOCRAT_TERM >>/shared; }; trap 'note; exit' TERM; note; sleep 100000 & wait";
+const IDLE: Duration = Duration::from_secs(30);
+
+/// When the journal last grew before a later run began, and when that did.
+async fn await_next_run(journal: &Journal, token: i64) -> (Instant, Instant, Leader) {
+    let (mut length, mut grew) = (journal.length(), Instant::now());
+    for _ in 0..60_000 {
+        sleep(Duration::from_millis(1)).await;
+        if std::mem::replace(&mut length, journal.length()) != length {
+            match journal.runs().pop().filter(|run| run.token > token) {
+                Some(run) => return (grew, Instant::now(), run),
+                None => grew = Instant::now(),
+            }
+        }
+    }
+    panic!("no run follows term {token}");
+}
+
+pub async fn handovers(w: &World, samples: &mut Samples) {
+    let _operator = gauges::start_operator(w);
+    let journal = w.workers(&["node-a"; 3], SCRIPT, grants(10)).await;
+    let mut run = journal.await_run_after(0).await;
+    for round in 0..60 {
+        w.await_field("leaderelections/web", "/status/participantCount", json!(3)).await;
+        w.await_renewals(1).await;
+        let (is_deleted, pod) = (round % 2 == 1, format!("pods/{}", run.pod));
+        let end = async { if is_deleted { w.delete(&pod).await } else { w.step_down("web", run.token, None).await } };
+        let ((ended, began, next), ()) = futures::join!(await_next_run(&journal, run.token), end);
+        samples.add_time(if is_deleted { "exec/deleted" } else { "exec/step-down" }, began - ended);
+        if is_deleted {
+            w.await_gone(&pod).await;
+            w.apply(&journal.worker(&run.pod, "node-a", SCRIPT)).await;
+        }
+        run = next;
+    }
+    w.await_renewals(30).await;
+    samples.add("exec/memory", private_memory_of_the_leader());
+}
+
+/// Of its two processes together.
+fn private_memory_of_the_leader() -> f64 {
+    let field = |pid: &str, name: &str| {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()).unwrap().to_owned()
+    };
+    let mut pids = fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let is_guard =
+        |pid: &String| fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.starts_with(b"zoocrat\0guard"));
+    let guard = pids.find(is_guard).unwrap();
+    [field(&guard, "PPid:"), guard].iter().map(|pid| field(pid, "RssAnon:").parse::<f64>().unwrap() * 1024.0).sum()
+}
+
+/// From the command that cuts the node. The ensemble is private, as the chart's is.
+pub async fn unplugged(w: &World, with_replica: bool, samples: &mut Samples) {
+    let settings = json!({"ensembles": {"default": ensemble(json!({"private": true}))}});
+    let first = w.place_operator(settings.clone(), &[], Placement { on_node_b: with_replica, ..Placement::default() });
+    let journal = w.workers(&["node-b", "node-a"], SCRIPT, grants(10)).await;
+    let mut far = journal.await_run_after(0).await;
+    for round in 0..5 {
+        let mut standby = w.operator_with(settings.clone()).await;
+        w.await_renewals(4).await;
+        // The cuts are spread over the time between two renewals.
+        sleep(Duration::from_millis(round * 400)).await;
+        let cut = Instant::now();
+        run("lab", &["cut"]).await;
+        let (_, began, near) = await_next_run(&journal, far.token).await;
+        samples.add_time(if with_replica { "exec/replica" } else { "exec/unplugged" }, began - cut);
+        run("lab", &["heal"]).await;
+        standby.end("TERM").await;
+        w.await_active(&first).await;
+        w.await_queue("web", &["web-1", "web-0"]).await;
+        w.step_down("web", journal.runs().pop().unwrap().token, None).await;
+        far = journal.await_run_after(near.token).await;
+        assert_eq!(far.pod, "web-0");
+    }
+}
+
+pub async fn idle(w: &World, samples: &mut Samples) {
+    let phantoms = Phantoms::start(w).await;
+    let elections = phantoms.elections_with(w, ELECTIONS, MEMBERS, &grants(20)).await;
+    // It answers for every phantom pod, and does no work.
+    let (server, origin) = (TcpListener::bind("0.0.0.0:9090").await.unwrap(), Instant::now());
+    let reading = async move |_: String| [("zoocrat-reading", format!("phantom {}", origin.elapsed().as_millis()))];
+    tokio::spawn(async move { axum::serve(server, Router::new().route("/", post(reading))).await });
+    let (leaders, operator) = (Mirror::leaders(w).await, gauges::start_operator(w));
+    leaders.await_all(&fleet::names(&elections, ""), |_, _| true).await;
+    eventually("the last Event is written", async || {
+        let before = gauges::writes().await;
+        w.await_renewals(2).await;
+        want!(gauges::writes().await, before);
+        Ok(())
+    })
+    .await;
+
+    let before = gauges::writes().await;
+    samples.add("granted/cpu", gauges::cpu_share(&operator, IDLE).await);
+    samples.add("granted/writes", gauges::writes().await - before);
+    samples.add("granted/memory", gauges::peak_memory(&operator));
+}

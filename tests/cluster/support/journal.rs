@@ -1,0 +1,96 @@
+//! Workers under `zoocrat exec` that all append to one file, which shows who has run when.
+
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+
+use super::{Leader, Value, World, eventually, fixtures, json, with};
+
+/// Writes a line twenty times a second, from a child that has detached. Neither heeds SIGTERM. The kubelet halves `$$`.
+pub const STUBBORN: &str = "trap '' TERM; echo $$$$ >/tmp/pid; \
+    (setsid sh -c 'while :; do echo $POD $ZOOCRAT_TERM >>/shared; sleep 0.05; done' &); sleep 100000";
+/// The same for a program that stops when it is asked to.
+pub const OBEDIENT: &str = "while :; do echo $POD $ZOOCRAT_TERM >>/shared; sleep 0.05; done";
+
+pub struct Journal(PathBuf);
+
+/// For an election's spec.
+pub fn grants(seconds: u32) -> Value {
+    json!({"listener": {"port": 9090, "grantSeconds": seconds}, "service": null})
+}
+
+impl World {
+    pub fn journal(&self, name: &str) -> Journal {
+        let file = self.folder.join(name);
+        fs::write(&file, "").unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o666)).unwrap();
+        Journal(file)
+    }
+
+    /// The pods web-0, web-1 and so on, on these nodes, and then their election `web`.
+    pub async fn workers(&self, nodes: &[&str], script: &str, spec: Value) -> Journal {
+        let journal = self.journal("journal");
+        let names = Vec::from_iter((0..nodes.len()).map(|index| format!("web-{index}")));
+        for (name, node) in names.iter().zip(nodes) {
+            self.apply(&journal.worker(name, node, script)).await;
+        }
+        self.await_ready(&names).await;
+        self.apply(&fixtures::election("web", spec)).await;
+        journal
+    }
+}
+
+impl Journal {
+    pub fn worker(&self, name: &str, node: &str, script: &str) -> Value {
+        let files = [(env!("CARGO_BIN_EXE_zoocrat"), "/opt/zoocrat"), (self.0.to_str().unwrap(), "/shared")];
+        let mut pod = fixtures::pod_with_host_files(name, node, &files);
+        let container = &mut pod["spec"]["containers"][0];
+        let uid = json!({"name": "ZOOCRAT_POD_UID", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}});
+        let changes = json!({
+            "command": ["/opt/zoocrat", "exec", "--", "sh", "-c", script],
+            "env": [container["env"][0], uid],
+            "ports": [{"containerPort": 9090}],
+            "readinessProbe": {"tcpSocket": {"port": 9090}, "periodSeconds": 1, "failureThreshold": 60},
+            "lifecycle": null,
+        });
+        *container = with(container.take(), changes);
+        pod
+    }
+
+    pub fn length(&self) -> u64 {
+        fs::metadata(&self.0).unwrap().len()
+    }
+
+    /// Each unbroken stretch of one run's lines. It fails if two runs have interleaved.
+    pub fn runs(&self) -> Vec<Leader> {
+        let text = fs::read_to_string(&self.0).unwrap();
+        let mut lines = Vec::from_iter(text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')));
+        lines.dedup();
+        let run = |line: &&str| {
+            let (pod, token) = line.split_once(' ').unwrap();
+            Leader { pod: pod.to_owned(), token: token.parse().unwrap() }
+        };
+        let runs = Vec::from_iter(lines.iter().map(run));
+        assert!(runs.is_sorted_by(|earlier, later| earlier.token < later.token), "Alone: lines interleave: {runs:?}");
+        runs
+    }
+
+    /// Waits until a run with a larger token writes.
+    pub async fn await_run_after(&self, token: i64) -> Leader {
+        eventually("a later run writes", async || {
+            let runs = self.runs();
+            runs.last().filter(|run| run.token > token).cloned().ok_or(format!("{runs:?}"))
+        })
+        .await
+    }
+
+    /// Waits until a second's worth of further lines has come, and gives the last run.
+    pub async fn await_more(&self) -> Leader {
+        let lines = || fs::read_to_string(&self.0).unwrap().lines().count();
+        let wanted = lines() + 20;
+        eventually(
+            "the work goes on",
+            async || if lines() >= wanted { Ok(()) } else { Err(format!("{:?}", self.runs())) },
+        )
+        .await;
+        self.runs().pop().unwrap()
+    }
+}

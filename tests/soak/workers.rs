@@ -1,0 +1,66 @@
+//! Commands under `zoocrat exec`, in one election on each ensemble. Their journals judge the promise Alone.
+
+use crate::{
+    faults::Fault,
+    support::{fixtures::*, *},
+};
+
+/// The elections, and their ensembles.
+const ELECTIONS: [(&str, &str); 2] = [("shared-work", "default"), ("private-work", "private")];
+
+pub struct Workers<'a> {
+    world: &'a World,
+    journals: [Journal; 2],
+}
+
+impl<'a> Workers<'a> {
+    pub async fn start(world: &'a World) -> Self {
+        let journals = ELECTIONS.map(|(name, _)| world.journal(name));
+        for ((name, ensemble), journal) in ELECTIONS.into_iter().zip(&journals) {
+            let labels = json!({"app": name});
+            for node in ["node-a", "node-b"] {
+                let spec = journal.worker(name, node, STUBBORN)["spec"].take();
+                let own = json!({"app": name, "node": node});
+                let deployment = workload("Deployment", 1, json!({"metadata": {"labels": own}, "spec": spec}));
+                let changes =
+                    json!({"metadata": {"name": format!("{name}-{node}")}, "spec": {"selector": {"matchLabels": own}}});
+                world.apply(&with(deployment, changes)).await;
+            }
+            // An unplugged node is to hold the command whenever it can.
+            let far = json!({"prefer": [{"podSelector": {"matchLabels": {"node": "node-b"}}}]});
+            let spec = json!({"ensemble": ensemble, "podSelector": {"matchLabels": labels}, "candidates": far});
+            world.apply(&election(name, with(grants(20), spec))).await;
+        }
+        Self { world, journals }
+    }
+
+    /// Gives the term of each command, once both run in that of their election.
+    pub async fn await_running(&self) -> [Leader; 2] {
+        let running = async |index: usize| {
+            eventually("the leader's command runs", async || {
+                let leader = self.world.labelled_leader(ELECTIONS[index].0).await?;
+                want!(self.journals[index].await_more().await, leader);
+                Ok(leader)
+            })
+            .await
+        };
+        futures::join!(running(0), running(1)).into()
+    }
+
+    /// Does to the workers what the fault does to the other elections' members.
+    pub async fn strike(&self, fault: Fault, runs: &[Leader; 2]) {
+        // By then the fault has begun. A pod on an unplugged node does not hear of its deletion.
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        for ((name, _), run) in ELECTIONS.into_iter().zip(runs) {
+            match fault {
+                Fault::KillPod | Fault::UnplugNode => self.world.force_delete(&format!("pods/{}", run.pod)).await,
+                Fault::StepDown => self.world.step_down(name, run.token, None).await,
+                _ => {}
+            }
+        }
+    }
+
+    pub fn runs(&self) -> usize {
+        self.journals.iter().map(|journal| journal.runs().len()).sum()
+    }
+}
