@@ -5,7 +5,7 @@ use std::{error::Error, io, net::SocketAddr};
 use http_body_util::{BodyExt, Full};
 use hyper::{
     Method, Request, StatusCode,
-    body::{Bytes, Incoming},
+    body::{Body, Bytes, Incoming},
     client::conn::http1,
     header::{self, HeaderMap, HeaderValue},
 };
@@ -82,6 +82,10 @@ pub async fn send(
 }
 
 impl Reply {
+    pub fn has_ended(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
     /// Reads to the end of the body, or until it has had this many bytes. Safe to cancel.
     pub async fn read(&mut self, most: usize) -> Result<(), Fault> {
         let mut count = 0;

@@ -33,7 +33,9 @@ pub async fn deliver(call: &Call) -> Result<Outcome, Fault> {
         let _ = timeout(EXCERPT_WAIT, reply.read(1)).await;
         Err(reply.refusal(&call.path))
     };
-    tokio::spawn(async move { timeout(DRAIN, reply.read(MAX_BODY)).await });
+    if !reply.has_ended() {
+        tokio::spawn(async move { timeout(DRAIN, reply.read(MAX_BODY)).await });
+    }
     result
 }
 

@@ -65,6 +65,9 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
 /// unless the ensemble is private, a grant outlasts an outage of the API server.
 pub fn renew(facts: &Facts, memory: &Memory, has_lease: bool, now: Now) -> Plan {
     let (view, mut plan) = (&View::new(facts, memory, now), Plan::default());
+    if releases::other(view).is_some() {
+        return plan;
+    }
     let renewal = grants::renew(view, has_lease && !facts.election.frozen, &mut plan);
     memory.schedule(plan, Vec::from_iter(renewal), now)
 }

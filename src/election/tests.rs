@@ -16,7 +16,7 @@ use super::{
     seat::{self, Seat, Tag},
     *,
 };
-use crate::api::{Claim, EndReason, Operator, Token, Uid, keys::PodKey};
+use crate::api::{Claim, EndReason, GrantRecord, Leader, Operator, Token, Uid, keys::PodKey};
 
 fn release(name: &str, second: i64) -> Operator {
     Operator { lease: name.to_owned(), since: Time(Timestamp::from_second(second).unwrap()), asked_by: None }
@@ -310,4 +310,25 @@ fn a_later_release_only_asks_until_the_earlier_fails_to_answer_and_an_earlier_ta
     assert_eq!(step(None, 19), None);
     assert_eq!(step(None, 20).unwrap(), "second ");
     assert_eq!(step(Some(release("third", 2)), 21).unwrap(), "second ");
+}
+
+#[test]
+fn a_grant_is_renewed_for_a_frozen_election_and_not_for_another_releases() {
+    let (now, mut memory) = (origin(), Memory::default());
+    let mut facts = settled(now);
+    let election = Arc::make_mut(&mut facts.election);
+    (election.frozen, election.spec.listener) = (true, serde_json::from_value(json!({"port": 9090})).unwrap());
+    election.status.claim.as_mut().unwrap().grant = Some(GrantRecord { seconds: 10, private: false });
+    election.status.leader = Some(Leader { id: String::new(), pod: Some("web-0".into()), since: MicroTime(now.wall) });
+
+    let asking = renew(&facts, &memory, true, now).steps;
+    memory.begin_steps(&asking, now);
+    memory.record(&asking[0], Outcome::Reading("nonce 500".parse().unwrap()), now);
+    assert!(renew(&facts, &memory, true, now).steps.is_empty(), "there has been no proof since");
+    facts.zookeeper.marker = Some(Marker { made: now.instant, found: Some(now.instant) });
+    let [Step::Call(renewal)] = &renew(&facts, &memory, true, now).steps[..] else { panic!("no renewal") };
+    assert_eq!(json!(renewal.notice.grant), json!({"nonce": "nonce", "until": 10_500, "seconds": 10}));
+
+    Arc::make_mut(&mut facts.election).status.operator = Some(release("second", 1));
+    assert!(renew(&facts, &memory, true, now).steps.is_empty());
 }

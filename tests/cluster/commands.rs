@@ -61,7 +61,7 @@ async fn the_command_has_stopped_before_a_java_latch_leads_also_if_the_election_
 }
 
 #[tokio::test]
-async fn a_turn_runs_once_and_on_through_a_killed_replica_and_a_shorter_grant() {
+async fn slow_a_turn_runs_once_and_on_through_a_killed_replica_and_a_shorter_grant() {
     scenario("exec-still", async |w| {
         let mut first = w.operator().await;
         let spec = with(grants(20), json!({"mode": "Selector", "turns": {"autoRequeue": true}}));

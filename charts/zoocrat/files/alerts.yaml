@@ -11,7 +11,7 @@ groups:
             zoocrat_election_condition{type="LeaderElected", reason=~"NoMembers|BetweenTurns"}
           unless on (namespace, election) zoocrat_election_finished == 1
           unless on (namespace, election) (
-            zoocrat_election_condition{type="LeaderElected", reason=~"HandingOver|AwaitingGrant|BackingOff"}
+            zoocrat_election_condition{type="LeaderElected", reason=~"HandingOver|BackingOff"}
             and on (namespace, election)
               increase(zoocrat_terms_ended_total{reason=~"TurnFinished|TurnFailed|TimeUp"}[2m]) > 0
             unless on (namespace, election) zoocrat_election_condition{type="Ready"} == 0

@@ -79,9 +79,12 @@ impl Patient<'_> {
                 said,
                 "No pod is labelled. If the id is a pod's, set spec.participantId to its form, as in {name}:8080.",
             ),
-            Some(Reason::HandingOver | Reason::AwaitingGrant | Reason::StaleSeat) => {
-                self.note(Severity::Warning, standing, "")
-            }
+            Some(Reason::AwaitingGrant) => self.note(
+                if self.steered.is_empty() { Severity::Warning } else { Severity::Problem },
+                standing,
+                "That ends by itself. A smaller listener.grantSeconds makes such waits shorter.",
+            ),
+            Some(Reason::HandingOver | Reason::StaleSeat) => self.note(Severity::Warning, standing, ""),
             _ => self.note(Severity::Problem, standing, ""),
         }
         if let Some(past) = status

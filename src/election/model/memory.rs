@@ -158,7 +158,7 @@ impl Memory {
             self.openings_land_by = Some(now.instant + LATEST_LANDING);
         }
         self.grants.front.clone_from(&plan.front);
-        if plan.stands_back_for.is_some() || plan.is_asking {
+        if plan.is_anothers {
             self.grants.stood_back = Some(now.instant);
         }
         self.begin_steps(&plan.steps, now);

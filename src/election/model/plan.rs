@@ -28,6 +28,8 @@ pub struct Plan {
     /// The earlier release that runs the election, by its Lease.
     pub stands_back_for: Option<String>,
     // The rest is for `Memory`.
+    /// The status names another release, whichever of the two is to yield.
+    pub(in crate::election) is_anothers: bool,
     /// The status has a question to that release, which it has not answered.
     pub(in crate::election) is_asking: bool,
     /// The stored status is as it should be.

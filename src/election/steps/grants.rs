@@ -1,6 +1,9 @@
 //! The calls and proofs that start a grant and keep it going.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::events;
 use crate::{
@@ -11,6 +14,8 @@ use crate::{
         view::View,
     },
 };
+
+const BEAT: Duration = Duration::from_millis(100);
 
 /// The call that starts the term's work, with its grant. Before that, the proofs that it needs.
 ///
@@ -41,7 +46,7 @@ pub fn renew(view: &View<'_>, may_start: bool, plan: &mut Plan) -> Option<Step> 
     if holder.has_stopped || grants::verdict(view, token, claim).is_some() {
         return None;
     }
-    if let Some(due) = due(holder).filter(|due| *due > now) {
+    if let Some(due) = due(holder).map(|due| on_a_beat(view, due)).filter(|due| *due > now) {
         plan.wake(due);
         return None;
     }
@@ -81,6 +86,12 @@ fn due(holder: &Holder) -> Option<Instant> {
     // A renewal is made from the reply to the one before. If it was late, the next makes up for that.
     let (_, received) = holder.reading.as_ref()?;
     Some((*received).min(holder.used? + RENEW_EVERY) + RENEW_EVERY)
+}
+
+/// A little earlier, so that the renewals of many elections share one waking of the process.
+fn on_a_beat(view: &View<'_>, moment: Instant) -> Instant {
+    let past_the_beat = moment.saturating_duration_since(view.facts.lease.taken).subsec_nanos() % BEAT.subsec_nanos();
+    moment - Duration::from_nanos(past_the_beat.into())
 }
 
 fn still_leader(view: &View<'_>, pod: &Arc<Pod>, grant: Option<Grant>) -> Option<Step> {

@@ -21,16 +21,21 @@ const ADOPT_AFTER: Duration = Duration::from_secs(3);
 const FIRST_PAUSE: Duration = Duration::from_secs(4);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
+/// The release that the status names, unless it is this one.
+pub fn other<'a>(view: &View<'a>) -> Option<&'a Operator> {
+    view.election.status.operator.as_ref().filter(|it| it.lease != view.facts.operator.lease && !view.election.deleted)
+}
+
 /// All that is to be done while the status names another release.
 pub fn give_precedence(view: &View<'_>) -> Option<(Plan, Vec<Step>)> {
     let (own, now, inquiry) = (&*view.facts.operator, view.now.instant, view.memory.inquiry);
-    let other = view.election.status.operator.as_ref().filter(|it| it.lease != own.lease && !view.election.deleted)?;
+    let other = other(view)?;
     let write = |operator: Operator| {
         let status = Status { operator: Some(operator), ..view.election.status.clone() };
         vec![Step::from(ApiStep::Report { election: view.election.clone(), status })]
     };
     let is_asking = other.asked_by.is_some();
-    let mut plan = Plan { settled: true, is_reported: true, is_asking, ..Plan::default() };
+    let mut plan = Plan { settled: true, is_reported: true, is_anothers: true, is_asking, ..Plan::default() };
     let asked = inquiry.open_since.filter(|_| is_asking).unwrap_or(now);
     if (own.since.0, &own.lease) < (other.since.0, &other.lease) || now >= asked + ANSWER_WITHIN {
         return Some((plan, write(own.clone())));

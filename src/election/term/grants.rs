@@ -7,7 +7,7 @@ use super::listener;
 use crate::{
     api::{Claim, EndReason, GrantRecord, Mode, Token},
     election::{
-        model::{Front, Holder, Lane, seat::Tag},
+        model::{Front, Lane, seat::Tag},
         view::View,
     },
 };
@@ -57,18 +57,31 @@ pub fn has_its_seat(view: &View<'_>, claim: &Claim, record: GrantRecord) -> bool
 }
 
 /// When the pod begins to stop by itself, unless a renewal reaches it.
-pub fn lapses_at(holder: &Holder, record: GrantRecord) -> Instant {
-    holder.accepted + record.length() * 4 / 5
+pub fn lapses_at(view: &View<'_>, token: Token, claim: &Claim) -> Option<Instant> {
+    let (record, holder) = claim.grant.zip(view.memory.grants.holder(token))?;
+    let silence = holder.accepted + record.length() * 4 / 5;
+    // It has only the grant of the replica before, which may be seconds older than this one's first call.
+    let is_inherited = holder.used.is_none() && !must_start(view, token, claim) && !rests_on_marker(view, record);
+    Some(if is_inherited { silence.min(takeover(view) + record.length()) } else { silence })
+}
+
+/// Whether this replica has yet to send, or to repeat, the call that starts the work.
+fn must_start(view: &View<'_>, token: Token, claim: &Claim) -> bool {
+    view.election.spec.mode == Mode::Selector || !listener::is_welcomed(view, token, claim)
+}
+
+/// No other replica has renewed its Lease since, for this election.
+fn takeover(view: &View<'_>) -> Instant {
+    view.memory.grants.stood_back.into_iter().fold(view.facts.lease.taken, Instant::max)
 }
 
 /// Why the grant ends the term.
 pub fn verdict(view: &View<'_>, token: Token, claim: &Claim) -> Option<EndReason> {
-    let (record, holder) = claim.grant.zip(view.memory.grants.holder(token))?;
-    let must_start = view.election.spec.mode == Mode::Selector || !listener::is_welcomed(view, token, claim);
-    if must_start && holder.reading.is_none() && holder.failure.is_some() {
+    let (lapses_at, holder) = lapses_at(view, token, claim).zip(view.memory.grants.holder(token))?;
+    if must_start(view, token, claim) && holder.reading.is_none() && holder.failure.is_some() {
         return Some(EndReason::ListenerFailed);
     }
-    (holder.has_refused() || lapses_at(holder, record) <= view.now.instant).then_some(EndReason::GrantLost)
+    (holder.has_refused() || lapses_at <= view.now.instant).then_some(EndReason::GrantLost)
 }
 
 /// What went wrong with it, for the history.
@@ -89,8 +102,7 @@ pub fn may_act_until(view: &View<'_>, token: Token, claim: &Claim) -> Option<Ins
     if holder.is_some_and(|holder| holder.has_stopped) || view.memory.over == Some(token) {
         return None;
     }
-    let own = [holder.and_then(|holder| holder.used), grants.stood_back];
-    let end = own.into_iter().flatten().fold(view.facts.lease.taken, Instant::max) + wait;
+    let end = holder.and_then(|holder| holder.used).into_iter().fold(takeover(view), Instant::max) + wait;
     if now < end {
         return Some(end);
     }

@@ -145,10 +145,7 @@ impl<'a> State<'a> {
             _ if self.choice == Choice::Open && view.facts.nodes.are_awaited => Some(successor::nodes_deadline(view)),
             _ => None,
         };
-        let lapse = self
-            .term
-            .filter(Term::goes_on)
-            .and_then(|term| Some(grants::lapses_at(view.memory.grants.holder(term.token)?, term.claim.grant?)));
+        let lapse = self.term.filter(Term::goes_on).and_then(|term| grants::lapses_at(view, term.token, term.claim));
         [choice, lapse, self.awaits_grant()].into_iter().flatten().filter(|at| *at > view.now.instant).min()
     }
 }

@@ -160,8 +160,9 @@ mod tests {
 
     #[test]
     fn a_spec_from_a_later_release_is_frozen_and_keeps_its_place() {
-        let spec = json!({"path": "/web", "mode": "Selector", "ensemble": "a", "podSelector": {}, "whenDisconnected": "Later"});
+        let spec = json!({"path": "/web", "mode": "Selector", "ensemble": "a", "podSelector": {}, "whenDisconnected": "Later", "listener": {"port": 9090}});
         let election = read_election(&json!({"metadata": {"name": "web"}, "spec": spec})).unwrap();
+        assert!(election.spec.listener.is_some(), "grants are still renewed");
         assert!(election.frozen && election.invalid.unwrap().contains("unknown variant `Later`"));
         assert_eq!((election.spec.path.as_str(), election.spec.ensemble.as_str()), ("/web", "a"));
     }
