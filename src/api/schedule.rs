@@ -12,6 +12,13 @@ use jiff::{
 
 /// Two changes of a zone's offset a year, for longer than any schedule is silent.
 const MOST_TRANSITIONS: usize = 40;
+const FIELDS: [(&str, &str); 5] = [
+    ("minute", "0 to 59"),
+    ("hour", "0 to 23"),
+    ("day of the month", "1 to 31"),
+    ("month", "1 to 12 or JAN to DEC"),
+    ("day of the week", "0 to 6 or SUN to SAT"),
+];
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
@@ -31,7 +38,7 @@ impl Schedule {
             [first, ..] if first.contains("TZ=") => return Err(refuse("names a zone; put that in turns.timeZone")),
             ["@every", ..] => return Err(refuse("is an interval; put that in turns.intervalSeconds")),
             [word] if word.starts_with('@') => parse(word),
-            [_, _, _, _, _] => parse(expression),
+            [_, _, _, _, _] => check_fields(expression).and_then(|()| parse(expression)),
             _ => return Err(refuse("needs five fields: minute, hour, day of the month, month and day of the week")),
         };
         let schedule = Self { cron: cron.map_err(|why| refuse(&format!("cannot be read: {why}")))?, zone };
@@ -59,6 +66,22 @@ impl Schedule {
         let next = self.cron.find_next_occurrence(&local, false).ok()?;
         Timestamp::from_second(next.and_utc().timestamp() - offset).ok()
     }
+}
+
+/// Names the field that is wrong. The parser would not, and it knows more than a CronJob does, such as `L` and `#`.
+fn check_fields(expression: &str) -> Result<(), String> {
+    for (index, (field, (name, range))) in expression.split_whitespace().zip(FIELDS).enumerate() {
+        let mut alone = ["*"; 5];
+        alone[index] = field;
+        let is_plain = |part: &str| {
+            let is_name = part.len() == 3 && part.bytes().all(|byte| byte.is_ascii_alphabetic());
+            is_name || matches!(part, "*" | "?") || part.parse::<u8>().is_ok()
+        };
+        if field.contains('+') || !field.split([',', '-', '/']).all(is_plain) || parse(&alone.join(" ")).is_err() {
+            return Err(format!("the {name} is \"{field}\"; write {range}, and any range from low to high"));
+        }
+    }
+    Ok(())
 }
 
 fn parse(expression: &str) -> Result<Cron, String> {
@@ -105,7 +128,9 @@ mod tests {
         for (expression, zone, cause) in [
             ("0 0 2 * * *", None, "five fields"),
             ("", None, "five fields"),
-            ("61 * * * *", None, "cannot be read"),
+            ("61 * * * *", None, "the minute is \"61\"; write 0 to 59"),
+            ("0 22-2 * * *", None, "the hour is"),
+            ("0 3 L * *", None, "the day of the month is"),
             ("*/0 * * * *", None, "cannot be read"),
             ("@sometimes", None, "cannot be read"),
             ("0 0 30 2 *", None, "never comes"),

@@ -77,7 +77,7 @@ fn details(election: &Election) -> String {
     });
     let turns = status.turns.iter().flat_map(|turns| {
         [
-            turns.next_start.as_ref().map(|at| ("Next turn:", format!("{:.0}", at.0))),
+            turns.next_start.as_ref().map(|at| ("Next turn:", due(at.0))),
             turns.last_result.map(|result| ("Last turn:", result.to_string())),
             turns.last_success.as_ref().map(|at| ("Last success:", format!("{} ago", age(at.0)))),
         ]
@@ -98,6 +98,10 @@ fn details(election: &Election) -> String {
         text.extend(body.lines().flat_map(|line| ["  ", line, "\n"]));
     }
     text
+}
+
+fn due(at: Timestamp) -> String {
+    if at < Timestamp::now() { paint(DOUBTFUL, &format!("{at:.0}, due {} ago", age(at))) } else { format!("{at:.0}") }
 }
 
 fn queue(status: &Status) -> Vec<Vec<String>> {

@@ -62,7 +62,8 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
 }
 
 /// Keeps the leader's grant going. Ask after each decision, and when this plan says, also while the Lease has lapsed:
-/// unless the ensemble is private, a grant outlasts an outage of the API server.
+/// unless the ensemble is private, a grant outlasts an outage of the API server. Of the facts, it needs no
+/// Service, no node and no pod but the claimed one.
 pub fn renew(facts: &Facts, memory: &Memory, has_lease: bool, now: Now) -> Plan {
     let (view, mut plan) = (&View::new(facts, memory, now), Plan::default());
     if releases::other(view).is_some() {

@@ -103,11 +103,12 @@ impl Driver {
             }
             let rivals = path_use.as_ref().map(|path| path.rivals(election.spec.shared_path)).unwrap_or_default();
             let zookeeper = seats.as_ref().map_or_else(|problem| unplaced(problem, now), Seats::facts);
-            let is_listed = self.shared.sight.borrow().has_listed(&self.key.namespace);
-            let facts = self.shared.facts(&self.key, &election, zookeeper, rivals);
             if request == Request::Renewal {
+                let facts = self.shared.facts_for_renewal(&election, zookeeper, rivals);
                 return (false, election::renew(&facts, memory, self.shared.authority.is_held(), now));
             }
+            let is_listed = self.shared.sight.borrow().has_listed(&self.key.namespace);
+            let facts = self.shared.facts(&self.key, &election, zookeeper, rivals);
             meter.see(&election, facts.rivals.first());
             let plan =
                 if is_listed { election::decide(&facts, memory, now) } else { election::hold(&facts, memory, now) };

@@ -9,7 +9,7 @@ use super::{metrics::Metrics, paths::Paths, settings::EnsembleSettings, troubles
 use crate::{
     api::{self, Operator, Reason},
     authority::Authority,
-    election::{self, Agents, Election, Facts, Lease, Means, Probes, Problem, ZooKeeper, seat::Tag},
+    election::{self, Agents, Election, Facts, Lease, Means, Nodes, Probes, Problem, ZooKeeper, seat::Tag},
     kubernetes::{Cache, Key, LiveLists, NodeCache, Sight, Writer},
     zookeeper::{Ensemble, Seats},
 };
@@ -48,6 +48,17 @@ impl Shared {
             pods,
             services: self.cache.services(key),
             slices: self.cache.slices(key),
+            ..self.facts_for_renewal(election, zookeeper, rivals)
+        }
+    }
+
+    /// With no pod but the claimed one, and no Service or node.
+    pub fn facts_for_renewal(&self, election: &Arc<Election>, zookeeper: ZooKeeper, rivals: Vec<String>) -> Facts {
+        Facts {
+            nodes: Nodes::default(),
+            pods: Vec::from_iter(self.cache.claimed_pod(election)),
+            services: Vec::new(),
+            slices: Vec::new(),
             zookeeper,
             rivals,
             election: election.clone(),

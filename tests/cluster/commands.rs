@@ -97,6 +97,12 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
         let flagged = json!(["/opt/zoocrat", "exec", "--grace=3s", "--", "sh", "-c", OBEDIENT]);
         let another = json!({"name": "ZOOCRAT_POD_UID", "value": "0b9d6f0e-6f0c-4c55-9d53-0f3f1c0a7a11"});
         w.apply(&worker("ungranted", &|_| {})).await;
+        w.apply(&worker("nameless", &|spec| {
+            let changes = json!({"env": null, "terminationMessagePolicy": "FallbackToLogsOnError"});
+            spec["containers"][0] = with(spec["containers"][0].take(), changes);
+        }))
+        .await;
+        w.apply(&worker("brief", &|spec| spec["containers"][0]["command"][5] = json!("exit 3"))).await;
         w.apply(&worker("slow", &|spec| spec["containers"][0]["command"] = flagged.clone())).await;
         w.apply(&worker("other", &|spec| spec["containers"][0]["env"][1] = another.clone())).await;
         w.apply(&worker("bare", &|spec| {
@@ -121,6 +127,8 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
             w.apply(&election(name, with(with(grants(6), own), spec))).await;
         };
         elect("bare", json!({"mode": "Selector"})).await;
+        elect("nameless", json!({})).await;
+        elect("brief", json!({})).await;
         for (name, spec, _) in &cases {
             elect(name, spec.clone()).await;
         }
@@ -132,6 +140,15 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
         }
         w.await_finding("ungranted", "warning", "this election gives no grants", 1).await;
         assert_eq!(journal.runs(), []);
+        eventually("doctor quotes why exec has exited", async || {
+            let remedy = text(&w.await_finding("nameless", "problem", "not ready", 1).await["remedy"]);
+            if remedy.contains("ZOOCRAT_POD_UID is needed") { Ok(()) } else { Err(remedy) }
+        })
+        .await;
+        // The pod gets no term while it exits, which would hide why.
+        w.await_field("leaderelections/brief", "/status/history/1/reason", json!("GrantLost")).await;
+        let history = w.election("brief").await["status"]["history"].clone();
+        assert!(history.as_array().unwrap().iter().all(|past| text(&past["detail"]).contains("status 3")), "{history}");
         w.await_field("leaderelections/bare", "/status/turns/lastResult", json!("Succeeded")).await;
         assert!(w.kubectl(&["logs", "bare"]).await.contains(concat!("zoocrat ", env!("CARGO_PKG_VERSION"))));
     })

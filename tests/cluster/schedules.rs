@@ -66,6 +66,13 @@ async fn missed_starts_come_to_one_late_turn_which_never_overlaps_another() {
         assert_eq!(w.witness.terms("web").await.len(), 3);
         let shown = w.plugin(&["status", "web"]).await.1;
         assert!(shown.contains(&due.to_string()) && shown.contains("Succeeded"), "{shown}");
+
+        // A schedule that has run out of pods has not finished.
+        w.edit_spec(json!({"turns": {"autoRequeue": false}})).await;
+        for pod in ["pods/web-0", "pods/web-1"] {
+            w.annotate(pod, json!({"retired.zoocrat.io/web": "by hand"})).await;
+        }
+        w.await_finding("web", "warning", "each pod retires after one turn", 1).await;
     })
     .await;
 }

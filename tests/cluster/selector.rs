@@ -133,6 +133,7 @@ async fn a_restart_resets_neither_max_seconds_nor_the_interval() {
         let waiting = w.await_condition("web", "LeaderElected", "False", "BetweenTurns").await;
         assert_eq!(waiting, format!("pod web-1 takes the next turn at {:.0}", since + SignedDuration::from_hours(1)));
         w.await_condition("web", "Ready", "True", "Running").await;
+        assert_eq!(w.election("web").await["status"]["turns"]["lastResult"], Value::Null, "no listener has said");
         w.await_no_leader("web").await;
         w.await_queue("web", &["web-1", "web-0"]).await;
 

@@ -133,7 +133,8 @@ fn examine(
     patient.check_ports();
     patient.check_draining();
     patient.check_probe();
-    patient.check_exec();
+    patient.check_exec(neighbours);
+    patient.check_schedule();
     patient.findings
 }
 

@@ -8,7 +8,10 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::patient::{Patient, Severity, containers, list};
-use crate::cli::verify::is_ready;
+use crate::{
+    api::{MAX_DETAIL, text::printable},
+    cli::{cluster::Found, verify::is_ready},
+};
 
 impl Patient<'_> {
     pub fn check_members(&mut self) {
@@ -33,7 +36,9 @@ impl Patient<'_> {
             (Severity::Ok, Severity::Warning)
         };
         self.note(overall, format!("{} of {} selected pods can lead", eligible.len(), self.members.len()), "");
-        if !unready.is_empty() {
+        if let Some(crash) = unready.iter().find_map(|pod| crash(pod)) {
+            self.note(each, format!("not ready: {}", list(&unready)), &crash);
+        } else if !unready.is_empty() {
             self.note(
                 each,
                 format!("not ready: {}", list(&unready)),
@@ -106,15 +111,16 @@ impl Patient<'_> {
     }
 
     /// With no listener, neither the operator nor `exec` could tell.
-    pub fn check_exec(&mut self) {
+    pub fn check_exec(&mut self, neighbours: &[Found]) {
         let runs_exec = |container: &Container| {
             let words = Vec::from_iter([&container.command, &container.args].into_iter().flatten().flatten());
             words.windows(2).any(|pair| pair[0].ends_with("zoocrat") && pair[1] == "exec")
         };
         let idle: Vec<&Pod> = self.members.iter().copied().filter(|pod| containers(pod).any(runs_exec)).collect();
         if self.election.spec.grant_seconds().is_none() && !idle.is_empty() {
+            let is_anothers = neighbours.iter().any(|it| it.election.spec.grant_seconds().is_some());
             self.note(
-                Severity::Warning,
+                if is_anothers { Severity::Warning } else { Severity::Problem },
                 format!("this election gives no grants, so it starts no command under zoocrat exec: {}", list(&idle)),
                 "Unless another election does, add: listener: {port: 9090, grantSeconds: 20}",
             );
@@ -132,6 +138,16 @@ impl Patient<'_> {
         };
         self.note(Severity::Warning, "no probe, so a leader on a lost node stays for about 50 seconds", &remedy);
     }
+}
+
+/// For a pod whose only container has exited, and waits to be started again.
+fn crash(pod: &Pod) -> Option<String> {
+    let [container] = pod.status.as_ref()?.container_statuses.as_deref()? else { return None };
+    let mut states = [&container.state, &container.last_state].into_iter().flatten();
+    let exit = states.find_map(|state| state.terminated.as_ref()).filter(|_| container.started != Some(true))?;
+    let last_line = exit.message.as_ref().and_then(|message| message.lines().rfind(|line| !line.trim().is_empty()));
+    let words = last_line.map(|line| format!(", saying \"{}\"", printable(line, MAX_DETAIL))).unwrap_or_default();
+    Some(format!("Its container has exited with status {}{words}. See kubectl logs {}", exit.exit_code, pod.name_any()))
 }
 
 /// What the kubelet asks of the pod, if the operator can ask the same, or else a connection to a port of its.

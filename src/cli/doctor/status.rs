@@ -110,6 +110,13 @@ impl Patient<'_> {
         }
     }
 
+    pub fn check_schedule(&mut self) {
+        if self.election.spec.turns().is_some_and(|turns| turns.schedule.is_some() && !turns.auto_requeue) {
+            let remedy = "For a job that goes on, set turns.autoRequeue: true.";
+            self.note(Severity::Warning, "each pod retires after one turn, and then the schedule stops", remedy);
+        }
+    }
+
     fn check_successors(&mut self) {
         for pod in self.members.clone() {
             let (what, got) = match self.election.status.objection_to(&pod.name_any()) {

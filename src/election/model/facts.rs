@@ -146,9 +146,11 @@ impl Election {
         !self.deleted && self.invalid.is_none() && self.spec.pod_selector.matches(&pod.labels)
     }
 
-    /// Whether it is as meant that nobody leads: every member has retired, and no latch's Service waits for one.
+    /// Whether it is as meant that nobody leads: every member has retired, and no latch's Service and no schedule waits
+    /// for one.
     pub fn is_finished(&self, retired: impl IntoIterator<Item = bool>, has_service: bool) -> bool {
-        let may_finish = self.spec.mode == Mode::Selector || (self.spec.mode == Mode::Latch && !has_service);
+        let may_finish = self.spec.turns().is_some_and(|turns| turns.schedule.is_none())
+            || (self.spec.mode == Mode::Latch && !has_service);
         let mut retired = retired.into_iter().peekable();
         may_finish && retired.peek().is_some() && retired.all(|is_retired| is_retired)
     }

@@ -18,9 +18,10 @@ pub fn describe(view: &View<'_>, term: Option<Term<'_>>) -> Option<TurnsStatus> 
     if let Some(Stage::Over(reason, at)) = term.map(|term| term.stage)
         && next_turn::retry(view, term).is_none()
     {
-        let result = next_turn::result(view, reason);
-        turns.last_result = Some(result);
-        turns.last_success = if result == TurnResult::Succeeded { whole_seconds(at) } else { turns.last_success };
+        turns.last_result = next_turn::result(view, reason);
+        if turns.last_result == Some(TurnResult::Succeeded) {
+            turns.last_success = whole_seconds(at);
+        }
     }
     turns.next_start = next_turn::due(view, term).and_then(whole_seconds);
     (turns != TurnsStatus::default()).then_some(turns)
@@ -38,7 +39,7 @@ pub fn invalid_schedule(view: &View<'_>) -> Option<Problem> {
 /// It stands until a turn ends in another way. `status` is as it should be.
 pub fn failure(view: &View<'_>, status: &Status) -> Option<Problem> {
     status.turns.as_ref().filter(|turns| turns.last_result == Some(TurnResult::Failed))?;
-    let past = status.history.iter().find(|past| next_turn::result(view, past.reason) == TurnResult::Failed)?;
+    let past = status.history.iter().find(|past| next_turn::result(view, past.reason) == Some(TurnResult::Failed))?;
     let detail = past.detail.as_ref().map(|detail| format!("; {detail}")).unwrap_or_default();
     let message = format!("the turn of pod {} did not finish its work: {}{detail}", past.pod, past.reason);
     Some(Problem { reason: Reason::LastTurnFailed, message })

@@ -37,19 +37,19 @@ pub fn must_wait(view: &View<'_>, term: Option<Term<'_>>) -> bool {
 /// Which retry the next turn is, if it is one.
 pub fn retry(view: &View<'_>, term: Option<Term<'_>>) -> Option<i32> {
     let (term, allowed) = term.zip(view.election.spec.turns()?.retries)?;
-    let is_undone = result(view, term.end_reason()?) != TurnResult::Succeeded;
+    let is_undone = result(view, term.end_reason()?)? != TurnResult::Succeeded;
     Some(term.claim.retry.unwrap_or(0).saturating_add(1)).filter(|next| is_undone && *next <= allowed)
 }
 
-pub fn result(view: &View<'_>, reason: EndReason) -> TurnResult {
+/// `None` for the ordinary end of a turn with no listener: nothing says whether any work was done.
+pub fn result(view: &View<'_>, reason: EndReason) -> Option<TurnResult> {
     let spec = &view.election.spec;
-    match reason {
+    Some(match reason {
         EndReason::TurnFinished => TurnResult::Succeeded,
-        // There is no other way for such a turn to end.
-        EndReason::TimeUp | EndReason::SteppedDown if spec.listener.is_none() => TurnResult::Succeeded,
+        EndReason::TimeUp | EndReason::SteppedDown if spec.listener.is_none() => return None,
         EndReason::TurnFailed | EndReason::ListenerFailed => TurnResult::Failed,
         EndReason::SteppedDown => TurnResult::Interrupted,
         _ if spec.turns().is_some_and(|turns| turns.are_paced()) => TurnResult::Failed,
         _ => TurnResult::Interrupted,
-    }
+    })
 }

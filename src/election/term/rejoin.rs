@@ -47,7 +47,8 @@ pub fn is_futile(view: &View<'_>, past: &PastTerm) -> bool {
             past.to.0.duration_since(past.from.0) < BRIEF
         }
         EndReason::ProbeFailed => proven_at(view, past.from.0).is_some_and(|proven| past.to.0 < proven),
-        reason => reason == EndReason::ListenerFailed,
+        // A pod whose command has exited is about to exit too, and is still Ready.
+        reason => matches!(reason, EndReason::ListenerFailed | EndReason::GrantLost),
     }
 }
 

@@ -171,6 +171,11 @@ impl Cache {
         pods
     }
 
+    pub fn claimed_pod(&self, election: &Election) -> Option<Arc<Pod>> {
+        let key = Key::new(&election.namespace, &election.status.claim.as_ref()?.pod);
+        self.stores.lock().pods.get(&key).cloned()
+    }
+
     /// The pods with keys of an election of this name.
     pub fn labelled_pods(&self, key: &Key) -> Vec<Arc<Pod>> {
         self.stores
