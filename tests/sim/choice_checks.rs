@@ -130,7 +130,11 @@ impl World {
         };
         // A member that is always a little behind looks fit, and then loses.
         let can_miss = self.members.flaw.is_some() || (self.members.grows && others().any(|pod| lag(pod) == Some(30)));
-        let is_excused = status.reason(Condition::READY) == Some(Reason::CannotHandOver) && can_miss;
+        // So does one that the operator has failed to reach, each time that it led.
+        let is_failure = |past: &&PastTerm| matches!(past.reason, EndReason::ListenerFailed | EndReason::ProbeFailed);
+        let failures = |pod: &Pod| status.history.iter().filter(is_failure).filter(|past| past.pod == pod.name).count();
+        let has_missed = can_miss || others().any(|pod| failures(pod) >= 3);
+        let is_excused = status.reason(Condition::READY) == Some(Reason::CannotHandOver) && has_missed;
         match others().find(is_better).filter(|_| !is_excused) {
             Some(better) => Err(format!("{} leads, though {} is better", leader.name, better.name)),
             None => Ok(()),

@@ -34,6 +34,9 @@ use self::{
 
 const FIXED_SEEDS: Range<u64> = 0..600;
 
+/// Histories that have found a fault, and that are not among the fixed seeds.
+const FINDERS: [u64; 3] = [9435, 11_009, 18_050];
+
 fn seeds() -> Range<u64> {
     let Ok(range) = std::env::var("SIM_SEEDS") else { return FIXED_SEEDS };
     let (from, to) = range.split_once("..").expect("SIM_SEEDS is written FROM..TO");
@@ -119,6 +122,14 @@ fn promises_hold_in_every_history() {
 fn digest() {
     let digest = seeds().fold(Sha256::new(), |digest, seed| digest.chain_update(tell(seed, None)));
     println!("seeds {:?}: {:x}", seeds(), digest.finalize());
+}
+
+#[test]
+fn promises_hold_in_the_histories_that_have_broken_one() {
+    for seed in FINDERS {
+        let transcript = tell(seed, None);
+        assert!(transcript.ends_with("no violation"), "{transcript}");
+    }
 }
 
 #[test]

@@ -90,7 +90,7 @@ impl Sabotage {
     pub const RARELY_SHOWN: [(Self, bool); 7] = [
         (Self::NoLeaseAtStart, false),
         (Self::NoMarkerAtStart, false),
-        (Self::RenewalStarts, false),
+        (Self::RenewalStarts, true),
         (Self::NoSeat, true),
         (Self::StaleQueue, true),
         (Self::NoProofsAtStart, true),

@@ -48,7 +48,9 @@ fn is_handover_under_way(state: &State<'_>, wanted: &[Step]) -> bool {
     });
     let is_busy = wanted.iter().any(|step| is_awaited(step) && !is_stuck(step));
     if is_reported {
-        is_busy && state.term.and_then(|term| term.serving(view)).is_none()
+        // After a slow handover the status does not wait for the Services.
+        let steers = |step: &Step| matches!(step, Step::Api(ApiStep::Steer { .. })) && !is_stuck(step);
+        wanted.iter().any(steers) || (is_busy && state.term.and_then(|term| term.serving(view)).is_none())
     } else {
         is_busy || view.memory.unstored().is_none()
     }

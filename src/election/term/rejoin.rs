@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::{stage::Term, turns};
+use super::{
+    stage::{Stage, Term},
+    turns,
+};
 use crate::{
     api::{EndReason, PastTerm},
     election::{model::backoff, view::View},
@@ -24,6 +27,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 pub fn rejoin_at(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
     if view.election.spec.turns().is_some_and(|turns| !turns.auto_requeue || turns.are_paced()) {
         return None;
+    }
+    // A pod whose command has exited is about to exit too, and is still Ready. Lost grants make no streak, since the
+    // fault is often the operator's.
+    if let Some(Stage::Over(EndReason::GrantLost, at)) = term.map(|term| term.stage) {
+        return Some(turns::after(at, FIRST_PAUSE)).filter(|at| *at > view.now.wall);
     }
     let streak = futile_terms(view, term);
     // One leader that hangs is no pattern.
@@ -47,8 +55,7 @@ pub fn is_futile(view: &View<'_>, past: &PastTerm) -> bool {
             past.to.0.duration_since(past.from.0) < BRIEF
         }
         EndReason::ProbeFailed => proven_at(view, past.from.0).is_some_and(|proven| past.to.0 < proven),
-        // A pod whose command has exited is about to exit too, and is still Ready.
-        reason => matches!(reason, EndReason::ListenerFailed | EndReason::GrantLost),
+        reason => reason == EndReason::ListenerFailed,
     }
 }
 
