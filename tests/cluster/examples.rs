@@ -5,7 +5,9 @@ use crate::support::*;
 pub async fn install(w: &World, example: &str, workload: &str) -> Operator {
     let operator = w.operator().await;
     w.kubectl(&["label", "namespace", &w.namespace, "pod-security.kubernetes.io/enforce=restricted"]).await;
-    w.kubectl(&["apply", "-f", &format!("manifests/examples/{example}.yaml")]).await;
+    let manifest = std::fs::read_to_string(format!("manifests/examples/{example}.yaml")).unwrap();
+    // The lab's nodes have the operator's image with no registry.
+    w.try_kubectl(&["apply", "-f", "-"], &manifest.replace("registry.example.com/team/", "")).await.unwrap();
     w.await_rollout(workload).await;
     operator
 }
