@@ -338,10 +338,13 @@ async fn solo_a_new_pod_with_the_old_leaders_address_is_left_alone() {
 
         let agent = w.agent().await;
         agent.await_metric(CUT, 1).await;
+        let kept = Connection::open(&service, "web-1").await;
         hand_over(w, &second, "heir").await;
+        // Until then a new connection would reach web-1, and might be cut too.
+        kept.await_reset().await;
         bystanders.add(&service, "heir").await;
         w.await_renewals(3).await;
-        assert_eq!(agent.metric(CUT).await, 1);
+        assert_eq!(agent.metric(CUT).await, 2);
         bystanders.assert_untouched().await;
     })
     .await;
