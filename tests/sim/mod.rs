@@ -10,6 +10,7 @@ mod application;
 mod candidates;
 mod checks;
 mod choice_checks;
+mod edits;
 mod faults;
 mod grants;
 mod lease;
