@@ -23,7 +23,7 @@ static := target/lab/zoocrat
 released := target/lab/released
 scripts := .ci/run manifests/generate release/build release/image release/push $(chart)/files/await-spare.sh $(lab) tests/lab/demo \
 	tests/lab/lib/node-init tests/cluster/run tests/versions tests/released/build $(wildcard tests/*/check) tests/release/package \
-	$(wildcard tests/lab/images/*.sh tests/lab/images/*/*.sh)
+	$(wildcard tests/lab/images/*.sh tests/lab/images/*/*.sh tests/apps/*.sh)
 
 # Cargo names what it built, wherever its target folder is.
 json := --message-format=json-render-diagnostics
@@ -34,7 +34,7 @@ build_cluster_tests = tests=$$(cargo test --locked --test cluster --no-run $(jso
 # Runs a command in a new lab whose nodes have the operator's image.
 in_lab = $(lab) with sh -c 'lab load-operator $(static) && exec "$$@"' -
 
-.PHONY: help demo lab test lint unit-test cluster-test test-faults test-versions test-release soak bench
+.PHONY: help demo lab test lint unit-test cluster-test test-faults test-apps test-versions test-release soak bench
 .PHONY: release dist image generate tools static released
 
 help: ## List these targets
@@ -76,6 +76,10 @@ cluster-test: released static ## Run the cluster tests, or those whose name cont
 
 test-faults: released static ## Run the cluster tests that disturb the whole cluster for more than half a minute
 	$(build_cluster_tests); $(in_lab) "$$tests" ::slow_
+
+test-apps: static ## Download Flink, Spark and Solr, and observe them, Hadoop's elector and Curator 5.9 through failovers
+	for app in flink spark solr; do $(lab) app $$app; done
+	$(build_cluster_tests); $(in_lab) "$$tests" --test-threads=2 apps::
 
 test-versions: static ## Run the main cluster tests on other versions, proxy modes and IP families
 	$(build_cluster_tests); tests/versions $(static) "$$tests"

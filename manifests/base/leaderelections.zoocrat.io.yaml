@@ -299,6 +299,11 @@ spec:
                 x-kubernetes-validations:
                 - message: 'ensemble is immutable: delete the election and create it again'
                   rule: self == oldSelf
+              idPattern:
+                description: 'For mode Observe only: a regular expression over the bytes of a seat''s payload, whose first group is the id. Unset means that the whole payload is the id.'
+                maxLength: 256
+                minLength: 1
+                type: string
               listener:
                 description: Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members, and with grants stillLeader.
                 properties:
@@ -353,13 +358,13 @@ spec:
                 - message: 'mode is immutable: delete the election and create it again'
                   rule: self == oldSelf
               participantId:
-                description: The id that other contenders see for each pod (Curator's id). {name}, {namespace} and {ip} stand for the pod's. Unset means {name}. In mode Observe it is the id to look for, and unset means any id with the pod's IP, name or DNS name as its host.
+                description: The id that other contenders see for each pod (Curator's id). {name}, {namespace}, {ip} and {node} stand for the pod's, and {ordinal} for the number that ends its name. Unset means {name}. In mode Observe it is the id to look for, and unset means any id with the pod's IP, name or DNS name as its host.
                 maxLength: 128
                 minLength: 1
                 type: string
                 x-kubernetes-validations:
-                - message: participantId may use braces only as {name}, {namespace} or {ip}
-                  rule: self.matches('^([^{}]|[{](name|namespace|ip)[}])*$')
+                - message: participantId may use braces only as {name}, {namespace}, {ip}, {ordinal} or {node}
+                  rule: self.matches('^([^{}]|[{](name|namespace|ip|ordinal|node)[}])*$')
               path:
                 description: The ZooKeeper path under which contenders queue, as Curator is given it. {namespace} stands for the election's Kubernetes namespace, so that one manifest can serve in several. The ensemble's namespace is put before it. Immutable.
                 maxLength: 512
@@ -429,7 +434,7 @@ spec:
                 - message: 'the selector must not be empty: give matchLabels or matchExpressions'
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
               probe:
-                description: The operator's own check of the leader. A leader that fails it is deposed in favour of a member that passes it. Without a probe, the leader on a lost node stays for the 50 seconds that Kubernetes takes to notice.
+                description: 'The operator''s own check of the leader. A leader that fails it is deposed in favour of a member that passes it. Without a probe, the leader on a lost node stays for the 50 seconds that Kubernetes takes to notice. In mode Observe it asks whether a pod serves as the leader: the winner gets traffic only while it passes, and when the first seat names no member, the one member that passes leads.'
                 properties:
                   failureThreshold:
                     default: 3
@@ -509,13 +514,13 @@ spec:
                     - port
                     type: object
                   initialDelayMilliseconds:
-                    description: How long after the start of each term the leader is first probed. Unset means at once.
+                    description: How long after the start of each term the leader is first probed. Unset means at once. It has no effect in mode Observe, where a term starts only when the winner passes.
                     format: int32
                     maximum: 3600000.0
                     minimum: 0.0
                     type: integer
                   leaderOnly:
-                    description: Only a leader passes the probe, so followers are not asked. A leader that fails is then deposed even if the fault is in the operator's own network.
+                    description: Only a leader passes the probe, so followers are not asked. A leader that fails is then deposed even if the fault is in the operator's own network. Mode Observe implies it.
                     type: boolean
                   periodMilliseconds:
                     default: 500
@@ -667,8 +672,8 @@ spec:
             x-kubernetes-validations:
             - message: turns is for mode Selector only
               rule: '!has(self.turns) || self.mode == ''Selector'''
-            - message: probe does not apply to mode Observe, where the application decides who leads
-              rule: '!has(self.probe) || self.mode != ''Observe'''
+            - message: idPattern is for mode Observe only
+              rule: '!has(self.idPattern) || self.mode == ''Observe'''
             - message: listener.grantSeconds does not apply to mode Observe, where the next leader does not wait for the operator
               rule: '!has(self.listener) || !has(self.listener.grantSeconds) || self.mode != ''Observe'''
             - message: 'staleConnections: Evict would evict a pod after every turn of mode Selector; use Reset'

@@ -34,13 +34,14 @@ pub struct Probe {
     #[schemars(range(min = 1, max = 1000))]
     pub failure_threshold: i32,
 
-    /// How long after the start of each term the leader is first probed. Unset means at once.
+    /// How long after the start of each term the leader is first probed. Unset means at once. It has no effect in
+    /// mode Observe, where a term starts only when the winner passes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 3_600_000))]
     pub initial_delay_milliseconds: Option<i32>,
 
     /// Only a leader passes the probe, so followers are not asked. A leader that fails is then deposed even if the
-    /// fault is in the operator's own network.
+    /// fault is in the operator's own network. Mode Observe implies it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub leader_only: bool,
 }

@@ -63,6 +63,7 @@ pub enum Reason {
     UnknownContainer,
     InvalidPause,
     InvalidSchedule,
+    InvalidPattern,
 
     // Of Paused.
     Paused,

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     candidates::Candidates,
+    id_pattern::MAX_PATTERN,
     keys::OwnService,
     probe::Probe,
     schema::{DNS_LABEL, number, pod_port, root, url_path_rules},
@@ -49,7 +50,7 @@ pub const DEFAULT_ENSEMBLE: &str = "default";
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "!has(self.turns) || self.mode == 'Selector'", "message": "turns is for mode Selector only"},
-    {"rule": "!has(self.probe) || self.mode != 'Observe'", "message": "probe does not apply to mode Observe, where the application decides who leads"},
+    {"rule": "!has(self.idPattern) || self.mode == 'Observe'", "message": "idPattern is for mode Observe only"},
     {"rule": "!has(self.listener) || !has(self.listener.grantSeconds) || self.mode != 'Observe'", "message": "listener.grantSeconds does not apply to mode Observe, where the next leader does not wait for the operator"},
     {"rule": "!has(self.staleConnections) || self.staleConnections != 'Evict' || self.mode != 'Selector'", "message": "staleConnections: Evict would evict a pod after every turn of mode Selector; use Reset"},
     {
@@ -85,15 +86,21 @@ pub struct Spec {
     #[schemars(length(max = 63), pattern(DNS_LABEL), extend("x-kubernetes-validations" = [immutable("ensemble")]))]
     pub ensemble: String,
 
-    /// The id that other contenders see for each pod (Curator's id). {name}, {namespace} and {ip} stand for the
-    /// pod's. Unset means {name}. In mode Observe it is the id to look for, and unset means any id with the pod's IP,
-    /// name or DNS name as its host.
+    /// The id that other contenders see for each pod (Curator's id). {name}, {namespace}, {ip} and {node} stand for
+    /// the pod's, and {ordinal} for the number that ends its name. Unset means {name}. In mode Observe it is the id to
+    /// look for, and unset means any id with the pod's IP, name or DNS name as its host.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128), extend("x-kubernetes-validations" = [{
-        "rule": "self.matches('^([^{}]|[{](name|namespace|ip)[}])*$')",
-        "message": "participantId may use braces only as {name}, {namespace} or {ip}",
+        "rule": "self.matches('^([^{}]|[{](name|namespace|ip|ordinal|node)[}])*$')",
+        "message": "participantId may use braces only as {name}, {namespace}, {ip}, {ordinal} or {node}",
     }]))]
     pub participant_id: Option<String>,
+
+    /// For mode Observe only: a regular expression over the bytes of a seat's payload, whose first group is the id.
+    /// Unset means that the whole payload is the id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = MAX_PATTERN))]
+    pub id_pattern: Option<String>,
 
     /// What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote releases
     /// it before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign
@@ -113,7 +120,9 @@ pub struct Spec {
     pub service: Option<ServiceSpec>,
 
     /// The operator's own check of the leader. A leader that fails it is deposed in favour of a member that passes
-    /// it. Without a probe, the leader on a lost node stays for the 50 seconds that Kubernetes takes to notice.
+    /// it. Without a probe, the leader on a lost node stays for the 50 seconds that Kubernetes takes to notice. In
+    /// mode Observe it asks whether a pod serves as the leader: the winner gets traffic only while it passes, and when
+    /// the first seat names no member, the one member that passes leads.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<Probe>,
 

@@ -17,6 +17,8 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const NONE: &str = "<none>";
+/// The widest that an id makes a table's column. `-o yaml` has more of it.
+const ID_WIDTH: usize = 48;
 
 #[derive(clap::Args)]
 pub struct Output {
@@ -95,7 +97,11 @@ pub fn age(since: Timestamp) -> String {
 
 /// A pod's name, or a foreign contender's id in quotes, since that can be empty or pose as a pod's name.
 pub fn contender(id: &str, pod: Option<&str>) -> String {
-    pod.map_or_else(|| format!("\"{}\" (foreign)", clean(id)), clean)
+    pod.map_or_else(|| format!("\"{}\" (foreign)", short_id(id)), clean)
+}
+
+pub fn short_id(id: &str) -> String {
+    printable(id, ID_WIDTH)
 }
 
 pub fn leader(status: &Status) -> String {

@@ -92,7 +92,7 @@ fn details(election: &Election) -> String {
     );
     let not_next = (!status.not_next.is_empty()).then(|| ("Not next:", not_next(status)));
     let rest = [("Conditions:", conditions(status)), ("Terms:", timeline(status, Timestamp::now()))];
-    for (title, rows) in [("Queue:", queue(status))].into_iter().chain(not_next).chain(rest) {
+    for (title, rows) in [("Queue:", queue(election))].into_iter().chain(not_next).chain(rest) {
         let body = if rows.len() > 1 { table(rows) } else { format!("{NONE}\n") };
         text += &format!("\n{}\n", paint(BOLD, title));
         text.extend(body.lines().flat_map(|line| ["  ", line, "\n"]));
@@ -104,13 +104,15 @@ fn due(at: Timestamp) -> String {
     if at < Timestamp::now() { paint(DOUBTFUL, &format!("{at:.0}, due {} ago", age(at))) } else { format!("{at:.0}") }
 }
 
-fn queue(status: &Status) -> Vec<Vec<String>> {
+fn queue(Election { spec, status, .. }: &Election) -> Vec<Vec<String>> {
+    // An observed application's seat may be a member's without saying so.
+    let no_pod = if spec.mode == Mode::Observe { "<unknown>" } else { "<foreign>" };
     let mut rows = vec![heading(&["#", "ID", "POD", "ROLE"])];
     for (index, participant) in status.participants.iter().enumerate() {
         rows.push(vec![
             (index + 1).to_string(),
-            if participant.id.is_empty() { "\"\"".to_owned() } else { clean(&participant.id) },
-            participant.pod.as_deref().map_or_else(|| "<foreign>".to_owned(), clean),
+            if participant.id.is_empty() { "\"\"".to_owned() } else { output::short_id(&participant.id) },
+            participant.pod.as_deref().map_or_else(|| no_pod.to_owned(), clean),
             if participant.is_leader { paint(GOOD, "leader") } else { "waiting".to_owned() },
         ]);
     }

@@ -13,7 +13,7 @@ use super::{
     output::clean,
 };
 use crate::{
-    api::{Condition, Reason, Truth},
+    api::{Condition, Mode, Reason, Truth},
     election::Election,
     kubernetes::read_pod,
 };
@@ -35,7 +35,9 @@ pub fn contradiction(election: &Election, pod: Option<&Pod>) -> Option<String> {
     let (name, claim) = (named_leader(election)?, election.status.claim.as_ref()?);
     let state = match pod.filter(|pod| pod.uid().as_ref() == Some(&claim.pod_uid.0)) {
         None => "is gone",
-        Some(pod) if pod.metadata.deletion_timestamp.is_some() => "is being deleted",
+        Some(pod) if pod.metadata.deletion_timestamp.is_some() && election.spec.mode != Mode::Observe => {
+            "is being deleted"
+        }
         Some(pod) if !is_ready(election, pod) && !election.status.holds(Condition::PAUSED) => "is not ready",
         Some(_) => return None,
     };

@@ -87,6 +87,7 @@ fn settled(now: Now) -> Facts {
         short_timeout: None,
         path: None,
         children: Some(seats.into()),
+        is_path_missing: false,
         are_children_current: true,
         marker: None,
         room: usize::MAX,
@@ -109,7 +110,11 @@ fn settled(now: Now) -> Facts {
 fn probed(facts: &Facts, memory: &mut Memory, pod: &str, outcome: Outcome, now: Now) {
     let pod = facts.pods.iter().find(|it| it.name == pod).unwrap().clone();
     let probe = facts.election.spec.probe.clone().unwrap();
-    memory.record(&Step::Probe(ProbeCall { pod, probe, term: Token(7), began: now.instant }), outcome, now);
+    memory.record(
+        &Step::Probe(ProbeCall { pod, probe, round: Round::Term(Token(7)), began: now.instant }),
+        outcome,
+        now,
+    );
     memory.begin(&Plan { steps: Vec::new(), ..decide(facts, memory, now) }, now);
 }
 
@@ -131,7 +136,11 @@ fn successor(facts: &Facts, memory: &Memory, now: Now) -> String {
     let steps = decide(&facts, &memory, now).steps;
     let heir = steps.iter().find_map(|step| if let Step::Seats(step) = step { step.token_for() } else { None });
     let seats = facts.zookeeper.children.as_ref().unwrap();
-    seats.iter().find(|seat| Some(&seat.name) == heir).map(Seat::id).unwrap_or_else(|| panic!("{steps:#?}"))
+    seats
+        .iter()
+        .find(|seat| Some(&seat.name) == heir)
+        .map(|seat| seat::show_id(&seat.payload, 99))
+        .unwrap_or_else(|| panic!("{steps:#?}"))
 }
 
 /// The settled latch, once the leader has failed the probe, only web-2 has passed it, and the plan for that has begun.
@@ -215,7 +224,7 @@ fn a_release_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_r
     let (mut facts, mut memory, plan) = deposing_for_web_2(now);
     let [release @ Step::Api(ApiStep::Release { keys, .. }), ..] = &plan.steps[..] else { panic!("{:#?}", plan.steps) };
     memory.record(release, failure(FaultKind::Unavailable), now);
-    memory.probes.record(Token(7), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
+    memory.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
     let recovered = decide(&facts, &memory, now);
     assert!(recovered.ending.is_none());
     memory.begin(&recovered, now);
@@ -230,7 +239,7 @@ fn a_release_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_r
 fn a_second_cause_during_a_slow_release_keeps_the_reason_and_the_successor() {
     let now = origin();
     let (mut facts, mut memory, _) = deposing_for_web_2(now);
-    memory.probes.record(Token(7), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
+    memory.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
     Arc::make_mut(&mut facts.pods[0]).ready = false;
     assert_eq!(decide(&facts, &memory, now).ending.unwrap().reason, EndReason::ProbeFailed);
     assert_eq!(successor(&facts, &memory, now), "web-2");

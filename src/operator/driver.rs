@@ -281,6 +281,7 @@ fn unplaced(problem: &Problem, now: Now) -> ZooKeeper {
         short_timeout: None,
         path: None,
         children: None,
+        is_path_missing: false,
         are_children_current: false,
         marker: None,
         room: 0,

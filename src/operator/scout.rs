@@ -15,9 +15,9 @@ use tracing::debug;
 
 use super::installation::Installation;
 use crate::{
-    api::Uid,
+    api::{Mode, Uid},
     calls,
-    election::{Election, Outcome, Pod, Probes},
+    election::{Election, Outcome, Pod, Probes, Round},
     kubernetes::{Key, leaders_on, scopes},
 };
 
@@ -56,8 +56,8 @@ impl Scout {
 
 async fn probe(election: &Election, leader: &Pod, results: &Results) {
     let Some((probe, term)) = election.spec.probe.as_ref().zip(election.status.term) else { return };
-    // Such a leader may not have been told yet.
-    if probe.leader_only && election.status.leader.is_none() {
+    // An application's own failover does not wait for the operator. With `leaderOnly`, a leader may not have been told yet.
+    if election.spec.mode == Mode::Observe || (probe.leader_only && election.status.leader.is_none()) {
         return;
     }
     let (key, mut probes) = (Key::new(&election.namespace, &election.name), Probes::in_term(term));
@@ -66,7 +66,7 @@ async fn probe(election: &Election, leader: &Pod, results: &Results) {
     loop {
         let began = Instant::now();
         let outcome = calls::probe(leader, &probe.handler, probe.timeout()).await.unwrap_or_else(Outcome::Failed);
-        probes.record(term, &leader.uid, began, outcome, Instant::now());
+        probes.record(Round::Term(term), &leader.uid, began, outcome, Instant::now());
         results.lock().insert(key.clone(), (leader.uid.clone(), probes.clone()));
         sleep_until((began + probe.period()).into()).await;
     }

@@ -107,6 +107,7 @@ impl Seats {
             short_timeout: state.short_timeout,
             path: Some(ZkPath::clone(&self.path)),
             children: view.and_then(|view| view.children.clone()),
+            is_path_missing: view.is_some_and(|view| view.stat.is_none() && view.children.as_deref() == Some(&[])),
             // Tokio's budget could make a watch that has fired look pending.
             are_children_current: self
                 .watch
@@ -198,8 +199,8 @@ impl Seats {
             let (names, stat, watcher) = self.list(session, watch).await?;
             bounded(stat)?;
             if self.observes && stat.is_some_and(|stat| stat.ephemeral_owner != 0) {
-                let (data, stat, watcher) = session.client.get_and_watch_data(self.path.as_str()).await?;
-                return Ok((vec![seat(session, String::new(), &data, stat).single_node()].into(), None, Some(watcher)));
+                let (seats, watcher) = self.single_node(session).await?;
+                return Ok((seats, None, watcher));
             }
             let known =
                 old.as_ref().map(|(seats, old_stat)| unchanged(seats, old_stat.zip(stat), &names)).unwrap_or_default();
@@ -250,6 +251,17 @@ impl Seats {
             }
             Err(Error::NoNode) => Ok((Vec::new(), None, None)),
             listed => listed,
+        }
+    }
+
+    /// For a path that is itself the lock. No watcher comes back if it was deleted in between.
+    async fn single_node(&self, session: &Session) -> Result<(Arc<[Seat]>, Option<OneshotWatcher>), Error> {
+        match session.client.get_and_watch_data(self.path.as_str()).await {
+            Ok((data, stat, watcher)) => {
+                Ok(([seat(session, String::new(), &data, stat).single_node()].into(), Some(watcher)))
+            }
+            Err(Error::NoNode) => Ok((Arc::default(), None)),
+            Err(error) => Err(error),
         }
     }
 
@@ -432,6 +444,7 @@ fn seat(session: &Session, name: String, data: &[u8], stat: Stat) -> Seat {
         name,
         payload: data[..data.len().min(MAX_PAYLOAD)].to_vec(),
         held: stat.ephemeral_owner == session.client.session_id().0,
+        is_ephemeral: stat.ephemeral_owner != 0,
         czxid: stat.czxid,
         written: Timestamp::from_millisecond(stat.mtime).unwrap_or_default(),
     }

@@ -1,13 +1,14 @@
 //! zoocrat against real Kubernetes and real ZooKeeper. Run them with `make cluster-test`.
 //!
 //! Each test is a `scenario`: a namespace of its own, whose pods and Services a witness watches throughout.
-//! Those whose names start with `slow_` are left to `make test-faults`.
+//! Those whose names start with `slow_` are left to `make test-faults`, and those in `apps` to `make test-apps`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "this is how a test fails")]
 
 mod support;
 
 mod agents;
+mod apps;
 mod bundled;
 mod capacity;
 mod checks;
@@ -28,6 +29,7 @@ mod monitoring;
 mod observe;
 mod old_leaders;
 mod outages;
+mod patroni;
 mod pauses;
 mod preferences;
 mod private;

@@ -142,7 +142,8 @@ fn a_template_renders_just_when_its_only_braces_are_placeholders() {
         let (text, value) = (noise(rng), noise(rng));
         let literal = text.split("{name}").flat_map(|part| part.split("{ip}")).all(|part| !part.contains(['{', '}']));
         let expected = literal.then(|| text.replace("{ip}", "1.2.3.4").replace("{name}", &value));
-        assert_eq!(template::participant_id(&text, &value, "shop", "1.2.3.4").ok(), expected, "{text:?}");
+        let member = template::Member { name: &value, namespace: "shop", ip: "1.2.3.4", node: "" };
+        assert_eq!(template::participant_id(&text, member).ok(), expected, "{text:?}");
     });
 }
 

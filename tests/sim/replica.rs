@@ -446,6 +446,7 @@ impl World {
             short_timeout: None,
             path: Some(ZkPath::prefix(NAME).unwrap()),
             children: tenure.children.clone(),
+            is_path_missing: false,
             are_children_current: !tenure.has_heard_of_change,
             marker: tenure.session.map(|_| marker),
             room: usize::MAX,

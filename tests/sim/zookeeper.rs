@@ -64,6 +64,7 @@ impl Ensemble {
                 name: node.name.clone(),
                 payload: node.payload.clone(),
                 held: node.session == session,
+                is_ephemeral: true,
                 czxid: node.czxid,
                 written: node.written,
             })

@@ -14,7 +14,7 @@ use crate::{
     api::{Event, Token},
     authority::{Mandate, Renewal},
     cli::Cli,
-    election::{Call, Election, Memory, Outcome, Plan, ProbeCall, Step},
+    election::{Call, Election, Memory, Outcome, Plan, ProbeCall, Round, Step},
     kubernetes::{Key, Sight, Watch},
     listen::Vitals,
     operator::{Metrics, settings::Settings},
@@ -80,7 +80,8 @@ fn metrics_page() -> String {
     meter.describe(false, &plan, &Memory::default());
 
     let probe = serde_json::from_value(json!({"tcpSocket": {"port": 80}})).unwrap();
-    let probe = Step::Probe(ProbeCall { pod: Arc::default(), probe, term: Token(1), began: Instant::now() });
+    let probe =
+        Step::Probe(ProbeCall { pod: Arc::default(), probe, round: Round::Term(Token(1)), began: Instant::now() });
     let (pod, port, path, timeout, briefing, needs_reading) = Default::default();
     let call = Call { pod, port, path, timeout, briefing, needs_reading, notice: notice(Event::IsLeader) };
     for step in [probe, Step::Call(Box::new(call))] {

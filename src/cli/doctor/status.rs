@@ -13,6 +13,8 @@ use crate::{
     election::Election,
 };
 
+const NOT_SERVING: &str = "The application says that it does not serve as the leader. If that lasts, look at its log.";
+
 impl Patient<'_> {
     /// Where the pods or the Services are not as the status says.
     pub fn contradiction(&self) -> Option<String> {
@@ -33,7 +35,11 @@ impl Patient<'_> {
         if let Some(ready) = status.condition(Condition::READY).filter(|ready| !ready.is_for(Reason::Running)) {
             let severity =
                 if ready.holds() && !output::is_harmful(ready) { Severity::Warning } else { Severity::Problem };
-            self.note(severity, format!("{}: {}", ready.reason, ready.message), remedy_for_unready(ready));
+            if ready.is_for(Reason::UnmatchedLeader) {
+                self.note_with_advice(&ready.message);
+            } else {
+                self.note(severity, format!("{}: {}", ready.reason, ready.message), remedy_for_unready(ready));
+            }
         }
         // Ready tells of it only once the session may have expired.
         let suspended = status.condition(Condition::CONNECTED).filter(|it| it.is_for(Reason::Suspended));
@@ -65,6 +71,13 @@ impl Patient<'_> {
                     "It is not one of this election's pods, so Services reach nobody until it hands over.",
                 );
             }
+            Some(Reason::NobodyPassesProbe | Reason::LeaderNotReady)
+                if self.observes() && said.contains(" probe: ") =>
+            {
+                let answers_no = said.contains(" probe: 5") || said.contains(" probe: 405");
+                let remedy = if answers_no { NOT_SERVING } else { remedy_for_probe(said) };
+                self.note(Severity::Problem, said, remedy)
+            }
             Some(Reason::NobodyPassesProbe) => self.note(Severity::Problem, said, remedy_for_probe(said)),
             Some(Reason::LeaderUnwell) => self.note(
                 Severity::Problem,
@@ -74,11 +87,10 @@ impl Patient<'_> {
             Some(Reason::NobodyPassesCheck) => {
                 self.note(Severity::Problem, standing, "Mend one, or remove candidates.check to let any of them lead.")
             }
-            Some(Reason::UnmatchedLeader | Reason::AmbiguousLeader) => self.note(
-                Severity::Problem,
-                said,
-                "No pod is labelled. If the id is a pod's, set spec.participantId to its form, as in {name}:8080.",
-            ),
+            Some(Reason::UnmatchedLeader) if status.reason(Condition::READY) == Some(Reason::UnmatchedLeader) => {}
+            Some(Reason::UnmatchedLeader | Reason::AmbiguousLeader | Reason::NoContenders) => {
+                self.note_with_advice(said)
+            }
             Some(Reason::AwaitingGrant) => self.note(
                 if self.steered.is_empty() { Severity::Warning } else { Severity::Problem },
                 standing,
@@ -108,6 +120,13 @@ impl Patient<'_> {
             let remedy = "That request stays refused, whatever has changed since. A new one is judged afresh.";
             self.note(Severity::Warning, format!("a step-down was refused: {}", refused.message), remedy);
         }
+    }
+
+    /// For a problem whose message ends with the operator's advice.
+    fn note_with_advice(&mut self, message: &str) {
+        let (finding, advice) = message.rsplit_once("; ").unwrap_or((message, ""));
+        let (first, rest) = advice.split_at_checked(1).unwrap_or(("", advice));
+        self.note(Severity::Problem, finding, &(first.to_uppercase() + rest));
     }
 
     pub fn check_schedule(&mut self) {
@@ -155,6 +174,9 @@ fn remedy_for_unready(ready: &Condition) -> &'static str {
             "It is tried again until the PodDisruptionBudget allows it. Mend the other pods, or delete this one."
         }
         Some(Reason::CannotEvict) if ready.holds() => remedy_for_write(&ready.message),
+        Some(Reason::InvalidPattern) => {
+            "Mend it. Until then the leader keeps its traffic, but the next one is not found."
+        }
         Some(Reason::LastTurnFailed) => "That pod's log may say why. With turns.retries, another pod tries at once.",
         Some(Reason::Paused | Reason::PausedUntil) => "When the work is done: kubectl zoocrat resume",
         _ => "",

@@ -7,8 +7,8 @@ use std::{
 
 use k8s_openapi::{apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp};
 
-use super::pod::Pod;
-use crate::api::{Handler, Notice, Probe, Token};
+use super::{pod::Pod, probes::Round};
+use crate::api::{Handler, Notice, Probe};
 
 /// Posts a listener event. A reply other than 2xx is a refusal.
 #[derive(Clone, Debug)]
@@ -50,8 +50,7 @@ pub struct Briefing {
 pub struct ProbeCall {
     pub pod: Arc<Pod>,
     pub probe: Probe,
-    /// A result counts in this term only.
-    pub term: Token,
+    pub round: Round,
     pub began: Instant,
 }
 

@@ -15,7 +15,9 @@ use super::{
     seat::Seat,
     service::{Service, Slice},
 };
-use crate::api::{Mode, Operator, Pause, Reason, Schedule, Spec, Status, Uid, Version, ZkPath, keys::PodKey, template};
+use crate::api::{
+    IdPattern, Mode, Operator, Pause, Reason, Schedule, Spec, Status, Uid, Version, ZkPath, keys::PodKey, template,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
@@ -94,6 +96,8 @@ pub struct Election {
     pub spec: Spec,
     /// `turns.schedule`, or why it cannot be read.
     pub schedule: Option<Arc<Result<Schedule, String>>>,
+    /// `idPattern`, or why it cannot be used.
+    pub id_pattern: Option<Arc<Result<IdPattern, String>>>,
     pub status: Status,
     pub step_down: Option<String>,
     pub successor: Option<String>,
@@ -119,9 +123,15 @@ impl Election {
     /// The payload of the pod's seat.
     pub fn participant_id(&self, pod: &Pod) -> String {
         let ip = pod.ip.map(|ip| ip.to_string()).unwrap_or_default();
+        let node = pod.node.as_deref().unwrap_or_default();
+        let member = template::Member { name: &pod.name, namespace: &self.namespace, ip: &ip, node };
         // An election with a bad template is frozen, and seats nobody.
-        template::participant_id(self.spec.id_template(), &pod.name, &self.namespace, &ip)
-            .unwrap_or_else(|_| pod.name.clone())
+        template::participant_id(self.spec.id_template(), member).unwrap_or_else(|_| pod.name.clone())
+    }
+
+    /// Why `idPattern` cannot be used.
+    pub fn pattern_error(&self) -> Option<&String> {
+        self.id_pattern.as_deref()?.as_ref().err()
     }
 
     /// A value that cannot be read pauses nothing, and is reported.
@@ -180,6 +190,8 @@ pub struct ZooKeeper {
     /// The path's children in the server's order. `None` until the present session has read them, and from a write
     /// whose outcome is unknown until they were read again.
     pub children: Option<Arc<[Seat]>>,
+    /// There are none, because the path does not exist.
+    pub is_path_missing: bool,
     /// ZooKeeper has told of no change to them since they were read.
     pub are_children_current: bool,
     /// That of the present session.

@@ -135,7 +135,7 @@ impl Memory {
         self.ending.clone_from(&plan.ending);
         self.over = plan.term.filter(|_| plan.term_is_over);
         if let Some(probed) = &plan.probed {
-            self.probes.retain(plan.term, probed);
+            self.probes.retain(plan.round, probed);
         }
         if plan.saw_queue {
             self.saw_foreign_seats = Some(plan.has_foreign_seats);
@@ -199,9 +199,9 @@ impl Memory {
         match (step, outcome) {
             (_, Outcome::Cancelled) => {}
             (Step::Call(call), _) if call.notice.event == Event::StillLeader => {}
-            (Step::Probe(ProbeCall { pod, term, began, .. }), outcome) => {
+            (Step::Probe(ProbeCall { pod, round, began, .. }), outcome) => {
                 self.answers.record(Topic::Probe, &pod.uid, *began, outcome.clone(), now.instant);
-                self.probes.record(*term, &pod.uid, *began, outcome, now.instant);
+                self.probes.record(*round, &pod.uid, *began, outcome, now.instant);
             }
             (Step::Ask(Question { pod, topic, began, .. }), outcome) => {
                 self.answers.record(*topic, &pod.uid, *began, outcome, now.instant);

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{
     answers::Choosing,
     grants::Front,
+    probes::Round,
     step::{Lane, Step},
 };
 use crate::api::{EndReason, Token, Uid};
@@ -44,6 +45,7 @@ pub struct Plan {
     pub(in crate::election) ending: Option<Ending>,
     /// The pods whose results still count. `None` leaves all as they are.
     pub(in crate::election) probed: Option<Vec<Uid>>,
+    pub(in crate::election) round: Option<Round>,
     pub(in crate::election) front: Option<Front>,
     pub(in crate::election) departed: Vec<Uid>,
 }

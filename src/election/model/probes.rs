@@ -2,13 +2,27 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use super::outcome::Outcome;
+use super::{outcome::Outcome, seat::Tag};
 use crate::api::{Token, Uid};
 
-/// The results so far, in one term.
+/// For how long a result counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Round {
+    Term(Token),
+    /// In mode Observe a pod is probed before it has a term. Results count while one seat is first.
+    Seat(Tag),
+}
+
+impl Round {
+    pub fn of_seat(name: &str) -> Self {
+        Self::Seat(Tag::of_bytes(name.as_bytes()))
+    }
+}
+
+/// The results so far, in one round.
 #[derive(Clone, Debug, Default)]
 pub struct Probes {
-    term: Option<Token>,
+    round: Option<Round>,
     pods: BTreeMap<Uid, ProbeRecord>,
 }
 
@@ -26,26 +40,26 @@ pub struct ProbeRecord {
 
 impl Probes {
     pub fn in_term(term: Token) -> Self {
-        Self { term: Some(term), pods: BTreeMap::new() }
+        Self { round: Some(Round::Term(term)), pods: BTreeMap::new() }
     }
 
     /// Keeps only the results that a plan still cares about, so that an old pass never vouches for a member.
-    pub fn retain(&mut self, term: Option<Token>, pods: &[Uid]) {
-        let same_term = std::mem::replace(&mut self.term, term) == term;
-        self.pods.retain(|pod, _| same_term && pods.contains(pod));
+    pub fn retain(&mut self, round: Option<Round>, pods: &[Uid]) {
+        let same_round = std::mem::replace(&mut self.round, round) == round;
+        self.pods.retain(|pod, _| same_round && pods.contains(pod));
     }
 
-    /// What is known of the pod in this term.
-    pub fn of(&self, term: Option<Token>, pod: &Uid) -> Option<&ProbeRecord> {
-        self.pods.get(pod).filter(|_| self.term == term)
+    /// What is known of the pod in this round.
+    pub fn of(&self, round: Option<Round>, pod: &Uid) -> Option<&ProbeRecord> {
+        self.pods.get(pod).filter(|_| self.round == round)
     }
 
     pub fn is_failing(&self, pod: &Uid) -> bool {
         self.pods.get(pod).is_some_and(|record| record.failures > 0)
     }
 
-    pub fn record(&mut self, term: Token, pod: &Uid, began: Instant, outcome: Outcome, now: Instant) {
-        if self.term == Some(term) {
+    pub fn record(&mut self, round: Round, pod: &Uid, began: Instant, outcome: Outcome, now: Instant) {
+        if self.round == Some(round) {
             let (old, passed) = (self.pods.get(pod), !matches!(outcome, Outcome::Failed(_)));
             let failures = if passed { 0 } else { old.map_or(0, |old| old.failures).saturating_add(1) };
             let passing_since = passed.then(|| old.and_then(|old| old.passing_since).unwrap_or(now));

@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
-use crate::api::{self, Mode, Uid, text::printable};
+use crate::api::{Mode, Uid, text::printable};
 
 /// A child of the election's path. Curator filters none out, so every child counts as a seat.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,6 +12,7 @@ pub struct Seat {
     pub payload: Vec<u8>,
     /// It lives as long as this replica's present session.
     pub held: bool,
+    pub is_ephemeral: bool,
     pub czxid: i64,
     /// When its payload was written, by ZooKeeper's clock.
     pub written: Timestamp,
@@ -45,6 +46,8 @@ pub enum Recipe {
     Lock,
     /// No queue: whoever created the one node leads.
     SingleNode,
+    /// Any other queue of ephemeral, numbered children. No name shows this: only mode Observe takes them for seats.
+    Other,
 }
 
 impl Recipe {
@@ -72,7 +75,7 @@ impl Seat {
 
     /// The recipe that makes such names. `None` for a child that is no contender's.
     pub fn recipe(&self) -> Option<Recipe> {
-        if self.name.starts_with('/') {
+        if is_single_node(&self.name) {
             return Some(Recipe::SingleNode);
         }
         let (stem, _) = self.split()?;
@@ -105,9 +108,20 @@ impl Seat {
     pub fn single_node(self) -> Self {
         Self { name: format!("/{}-{:016x}", self.czxid, Tag::of_bytes(&self.payload).0), ..self }
     }
+}
 
-    pub fn id(&self) -> String {
-        printable(&String::from_utf8_lossy(&self.payload), api::MAX_ID)
+/// By the seat's name.
+pub fn is_single_node(name: &str) -> bool {
+    name.starts_with('/')
+}
+
+/// An id as people see it. Bytes that are no text are escaped as a pattern would name them.
+pub fn show_id(id: &[u8], limit: usize) -> String {
+    match str::from_utf8(id) {
+        Ok(text) => printable(text, limit),
+        // A long payload may have been cut within a character.
+        Err(error) if error.valid_up_to() > 4 * limit => printable(&String::from_utf8_lossy(id), limit),
+        Err(_) => printable(&id.escape_ascii().to_string(), limit),
     }
 }
 

@@ -97,7 +97,7 @@ fn running(state: &State<'_>, status: &Status) -> Verdict {
         );
         return (true, Reason::ShortSession, message);
     }
-    let remark = view.places().iter().find(|place| place.seat.recipe().is_none()).map(|stray| {
+    let remark = view.places().iter().find(|place| place.recipe.is_none()).map(|stray| {
         format!("; the child \"{}\" of the path is not a seat, and Curator lists it as a participant", stray.seat.name)
     });
     (true, Reason::Running, format!("Kubernetes reflects ZooKeeper{}", remark.unwrap_or_default()))

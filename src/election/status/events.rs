@@ -52,6 +52,7 @@ pub fn announcements(old: &Status, new: &Status) -> Vec<Announcement> {
                 | Reason::AmbiguousLeader
         )
     });
+    let unwell = unwell.filter(|(reason, _)| unreachable.is_none_or(|(same, _)| same != *reason));
     for (reason, condition) in unwell.into_iter().chain(unreachable) {
         tell(true, reason, condition.message.clone());
     }

@@ -1,12 +1,12 @@
 //! The condition LeaderElected: whether somebody leads, and if not, why.
 
-use super::{problems, progress::Progress, verdict::Verdict};
+use super::{observed, problems, progress::Progress, verdict::Verdict};
 use crate::{
     api::{Condition, Leader, Reason, answer},
     election::{
-        model::{Outcome, Pod, seat::Seat},
-        term::{Choice, State, Term, next_turn, probe, rejoin_at},
-        view::{Mismatch, View},
+        model::{Outcome, Pod},
+        term::{Choice, State, next_turn, probe, rejoin_at},
+        view::View,
     },
 };
 
@@ -30,7 +30,8 @@ fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>
             None => (false, Reason::HandingOver, format!("labels and Services do not agree on pod {name}")),
         };
     }
-    unrouted_winner(view, state.term).unwrap_or_else(|| match leader {
+    let is_sound = view.observes() && problems::path_trouble(view).is_none();
+    is_sound.then(|| observed::without_leader(view, state.term)).flatten().unwrap_or_else(|| match leader {
         Some(Leader { id, .. }) => {
             (true, Reason::ForeignLeader, format!("\"{id}\" leads, and is not one of this election's pods"))
         }
@@ -66,6 +67,9 @@ fn our_leader(view: &View<'_>, pod: &Pod) -> Verdict {
     let said = view.election.status.condition(Condition::LEADER_ELECTED);
     let said_since = |start: &str| said.map(|said| said.message.clone()).filter(|said| said.starts_with(start));
     let (leads, verdict) = (format!("pod {} leads", pod.name), probe::judge(view, pod));
+    if view.observes() && view.queue.as_ref().is_some_and(Vec::is_empty) {
+        return (true, Reason::PodLeads, format!("{leads}, as it passes the probe and the path has no seat"));
+    }
     // Once said it stays while the leader fails, whatever else is in doubt for a moment.
     let nobody_passes = verdict == probe::Verdict::NobodyPasses
         || (verdict == probe::Verdict::Doubtful && said.is_some_and(|said| said.is_for(Reason::NobodyPassesProbe)));
@@ -134,44 +138,4 @@ fn nobody(state: &State<'_>) -> Verdict {
 
 fn awaited_grant(holder: &str) -> String {
     format!("{holder} may still be at work, so the next term waits until its grant has run out")
-}
-
-/// In mode Observe, why the application's leader has no label.
-fn unrouted_winner(view: &View<'_>, term: Option<Term<'_>>) -> Option<Verdict> {
-    let queue = view.queue.as_ref().filter(|_| view.observes() && problems::path_trouble(view).is_none())?;
-    let Some(head) = queue.first().filter(|head| head.seat.recipe().is_some()) else {
-        return Some((false, Reason::NoContenders, "the application has taken no seat on the path".to_owned()));
-    };
-    if let Some(mismatch) = head.mismatch {
-        let (reason, message) = explain(head.seat, mismatch);
-        // It may well be a contender from outside the cluster.
-        return Some((matches!(mismatch, Mismatch::NoMember), reason, message));
-    }
-    let pod = head.pod?;
-    match (view.is_eligible(pod), rejoin_at(view, term)) {
-        (false, _) => {
-            Some((false, Reason::LeaderNotReady, format!("pod {} has won, but is unready or terminating", pod.name)))
-        }
-        (true, Some(at)) => Some((false, Reason::BackingOff, format!("isLeader failed, and is sent again at {at:.0}"))),
-        (true, None) => None,
-    }
-}
-
-/// The reason and the message for a first seat that is no member's.
-fn explain(seat: &Seat, mismatch: Mismatch<'_>) -> (Reason, String) {
-    let id = seat.id();
-    match mismatch {
-        Mismatch::NoMember => (Reason::UnmatchedLeader, format!("the leader's id \"{id}\" matches no member")),
-        Mismatch::Several([one, other]) => (
-            Reason::AmbiguousLeader,
-            format!("the leader's id \"{id}\" matches several members, such as {} and {}", one.name, other.name),
-        ),
-        Mismatch::Stale(pod) => (
-            Reason::StaleSeat,
-            format!(
-                "the first seat has the id \"{id}\", but is from before pod {} last started or joined; if it does not expire, compare the clocks of ZooKeeper and the node",
-                pod.name
-            ),
-        ),
-    }
 }

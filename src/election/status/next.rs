@@ -25,7 +25,7 @@ pub fn describe(state: &State<'_>, status: &mut Status) {
             let detail = detail(view, pod, Reason::FailsProbe).filter(|_| rank.fails_probe);
             Some(Next { id: view.shown_id(pod), pod: Some(pod.name.clone()), detail })
         }
-        None => foreign().map(|place| Next { id: place.seat.id(), pod: None, detail: None }),
+        None => foreign().map(|place| Next { id: place.shown_id(), pod: None, detail: None }),
     };
 
     let winner_rank = winner.map(|winner| winner.rank).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! What only a person can put right. Each is a reason of the condition Stalled.
 
-use super::{candidates, connections, pause, progress::Progress, turns};
+use super::{candidates, connections, observed, pause, progress::Progress, turns};
 use crate::{
     api::{
         Reason, WhenDisconnected,
@@ -21,6 +21,7 @@ pub fn first(state: &State<'_>, progress: &Progress<'_>) -> Option<Problem> {
         .or_else(|| turns::invalid_schedule(view))
         .or_else(|| refused_seat(view, progress))
         .or_else(|| path_trouble(view))
+        .or_else(|| observed::problem(view))
         .or_else(|| unsafe_keep(view))
         .or_else(|| full_session(state))
         .or_else(|| conflict(view))
@@ -61,13 +62,13 @@ pub fn path_trouble(view: &View<'_>) -> Option<Problem> {
     if let Some(other) = view.other_recipe() {
         let message = format!(
             "\"{}\" uses another recipe than {} on this path, and each recipe elects a leader of its own; use the same one, or another path",
-            other.seat.id(),
+            other.shown_id(),
             if view.observes() { "the first seat".to_owned() } else { format!("{:?}", view.election.spec.mode) },
         );
         return Some(Problem { reason: Reason::MixedRecipes, message });
     }
-    let last_seat = places.iter().rposition(|place| place.seat.recipe().is_some())?;
-    let stray = places.iter().take(last_seat).find(|place| place.seat.recipe().is_none())?;
+    let last_seat = places.iter().rposition(|place| place.recipe.is_some())?;
+    let stray = places.iter().take(last_seat).find(|place| place.recipe.is_none())?;
     let message = format!(
         "the child \"{}\" of the path is not a seat, but sorts before seats and blocks them; delete it",
         stray.seat.name
@@ -80,7 +81,7 @@ fn unsafe_keep(view: &View<'_>) -> Option<Problem> {
     let foreign = view.places().iter().find(|place| keeps && place.is_foreign_contender())?;
     let message = format!(
         "whenDisconnected is Keep, so the foreign contender \"{}\" could lead beside a kept leader; use Demote",
-        foreign.seat.id()
+        foreign.shown_id()
     );
     Some(Problem { reason: Reason::KeepWithForeignSeats, message })
 }

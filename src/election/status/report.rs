@@ -2,13 +2,13 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
-use super::{conditions, connections, next, progress::Progress, turns};
+use super::{conditions, connections, next, observed, progress::Progress, turns};
 use crate::{
     api::{self, Cause, Claim, Leader, Operator, Participant, PastTerm, Status, Token},
     election::{
         model::Step,
         term::{Request, Stage, State, Term, old_leaders},
-        view::{Mismatch, Place, View},
+        view::{Place, View},
     },
 };
 
@@ -116,11 +116,9 @@ fn leader<'a>(view: &View<'a>, term: Option<Term<'a>>) -> Option<Leader> {
     }
     let foreign = reported.filter(|leader| leader.pod.is_none() && !view.is_cut_off());
     let Some(queue) = &view.queue else { return foreign.cloned() };
-    let id = queue
-        .first()
-        .filter(|head| head.is_foreign_contender() && matches!(head.mismatch, None | Some(Mismatch::NoMember)))?
-        .seat
-        .id();
+    let is_foreign =
+        |head: &&Place<'_>| if view.observes() { observed::leads_elsewhere(view) } else { head.is_foreign_contender() };
+    let id = queue.first().filter(is_foreign)?.shown_id();
     let since =
         foreign.filter(|leader| leader.id == id).map_or(MicroTime(view.now.wall), |leader| leader.since.clone());
     Some(Leader { id, pod: None, since })
@@ -137,7 +135,7 @@ fn describe_queue(view: &View<'_>, status: &mut Status) {
 /// `leader` is the leader's pod, which a foreign leader lacks.
 pub fn participants(view: &View<'_>, leader: Option<Option<&str>>) -> Vec<Participant> {
     let participant = |place: &Place<'_>| Participant {
-        id: place.seat.id(),
+        id: place.shown_id(),
         pod: place.pod.map(|pod| pod.name.clone()),
         is_leader: false,
     };

@@ -10,14 +10,17 @@ use crate::{
     api::keys::{self, OwnService, PodKey},
     election::{
         model::{ApiStep, Pod, Step},
-        term::{State, probe},
+        term::{State, probe, winner},
     },
 };
 
 /// `wanted` are the other steps that are still to be done.
 pub fn correct(state: &State<'_>, wanted: &[Step]) -> Vec<Step> {
     let view = state.view;
-    if view.election.deleted || is_handover_under_way(state, wanted) {
+    if view.election.deleted
+        || winner::awaited_until(view, state.term).is_some()
+        || is_handover_under_way(state, wanted)
+    {
         return Vec::new();
     }
     let correct = |pod: &Arc<Pod>| {
@@ -25,7 +28,9 @@ pub fn correct(state: &State<'_>, wanted: &[Step]) -> Vec<Step> {
         let serves = view.election.spec.wants(OwnService::Followers)
             && old.get(PodKey::Role) == Some(keys::FOLLOWER)
             && view.is_eligible(pod)
-            && !probe::is_on_probation(view, pod);
+            && !probe::is_on_probation(view, pod)
+            // It is about to lead, and does not join the followers for that moment.
+            && (old.has(PodKey::Follower) || winner::of(view).is_none_or(|winner| winner.uid != pod.uid));
         let label = serves.then_some(keys::TRUE);
         (old.get(PodKey::Follower) != label).then(|| {
             let mut keys = old.clone();

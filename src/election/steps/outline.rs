@@ -28,6 +28,7 @@ pub fn outline(state: &State<'_>, wanted: &[Step]) -> Plan {
         choosing: questions::choosing(state),
         attempts: state.attempts(),
         probed: Some(Vec::new()),
+        round: view.round,
         cancel: listener::outdated_calls(state),
         term: state.term.map(|term| term.token),
         term_is_over: state.term.is_some_and(|term| term.is_over()),

@@ -1,30 +1,41 @@
 //! Which pods to probe, and when.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use crate::election::{
-    model::{Plan, Pod, ProbeCall, Step},
+    model::{Plan, Pod, ProbeCall, ProbeRecord, Step},
     term::{
         Stage, State, Term,
         probe::{self, awaits_members, candidates, record},
+        winner,
     },
 };
+
+/// Clients wait while an observed winner takes up its work. So it is asked again after this long, and a little later with
+/// each failure, until that comes to the probe's period.
+const FIRST_RETRY: Duration = Duration::from_millis(20);
+const SLOWING: Duration = Duration::from_millis(4);
 
 /// The probes that are due. The plan is told whose results to keep, and when the next is due.
 pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     let view = state.view;
-    let Some((probe, term)) = view.election.spec.probe.as_ref().zip(state.term) else { return Vec::new() };
-    let period = probe.period();
+    let Some((probe, round)) = view.election.spec.probe.as_ref().zip(view.round) else { return Vec::new() };
+    let seeks_winner = view.observes() && !state.term.is_some_and(|term| term.goes_on());
+    let pause = |record: &ProbeRecord| match record.failures {
+        failures @ 1.. if seeks_winner => probe.period().min(FIRST_RETRY + SLOWING * failures),
+        _ => probe.period(),
+    };
+    let is_leader = |pod: &Pod| state.term.is_some_and(|term| term.claim.pod_uid == pod.uid && !term.is_released());
     let mut steps = Vec::new();
-    for pod in targets(state) {
+    for pod in targets(state).into_iter().chain(seeks_winner.then(|| winner::suspects(view)).into_iter().flatten()) {
         plan.probed.get_or_insert_default().push(pod.uid.clone());
-        match record(view, pod).map(|record| record.began + period) {
-            _ if pod.uid == term.claim.pod_uid && !term.is_released() && awaits_members(view, pod) => {}
+        match record(view, pod).map(|record| record.began + pause(record)) {
+            _ if is_leader(pod) && awaits_members(view, pod) => {}
             Some(due) if due > view.now.instant => plan.wake(due),
             _ => steps.push(Step::Probe(ProbeCall {
                 pod: pod.clone(),
                 probe: probe.clone(),
-                term: term.token,
+                round,
                 began: view.now.instant,
             })),
         }
@@ -40,7 +51,9 @@ fn targets<'a>(state: &State<'a>) -> Vec<&'a Arc<Pod>> {
     let is_leader_only = probe::is_leader_only(view);
     match term.stage {
         // It cannot pass until it knows that it leads.
-        Stage::Claimed(_) | Stage::Leading(_) if is_leader_only && term.serving(view).is_none() => Vec::new(),
+        Stage::Claimed(_) | Stage::Leading(_) if is_leader_only && !view.observes() && term.serving(view).is_none() => {
+            Vec::new()
+        }
         Stage::Claimed(leader) | Stage::Leading(leader) | Stage::Ending(leader, _) => {
             let needs_successor = probe::is_suspect(view, leader) && !is_leader_only;
             [leader].into_iter().chain(candidates(view, leader).filter(|_| needs_successor)).collect()

@@ -8,7 +8,7 @@ use crate::{
     api::Uid,
     election::{
         model::Step,
-        term::{Choice, Stage, State, Term, next_turn},
+        term::{Choice, Stage, State, Term, next_turn, winner},
         view::Place,
     },
 };
@@ -66,7 +66,8 @@ fn another_may_lead(state: &State<'_>) -> bool {
 /// While the queue is being read, that is assumed.
 fn our_pod_is_about_to_lead(state: &State<'_>) -> bool {
     let view = state.view;
-    state.seating.as_ref().is_none_or(|seating| seating.next_member().is_some())
+    let has_next = state.seating.as_ref().is_none_or(|seating| seating.next_member().is_some());
+    (has_next || winner::awaited_until(view, state.term).is_some())
         && state.choice != Choice::Nobody
         && !view.is_cut_off()
         && !view.election.deleted

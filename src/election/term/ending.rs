@@ -15,7 +15,7 @@ use crate::{
     api::{self, Claim, EndReason, Token, WhenDisconnected, keys::PodKey, text::printable},
     election::{
         model::{Outcome, Pod, SeatStep},
-        view::{View, ineligibility},
+        view::{View, unfitness_to_lead},
     },
 };
 
@@ -39,7 +39,7 @@ fn unfitness(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
     // A restarted container has forgotten that it led, though its pod may never have been seen unready.
     pod.has_restarted_since(claim)
         .then_some(EndReason::ContainerRestarted)
-        .or_else(|| ineligibility(view.election, pod))
+        .or_else(|| unfitness_to_lead(view.election, pod))
 }
 
 fn failure(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod) -> Option<EndReason> {
@@ -55,7 +55,7 @@ fn loss(view: &View<'_>, pod: &Pod) -> Option<EndReason> {
     let is_retired = !view.observes() && pod.keys_of(&view.election.name).has(PodKey::Retired);
     [
         (view.election.deleted, EndReason::ElectionDeleted),
-        (pod.terminating, EndReason::PodDeleted),
+        (pod.terminating && !view.observes(), EndReason::PodDeleted),
         (is_retired, EndReason::Retired),
         (pod.ip.is_none(), EndReason::PodNotReady),
     ]
@@ -69,10 +69,13 @@ pub fn seat_cause<'a>(view: &View<'a>, token: Token, claim: &'a Claim, pod: &Pod
     if view.is_cut_off() {
         return disconnected;
     }
-    let is_kept = view.outlives_its_seat() && pod.keys_of(&view.election.name).token(PodKey::Term) == Some(token);
+    let has_led = pod.keys_of(&view.election.name).token(PodKey::Term) == Some(token);
+    let is_kept = view.outlives_its_seat() && has_led;
     let Some(head) = view.queue.as_ref()?.first() else {
-        // A kept leader is seated first, and goes on.
-        return (!is_kept).then_some(EndReason::SeatLost);
+        // A kept leader is seated first, and goes on. An observed one that says it still serves has no rival yet.
+        let serves_on =
+            has_led && view.observes() && view.election.spec.probe.is_some() && !probe::is_suspect(view, pod);
+        return (!is_kept && !serves_on).then_some(EndReason::SeatLost);
     };
     let is_reseated = is_kept && head.seat.name == view.seat_of_running_term(claim);
     // In mode Observe two recipes have two leaders, and nothing says which the application means.

@@ -17,6 +17,7 @@ mod state;
 mod step_down;
 mod successor;
 pub mod turns;
+pub mod winner;
 
 pub use ending::pods_cause;
 pub use rejoin::rejoin_at;

@@ -24,14 +24,14 @@ pub enum Verdict {
     Fine,
     /// The leader fails, and it is too early to say more.
     Doubtful,
-    /// The leader fails, and a member passes.
+    /// The leader fails, and a member passes. In mode Observe the first is enough.
     Depose,
     /// No member passes either, so the fault may well be the operator's own.
     NobodyPasses,
 }
 
 pub fn record<'a>(view: &View<'a>, pod: &Pod) -> Option<&'a ProbeRecord> {
-    view.memory.probes.of(view.election.status.term, &pod.uid)
+    view.memory.probes.of(view.round, &pod.uid)
 }
 
 pub fn passes(view: &View<'_>, pod: &Pod) -> bool {
@@ -39,13 +39,13 @@ pub fn passes(view: &View<'_>, pod: &Pod) -> bool {
 }
 
 pub fn is_leader_only(view: &View<'_>) -> bool {
-    view.election.spec.probe.as_ref().is_some_and(|probe| probe.leader_only)
+    view.election.spec.probe.as_ref().is_some_and(|probe| probe.leader_only || view.observes())
 }
 
 /// When the claimed pod is first probed.
 pub fn start(view: &View<'_>, claim: &Claim) -> Option<Timestamp> {
     let delay = view.election.spec.probe.as_ref()?.initial_delay();
-    (!delay.is_zero()).then(|| turns::after(claim.since.0, delay))
+    (!delay.is_zero() && !view.observes()).then(|| turns::after(claim.since.0, delay))
 }
 
 /// Whether the leader's latest probe has failed.
@@ -109,6 +109,9 @@ pub fn awaits_members(view: &View<'_>, leader: &Pod) -> bool {
 
 pub fn judge(view: &View<'_>, leader: &Pod) -> Verdict {
     let Some(failing) = record(view, leader).filter(|_| has_failed(view, leader)) else { return Verdict::Fine };
+    if view.observes() {
+        return Verdict::Depose;
+    }
     if view.queue.is_none() || !view.connection().is_up() {
         return Verdict::Doubtful;
     }

@@ -7,6 +7,7 @@ use super::{
     request::Request,
     stage::{Stage, Term},
     successor::Choice,
+    winner,
 };
 use crate::{
     api::{Cause, Mode, keys::PodKey},
@@ -58,9 +59,12 @@ impl<'a> Seating<'a> {
 
     /// The seats are the application's, so none leaves or joins.
     fn observed(view: &View<'a>, term: Option<Term<'a>>) -> Self {
-        let fit = |head: &Place<'_>| head.pod.is_some_and(|pod| view.is_eligible(pod)) && view.other_recipe().is_none();
-        let heir = view.places().first().copied().filter(fit).filter(|_| rejoin_at(view, term).is_none());
-        let seated = view.places().iter().filter_map(|place| Some(place.pod?.tag)).collect();
+        let heir = view.places().first().copied().filter(|_| winner::is_due(view, term));
+        let seated = if winner::all_members_contend(view) {
+            view.facts.pods.iter().map(|pod| pod.tag).collect()
+        } else {
+            view.places().iter().filter_map(|place| Some(place.pod?.tag)).collect()
+        };
         Self { heir, seated, ..Self::default() }
     }
 

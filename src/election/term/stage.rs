@@ -150,6 +150,10 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
     let first_own = first.filter(|first| first.cause() != Cause::ZooKeeper);
     let reason = reason.or(releasing).map(|latest| first_own.unwrap_or(latest));
     match reason.or_else(|| ending::seat_cause(view, token, claim, pod)) {
+        // It has led on since it was deleted, and whatever ends that follows from the deletion.
+        Some(_) if view.observes() && pod.terminating && !view.election.deleted => {
+            Stage::Ending(pod, EndReason::PodDeleted)
+        }
         Some(reason) => Stage::Ending(pod, reason),
         None if keys.leads() && keys.token(PodKey::Term) == Some(token) && view.is_member_labelled(pod) => {
             Stage::Leading(pod)

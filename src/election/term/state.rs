@@ -14,7 +14,7 @@ use super::{
     stage::{Stage, Term, remembered},
     step_down,
     successor::{self, Choice},
-    turns,
+    turns, winner,
 };
 use crate::election::{
     model::{Attempts, Ending, Front},
@@ -132,6 +132,7 @@ impl<'a> State<'a> {
             view.election.pause().end(),
             next_turn::waits_until(view, self.term),
             rejoin_at(view, self.term),
+            winner::awaited_until(view, self.term),
             rejoin::probe_streak_until(view, self.term),
         ];
         changes.into_iter().flatten().filter(|at| *at > view.now.wall).min()

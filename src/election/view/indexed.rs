@@ -6,7 +6,7 @@ use super::{eligibility::ineligibility, observe, place::Place};
 use crate::{
     api::{self, Claim, Mode, Uid, WhenDisconnected, keys::PodKey, text::printable},
     election::model::{
-        ApiStep, Connection, Election, Facts, Memory, Now, Pod, PodKeys,
+        ApiStep, Connection, Election, Facts, Memory, Now, Pod, PodKeys, Round,
         seat::{self, Recipe, Seat, Tag},
     },
 };
@@ -19,6 +19,8 @@ pub struct View<'a> {
     pub tag: Tag,
     /// In Curator's order, if known.
     pub queue: Option<Vec<Place<'a>>>,
+    /// That of the probes whose results count.
+    pub round: Option<Round>,
 }
 
 impl<'a> View<'a> {
@@ -30,18 +32,27 @@ impl<'a> View<'a> {
             let occupant = seat.occupant(tag);
             Place {
                 seat,
+                recipe: seat.recipe(),
+                id: &seat.payload,
                 ours: occupant.is_some(),
                 pod: occupant.and_then(|tag| pods.get(&tag).copied()),
                 mismatch: None,
             }
         };
-        let mut view = Self { facts, memory, now, election, tag, queue: None };
+        let mut view = Self { facts, memory, now, election, tag, queue: None, round: None };
         if let Some(children) = facts.zookeeper.children.as_deref().filter(|_| !view.is_cut_off()) {
             view.queue = Some(match election.spec.mode {
-                Mode::Observe => observe::places(facts, children),
+                Mode::Observe => observe::places(facts, memory, children),
                 mode => seat::ordered(Recipe::of(mode), children).into_iter().map(place).collect(),
             });
         }
+        view.round = match election.spec.mode {
+            Mode::Observe => {
+                let claimed = election.status.claim.as_ref().map(|claim| &claim.seat);
+                view.places().first().map(|head| &head.seat.name).or(claimed).map(|seat| Round::of_seat(seat))
+            }
+            _ => election.status.term.map(Round::Term),
+        };
         view
     }
 
@@ -139,7 +150,7 @@ impl<'a> View<'a> {
 
     /// A seat that is in a queue of its own. The locks of all three libraries can be made to share one.
     pub fn other_recipe(&self) -> Option<Place<'a>> {
-        let is_latch = |place: &Place<'_>| place.seat.recipe().map(|recipe| recipe == Recipe::Latch);
+        let is_latch = |place: &Place<'_>| place.recipe.map(|recipe| recipe == Recipe::Latch);
         let ours = if self.observes() {
             self.places().iter().find_map(is_latch)?
         } else {
@@ -167,11 +178,15 @@ impl<'a> View<'a> {
     /// The id as status shows it.
     pub fn shown_id(&self, pod: &Pod) -> String {
         let reported = || self.election.status.leader.as_ref().map(|leader| leader.id.clone());
-        let observed = self.observes().then(|| self.seat_of(pod).map(Seat::id).or_else(reported)).flatten();
+        let observed = self.observes().then(|| self.place_of(pod).map(Place::shown_id).or_else(reported)).flatten();
         observed.unwrap_or_else(|| printable(&self.election.participant_id(pod), api::MAX_ID))
     }
 
     pub fn seat_of(&self, pod: &Pod) -> Option<&'a Seat> {
-        self.places().iter().find(|place| place.pod.is_some_and(|seated| seated.tag == pod.tag)).map(|place| place.seat)
+        self.place_of(pod).map(|place| place.seat)
+    }
+
+    fn place_of(&self, pod: &Pod) -> Option<&Place<'a>> {
+        self.places().iter().find(|place| place.pod.is_some_and(|seated| seated.tag == pod.tag))
     }
 }

@@ -1,14 +1,15 @@
 //! The facts, indexed: who sits where, who is eligible, and which Services are ours. Nothing is decided here.
 
 mod eligibility;
+pub mod hosts;
 mod indexed;
-mod observe;
+pub mod observe;
 mod place;
 pub mod preference;
 mod rollout;
 mod services;
 
-pub use eligibility::ineligibility;
+pub use eligibility::{ineligibility, unfitness_to_lead};
 pub use indexed::View;
 pub use place::{Mismatch, Place};
 pub use rollout::Rollouts;

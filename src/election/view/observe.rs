@@ -1,51 +1,81 @@
 //! Mode Observe: reads an election that the application runs itself, and works out which pod holds each seat.
 
-use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
-use super::place::{Mismatch, Place};
+use super::{
+    eligibility::unfitness_to_lead,
+    hosts::hosts,
+    place::{Mismatch, Place},
+};
 use crate::election::model::{
-    Facts, Pod,
+    Facts, Memory, Pod, Round,
     seat::{self, Recipe, Seat},
 };
 
+/// The most members that are asked whether they hold a nameless seat.
+const MOST_ASKED: usize = 32;
+
 /// The application's queue, in the order that its library gives it.
-pub fn places<'a>(facts: &'a Facts, children: &'a [Seat]) -> Vec<Place<'a>> {
-    let recipes: Vec<Recipe> = children.iter().filter_map(Seat::recipe).collect();
-    let mut seats: Vec<&Seat> = match recipes.iter().min() {
-        Some(recipe @ (Recipe::Latch | Recipe::Lock)) => seat::ordered(*recipe, children),
-        // The other libraries go by the number, and pass over a child that has none.
-        _ => {
-            let mut seats: Vec<&Seat> = children.iter().filter(|seat| seat.recipe().is_some()).collect();
-            seats.sort_by_key(|seat| seat.sequence());
-            seats
-        }
+pub fn places<'a>(facts: &'a Facts, memory: &Memory, children: &'a [Seat]) -> Vec<Place<'a>> {
+    let queue = queue(children);
+    let payloads = queue.iter().map(|(seat, _)| seat.payload.as_slice());
+    let mut ids = match facts.election.id_pattern.as_deref() {
+        None => payloads.map(Some).collect(),
+        Some(Ok(pattern)) => pattern.extract(payloads),
+        Some(Err(_)) => Vec::new(),
+    };
+    ids.resize(queue.len(), None);
+
+    let mut seated = BTreeSet::new();
+    let place = |((seat, recipe), id): ((&'a Seat, Option<Recipe>), Option<&'a [u8]>)| {
+        let occupant = recipe.ok_or(Mismatch::NoMember).and_then(|_| occupant(facts, seat, id.ok_or(Mismatch::NoId)?));
+        let occupant =
+            occupant.and_then(|pod| if seated.insert(pod.tag) { Ok(pod) } else { Err(Mismatch::Stale(pod)) });
+        let id = id.unwrap_or(&seat.payload);
+        Place { seat, recipe, id, ours: occupant.is_ok(), pod: occupant.ok(), mismatch: occupant.err() }
     };
     // From the back: a process that has restarted takes a new seat while its old one still waits to expire.
-    seats.reverse();
-    let mut seated = BTreeSet::new();
-    let place = |seat: &'a Seat| {
-        let occupant = occupant(facts, seat)
-            .and_then(|pod| if seated.insert(pod.tag) { Ok(pod) } else { Err(Mismatch::Stale(pod)) });
-        Place { seat, ours: occupant.is_ok(), pod: occupant.ok(), mismatch: occupant.err() }
-    };
-    let mut places: Vec<Place<'a>> = seats.into_iter().map(place).collect();
+    let mut places: Vec<Place<'a>> = queue.into_iter().zip(ids).rev().map(place).collect();
     places.reverse();
+    if let Some(pod) = holder_of_nameless_head(facts, memory, &places) {
+        (places[0].ours, places[0].pod) = (true, Some(pod));
+    }
     places
 }
 
-fn occupant<'a>(facts: &'a Facts, seat: &Seat) -> Result<&'a Arc<Pod>, Mismatch<'a>> {
+fn queue(children: &[Seat]) -> Vec<(&Seat, Option<Recipe>)> {
+    let recipe: fn(&Seat) -> Option<Recipe> = match children.iter().filter_map(Seat::recipe).min() {
+        Some(curators @ (Recipe::Latch | Recipe::Lock)) => {
+            return seat::ordered(curators, children).into_iter().map(|seat| (seat, seat.recipe())).collect();
+        }
+        Some(_) => Seat::recipe,
+        None => |seat| (seat.is_ephemeral && seat.sequence().is_some()).then_some(Recipe::Other),
+    };
+    // The other libraries go by the number, and pass over a child that has none.
+    let mut seats: Vec<_> = children.iter().map(|seat| (seat, recipe(seat))).filter(|(_, it)| it.is_some()).collect();
+    seats.sort_by_key(|(seat, _)| seat.sequence());
+    seats
+}
+
+fn occupant<'a>(facts: &'a Facts, seat: &Seat, id: &[u8]) -> Result<&'a Arc<Pod>, Mismatch<'a>> {
     let election = &facts.election;
-    let id = str::from_utf8(&seat.payload).ok().filter(|_| seat.recipe().is_some()).ok_or(Mismatch::NoMember)?;
+    let id = str::from_utf8(id).map_err(|_| Mismatch::Illegible)?;
     let hosts = hosts(id);
     let matches = |pod: &&Arc<Pod>| match election.spec.participant_id {
         Some(_) => election.participant_id(pod) == id,
         None => hosts.iter().any(|host| host.names(pod, &election.namespace)),
     };
-    let mut members = facts.pods.iter().filter(|pod| election.selects(pod)).filter(matches);
-    let pod = members.next().ok_or(Mismatch::NoMember)?;
-    if let Some(other) = members.next() {
-        return Err(Mismatch::Several([pod, other]));
-    }
+    let members: Vec<&Arc<Pod>> = facts.pods.iter().filter(|pod| election.selects(pod)).filter(matches).collect();
+    // A pod shares its node with the one that it replaces, and with those that have finished.
+    let mut possible = members.iter().copied().filter(|pod| pod.ip.is_some() && seat.written >= pod.started);
+    let pod = match (possible.next().or(members.first().copied()), possible.next()) {
+        (Some(one), Some(other)) => return Err(Mismatch::Several([one, other])),
+        (Some(pod), None) => pod,
+        (None, _) if id.trim().is_empty() || id.trim_end().contains(|c: char| c.is_control() && !c.is_whitespace()) => {
+            return Err(Mismatch::Illegible);
+        }
+        (None, _) => return Err(Mismatch::NoMember),
+    };
     // The claim needs no clock of ZooKeeper's. The time covers a seat that was not first while its pod lived.
     let led_for_another = election.status.claim.as_ref().is_some_and(|claim| {
         // A pod that was there before the claim did not replace that one: the earlier match was wrong.
@@ -54,109 +84,32 @@ fn occupant<'a>(facts: &'a Facts, seat: &Seat) -> Result<&'a Arc<Pod>, Mismatch<
     if led_for_another || seat.written < pod.started { Err(Mismatch::Stale(pod)) } else { Ok(pod) }
 }
 
-#[derive(Debug, PartialEq)]
-enum Host {
-    Address(IpAddr),
-    Name(String),
+/// The pod whose term runs on that seat, or else the one member that passes the probe, once all have been asked.
+fn holder_of_nameless_head<'a>(facts: &'a Facts, memory: &Memory, places: &[Place<'a>]) -> Option<&'a Arc<Pod>> {
+    let (election, head) = (&facts.election, places.first().filter(|head| head.is_nameless())?);
+    // A slip in the pattern takes no traffic from the leader.
+    if election.spec.probe.is_none() && election.pattern_error().is_none() {
+        return None;
+    }
+    let status = &election.status;
+    let is_open = status.history.first().map(|past| past.term) != status.term;
+    if let Some(claim) = status.claim.as_ref().filter(|claim| is_open && claim.seat == head.seat.name) {
+        return facts.pods.iter().find(|pod| pod.uid == claim.pod_uid);
+    }
+    let mut passing = Vec::new();
+    for pod in possible_holders(facts, places) {
+        let record = memory.probes.of(Some(Round::of_seat(&head.seat.name)), &pod.uid)?;
+        passing.extend(record.passing_since.map(|_| pod));
+    }
+    if let [only] = passing[..] { Some(only) } else { None }
 }
 
-/// What the id may name. An IPv6 address without brackets can be read with a port and without.
-fn hosts(id: &str) -> Vec<Host> {
-    let id = id.trim();
-    let authority = id.split_once("://").map_or(id, |(_, rest)| rest).split('/').next().unwrap_or_default();
-    let without_port = authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map(|(host, _)| host);
-    let host = |text: &str| {
-        let text = text.trim_start_matches('[').trim_end_matches(']');
-        match text.split_once('%').map_or(text, |(address, _zone)| address).parse::<IpAddr>() {
-            Ok(address) => Some(Host::Address(address.to_canonical())),
-            Err(_) => (!text.is_empty() && !text.contains(':'))
-                .then(|| Host::Name(text.trim_end_matches('.').to_ascii_lowercase())),
-        }
-    };
-    [authority].into_iter().chain(without_port).filter_map(host).collect()
-}
-
-impl Host {
-    fn names(&self, pod: &Pod, namespace: &str) -> bool {
-        let name = match self {
-            Self::Address(address) => return pod.addresses().any(|own| own == *address),
-            Self::Name(name) if *name == pod.name => return true,
-            Self::Name(name) => name,
-        };
-        let labels: Vec<&str> = name.split('.').collect();
-        let by_hostname = |first: &str| first == pod.hostname.as_ref().unwrap_or(&pod.name);
-        let by_address = |first: &str| pod.addresses().any(|own| own.to_string().replace(['.', ':'], "-") == first);
-        match labels[..] {
-            [first] => by_hostname(first),
-            [first, subdomain] => by_hostname(first) && pod.subdomain.as_deref() == Some(subdomain),
-            [first, of, "pod", ..] if by_address(first) => of == namespace,
-            [first, service, of] | [first, service, of, "svc", ..] => {
-                of == namespace
-                    && (by_address(first)
-                        || (by_hostname(first) && pod.subdomain.as_deref().is_none_or(|own| own == service)))
-            }
-            _ => false,
-        }
+/// The members that may hold the first seat, if that is nameless: those that could lead, and that no other seat names.
+pub fn possible_holders<'a>(facts: &'a Facts, places: &[Place<'a>]) -> Vec<&'a Arc<Pod>> {
+    if !places.first().is_some_and(Place::is_nameless) {
+        return Vec::new();
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn matches(id: &str) -> bool {
-        let pod = Pod {
-            name: "nifi-0".into(),
-            subdomain: Some("nifi".into()),
-            ip: "10.0.0.7".parse().ok(),
-            second_ip: "fd00::7".parse().ok(),
-            ..Pod::default()
-        };
-        hosts(id).iter().any(|host| host.names(&pod, "data"))
-    }
-
-    #[test]
-    fn an_id_names_a_pod_by_address_name_or_dns_name_with_or_without_scheme_and_port() {
-        let v4_and_names = [
-            "10.0.0.7",
-            "nifi-0",
-            "NIFI-0",
-            "nifi-0.nifi",
-            "nifi-0.nifi.data",
-            "nifi-0.nifi.data.svc",
-            "nifi-0.nifi.data.svc.cluster.local.",
-            "10-0-0-7.data.pod.cluster.local",
-            "10-0-0-7.any.data.svc.cluster.local",
-            "fd00--7.data.pod.cluster.local",
-        ];
-        for host in
-            v4_and_names.into_iter().chain(["[fd00::7]", "fd00::7", "fd00:0:0:0:0:0:0:7%eth0", "[::ffff:10.0.0.7]"])
-        {
-            for id in
-                [host.to_owned(), format!("{host}:8081"), format!("https://{host}:8081/status"), format!("{host}\n")]
-            {
-                assert!(matches(&id), "{id}");
-            }
-        }
-    }
-
-    #[test]
-    fn a_near_miss_names_no_pod() {
-        for id in [
-            "",
-            "10.0.0.70",
-            "nifi-01",
-            "nifi-0.other",
-            "nifi-0.nifi.other.svc.cluster.local",
-            "nifi-0.other.data.svc",
-            "nifi-0.example.com",
-            "10-0-0-7.other.pod.cluster.local",
-            "http://other/nifi-0",
-            "fd00::70",
-            "[fd00::7:8081]",
-            "nifi-0:http",
-        ] {
-            assert!(!matches(id), "{id}");
-        }
-    }
+    let named: BTreeSet<_> = places.iter().skip(1).filter_map(|place| Some(place.pod?.tag)).collect();
+    let is_possible = |pod: &&Arc<Pod>| unfitness_to_lead(&facts.election, pod).is_none() && !named.contains(&pod.tag);
+    facts.pods.iter().filter(is_possible).take(MOST_ASKED).collect()
 }

@@ -3,25 +3,42 @@
 use std::sync::Arc;
 
 use crate::{
-    api::Claim,
-    election::model::{Pod, seat::Seat},
+    api::{self, Claim},
+    election::model::{
+        Pod,
+        seat::{self, Recipe, Seat},
+    },
 };
 
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
     pub seat: &'a Seat,
+    /// `None` for a child that is no contender's.
+    pub recipe: Option<Recipe>,
+    /// The payload, or what `idPattern` has found in it.
+    pub id: &'a [u8],
     /// The seat is this election's. Any other is foreign, and is never written to.
     pub ours: bool,
     /// Who sits there, if the seat is ours and the pod still exists.
     pub pod: Option<&'a Arc<Pod>>,
-    /// In mode Observe, why the seat is not ours.
+    /// In mode Observe, why its id does not show who sits there. Of the first seat, the probe may show that instead.
     pub mismatch: Option<Mismatch<'a>>,
 }
 
 impl Place<'_> {
     /// Not ours, and no stray child either.
     pub fn is_foreign_contender(&self) -> bool {
-        !self.ours && self.seat.recipe().is_some()
+        !self.ours && self.recipe.is_some()
+    }
+
+    /// As status shows it.
+    pub fn shown_id(&self) -> String {
+        seat::show_id(self.id, api::MAX_ID)
+    }
+
+    /// Whether it is a seat whose id singles out no member.
+    pub fn is_nameless(&self) -> bool {
+        self.recipe.is_some() && self.mismatch.is_some_and(|mismatch| !matches!(mismatch, Mismatch::Stale(_)))
     }
 
     pub fn is_claimed(&self, claim: &Claim) -> bool {
@@ -32,7 +49,12 @@ impl Place<'_> {
 /// Why a seat is no member's.
 #[derive(Clone, Copy)]
 pub enum Mismatch<'a> {
+    /// The id may well be that of a contender outside the cluster.
     NoMember,
+    /// The id is empty, or is no text.
+    Illegible,
+    /// `idPattern` finds none.
+    NoId,
     /// Two of those that match.
     Several([&'a Pod; 2]),
     /// The id is this pod's, but an earlier pod or process left the seat.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{LeaderElection, Schedule, Spec, Uid, Version, keys, template},
+    api::{IdPattern, LeaderElection, Schedule, Spec, Uid, Version, keys, template},
     election::Election,
 };
 
@@ -103,7 +103,7 @@ impl Object for Election {
     fn trim(RawElection { metadata, spec, status }: RawElection) -> Self {
         let name = metadata.name.clone().unwrap_or_default();
         let readable = Spec::deserialize(&spec).map_err(|error| error.to_string()).and_then(|spec| {
-            let id = template::participant_id(spec.id_template(), "", "", "");
+            let id = template::participant_id(spec.id_template(), template::Member::default());
             id.map(|_| spec).map_err(|error| format!("participantId: {error}"))
         });
         let frozen = readable.is_err();
@@ -133,6 +133,7 @@ impl Object for Election {
             schedule: spec
                 .turns()
                 .and_then(|turns| Some(Arc::new(Schedule::new(turns.schedule.as_ref()?, turns.time_zone.as_deref())))),
+            id_pattern: spec.id_pattern.as_deref().map(|text| Arc::new(IdPattern::new(text))),
             spec,
             status: Deserialize::deserialize(status).unwrap_or_default(),
             step_down: entry(metadata.annotations.as_ref(), keys::STEP_DOWN),

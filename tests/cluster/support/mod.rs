@@ -1,6 +1,7 @@
 //! What the tests stand on.
 
 mod admission;
+mod apps;
 mod curator;
 mod elections;
 pub mod fixtures;
@@ -22,6 +23,7 @@ mod witness;
 mod world;
 mod zookeeper;
 
+pub use apps::*;
 pub use curator::{Java, contender_classpath};
 pub use elections::*;
 pub use helm::*;

@@ -111,7 +111,8 @@ impl World {
 
     async fn describe(&self) {
         let objects = ["get", "pods,services", "--show-labels", "-o=wide"];
-        for args in [&objects[..], &["get", "le", "-o=yaml"], &["events"]] {
+        let logs = ["logs", "--selector=app", "--prefix", "--tail=25", "--ignore-errors"];
+        for args in [&objects[..], &["get", "le", "-o=yaml"], &["events"], &logs] {
             println!("{}", self.try_kubectl(args, "").await.unwrap_or_else(|error| error));
         }
         for log in std::fs::read_dir(lab_folder().join("log")).unwrap().map(Result::unwrap) {

@@ -26,6 +26,7 @@ system_packages=(
   xmllint:libxml2-utils # For the libraries that PostgreSQL needs.
   /usr/lib/python3/dist-packages/grpc:python3-grpcio
   /usr/lib/python3/dist-packages/kazoo:python3-kazoo
+  /usr/lib/python3/dist-packages/pip:python3-pip
   /usr/lib/python3/dist-packages/psycopg2:python3-psycopg2
   /usr/lib/python3/dist-packages/redis:python3-redis
   /usr/share/java/curator-recipes.jar:libcurator-recipes-java
@@ -154,11 +155,14 @@ link_cni_plugins() {
 
 # Its package would start a server. The programs find their files wherever it is unpacked.
 unpack_postgresql() {
-  local package
-  [[ ! -d $cache/postgresql ]] || return 0
+  local package programs=("$cache"/postgresql/usr/lib/postgresql/*/bin/{postgre[s],pg_isread[y]})
+  ((${#programs[@]} < 2)) || return 0
   refresh_apt postgresql
   package=$(LC_ALL=C apt-cache depends postgresql | awk '$1 == "Depends:" && $2 ~ /^postgresql-[0-9]+$/ { print $2 }')
   unpack_package "$package"
+  # Patroni needs the client's programs beside the server's.
+  unpack_package "${package/-/-client-}"
+  cp -a "$cache/apt/${package/-/-client-}/usr" "$cache/apt/$package"
   ln -sfn "$cache/apt/$package" "$cache/postgresql"
 }
 
@@ -171,10 +175,11 @@ conda_package() {
   esac
 }
 
+conda_client() { type -P micromamba || type -P mamba || type -P conda; }
+
 install_from_conda_forge() {
   local client package prefix
-  client=$(type -P micromamba mamba conda | sed -n 1p) || true
-  [[ $client ]] || return
+  client=$(conda_client) || return
   package=$(conda_package "$1")
   prefix=$cache/conda/${package/=/-}
   if link_first "$1" "$prefix/bin/$1"; then return 0; fi
@@ -242,6 +247,7 @@ install_tools() {
   for program in java javac jlink; do link_from_path "$program" || die "the JDK has no $program"; done
   install_unpacked_programs
   unpack_postgresql
+  install_app patroni
   if ! link_cni_plugins; then
     unpack_package containernetworking-plugins
     link_cni_plugins || die "the package containernetworking-plugins lacks one of: ${cni_plugins[*]}"

@@ -1,0 +1,63 @@
+//! Patroni with PostgreSQL, under its example.
+
+use crate::support::{fixtures::*, *};
+
+/// What one client of `sql.py` has said, with repeats left out.
+async fn story(w: &World, kind: &str) -> Result<Vec<String>, String> {
+    let log = w.try_kubectl(&["logs", "clients"], "").await?;
+    Ok(log.lines().filter_map(|line| Some(line.strip_prefix(kind)?.trim().to_owned())).collect())
+}
+
+/// Waits until writes reach Patroni's primary, and reads both replicas and nothing else. Gives the members as it does.
+async fn await_clients(w: &World) -> Vec<String> {
+    let members = w.await_patroni().await;
+    let earlier = eventually("the clients run", async || story(w, "reader").await).await.len();
+    eventually("the clients are served", async || {
+        want!(w.labelled_leader("postgres").await?.pod, members[0]);
+        for writer in ["kept", "fresh"] {
+            want!(story(w, writer).await?.pop().unwrap_or_default(), members[0]);
+        }
+        let reads = story(w, "reader").await?.split_off(earlier);
+        let latest = Vec::from_iter(reads.iter().rev().take_while(|pod| members[1..].contains(pod)));
+        if latest.len() >= 4 { Ok(()) } else { Err(format!("the reader reached {reads:?}")) }
+    })
+    .await;
+    members
+}
+
+#[tokio::test]
+async fn writes_reach_only_a_writable_primary_and_reads_the_replicas() {
+    scenario("patroni", async |w| {
+        let zookeeper = w.start_patroni().await;
+        let _operator = w.operator_on(json!({"connectString": zookeeper.address})).await;
+        w.apply_example("observe-patroni").await;
+        let script =
+            format!("sql.py {} {}", w.cluster_ip("postgres-leader").await, w.cluster_ip("postgres-followers").await);
+        w.apply(&python_pod("clients", "node-a", &script)).await;
+        let members = await_clients(w).await;
+        assert!(!story(w, "reader").await.unwrap().contains(&"primary".to_owned()));
+        assert_eq!(w.plugin(&["doctor"]).await.0, 0);
+
+        println!("a switchover");
+        w.switch_patroni_over(&members[0], &members[1]).await;
+        assert_eq!(await_clients(w).await[0], members[1]);
+
+        println!("a killed primary");
+        w.kill_app(&members[1]).await;
+        let primary = await_clients(w).await.remove(0);
+        assert_ne!(primary, members[1]);
+
+        println!("a frozen ZooKeeper");
+        let writes = async || [story(w, "kept").await.unwrap(), story(w, "fresh").await.unwrap()];
+        let before = writes().await;
+        zookeeper.pause().await;
+        w.await_renewals(40).await;
+        w.await_condition("postgres", "Connected", "False", "Lost").await;
+        zookeeper.resume().await;
+        assert_eq!(await_clients(w).await[0], primary);
+        assert_eq!(writes().await, before);
+
+        assert!(!before.concat().contains(&"read-only".to_owned()), "{before:?}");
+    })
+    .await;
+}

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Applications that elect a leader on ZooKeeper, from their makers' packages. Tests mount them into pods.
+
+from_pypi() { /usr/bin/python3 -m pip install --quiet --no-input --root-user-action=ignore --target "$@"; }
+
+from_conda_forge() {
+  local client
+  client=$(conda_client) || die "$2 comes from conda-forge, which needs micromamba, mamba or conda"
+  "$client" create --quiet --yes --no-deps --prefix "$1" --override-channels --channel conda-forge "$2" >/dev/null
+}
+
+# install_app NAME: into $cache/apps/NAME, unless that version is there.
+install_app() {
+  local folder=$cache/apps/$1 package
+  case $1 in
+    patroni) package='patroni[zookeeper]==4.1.5' ;;
+    flink) package=apache-flink-libraries==2.3.0 ;;
+    # It also carries Curator and Hadoop's elector.
+    spark) package=pyspark==4.3.0 ;;
+    solr) package=apache-solr=9.10.1 ;;
+    *) die "there is no application \"$1\"; there are patroni, flink, spark and solr" ;;
+  esac
+  [[ ! -e $folder.installed || $(<"$folder.installed") != "$package" ]] || return 0
+  say "installing $package into $folder"
+  rm -rf "$folder" "$folder.installed"
+  mkdir -p "$cache/apps"
+  case $1 in
+    patroni) from_pypi "$folder" "$package" ;;
+    flink | spark) from_pypi "$folder" --no-deps --no-compile "$package" ;;
+    solr) from_conda_forge "$folder" "$package" ;;
+  esac
+  # The pods do not run as its owner.
+  chmod -R a+rX "$folder"
+  echo "$package" >"$folder.installed"
+}
