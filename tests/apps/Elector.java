@@ -4,8 +4,8 @@ import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import org.apache.hadoop.ha.ActiveStandbyElector;
-import org.apache.hadoop.shaded.org.apache.zookeeper.ZooDefs;
 import org.apache.hadoop.thirdparty.protobuf.CodedOutputStream;
+import org.apache.zookeeper.ZooDefs;
 
 /**
  * Hadoop's own elector with no NameNode behind it: {@code Elector SERVERS PATH NAMENODE HOST}.

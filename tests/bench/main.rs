@@ -16,6 +16,7 @@ mod lease;
 mod load;
 mod mirror;
 mod nodes;
+mod patroni;
 mod phantoms;
 mod plot;
 mod private;
@@ -37,12 +38,13 @@ use std::{
 use self::{samples::Samples, support::*};
 
 /// The parts, their trials, and how often those run in turn. A trial that runs once takes many samples itself.
-const PARTS: [(&str, &[&str], usize); 9] = [
+const PARTS: [(&str, &[&str], usize); 10] = [
     ("step-down", &["step-down"], 1),
     ("failover", &["lease", "failover"], 1),
     ("kept", &["kept"], 1),
     ("choosing", &["choices", "drains", "nodes"], 1),
     ("commands", &["lease", "commands", "commands-unplugged", "grants"], 1),
+    ("observe", &["patroni"], 1),
     ("fleet", &["fleet", "fleet-floor"], 3),
     ("private", &["private"], 3),
     ("growth", &["smallest", "hundred", "hundred-floor", "members-50", "members-500"], 3),
@@ -66,6 +68,7 @@ async fn trial(name: &str) -> Samples {
             w.beside("replica", async |w| commands::unplugged(w, true, &mut samples).await).await;
         }
         "grants" => commands::idle(w, &mut samples).await,
+        "patroni" => patroni::measure(w, &mut samples).await,
         "fleet" => fleet::measure(w, &mut samples).await,
         "fleet-floor" => fleet::measure_floor(w, &mut samples).await,
         "private" => private::measure(w, &mut samples).await,

@@ -10,8 +10,16 @@ async fn get_json(host: &str, port: u16, path: &str) -> Result<Value, String> {
     serde_json::from_str(&http_get(&socket_address(host, port), path).await?).map_err(|error| error.to_string())
 }
 
+fn sparks_jar(name: &str) -> String {
+    format!("{}/pyspark/jars/{name}", app_folder("spark"))
+}
+
+fn classpath(w: &World) -> String {
+    format!("{}:{}", w.classes(), sparks_jar("*"))
+}
+
 async fn compile(w: &World, source: &str) {
-    let jars = format!("{}/pyspark/jars/*", app_folder("spark"));
+    let jars = classpath(w);
     run("javac", &["-Xlint:all,-path,-classfile", "-proc:none", "-Werror", "-cp", &jars, "-d", &w.classes(), source])
         .await;
 }
@@ -102,6 +110,8 @@ async fn sparks_rest_calls_reach_the_master_that_is_alive() {
 #[tokio::test]
 async fn requests_reach_the_node_that_hadoops_elector_has_made_active() {
     scenario("hadoop", async |w| {
+        compile(w, "tests/apps/Unshade.java").await;
+        run("java", &["-cp", &classpath(w), "Unshade", &sparks_jar("hadoop-client-api-3.5.0.jar"), &w.classes()]).await;
         compile(w, "tests/apps/Elector.java").await;
         let app =
             App { name: "namenode", script: "hadoop.sh", package: "spark", replicas: 2, readiness: listens_on(9870) };
@@ -135,7 +145,7 @@ async fn solrs_rest_calls_reach_the_overseer() {
 #[tokio::test]
 async fn curator_5_9_and_our_pods_lead_in_turn_and_each_kind_has_its_service() {
     scenario("curator-5-9", async |w| {
-        assert!(std::fs::exists(app_folder("spark") + "/pyspark/jars/curator-recipes-5.9.0.jar").unwrap());
+        assert!(std::fs::exists(sparks_jar("curator-recipes-5.9.0.jar")).unwrap());
         compile(w, "tests/curator/Contender.java").await;
         let _operator = w.operator().await;
         w.apply_example("beside-curator").await;

@@ -5,7 +5,7 @@ use zookeeper_client::{Acls, CreateMode};
 
 use crate::support::{fixtures::*, *};
 
-fn observed(spec: Value) -> Value {
+pub fn observed(spec: Value) -> Value {
     election("web", with(json!({"mode": "Observe"}), spec))
 }
 
@@ -205,7 +205,7 @@ async fn a_winner_that_cannot_be_told_or_is_not_fit_gets_no_label_and_the_status
 
         let seat = znodes.sit(b"node-7").await;
         let unmatched = "the leader's id \"node-7\" matches no member";
-        assert_eq!(w.await_condition("web", "LeaderElected", "True", "UnmatchedLeader").await, unmatched);
+        assert!(w.await_condition("web", "LeaderElected", "True", "UnmatchedLeader").await.starts_with(unmatched));
         let doctor = Command::new(env!("CARGO_BIN_EXE_zoocrat")).args(["doctor", "-n", &w.namespace]).output().await.unwrap();
         assert!(doctor.status.code() == Some(1) && String::from_utf8_lossy(&doctor.stdout).contains(unmatched), "{doctor:?}");
         leave(seat).await;
@@ -217,7 +217,8 @@ async fn a_winner_that_cannot_be_told_or_is_not_fit_gets_no_label_and_the_status
         w.await_ready(&["host-0", "host-1"]).await;
         let seat = znodes.sit(b"10.200.0.1:8081").await;
         let message = w.await_condition("web", "LeaderElected", "False", "AmbiguousLeader").await;
-        assert_eq!(message, "the leader's id \"10.200.0.1:8081\" matches several members, such as host-0 and host-1");
+        let finding = "the leader's id \"10.200.0.1:8081\" matches several members, such as host-0 and host-1; ";
+        assert!(message.starts_with(finding), "{message}");
         leave(seat).await;
         assert_eq!(w.witness.terms("web").await, []);
 

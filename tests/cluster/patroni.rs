@@ -28,7 +28,7 @@ async fn await_clients(w: &World) -> Vec<String> {
 #[tokio::test]
 async fn writes_reach_only_a_writable_primary_and_reads_the_replicas() {
     scenario("patroni", async |w| {
-        let zookeeper = w.start_patroni().await;
+        let zookeeper = w.start_patroni(patroni_readiness()).await;
         let _operator = w.operator_on(json!({"connectString": zookeeper.address})).await;
         w.apply_example("observe-patroni").await;
         let script =

@@ -40,14 +40,15 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
                 expression(json!({"key": "a", "operator": "Exists", "values": ["b"]})),
                 "left out for Exists and DoesNotExist",
             ),
-            (json!({"participantId": "{pod}"}), "participantId may use braces only as {name}, {namespace} or {ip}"),
+            (json!({"participantId": "{pod}"}), "participantId may use braces only as {name}, {namespace}, {ip}, "),
             (json!({"turns": {"autoRequeue": true}}), "turns is for mode Selector only"),
             (
                 json!({"mode": "Selector", "turns": {"maxSeconds": 0}}),
                 "maxSeconds in body should be greater than or equal to 1",
             ),
             (json!({"mode": "Observe", "turns": {}}), "turns is for mode Selector only"),
-            (json!({"mode": "Observe", "probe": {"tcpSocket": {"port": 80}}}), "probe does not apply to mode Observe"),
+            (json!({"idPattern": "(.+)"}), "idPattern is for mode Observe only"),
+            (json!({"mode": "Observe", "idPattern": "a".repeat(257)}), "spec.idPattern: Too long"),
             (json!({"probe": {}}), "a probe has exactly one of httpGet, tcpSocket and grpc"),
             (
                 json!({"probe": {"httpGet": {"port": 80}, "tcpSocket": {"port": 80}}}),

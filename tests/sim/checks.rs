@@ -174,7 +174,7 @@ impl World {
         }
         self.require(new.term > old.term, || format!("Fenced: status.term fell from {:?} to {token}", old.term));
         if self.observes() {
-            self.count("observed terms");
+            self.count(if self.has_nameless_seats { "terms that the probe has found" } else { "observed terms" });
         }
         let birth = self.ledger.births.get(&claim.seat).copied().unwrap_or_default();
         self.ledger.seats.insert((claim.pod_uid.clone(), token), birth);
@@ -203,8 +203,10 @@ impl World {
             return;
         }
         self.count("terms");
-        // A sabotaged replica promotes with no claim to name the seat, so any of the pod's will do.
-        let claimed = |birth: &u64| self.ledger.seats.get(&term).is_none_or(|seat| seat == birth);
+        // A sabotaged replica promotes with no claim to name the seat, so any of the pod's will do. The probe can be
+        // ahead of the operator's view of the queue, and then the claim names the seat before.
+        let claimed =
+            |birth: &u64| self.has_nameless_seats || self.ledger.seats.get(&term).is_none_or(|seat| seat == birth);
         let first = self.ledger.been_first.iter().find(|(birth, (holder, _))| *holder == pod.tag && claimed(birth));
         let foreign = first.map(|(_, (_, foreign))| *foreign);
         self.require(foreign.is_some(), || format!("Earned: {} was promoted, but its seat was never first", pod.name));
@@ -260,7 +262,8 @@ impl World {
             .filter_map(|node| self.api.pods.values().find(|pod| Some(pod.tag) == node.occupant()))
             .collect();
         ensure(seated.len() == self.zookeeper.nodes.len(), "a seat has no pod")?;
-        let names: Vec<_> = seated.iter().map(|pod| Some(&pod.name)).collect();
+        let is_known = |position: usize| position == 0 || !self.has_nameless_seats;
+        let names = seated.iter().enumerate().map(|(position, pod)| is_known(position).then_some(&pod.name));
         ensure(status.participants.iter().map(|it| it.pod.as_ref()).eq(names), "the participants are not the queue")?;
 
         let leader = seated.first().ok_or("nobody is seated")?;

@@ -85,6 +85,7 @@ fn promises_hold_in_every_history() {
         "terms",
         "foreign terms",
         "observed terms",
+        "terms that the probe has found",
         "adoptions",
         "replicas that gave way",
         "offsets raised",

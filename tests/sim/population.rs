@@ -39,8 +39,9 @@ impl World {
         if self.has_grants() || self.chance(40) {
             spec["listener"] = self.listener();
         }
-        if !self.observes() && self.chance(25) {
+        if self.chance(if self.observes() { 50 } else { 25 }) {
             spec["probe"] = json!({"tcpSocket": {"port": 80}, "periodMilliseconds": 1000});
+            self.has_nameless_seats = self.observes() && self.chance(50);
         }
         if spec["mode"].is_null() && (self.climate == Climate::Choices || self.chance(35)) {
             spec["candidates"] = self.pick_candidates();

@@ -113,7 +113,11 @@ impl World {
         match &step {
             Step::Probe(ProbeCall { pod, probe, .. }) => {
                 let reached = self.reaches_pod(replica, pod);
-                let outcome = if reached { Outcome::Done } else { failed(FaultKind::Unavailable, "timeout") };
+                let outcome = match reached {
+                    true if self.observes() && !self.serves_as_leader(pod) => failed(FaultKind::Refused, "503"),
+                    true => Outcome::Done,
+                    false => failed(FaultKind::Unavailable, "timeout"),
+                };
                 let delay = if reached { 2 } else { probe.timeout_milliseconds as u64 };
                 return self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
             }

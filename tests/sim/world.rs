@@ -43,6 +43,8 @@ pub struct World {
     pub private: bool,
     /// Each replica that starts draws anew whether it takes the ensemble for private.
     pub has_mixed_settings: bool,
+    /// In mode Observe, only the probe shows who leads.
+    pub has_nameless_seats: bool,
     pub workers: Workers,
     pub weather: Weather,
     pub members: Members,
@@ -78,6 +80,7 @@ impl World {
             mode: Mode::Latch,
             private: false,
             has_mixed_settings: false,
+            has_nameless_seats: false,
             workers: Workers::default(),
             rng,
             sabotage,

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     call::Topic,
-    outcome::{Fault, FaultKind, Outcome},
+    outcome::{Fault, Outcome},
 };
 use crate::api::Uid;
 
@@ -56,7 +56,7 @@ impl Answer {
     }
 
     pub fn is_silence(&self) -> bool {
-        self.fault().is_some_and(|fault| fault.kind == FaultKind::Unavailable)
+        self.outcome.is_silence()
     }
 }
 

@@ -44,6 +44,10 @@ impl Outcome {
     pub fn fault(&self) -> Option<&Fault> {
         if let Self::Failed(fault) = self { Some(fault) } else { None }
     }
+
+    pub fn is_silence(&self) -> bool {
+        self.fault().is_some_and(|fault| fault.kind == FaultKind::Unavailable)
+    }
 }
 
 impl Fault {

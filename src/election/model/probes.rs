@@ -34,6 +34,8 @@ pub struct ProbeRecord {
     pub failures: u32,
     /// When the first of an unbroken run of passes ended.
     pub passing_since: Option<Instant>,
+    /// The same for answers of any kind.
+    pub answering_since: Option<Instant>,
     /// Of the latest.
     pub outcome: Outcome,
 }
@@ -63,7 +65,9 @@ impl Probes {
             let (old, passed) = (self.pods.get(pod), !matches!(outcome, Outcome::Failed(_)));
             let failures = if passed { 0 } else { old.map_or(0, |old| old.failures).saturating_add(1) };
             let passing_since = passed.then(|| old.and_then(|old| old.passing_since).unwrap_or(now));
-            self.pods.insert(pod.clone(), ProbeRecord { began, failures, passing_since, outcome });
+            let answering_since =
+                (!outcome.is_silence()).then(|| old.and_then(|old| old.answering_since).unwrap_or(now));
+            self.pods.insert(pod.clone(), ProbeRecord { began, failures, passing_since, answering_since, outcome });
         }
     }
 }

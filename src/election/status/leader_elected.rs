@@ -76,6 +76,7 @@ fn our_leader(view: &View<'_>, pod: &Pod) -> Verdict {
     match probe::record(view, pod).map(|record| &record.outcome) {
         Some(Outcome::Failed(fault)) if nobody_passes => {
             let lacking = match (probe::is_leader_only(view), view.election.spec.candidates().check.is_some()) {
+                _ if view.observes() => "answers",
                 (false, false) => "passes it",
                 (false, true) => "passes it and the check",
                 (true, false) => "is seated",

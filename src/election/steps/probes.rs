@@ -56,7 +56,8 @@ fn targets<'a>(state: &State<'a>) -> Vec<&'a Arc<Pod>> {
         }
         Stage::Claimed(leader) | Stage::Leading(leader) | Stage::Ending(leader, _) => {
             let needs_successor = probe::is_suspect(view, leader) && !is_leader_only;
-            [leader].into_iter().chain(candidates(view, leader).filter(|_| needs_successor)).collect()
+            let successors = candidates(view, leader).filter(|_| needs_successor);
+            [leader].into_iter().chain(successors).chain(probe::witnesses(view, leader)).collect()
         }
         // The handover stops waiting for `notLeader` if the pod turns out to be dead.
         Stage::Released(leader, _) => vec![leader],

@@ -1,6 +1,6 @@
 //! What the probe's results mean for the term. The probe notices a lost node or a hung process long before Kubernetes.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -11,7 +11,7 @@ use crate::{
         keys::{OwnService, PodKey},
     },
     election::{
-        model::{FaultKind, Pod, ProbeRecord, Topic},
+        model::{Pod, ProbeRecord, Topic},
         view::View,
     },
 };
@@ -24,7 +24,7 @@ pub enum Verdict {
     Fine,
     /// The leader fails, and it is too early to say more.
     Doubtful,
-    /// The leader fails, and a member passes. In mode Observe the first is enough.
+    /// The leader fails, and that is not the fault of the operator's own network.
     Depose,
     /// No member passes either, so the fault may well be the operator's own.
     NobodyPasses,
@@ -55,8 +55,11 @@ pub fn is_suspect(view: &View<'_>, leader: &Pod) -> bool {
 
 /// Whether it is no use to wait for a released pod's `notLeader`. With `leaderOnly`, it fails by obeying that.
 pub fn seems_dead(view: &View<'_>, pod: &Pod) -> bool {
-    let fault = record(view, pod).and_then(|record| record.outcome.fault());
-    has_failed(view, pod) && (!is_leader_only(view) || fault.is_some_and(|fault| fault.kind == FaultKind::Unavailable))
+    has_failed(view, pod) && (!is_leader_only(view) || is_silent(view, pod))
+}
+
+fn is_silent(view: &View<'_>, pod: &Pod) -> bool {
+    record(view, pod).is_some_and(|record| record.outcome.is_silence())
 }
 
 /// Whether the pod was deposed for failing the probe, and must pass it before it serves as a follower. With `leaderOnly`
@@ -96,6 +99,14 @@ pub fn candidates<'a>(view: &View<'a>, leader: &Pod) -> impl Iterator<Item = &'a
     seated.filter(move |pod| pod.uid != leader.uid && view.is_eligible(pod) && !fails_check(pod)).take(CANDIDATES)
 }
 
+/// In mode Observe, the members whose answers would show that a silent leader is at fault, and not the operator's network.
+pub fn witnesses<'a>(view: &View<'a>, leader: &Pod) -> Vec<&'a Arc<Pod>> {
+    if !view.observes() || !is_silent(view, leader) {
+        return Vec::new();
+    }
+    view.facts.pods.iter().filter(|pod| pod.uid != leader.uid && view.is_eligible(pod)).take(CANDIDATES).collect()
+}
+
 /// Whether to put off the probe that could depose the leader. It does that only if it begins after a member has passed,
 /// and the members' first results are about to come.
 pub fn awaits_members(view: &View<'_>, leader: &Pod) -> bool {
@@ -110,7 +121,9 @@ pub fn awaits_members(view: &View<'_>, leader: &Pod) -> bool {
 pub fn judge(view: &View<'_>, leader: &Pod) -> Verdict {
     let Some(failing) = record(view, leader).filter(|_| has_failed(view, leader)) else { return Verdict::Fine };
     if view.observes() {
-        return Verdict::Depose;
+        let witnesses = witnesses(view, leader);
+        let answers = witnesses.iter().map(|pod| record(view, pod).map(|record| record.answering_since));
+        return if witnesses.is_empty() { Verdict::Depose } else { compare(failing, answers) };
     }
     if view.queue.is_none() || !view.connection().is_up() {
         return Verdict::Doubtful;
@@ -119,11 +132,16 @@ pub fn judge(view: &View<'_>, leader: &Pod) -> Verdict {
         let another_waits = candidates(view, leader).next().is_some() || view.foreign_contender_waits();
         return if another_waits { Verdict::Depose } else { Verdict::NobodyPasses };
     }
-    for candidate in candidates(view, leader) {
-        // The leader must have failed *after* the member passed. When the operator's own network comes back, the
+    compare(failing, candidates(view, leader).map(|pod| record(view, pod).map(|record| record.passing_since)))
+}
+
+/// `members` says for each whether it has been probed, and since when it has done well.
+fn compare(leader: &ProbeRecord, members: impl Iterator<Item = Option<Option<Instant>>>) -> Verdict {
+    for member in members {
+        // The leader must have failed *after* the member did well. When the operator's own network comes back, the
         // member may just be the first to be heard from.
-        match record(view, candidate).map(|record| record.passing_since) {
-            Some(Some(since)) if since <= failing.began => return Verdict::Depose,
+        match member {
+            Some(Some(since)) if since <= leader.began => return Verdict::Depose,
             Some(None) => {}
             Some(Some(_)) | None => return Verdict::Doubtful,
         }

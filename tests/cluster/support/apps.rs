@@ -18,13 +18,17 @@ pub fn app_folder(package: &str) -> String {
     format!("{}/apps/{package}", lab_setting("LAB_CACHE"))
 }
 
+/// What the example advises.
+pub fn patroni_readiness() -> Value {
+    json!({"httpGet": {"port": 8008, "path": "/readiness"}, "failureThreshold": 5})
+}
+
 impl World {
     /// For the classes that a test compiles. Its pods have them in `/opt/classes`.
     pub fn classes(&self) -> String {
         self.folder.join("classes").display().to_string()
     }
 
-    /// Returns once all of its pods are Ready.
     pub async fn start_app(&self, App { name, script, package, replicas, readiness }: App<'_>, zookeeper: &str) {
         let real = |path: &str| {
             let real = std::fs::canonicalize(path).unwrap_or_else(|error| panic!("{path}: {error}; see `lab app`"));
@@ -70,7 +74,6 @@ impl World {
         let set = fixtures::workload("StatefulSet", replicas, json!({"metadata": {"labels": labels}, "spec": spec}));
         let own = json!({"serviceName": name, "podManagementPolicy": "Parallel", "selector": {"matchLabels": labels}});
         self.apply(&with(set, json!({"metadata": {"name": name}, "spec": own}))).await;
-        self.await_ready(&Vec::from_iter((0..replicas).map(|index| format!("{name}-{index}")))).await;
     }
 
     pub async fn apply_example(&self, example: &str) {
@@ -94,10 +97,9 @@ impl World {
     }
 
     /// Three members on a ZooKeeper of their own, whose sessions last 8 s.
-    pub async fn start_patroni(&self) -> super::servers::Server {
+    pub async fn start_patroni(&self, readiness: Value) -> super::servers::Server {
         let zookeeper = self.zookeeper_with("clientPortAddress=0.0.0.0\nmaxSessionTimeout=8000").await;
         let address = zookeeper.address.replace("127.0.0.1", &lab_setting("LAB_ADDRESS"));
-        let readiness = json!({"httpGet": {"port": 8008, "path": "/readiness"}, "failureThreshold": 5});
         let app = App { name: "postgres", script: "patroni.sh", package: "patroni", replicas: 3, readiness };
         self.start_app(app, &address).await;
         zookeeper
