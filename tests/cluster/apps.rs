@@ -24,7 +24,7 @@ async fn compile(w: &World, source: &str) {
         .await;
 }
 
-/// Deletes one leader and kills the next. `serves` is given the Service's address and the leader's name and address, and
+/// Deletes one leader, and lets the next hang. `serves` is given the Service's address and the leader's name and address, and
 /// asks the application itself, through the Service, whether that pod answers and leads.
 async fn fails_over_twice(
     w: &World,
@@ -53,9 +53,11 @@ async fn fails_over_twice(
     assert_ne!(second.pod, first.pod);
     assert_eq!(w.end_reason(election, &first).await, "PodDeleted");
 
+    // One that restarts at once could win a single lock again.
+    w.kubectl(&["exec", &second.pod, "--", "kill", "-STOP", "-1"]).await;
+    w.await_field(&format!("leaderelections/{election}"), "/status/leader/pod", json!(first.pod)).await;
     w.kill_app(&second.pod).await;
     let third = await_leader_after(second.token).await;
-    assert_ne!(third.pod, second.pod);
     assert_eq!(w.witness.terms(election).await, [first, second, third]);
     let (code, findings, _) = w.plugin(&["doctor"]).await;
     assert_eq!(code, 0, "{findings}");

@@ -83,7 +83,7 @@ async fn each_row_of_the_manual_finds_the_leader_with_the_right_to_read_alone() 
         let (client, open) = (&root.client, CreateMode::Persistent.with_acls(Acls::anyone_all()));
         // The second takes two bytes for its length in a protocol buffer.
         let domains = [("short", "cluster.local".to_owned()), ("long", ["label"; 20].join("."))];
-        let mut elections = Vec::new();
+        let (mut elections, mut folders) = (Vec::new(), std::collections::BTreeSet::from(["/".to_owned()]));
         for (kind, domain) in domains {
             for (application, prefix, payload) in formats(&format!("web-1.web.{}.svc.{domain}", w.namespace), &ip) {
                 let mut spec = settings_in_the_manual(application);
@@ -99,12 +99,14 @@ async fn each_row_of_the_manual_finds_the_leader_with_the_right_to_read_alone() 
                     client.mkdir(&format!("{path}/log_replicas"), &open).await.unwrap();
                 }
                 client.create(&node, &payload, &mode.with_acls(Acls::anyone_read())).await.unwrap();
-                client.set_acl(parent, &Acls::anyone_read(), None).await.unwrap();
+                folders.insert(parent.to_owned());
                 let name = format!("{}-{kind}", application.to_lowercase());
                 elections.push(election(&name, with(spec, json!({"mode": "Observe", "service": null}))));
             }
         }
-        client.set_acl("/", &Acls::anyone_read(), None).await.unwrap();
+        for folder in folders {
+            client.set_acl(&folder, &Acls::anyone_read(), None).await.unwrap();
+        }
         let nodes = zookeeper.figure("zk_znode_count").await.unwrap();
 
         for election in &elections {
