@@ -114,7 +114,8 @@ async fn each_row_of_the_manual_finds_the_leader_with_the_right_to_read_alone() 
         }
         for name in elections.iter().map(|election| text(&election["metadata"]["name"])) {
             eventually(&format!("web-1 leads {name}"), async || {
-                Ok(want!(w.labelled_leader(&name).await?.pod, "web-1"))
+                want!(w.labelled_leader(&name).await?.pod, "web-1");
+                Ok(())
             })
             .await;
         }

@@ -137,8 +137,11 @@ async fn an_id_may_name_a_node_and_a_long_one_leaves_the_tables_readable() {
         assert!(tables.contains("xx…") && tables.lines().all(|line| line.chars().count() <= 130), "{tables}");
 
         znodes.client.delete(&seat, None).await.unwrap();
-        eventually("the pod on that node leads", async || Ok(want!(w.labelled_leader("web").await?.pod, "host-1")))
-            .await;
+        eventually("the pod on that node leads", async || {
+            want!(w.labelled_leader("web").await?.pod, "host-1");
+            Ok(())
+        })
+        .await;
     })
     .await;
 }

@@ -1,8 +1,6 @@
 //! The applications of `tests/apps`, in pods.
 
-use super::{
-    JAVA_FLAGS, Value, World, eventually, fixtures, http_get, json, lab_setting, socket_address, text, want, with,
-};
+use super::{JAVA_FLAGS, Value, World, eventually, fixtures, json, lab_setting, text, want, with};
 
 pub struct App<'a> {
     /// Of its StatefulSet, and the value of its label `app`.
@@ -16,11 +14,6 @@ pub struct App<'a> {
 
 pub fn app_folder(package: &str) -> String {
     format!("{}/apps/{package}", lab_setting("LAB_CACHE"))
-}
-
-/// What the example advises.
-pub fn patroni_readiness() -> Value {
-    json!({"httpGet": {"port": 8008, "path": "/readiness"}, "failureThreshold": 5})
 }
 
 impl World {
@@ -93,41 +86,10 @@ impl World {
         let before = restarts().await;
         // The container may end before the command has.
         let _ = self.try_kubectl(&["exec", pod, "--", "kill", "-KILL", "-1"], "").await;
-        eventually("the container has restarted", async || Ok(want!(restarts().await == before, false))).await;
-    }
-
-    /// Three members on a ZooKeeper of their own, whose sessions last 8 s.
-    pub async fn start_patroni(&self, readiness: Value) -> super::servers::Server {
-        let zookeeper = self.zookeeper_with("clientPortAddress=0.0.0.0\nmaxSessionTimeout=8000").await;
-        let address = zookeeper.address.replace("127.0.0.1", &lab_setting("LAB_ADDRESS"));
-        let app = App { name: "postgres", script: "patroni.sh", package: "patroni", replicas: 3, readiness };
-        self.start_app(app, &address).await;
-        zookeeper
-    }
-
-    /// Waits until Patroni itself has a running primary and two replicas that stream. Gives them, the primary first.
-    pub async fn await_patroni(&self) -> Vec<String> {
-        eventually("Patroni's cluster is whole", async || {
-            let mut members = Vec::new();
-            for pod in self.list("pods", "app=postgres").await {
-                let api = socket_address(pod["status"]["podIP"].as_str().ok_or("a pod has no IP")?, 8008);
-                let state: Value = serde_json::from_str(&http_get(&api, "/health").await?).unwrap();
-                let is_primary = http_get(&api, "/primary").await.is_ok();
-                want!(is_primary || state["replication_state"] == "streaming", true);
-                members.push((!is_primary, text(&pod["metadata"]["name"])));
-            }
-            members.sort();
-            want!(Vec::from_iter(members.iter().map(|(follows, _)| *follows)), [false, true, true]);
-            Ok(members.into_iter().map(|(_, name)| name).collect())
+        eventually("the container has restarted", async || {
+            want!(restarts().await == before, false);
+            Ok(())
         })
-        .await
-    }
-
-    /// What `patronictl switchover` sends. It is refused until the candidate has told ZooKeeper that it is well.
-    pub async fn switch_patroni_over(&self, from: &str, to: &str) {
-        let url = format!("http://{}/switchover", socket_address(&self.pod_ip(from).await, 8008));
-        let body = json!({"leader": from, "candidate": to}).to_string();
-        let curl = ["--fail-with-body", "--silent", "--show-error", "--noproxy", "*", "--data", &body, &url];
-        eventually("Patroni has switched over", async || super::try_run("curl", &curl, "").await).await;
+        .await;
     }
 }
