@@ -1,4 +1,5 @@
 # Write to the Service postgres-leader, which reaches Patroni's primary, and read from postgres-followers.
+# For about a second after a failover, that reaches the new primary too.
 #
 # Give the pods a readiness probe of /readiness on port 8008, which every running member passes, and not one of
 # /primary. Two of Patroni's settings matter:

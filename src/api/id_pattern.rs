@@ -28,7 +28,10 @@ impl IdPattern {
             return Err(format!("it is longer than {MAX_PATTERN} characters"));
         }
         // YAML ends a block with a line break.
-        let pattern = parse(text.trim_end_matches(['\r', '\n']))?;
+        let text = text.trim_end_matches(['\r', '\n']);
+        // In double quotes it turns `\x80` into a character.
+        let hint = if text.contains(char::is_control) { "; in YAML, put it in single quotes" } else { "" };
+        let pattern = parse(text).map_err(|error| error + hint)?;
         if pattern.properties().explicit_captures_len() == 0 {
             return Err("it has no group; put the part that is the id in parentheses".to_owned());
         }
@@ -119,6 +122,7 @@ mod tests {
             ("://[^:/]+", "it has no group"),
             ("(?<=id=)(.+)", "look-around"),
             (r"(\pL+)", "Unicode not allowed here, at character 2"),
+            ("\u{1a}[\u{80}-\u{ff}]?(.+)", "put it in single quotes"),
             (r"(?iu)(\w+)", "it sets the flag u"),
             (r"((?u:\w+))", "it sets the flag u"),
             (r"(\w{1,253})", "more than 256 states"),

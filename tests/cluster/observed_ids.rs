@@ -32,7 +32,7 @@ async fn a_binary_or_empty_id_is_a_fault_and_the_suggested_pattern_mends_it() {
         znodes.client.delete(&seat, None).await.unwrap();
 
         // The length of this host, 0x30, reads as a digit.
-        let protobuf = |pod: &str| format!("\n\x03ns1\x1a0{pod:.<48} \x01").into_bytes();
+        let protobuf = |pod: &str| format!("\n\x03ns1\x1a0{pod:/<48} \x01").into_bytes();
         let payloads = [
             (r"\xac\xed\x00\x05w\x18\x00\x16http://", flinks_payload(&w.pod_ip("web-1").await), "web-1"),
             (r"\n\u{3}ns1\u{1a}0web-0", protobuf("web-0"), "web-0"),
@@ -52,8 +52,50 @@ async fn a_binary_or_empty_id_is_a_fault_and_the_suggested_pattern_mends_it() {
         }
 
         znodes.sit(b"web-0").await;
-        let remedy = remedy_for(w, "idPattern finds no id in the leader's payload \"web-0\"").await;
+        let remedy = remedy_for(w, "idPattern '(").await;
         assert_eq!(remedy, r"If that is pod web-0, set idPattern: '(web-\d+)'");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn advice_fits_every_member_and_never_leads_to_the_wrong_one() {
+    scenario("id-advice", async |w| {
+        let _operator = w.operator().await;
+        for (name, node) in [("east-0", "node-a"), ("west-1", "node-b")] {
+            w.apply(&pod(name, json!({"spec": {"nodeName": node}}))).await;
+        }
+        w.await_ready(&["east-0", "west-1"]).await;
+        w.apply(&observed(json!({}))).await;
+        let (znodes, namespace) = (w.znodes("/web").await, &w.namespace);
+        let dashed = format!("x@{}.{namespace}.pod.cluster.local", w.pod_ip("west-1").await.replace('.', "-"));
+        for (id, is_a_fault, advice) in [
+            (r#"{"host":"east-0"}"#, true, r"If that is pod east-0, set idPattern: '(east-\d+|west-\d+)'"),
+            (r#"{"last":"east-0","host":"west-1"}"#, true, "Its payload mentions both east-0 and west-1"),
+            (r#"{"host":"east-01"}"#, true, "If a member leads"),
+            (
+                &format!(r#"{{"host":"east-0.db.{namespace}.svc"}}"#),
+                true,
+                r"If that is pod east-0, set idPattern: '(east-\d+\.",
+            ),
+            ("east-0.db.staging.svc.cluster.local:8080", false, "The domain there is not that of pod east-0"),
+            (&dashed, false, "If that is pod west-1, set idPattern: "),
+            ("1", false, "If that is pod west-1, set participantId: '{ordinal}'"),
+            ("node-a:18080", false, "If that is pod east-0, set participantId: '{node}:18080'"),
+        ] {
+            let seat = znodes.sit(id.as_bytes()).await;
+            let remedy = remedy_for(w, &format!("the leader's id \"{id}\" matches no member")).await;
+            assert!(remedy.starts_with(advice), "{id}: {remedy}");
+            w.await_condition("web", "LeaderElected", if is_a_fault { "False" } else { "True" }, "UnmatchedLeader")
+                .await;
+            znodes.client.delete(&seat, None).await.unwrap();
+        }
+        w.edit_spec(json!({"participantId": "{name}"})).await;
+        znodes.sit(b"east-0:8080").await;
+        assert_eq!(
+            remedy_for(w, "the leader's id \"east-0:8080\"").await,
+            "If that is pod east-0, remove participantId"
+        );
     })
     .await;
 }
@@ -99,7 +141,7 @@ async fn a_missing_path_and_the_parent_of_a_lock_are_named() {
         let Znodes { client, path } = &w.znodes("/web").await;
         let open = |mode: CreateMode| mode.with_acls(Acls::anyone_all());
         client.mkdir(path, &open(CreateMode::Persistent)).await.unwrap();
-        remedy_for(w, "the application has taken no seat on the path").await;
+        remedy_for(w, "the path is a persistent node with no children").await;
         // A child that outlives its session is no seat, whatever its name ends in.
         for (child, mode) in [("epoch-0000000001", CreateMode::Persistent), ("leader", CreateMode::Ephemeral)] {
             client.create(&format!("{path}/{child}"), b"web-0", &open(mode)).await.unwrap();

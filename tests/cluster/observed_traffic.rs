@@ -25,7 +25,7 @@ async fn take_lock(Znodes { client, path }: &Znodes, holder: &str) {
 #[tokio::test]
 async fn the_winner_has_the_traffic_while_it_passes_the_probe_and_the_other_members_follow() {
     scenario("probed-winner", async |w| {
-        let _operator = w.operator().await;
+        let mut operator = w.operator().await;
         w.ready_pods(2).await;
         w.apply(&probed(json!({"service": {"followers": true}}))).await;
         let lock = w.znodes("/web").await;
@@ -41,6 +41,11 @@ async fn the_winner_has_the_traffic_while_it_passes_the_probe_and_the_other_memb
         serve(w, "web-0", false).await;
         w.await_no_leader("web").await;
         assert_eq!(w.end_reason("web", &first).await, "ProbeFailed");
+        operator.end("TERM").await;
+        let operator = w.operator().await;
+        w.await_active(&operator).await;
+        w.await_renewals(2).await;
+        assert_eq!(w.keys("web-0").await["follower.zoocrat.io/web"], Value::Null);
         serve(w, "web-0", true).await;
         w.await_term_after("web", first.token).await;
         w.await_only("web-followers", "web-1").await;
@@ -66,6 +71,11 @@ async fn the_winner_has_the_traffic_while_it_passes_the_probe_and_the_other_memb
         take_lock(&lock, "web-1").await;
         w.await_leader("web", "web-1").await;
         w.await_only("web-followers", "web-0").await;
+
+        println!("it passes the probe, and never takes the lock again");
+        lock.client.delete(&lock.path, None).await.unwrap();
+        w.await_condition("web", "LeaderElected", "False", "NoContenders").await;
+        w.await_no_leader("web").await;
     })
     .await;
 }

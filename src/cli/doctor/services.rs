@@ -59,7 +59,12 @@ impl Patient<'_> {
         if self.election.spec.wants(OwnService::Followers) && !self.members.iter().any(is_follower) {
             let message =
                 format!("Service {} reaches nobody, since no member follows", OwnService::Followers.name(name));
-            self.note(Severity::Warning, message, "kubectl zoocrat status says what keeps each one out.");
+            let remedy = if self.observes() {
+                "A follower is Ready and does not lead. Unless the lock is a single node, it also has a seat that names it."
+            } else {
+                "kubectl zoocrat status says what keeps each one out."
+            };
+            self.note(Severity::Warning, message, remedy);
         }
         for service in self.steered.clone() {
             if let Some(spec) = &service.spec {

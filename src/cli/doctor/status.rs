@@ -177,6 +177,9 @@ fn remedy_for_unready(ready: &Condition) -> &'static str {
         Some(Reason::InvalidPattern) => {
             "Mend it. Until then the leader keeps its traffic, but the next one is not found."
         }
+        Some(Reason::AccessDenied) => {
+            "Mend the ACL in ZooKeeper, or give the ensemble credentials with the chart's auth. To observe, reading is enough."
+        }
         Some(Reason::LastTurnFailed) => "That pod's log may say why. With turns.retries, another pod tries at once.",
         Some(Reason::Paused | Reason::PausedUntil) => "When the work is done: kubectl zoocrat resume",
         _ => "",

@@ -45,6 +45,8 @@ pub struct Memory {
     pub(in crate::election) unanswered: Option<Ending>,
     /// Whether the queue had a foreign seat, if this replica has ever seen it.
     pub(in crate::election) saw_foreign_seats: Option<bool>,
+    /// Since when the queue has been empty whenever this replica saw it.
+    pub(in crate::election) empty_since: Option<Instant>,
     /// ZooKeeper has answered since a voluntary end of the term was first wanted.
     pub(in crate::election) confirmed: bool,
     /// The latest term that was seen to be over.
@@ -139,6 +141,7 @@ impl Memory {
         }
         if plan.saw_queue {
             self.saw_foreign_seats = Some(plan.has_foreign_seats);
+            self.empty_since = plan.is_queue_empty.then(|| self.empty_since.unwrap_or(now.instant));
         }
         self.confirmed &= plan.needs_confirmation;
         self.answers.begin(&plan.choosing, now.instant);

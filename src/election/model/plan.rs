@@ -36,6 +36,7 @@ pub struct Plan {
     /// The stored status is as it should be.
     pub(in crate::election) is_reported: bool,
     pub(in crate::election) saw_queue: bool,
+    pub(in crate::election) is_queue_empty: bool,
     pub(in crate::election) needs_confirmation: bool,
     pub(in crate::election) term: Option<Token>,
     pub(in crate::election) term_is_over: bool,

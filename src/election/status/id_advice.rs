@@ -1,6 +1,9 @@
 //! Mode Observe: what to do about a leader's id that matches no member.
+//!
+//! Wrong advice would send traffic to the wrong pod under a green status. So a setting is suggested only if the payload
+//! mentions one member alone, the setting finds that one, and it would find the others too.
 
-use std::net::IpAddr;
+use std::{collections::BTreeSet, net::IpAddr};
 
 use regex_syntax::escape;
 
@@ -12,40 +15,108 @@ use crate::{
     },
 };
 
-/// The host of a URL, which may be an IPv6 address.
-const URL_HOST: [&str; 2] = ["://([^:/]+)", r"://(\[[^\]]+\])"];
+/// The host of a URL, which may be an IPv6 address; and an address in a DNS name.
+const HOST_PATTERNS: [&str; 3] = ["://([^:/]+)", r"://(\[[^\]]+\])", r"(\d+-\d+-\d+-\d+\.[\w.-]+)"];
+/// The most workloads whose pods' names go into one pattern.
+const MOST_SHAPES: usize = 4;
 
 pub fn advise(view: &View<'_>, head: &Place<'_>) -> String {
-    let spec = &view.election.spec;
-    if let Some((pod, pattern)) = fitting_pattern(view, &head.seat.payload) {
-        let instead = if spec.participant_id.is_some() { "remove participantId and " } else { "" };
-        return format!("if that is pod {}, {instead}set idPattern: '{pattern}'", pod.name);
+    let (spec, id) = (&view.election.spec, String::from_utf8_lossy(head.id));
+    if head.seat.payload.is_empty() {
+        return "add a probe that only the leader passes".to_owned();
     }
-    match (head.seat.payload.is_empty(), spec.probe.is_some()) {
-        (true, _) => "add a probe that only the leader passes",
-        (false, true) => "none passes the probe either, so the leader may be outside podSelector",
-        (false, false) => {
-            "if a member leads, give the id's form in participantId, as in {node}:8080, pick it out with idPattern, or \
-             add a probe that only the leader passes"
-        }
+    if let Some(pod) = named_by(view, &id).filter(|_| spec.participant_id.is_some()) {
+        return format!("if that is pod {}, remove participantId", pod.name);
     }
-    .to_owned()
+    let payload = String::from_utf8_lossy(&head.seat.payload);
+    let mut mentioned = members(view).filter(|pod| is_mentioned(pod, &payload));
+    let advice = match (mentioned.next(), mentioned.next()) {
+        (Some(one), Some(other)) => Some(format!(
+            "its payload mentions both {} and {}, so set an idPattern that picks out the leader",
+            one.name, other.name
+        )),
+        (Some(pod), None) => by_pattern(view, pod, &head.seat.payload),
+        (None, _) => by_template(view, &id),
+    };
+    advice.unwrap_or_else(|| {
+        let remedy = match (spec.probe.is_some(), spec.id_pattern.is_some()) {
+            (true, _) => "none passes the probe either, so the leader may be outside podSelector",
+            (false, true) => "if a member leads, mend idPattern, or add a probe that only the leader passes",
+            (false, false) => {
+                "if a member leads, give the id's form in participantId, pick it out with idPattern, or add a probe that \
+                 only the leader passes"
+            }
+        };
+        remedy.to_owned()
+    })
 }
 
-/// A member whose name or address is in the payload, and a pattern that finds it there and would find its fellows.
-fn fitting_pattern<'a>(view: &View<'a>, payload: &[u8]) -> Option<(&'a Pod, String)> {
-    let (election, text) = (view.election, String::from_utf8_lossy(payload));
-    let members = || view.facts.pods.iter().filter(|pod| election.selects(pod));
-    let is_mentioned = |pod: &Pod| text.contains(&pod.name) || pod.addresses().any(|ip| text.contains(&ip.to_string()));
-    // It may be mentioned only as web-1 is in web-10. The pattern is the same for both.
-    let model = members().find(|pod| is_mentioned(pod))?;
-    let shapes = [name_shape(model)].into_iter().chain(model.addresses().map(address_shape));
-    URL_HOST.map(str::to_owned).into_iter().chain(shapes.map(|shape| format!("({shape})"))).find_map(|pattern| {
-        let id = IdPattern::new(&pattern).ok()?.extract([payload].into_iter()).pop()??;
-        let hosts = hosts(str::from_utf8(id).ok()?);
-        let mut named = members().filter(|pod| hosts.iter().any(|host| host.names(pod, &election.namespace)));
-        named.next().filter(|_| named.next().is_none()).map(|pod| (&**pod, pattern))
-    })
+fn members<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Pod> {
+    view.facts.pods.iter().map(AsRef::as_ref).filter(|pod| view.election.selects(pod))
+}
+
+/// The one member that is the id's host.
+fn named_by<'a>(view: &View<'a>, id: &str) -> Option<&'a Pod> {
+    let hosts = hosts(id);
+    only(members(view).filter(|pod| hosts.iter().any(|host| host.names(pod, &view.election.namespace))))
+}
+
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}
+
+fn is_mentioned(pod: &Pod, text: &str) -> bool {
+    let addresses = pod.addresses().flat_map(|ip| [ip.to_string(), ip.to_string().replace('.', "-")]);
+    addresses.chain([pod.name.clone()]).any(|word| contains_word(text, &word))
+}
+
+/// web-1 is not in web-10.
+fn contains_word(text: &str, word: &str) -> bool {
+    text.split(word).skip(1).any(|rest| !rest.starts_with(|next: char| next.is_ascii_digit()))
+}
+
+/// For an id that is a member's ordinal, or has the name of its node.
+fn by_template(view: &View<'_>, id: &str) -> Option<String> {
+    let template = |pod: &Pod| match pod.node.as_deref() {
+        _ if split_ordinal(&pod.name).is_some_and(|(_, ordinal)| ordinal == id) => Some("{ordinal}".to_owned()),
+        Some(node) if id.starts_with(node) && contains_word(id, node) => {
+            let port = id[node.len()..].strip_prefix(':').filter(|port| port.parse::<u16>().is_ok());
+            port.map(|port| format!("{{node}}:{port}")).or((id == node).then(|| "{node}".to_owned()))
+        }
+        _ => None,
+    };
+    let (pod, template) = only(members(view).filter_map(|pod| Some((pod, template(pod)?))))?;
+    Some(format!("if that is pod {}, set participantId: '{template}'", pod.name))
+}
+
+/// For a payload that mentions this member.
+fn by_pattern(view: &View<'_>, pod: &Pod, payload: &[u8]) -> Option<String> {
+    // The domain is part of the id, since it tells this pod from its namesake in another namespace.
+    let has_domain = String::from_utf8_lossy(payload).contains(&format!("{}.", pod.name));
+    let shapes: BTreeSet<String> = members(view).map(name_shape).collect();
+    let names = (shapes.len() <= MOST_SHAPES).then(|| {
+        let alternatives =
+            shapes.iter().map(|shape| if has_domain { format!(r"{shape}\.[\w.-]+") } else { shape.clone() });
+        Vec::from_iter(alternatives).join("|")
+    });
+    let own = names.into_iter().chain(pod.addresses().map(address_shape)).map(|shape| format!("({shape})"));
+    let finds_the_pod = |pattern: &String| {
+        let id = IdPattern::new(pattern).ok().and_then(|pattern| pattern.extract([payload].into_iter()).pop()?);
+        id.and_then(|id| named_by(view, &String::from_utf8_lossy(id))).is_some_and(|named| named.uid == pod.uid)
+    };
+    match HOST_PATTERNS.map(str::to_owned).into_iter().chain(own).find(finds_the_pod) {
+        Some(pattern) => {
+            let instead = if view.election.spec.participant_id.is_some() { "remove participantId and " } else { "" };
+            Some(format!("if that is pod {}, {instead}set idPattern: '{pattern}'", pod.name))
+        }
+        None => has_domain.then(|| {
+            format!(
+                "the domain there is not that of pod {} in namespace {}, so see whether the path is another \
+                 installation's",
+                pod.name, view.election.namespace
+            )
+        }),
+    }
 }
 
 /// The stem is spelled out, because in a binary payload the byte before the name can look like a letter.

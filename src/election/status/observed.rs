@@ -16,6 +16,8 @@ use crate::{
 const ID_IN_MESSAGE: usize = 200;
 const CHILDREN_NAMED: usize = 5;
 const CHILD_IN_MESSAGE: usize = 64;
+const EMPTY_PATH: &str = "the path is a persistent node with no children, so nobody has a seat; if the application has a \
+                          leader, give the path of its ephemeral lock, or of the folder in which its contenders queue";
 
 /// What does not pass without a change to the election.
 pub fn problem(view: &View<'_>) -> Option<Problem> {
@@ -65,7 +67,7 @@ fn no_seat(view: &View<'_>) -> String {
     }
     let mut children = Vec::from_iter(zookeeper.children.as_deref().unwrap_or_default());
     children.sort_by_key(|child| (!child.is_ephemeral, &child.name));
-    let Some(first) = children.first() else { return "the application has taken no seat on the path".to_owned() };
+    let Some(first) = children.first() else { return EMPTY_PATH.to_owned() };
     let mut names =
         Vec::from_iter(children.iter().take(CHILDREN_NAMED).map(|it| printable(&it.name, CHILD_IN_MESSAGE)));
     names.extend((children.len() > CHILDREN_NAMED).then(|| format!("and {} more", children.len() - CHILDREN_NAMED)));
@@ -126,7 +128,10 @@ fn unmatched(view: &View<'_>, head: &Place<'_>) -> String {
     let id = seat::show_id(head.id, ID_IN_MESSAGE);
     let finding = match head.mismatch {
         _ if head.seat.payload.is_empty() => "the leader's seat has no id".to_owned(),
-        Some(Mismatch::NoId) => format!("idPattern finds no id in the leader's payload \"{id}\""),
+        Some(Mismatch::NoId) => {
+            let pattern = view.election.spec.id_pattern.as_deref().unwrap_or_default().trim_end();
+            format!("idPattern '{pattern}' finds no id in the leader's payload \"{id}\"")
+        }
         _ => format!("the leader's id \"{id}\" matches no member"),
     };
     format!("{finding}; {}", id_advice::advise(view, head))

@@ -11,6 +11,7 @@ use crate::{
     election::{
         model::{ApiStep, Pod, Step},
         term::{State, probe, winner},
+        view::View,
     },
 };
 
@@ -29,8 +30,7 @@ pub fn correct(state: &State<'_>, wanted: &[Step]) -> Vec<Step> {
             && old.get(PodKey::Role) == Some(keys::FOLLOWER)
             && view.is_eligible(pod)
             && !probe::is_on_probation(view, pod)
-            // It is about to lead, and does not join the followers for that moment.
-            && (old.has(PodKey::Follower) || winner::of(view).is_none_or(|winner| winner.uid != pod.uid));
+            && (old.has(PodKey::Follower) || !may_have_won(view, pod));
         let label = serves.then_some(keys::TRUE);
         (old.get(PodKey::Follower) != label).then(|| {
             let mut keys = old.clone();
@@ -39,6 +39,11 @@ pub fn correct(state: &State<'_>, wanted: &[Step]) -> Vec<Step> {
         })
     };
     labels::first_few(view, view.facts.pods.iter().filter_map(correct))
+}
+
+/// An observed winner that has no term is about to lead, or is unwell. Either way it does not join the followers.
+fn may_have_won(view: &View<'_>, pod: &Pod) -> bool {
+    view.observes() && (view.queue.is_none() || winner::of(view).is_some_and(|winner| winner.uid == pod.uid))
 }
 
 /// One that is held up by a failing write does not count.

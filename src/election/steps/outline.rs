@@ -22,6 +22,7 @@ pub fn outline(state: &State<'_>, wanted: &[Step]) -> Plan {
             && wanted.iter().all(|step| services::is_dispensable(view, step)),
         has_foreign_seats: view.has_foreign_seats(),
         saw_queue: view.queue.is_some(),
+        is_queue_empty: view.places().is_empty(),
         needs_confirmation: state.is_considering()
             || state.term.is_some_and(|term| matches!(term.stage, Stage::Ending(..))),
         foreign_contender_leads: state.foreign_contender_leads(),

@@ -9,7 +9,7 @@ use super::{
     grants, listener,
     probe::{self, Verdict},
     request::Request,
-    turns,
+    turns, winner,
 };
 use crate::{
     api::{self, Claim, EndReason, Token, WhenDisconnected, keys::PodKey, text::printable},
@@ -72,9 +72,8 @@ pub fn seat_cause<'a>(view: &View<'a>, token: Token, claim: &'a Claim, pod: &Pod
     let has_led = pod.keys_of(&view.election.name).token(PodKey::Term) == Some(token);
     let is_kept = view.outlives_its_seat() && has_led;
     let Some(head) = view.queue.as_ref()?.first() else {
-        // A kept leader is seated first, and goes on. An observed one that says it still serves has no rival yet.
-        let serves_on =
-            has_led && view.observes() && view.election.spec.probe.is_some() && !probe::is_suspect(view, pod);
+        // A kept leader is seated first, and goes on.
+        let serves_on = has_led && winner::excused_until(view, pod).is_some();
         return (!is_kept && !serves_on).then_some(EndReason::SeatLost);
     };
     let is_reseated = is_kept && head.seat.name == view.seat_of_running_term(claim);

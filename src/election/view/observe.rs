@@ -71,9 +71,7 @@ fn occupant<'a>(facts: &'a Facts, seat: &Seat, id: &[u8]) -> Result<&'a Arc<Pod>
     let pod = match (possible.next().or(members.first().copied()), possible.next()) {
         (Some(one), Some(other)) => return Err(Mismatch::Several([one, other])),
         (Some(pod), None) => pod,
-        (None, _) if id.trim().is_empty() || id.trim_end().contains(|c: char| c.is_control() && !c.is_whitespace()) => {
-            return Err(Mismatch::Illegible);
-        }
+        (None, _) if !could_be_an_id(id, election.spec.participant_id.is_some()) => return Err(Mismatch::Illegible),
         (None, _) => return Err(Mismatch::NoMember),
     };
     // The claim needs no clock of ZooKeeper's. The time covers a seat that was not first while its pod lived.
@@ -82,6 +80,12 @@ fn occupant<'a>(facts: &'a Facts, seat: &Seat, id: &[u8]) -> Result<&'a Arc<Pod>
         claim.seat == seat.name && claim.pod_uid != pod.uid && pod.created.as_second() >= claim.since.0.as_second()
     });
     if led_for_another || seat.written < pod.started { Err(Mismatch::Stale(pod)) } else { Ok(pod) }
+}
+
+/// Of a contender anywhere. A JSON object is one only for an application whose ids have a form of their own.
+fn could_be_an_id(text: &str, has_template: bool) -> bool {
+    let is_binary = text.contains(|c: char| c.is_control() && !c.is_whitespace());
+    !text.trim().is_empty() && !is_binary && (has_template || !text.trim_start().starts_with('{'))
 }
 
 /// The pod whose term runs on that seat, or else the one member that passes the probe, once all have been asked.

@@ -51,7 +51,7 @@ impl Place<'_> {
 pub enum Mismatch<'a> {
     /// The id may well be that of a contender outside the cluster.
     NoMember,
-    /// The id is empty, or is no text.
+    /// The id is empty, binary, or a JSON object.
     Illegible,
     /// `idPattern` finds none.
     NoId,
