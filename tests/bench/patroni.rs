@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
-    time::{sleep, timeout},
+    time::{MissedTickBehavior, interval, sleep, timeout},
 };
 
 use crate::{samples::Samples, step_down::PROXY_REST, support::*};
@@ -70,19 +71,24 @@ async fn await_holder(Znodes { client, path }: &Znodes, member: &str) -> Instant
     timeout(PATIENCE, watch).await.expect("Patroni does not switch over")
 }
 
-/// When the pod first answers as a primary, and how often a read-only server answered before.
+/// When the pod first answers as a primary, and how often a read-only server answered before. No try waits for the one
+/// before it, so one that hangs hides nothing.
 async fn await_writable(address: &str, pod: &str) -> (Instant, usize) {
-    let (deadline, mut read_only) = (Instant::now() + PATIENCE, 0);
-    while Instant::now() < deadline {
-        let reply =
-            timeout(Duration::from_millis(200), ask(address)).await.ok().and_then(Result::ok).unwrap_or_default();
-        if reply.contains(pod) {
-            return (Instant::now(), read_only);
+    let (mut ticks, mut tries, mut read_only) = (interval(TRY_EVERY), FuturesUnordered::new(), 0);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    let answered = async {
+        loop {
+            tokio::select! {
+                _ = ticks.tick() => tries.push(timeout(Duration::from_secs(1), ask(address))),
+                Some(reply) = tries.next() => match reply {
+                    Ok(Ok(reply)) if reply.contains(pod) => return (Instant::now(), read_only),
+                    Ok(Ok(reply)) => read_only += usize::from(reply.contains("read-only")),
+                    _ => {}
+                },
+            }
         }
-        read_only += usize::from(reply.contains("read-only"));
-        sleep(TRY_EVERY).await;
-    }
-    panic!("{pod} does not answer at {address}")
+    };
+    timeout(PATIENCE, answered).await.unwrap_or_else(|_| panic!("{pod} does not answer at {address}"))
 }
 
 /// A whole session in PostgreSQL's protocol 3.0: the start, the query and the end.

@@ -25,7 +25,9 @@ async fn restart_moves_no_leader(w: &World) {
 async fn slow_three_bundled_servers_with_volumes_all_change_their_addresses_and_no_leader_moves() {
     solo_scenario("bundled", async |w| {
         w.ready_pods(2).await;
-        w.install_chart(&["--set=crds.enabled=false", &w.three_servers_with_volumes().await]).await;
+        w.three_servers_with_volumes().await;
+        let lab = format!("--set=crds.enabled=false,zookeeper.persistence.storageClass={}", w.namespace);
+        w.install_chart(&["--values=manifests/production-values.yaml", &lab]).await;
         w.apply(&election("web", json!({}))).await;
         restart_moves_no_leader(w).await;
     })

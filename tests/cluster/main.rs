@@ -25,6 +25,7 @@ mod install;
 mod kubeconfig;
 mod latch;
 mod listeners;
+mod manual;
 mod monitoring;
 mod observe;
 mod observed_formats;

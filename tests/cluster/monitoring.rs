@@ -12,6 +12,32 @@ fn expressions(json: &Value) -> Vec<String> {
     }
 }
 
+async fn await_data_for_the_dashboard(prometheus: &Prometheus) {
+    let dashboard = serde_json::from_slice(&std::fs::read("charts/zoocrat/files/dashboard.json").unwrap()).unwrap();
+    let expressions = expressions(&dashboard);
+    assert!(expressions.len() >= 10);
+    for expression in expressions {
+        let expression =
+            expression.replace("$namespace", ".*").replace("$election", ".*").replace("$__rate_interval", "1m");
+        eventually(&expression, async || prometheus.values(&expression).await?.pop().ok_or("no data".to_owned())).await;
+    }
+}
+
+async fn reset_a_connection_and_take_a_turn(w: &World) {
+    let leader = w.elect_redis(&["node-a", "node-b"], json!({})).await;
+    let kept = Connection::open(&w.redis_address("web-leader").await, "web-0").await;
+    w.step_down("web", leader.token, None).await;
+    kept.await_reset().await;
+
+    // The web server answers a POST with 200 only for a script.
+    let script =
+        "mkdir /tmp/cgi-bin; printf '#!/bin/sh\\necho; echo done' >/tmp/cgi-bin/turn; chmod +x /tmp/cgi-bin/turn";
+    w.kubectl(&["exec", "web-0", "--container=web", "--", "sh", "-c", script]).await;
+    let selector = json!({"matchLabels": {"name": "web-0"}});
+    let listener = json!({"port": 8080, "path": "/cgi-bin/turn"});
+    w.apply(&election("job", json!({"mode": "Selector", "podSelector": selector, "listener": listener}))).await;
+}
+
 #[tokio::test]
 async fn every_dashboard_query_has_data_in_prometheus_and_a_deleted_elections_series_go() {
     scenario("prometheus", async |w| {
@@ -36,15 +62,14 @@ async fn every_dashboard_query_has_data_in_prometheus_and_a_deleted_elections_se
         prometheus.await_values("zoocrat_election_participants * zoocrat_election_leader_present", &["2"]).await;
         prometheus.await_values("zoocrat_zookeeper_session_state{ensemble='default', state='Connected'}", &["1"]).await;
 
-        let dashboard = serde_json::from_slice(&std::fs::read("charts/zoocrat/files/dashboard.json").unwrap()).unwrap();
-        let expressions = expressions(&dashboard);
-        assert!(expressions.len() >= 10);
-        for expression in expressions {
-            let expression =
-                expression.replace("$namespace", ".*").replace("$election", ".*").replace("$__rate_interval", "1m");
-            eventually(&expression, async || prometheus.values(&expression).await?.pop().ok_or("no data".to_owned()))
-                .await;
-        }
+        w.beside("prometheus-more", async |more| {
+            let (its_operator, agent) = (more.operator().await, more.agent().await);
+            w.scrape_addresses(&[&operator.address, &standby.address, &its_operator.address, &agent.address]);
+            reset_a_connection_and_take_a_turn(more).await;
+            await_data_for_the_dashboard(&prometheus).await;
+        })
+        .await;
+        w.scrape(&[&operator, &standby]);
 
         w.freeze(&leader.pod).await;
         w.step_down("web", leader.token, None).await;

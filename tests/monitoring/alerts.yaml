@@ -35,14 +35,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, namespace: shop, election: web}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
               summary: "shop/web has no leader."
               description: Its condition LeaderElected says why.
           - exp_labels: {severity: critical, namespace: shop, election: jobs}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
               summary: "shop/jobs has no leader."
               description: Its condition LeaderElected says why.
           - exp_labels: {severity: critical, namespace: shop, election: db}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
               summary: "shop/db has no leader."
               description: Its condition LeaderElected says why.
 
@@ -112,6 +115,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, election: web}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#the-leader-changed-and-nobody-asked
               summary: "shop/web keeps losing its leader."
               description: Its status.history says why each term ended.
       - alertname: ZoocratLeaderFlapping
@@ -141,6 +145,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, namespace: zoocrat, job: operator, ensemble: default}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
               summary: "The operator is not connected to the ensemble default."
               description: Nobody is promoted in its elections. The operator's log says why.
       - alertname: ZoocratDisconnected
@@ -165,6 +170,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, election: web, reason: AccessDenied}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#an-election-is-stalled
               summary: "shop/web is stalled: AccessDenied."
               description: The message of its condition Stalled says what to do.
       - alertname: ZoocratElectionStalled
@@ -191,10 +197,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, namespace: standby, job: operator}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
               summary: "No replica of the operator is known to hold the Lease."
               description: Labels and Services stay with the last leaders, and the other alerts are blind.
           - exp_labels: {severity: critical, namespace: gone, job: operator}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
               summary: "No replica of the operator is known to hold the Lease."
               description: Labels and Services stay with the last leaders, and the other alerts are blind.
 
@@ -212,6 +220,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
               summary: "No replica of the operator is known to hold the Lease."
               description: Labels and Services stay with the last leaders, and the other alerts are blind.
 
@@ -229,6 +238,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, election: web, other: staging/web}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
               summary: "shop/web shares its path with staging/web."
               description: >-
                 Only one of their pods leads. Create one of them again with {namespace} in its path, or if
@@ -251,6 +261,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, election: web, reason: NoAgent}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#some-clients-stay-with-an-old-leader-or-hang
               summary: "Clients of shop/web may stay with an old leader: NoAgent."
               description: The message of its condition Ready names the nodes with no agent, or the pod that cannot be evicted.
 
@@ -280,11 +291,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, namespace: shop, election: refused}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-service-reaches-the-wrong-pod-or-a-sick-one
               summary: shop/refused has a leader that clients may not reach.
               description: &unreachable >-
                 A Service does not follow the leader, or the leader is unwell and not replaced. kubectl zoocrat doctor says which.
           - exp_labels: {severity: critical, namespace: shop, election: hung}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-service-reaches-the-wrong-pod-or-a-sick-one
               summary: shop/hung has a leader that clients may not reach.
               description: *unreachable
 
@@ -305,6 +318,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, namespace: zoocrat, job: operator, scope: shop}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
               summary: The operator cannot watch the namespace shop.
               description: >-
                 No leader is replaced there, and statuses are stale. The active replica's /readyz and its log say why.
@@ -313,6 +327,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: billing, other: zoocrat/zoocrat}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#two-releases-watch-one-namespace
               summary: Two releases watch the namespace billing, and zoocrat/zoocrat runs its elections.
               description: Remove one, or give them different watchNamespaces.
 
@@ -337,6 +352,7 @@ tests:
           - &forgotten
             exp_labels: {severity: warning, namespace: shop, election: open, pause: open-ended}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
               summary: shop/open has been paused for an hour, with no end set.
               description: A leader that fails is not replaced. Resume it, or pause it again with --for.
       - alertname: ZoocratPauseForgotten
@@ -345,6 +361,7 @@ tests:
           - *forgotten
           - exp_labels: {severity: warning, namespace: shop, election: far, pause: timed}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
               summary: shop/far has been paused for a day.
               description: A leader that fails is not replaced. Its condition Paused says until when.
 
@@ -362,8 +379,29 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, election: report}
             exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-command-does-not-run
               summary: The last turn of shop/report did not finish its work.
               description: kubectl zoocrat history says in which pod, and why.
       - alertname: ZoocratTurnFailed
         eval_time: 20m
         exp_alerts: []
+
+  - name: a leader has had no fit successor for a quarter of an hour
+    interval: 1m
+    input_series:
+      - series: 'zoocrat_election_condition{namespace="shop", election="db", type="Ready", reason="NobodyPassesCheck"}'
+        values: 1x20
+      # A replica catches up.
+      - series: 'zoocrat_election_condition{namespace="shop", election="web", type="Ready", reason="CannotHandOver"}'
+        values: 1x10 stale
+    alert_rule_test:
+      - alertname: ZoocratCannotHandOver
+        eval_time: 14m
+      - alertname: ZoocratCannotHandOver
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, election: db, reason: NobodyPassesCheck}
+            exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
+              summary: "The leader of shop/db has nobody to hand over to: NobodyPassesCheck."
+              description: Its status.notNext says what speaks against each member.

@@ -1,4 +1,5 @@
 # Every rule drops the labels of the replica, so that a failover of the operator is not a new alert.
+# The annotation runbook names the section of the manual that has the remedy.
 groups:
   - name: zoocrat
     rules:
@@ -20,6 +21,7 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
           summary: "{{ $labels.namespace }}/{{ $labels.election }} has no leader."
           description: Its condition LeaderElected says why.
 
@@ -36,6 +38,7 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook: docs/guides/troubleshooting.md#a-service-reaches-the-wrong-pod-or-a-sick-one
           summary: "{{ $labels.namespace }}/{{ $labels.election }} has a leader that clients may not reach."
           description: >-
             A Service does not follow the leader, or the leader is unwell and not replaced. kubectl zoocrat doctor says which.
@@ -49,6 +52,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook: docs/guides/troubleshooting.md#the-leader-changed-and-nobody-asked
           summary: "{{ $labels.namespace }}/{{ $labels.election }} keeps losing its leader."
           description: Its status.history says why each term ended.
 
@@ -59,6 +63,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook: docs/guides/troubleshooting.md#a-command-does-not-run
           summary: "The last turn of {{ $labels.namespace }}/{{ $labels.election }} did not finish its work."
           description: kubectl zoocrat history says in which pod, and why.
 
@@ -68,6 +73,7 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
           summary: The operator is not connected to the ensemble {{ $labels.ensemble }}.
           description: Nobody is promoted in its elections. The operator's log says why.
 
@@ -77,6 +83,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook: docs/guides/troubleshooting.md#an-election-is-stalled
           summary: "{{ $labels.namespace }}/{{ $labels.election }} is stalled: {{ $labels.reason }}."
           description: The message of its condition Stalled says what to do.
 
@@ -90,8 +97,23 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook: docs/guides/troubleshooting.md#some-clients-stay-with-an-old-leader-or-hang
           summary: "Clients of {{ $labels.namespace }}/{{ $labels.election }} may stay with an old leader: {{ $labels.reason }}."
           description: The message of its condition Ready names the nodes with no agent, or the pod that cannot be evicted.
+
+      # Clients are served, but the next failure or drain finds nobody to take over.
+      - alert: ZoocratCannotHandOver
+        expr: |
+          max by (namespace, election, reason) (
+            zoocrat_election_condition{type="Ready", reason=~"NobodyPassesCheck|CannotHandOver"}
+          ) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
+          summary: "The leader of {{ $labels.namespace }}/{{ $labels.election }} has nobody to hand over to: {{ $labels.reason }}."
+          description: Its status.notNext says what speaks against each member.
 
       - alert: ZoocratPauseForgotten
         expr: max by (namespace, election) (zoocrat_election_condition{type="Paused", reason="Paused"}) == 1
@@ -100,6 +122,7 @@ groups:
           severity: warning
           pause: open-ended
         annotations:
+          runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
           summary: "{{ $labels.namespace }}/{{ $labels.election }} has been paused for an hour, with no end set."
           description: A leader that fails is not replaced. Resume it, or pause it again with --for.
 
@@ -110,6 +133,7 @@ groups:
           severity: warning
           pause: timed
         annotations:
+          runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
           summary: "{{ $labels.namespace }}/{{ $labels.election }} has been paused for a day."
           description: A leader that fails is not replaced. Its condition Paused says until when.
 
@@ -119,6 +143,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
           summary: "{{ $labels.namespace }}/{{ $labels.election }} shares its path with {{ $labels.other }}."
           description: >-
             Only one of their pods leads. Create one of them again with {namespace} in its path, or if
@@ -131,6 +156,7 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
           summary: The operator cannot watch the namespace {{ $labels.scope }}.
           description: >-
             No leader is replaced there, and statuses are stale. The active replica's /readyz and its log say why.
@@ -141,6 +167,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook: docs/guides/troubleshooting.md#two-releases-watch-one-namespace
           summary: Two releases watch the namespace {{ $labels.namespace }}, and {{ $labels.other }} runs its elections.
           description: Remove one, or give them different watchNamespaces.
 
@@ -156,5 +183,6 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
           summary: No replica of the operator is known to hold the Lease.
           description: Labels and Services stay with the last leaders, and the other alerts are blind.

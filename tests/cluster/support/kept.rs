@@ -112,7 +112,7 @@ impl Bystanders {
 
 pub struct Agent {
     pub daemon: Daemon,
-    address: String,
+    pub address: String,
 }
 
 impl Agent {

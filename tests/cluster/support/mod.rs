@@ -36,6 +36,7 @@ pub use operator::*;
 pub use oracle::*;
 pub use patroni::*;
 pub use process::*;
+pub use prometheus::Prometheus;
 pub use serde_json::{Value, json};
 pub use traffic::*;
 pub use wait::*;

@@ -26,6 +26,11 @@ impl World {
         write_targets(&self.folder, replicas.iter().map(|replica| replica.address.clone()).collect());
     }
 
+    /// The same for any programs, by the addresses that they serve metrics on.
+    pub fn scrape_addresses(&self, addresses: &[&str]) {
+        write_targets(&self.folder, addresses.iter().map(ToString::to_string).collect());
+    }
+
     /// For the chart in this namespace: every replica, ready or not, as the manual says. Debian's build cannot ask
     /// Kubernetes for them itself.
     pub fn prometheus_for_chart(&self) -> Prometheus {
