@@ -67,7 +67,7 @@ fn the_readme_leads_to_every_page() {
         BTreeSet::from_iter(links(&fs::read_to_string(readme).unwrap()).iter().flat_map(|it| follow(readme, it)));
     let mut missed = pages();
     missed.retain(|page| page != readme && !reached.contains(&fs::canonicalize(page).unwrap()));
-    assert_eq!(missed, [Path::new(""); 0]);
+    assert_eq!(missed, Vec::<PathBuf>::new());
 }
 
 #[test]
