@@ -19,7 +19,7 @@ READ = "SELECT CASE WHEN pg_is_in_recovery() THEN current_setting('test.pod') EL
 
 def results(host, query, keeps):
     """Of one connection."""
-    connection = psycopg2.connect(host=host, user="test", dbname="postgres", connect_timeout=2)
+    connection = psycopg2.connect(host=host, user="test", dbname="postgres", connect_timeout=10)
     connection.autocommit = True
     try:
         while True:

@@ -13,8 +13,6 @@ use crate::{
     election::Election,
 };
 
-const NOT_SERVING: &str = "The application says that it does not serve as the leader. If that lasts, look at its log.";
-
 impl Patient<'_> {
     /// Where the pods or the Services are not as the status says.
     pub fn contradiction(&self) -> Option<String> {
@@ -74,9 +72,7 @@ impl Patient<'_> {
             Some(Reason::NobodyPassesProbe | Reason::LeaderNotReady)
                 if self.observes() && said.contains(" probe: ") =>
             {
-                let answers_no = said.contains(" probe: 5") || said.contains(" probe: 405");
-                let remedy = if answers_no { NOT_SERVING } else { remedy_for_probe(said) };
-                self.note(Severity::Problem, said, remedy)
+                self.note(Severity::Problem, said, remedy_for_observed_probe(said))
             }
             Some(Reason::NobodyPassesProbe) => self.note(Severity::Problem, said, remedy_for_probe(said)),
             Some(Reason::LeaderUnwell) => self.note(
@@ -183,6 +179,17 @@ fn remedy_for_unready(ready: &Condition) -> &'static str {
         Some(Reason::LastTurnFailed) => "That pod's log may say why. With turns.retries, another pod tries at once.",
         Some(Reason::Paused | Reason::PausedUntil) => "When the work is done: kubectl zoocrat resume",
         _ => "",
+    }
+}
+
+/// In mode Observe an error status is how an application says that it does not lead.
+fn remedy_for_observed_probe(message: &str) -> &'static str {
+    if message.contains(" probe: 5") || message.contains(" probe: 405") {
+        "The application says that it does not serve as the leader. If that lasts, look at its log."
+    } else if message.contains(" probe: 4") && !message.contains(" probe: 400") {
+        "Either it does not serve as the leader, or the probe's path is wrong or needs a login."
+    } else {
+        remedy_for_probe(message)
     }
 }
 

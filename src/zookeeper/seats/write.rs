@@ -1,0 +1,178 @@
+//! Writes an election's seats.
+
+use std::collections::BTreeSet;
+
+use tokio::time::sleep;
+use zookeeper_client::{CreateMode, Error, MultiWriteError, MultiWriteResult};
+
+use super::{RETRY, RETRY_REFUSED, Seats};
+use crate::{
+    api::Token,
+    election::{Fault, FaultKind, Outcome, Reseat, SeatStep},
+    zookeeper::{
+        capacity,
+        session::{Offset, Session},
+    },
+};
+
+impl Seats {
+    /// Carries out a step in the session whose view it was decided on. When it returns, the facts show its effect.
+    pub async fn run(&self, step: &SeatStep) -> Result<Outcome, Fault> {
+        let lost = || Fault::new(FaultKind::Unavailable, "the session was lost");
+        let session = self.view.lock().session.upgrade().ok_or_else(lost)?;
+        let above = match step {
+            SeatStep::TakeToken { above, .. } => *above,
+            _ => None,
+        };
+        let write = async {
+            let _turn = self.turn.lock().await;
+            let result = self.write(&session, step, above).await;
+            let changed_nothing = result.is_ok() && matches!(step, SeatStep::TakeToken { .. } | SeatStep::Confirm);
+            if matches!(&result, Err(fault) if fault.kind == FaultKind::Unavailable) {
+                self.view.lock().children = None;
+                self.unsure.notify_one();
+            } else if !changed_nothing && self.read(&session, false).await.is_err() {
+                self.unsure.notify_one();
+            }
+            result
+        };
+        let Some((offset, zxid)) = session.bound(write).await.unwrap_or_else(|| Err(lost()))? else {
+            return Ok(Outcome::Done);
+        };
+        let token = self.ensemble.tokens.issue(&session, offset, zxid).await?;
+        // Only a token that was written by hand, and that the offset does not follow, can be ahead.
+        Ok(Outcome::Token(above.map_or(token, |above| token.max(above.next()))))
+    }
+
+    /// Gives the offset and the zxid, if the step takes a token.
+    async fn write(
+        &self,
+        session: &Session,
+        step: &SeatStep,
+        above: Option<Token>,
+    ) -> Result<Option<(Offset, i64)>, Fault> {
+        let no_marker = || Fault::new(FaultKind::Unavailable, "this replica's marker is gone");
+        if matches!(step, SeatStep::Confirm) {
+            return if session.prove().await? { Ok(None) } else { Err(no_marker()) };
+        }
+        let offset = match step.token_for() {
+            Some(_) => Some(self.ensemble.tokens.offset(session, above).await?),
+            None => None,
+        };
+        // The step may have waited for its turn, and a deleted election's seats are removed with no decision at all.
+        if !self.ensemble.authority.is_held() {
+            return Err(Fault::new(FaultKind::Conflict, "this replica's Lease has lapsed"));
+        }
+        self.reserve(session, step)?;
+        let version = offset.and_then(|offset| offset.version);
+        let mut result = self.commit(session, step, version).await;
+        if let (SeatStep::Reseat(change), Err(MultiWriteError::OperationFailed { index: 1, source: Error::NoNode })) =
+            (step, &result)
+            && change.heir.is_none()
+            && change.leave.is_empty()
+        {
+            session.make_path(self.path.as_str(), CreateMode::Persistent).await?;
+            result = self.commit(session, step, version).await;
+        }
+        match result {
+            Ok(results) => Ok(match results.last() {
+                Some(MultiWriteResult::SetData { stat }) => offset.map(|offset| (offset, stat.mzxid)),
+                _ => None,
+            }),
+            Err(MultiWriteError::OperationFailed { index: 0, source: Error::NoNode }) => Err(no_marker()),
+            Err(MultiWriteError::OperationFailed { index: 1, .. }) if version.is_some() => {
+                session.offset.lock().await.take_if(|known| Some(*known) == offset);
+                Err(Fault::new(FaultKind::Conflict, "the tokens' offset has changed"))
+            }
+            Err(error) => Err(Error::from(error).into()),
+        }
+    }
+
+    /// The rules ask only for seats that there is room for, but another election may have taken it since.
+    fn reserve(&self, session: &Session, step: &SeatStep) -> Result<(), Fault> {
+        let children = self.view.lock().children.clone().unwrap_or_default();
+        let held: BTreeSet<&String> = self.ours(&children).filter(|seat| seat.held).map(|seat| &seat.name).collect();
+        let (more, may_overdraw, kind) = match step {
+            SeatStep::Adopt(seats) => {
+                (seats.iter().filter(|seat| !held.contains(&seat.name)).count(), true, FaultKind::Refused)
+            }
+            SeatStep::Reseat(Reseat { leave, join, overdraws, .. }) => {
+                let freed = leave.iter().filter(|name| held.contains(name)).count();
+                (join.len().saturating_sub(freed), *overdraws, FaultKind::Conflict)
+            }
+            SeatStep::TakeToken { .. } | SeatStep::Confirm => return Ok(()),
+        };
+        let bytes = more * capacity::seat_bytes(&self.path);
+        if bytes == 0 || session.capacity.reserve(self.election, bytes, may_overdraw) {
+            return Ok(());
+        }
+        Err(Fault::new(kind, "the session has as many seats as ZooKeeper can bear"))
+    }
+
+    async fn commit(
+        &self,
+        session: &Session,
+        step: &SeatStep,
+        offsets_version: Option<i32>,
+    ) -> Result<Vec<MultiWriteResult>, MultiWriteError> {
+        let mut multi = session.guarded()?;
+        offsets_version.into_iter().try_for_each(|it| multi.add_check_version(&self.ensemble.tokens.path, it))?;
+        let seat = |name: &str| self.path.child(name);
+        match step {
+            SeatStep::Adopt(seats) => {
+                for adopted in seats {
+                    multi.add_delete(&seat(&adopted.name), None)?;
+                    multi.add_create(
+                        &seat(&adopted.name),
+                        &adopted.payload,
+                        &session.options(CreateMode::Ephemeral),
+                    )?;
+                }
+            }
+            SeatStep::Reseat(Reseat { heir, leave, join, .. }) => {
+                heir.iter().try_for_each(|name| multi.add_check_version(&seat(name), -1))?;
+                leave.iter().try_for_each(|name| multi.add_delete(&seat(name), None))?;
+                let options = session.options(CreateMode::EphemeralSequential);
+                join.iter().try_for_each(|new| multi.add_create(&seat(&new.name), &new.payload, &options))?;
+            }
+            SeatStep::TakeToken { seat: name, .. } => multi.add_check_version(&seat(name), -1)?,
+            SeatStep::Confirm => {}
+        }
+        if step.token_for().is_some() {
+            // Of all results, only this one is sure to show the multi's zxid.
+            multi.add_set_data(session.marker().unwrap_or_default(), &[], None)?;
+        }
+        multi.commit().await
+    }
+
+    /// Removes all of an election's seats, waiting for ZooKeeper if need be. Its pods must have been released.
+    pub async fn vacate(&self) {
+        while !self.observes
+            && let Some(session) = self.next_session().await
+        {
+            match session.bound(self.read(&session, false)).await {
+                Some(Ok(_)) => {}
+                // Seats that this session does not hold expire by themselves.
+                Some(Err(fault)) if fault.kind == FaultKind::Refused => {
+                    if !session.capacity.holds_seats_of(self.election) {
+                        return;
+                    }
+                    sleep(RETRY_REFUSED).await;
+                    continue;
+                }
+                _ => {
+                    sleep(RETRY).await;
+                    continue;
+                }
+            }
+            let children = self.view.lock().children.clone().unwrap_or_default();
+            let leave: Vec<String> = self.ours(&children).take(Reseat::BATCH).map(|seat| seat.name.clone()).collect();
+            if leave.is_empty() {
+                return;
+            }
+            if self.run(&SeatStep::Reseat(Reseat { leave, ..Reseat::default() })).await.is_err() {
+                sleep(RETRY_REFUSED).await;
+            }
+        }
+    }
+}
