@@ -9,7 +9,7 @@ use super::{
     grants, listener,
     probe::{self, Verdict},
     request::Request,
-    turns, winner,
+    turns,
 };
 use crate::{
     api::{self, Claim, EndReason, Token, WhenDisconnected, keys::PodKey, text::printable},
@@ -73,7 +73,7 @@ pub fn seat_cause<'a>(view: &View<'a>, token: Token, claim: &'a Claim, pod: &Pod
     let is_kept = view.outlives_its_seat() && has_led;
     let Some(head) = view.queue.as_ref()?.first() else {
         // A kept leader is seated first, and goes on.
-        let serves_on = has_led && winner::excused_until(view, pod).is_some();
+        let serves_on = has_led && probe::excused_until(view, pod).is_some();
         return (!is_kept && !serves_on).then_some(EndReason::SeatLost);
     };
     let is_reseated = is_kept && head.seat.name == view.seat_of_running_term(claim);

@@ -1,6 +1,9 @@
 //! What the probe's results mean for the term. The probe notices a lost node or a hung process long before Kubernetes.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -18,6 +21,8 @@ use crate::{
 
 /// The most members that are probed as successors: the first in the queue.
 const CANDIDATES: usize = 32;
+/// How long an observed leader has to take a seat again. A probe that every pod passes must not keep it for ever.
+const WITHOUT_A_SEAT: Duration = Duration::from_secs(20);
 
 #[derive(PartialEq)]
 pub enum Verdict {
@@ -51,6 +56,14 @@ pub fn start(view: &View<'_>, claim: &Claim) -> Option<Timestamp> {
 /// Whether the leader's latest probe has failed.
 pub fn is_suspect(view: &View<'_>, leader: &Pod) -> bool {
     record(view, leader).is_some_and(|record| record.failures > 0)
+}
+
+/// While an observed path has no seat at all, until when a leader that passes the probe goes on. It has no rival yet.
+pub fn excused_until(view: &View<'_>, leader: &Pod) -> Option<Instant> {
+    let is_seatless = view.observes() && view.queue.as_ref().is_some_and(Vec::is_empty);
+    let serves = view.election.spec.probe.is_some() && !is_suspect(view, leader);
+    let until = view.memory.empty_since.unwrap_or(view.now.instant) + WITHOUT_A_SEAT;
+    (is_seatless && serves && until > view.now.instant).then_some(until)
 }
 
 /// Whether it is no use to wait for a released pod's `notLeader`. With `leaderOnly`, it fails by obeying that.

@@ -147,7 +147,7 @@ impl<'a> State<'a> {
             _ => None,
         };
         let lapse = self.term.filter(Term::goes_on).and_then(|term| grants::lapses_at(view, term.token, term.claim));
-        let seatless = self.term.and_then(|term| winner::excused_until(view, term.serving(view)?));
+        let seatless = self.term.and_then(|term| probe::excused_until(view, term.serving(view)?));
         [choice, lapse, seatless, self.awaits_grant()].into_iter().flatten().filter(|at| *at > view.now.instant).min()
     }
 }

@@ -1,9 +1,6 @@
 //! Mode Observe: when the pod that has won the application's election may have a term, and the traffic.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -24,9 +21,6 @@ use crate::{
 /// How long Services stay with a pod that has lost its seat, while the next winner has yet to pass the probe. To close
 /// them would use up kube-proxy's one batch of that second, and keep clients from a winner that is ready sooner.
 const PATIENCE: Duration = Duration::from_millis(750);
-
-/// How long a leader has to take a seat again. A probe that every pod passes must not keep it for ever.
-const WITHOUT_A_SEAT: Duration = Duration::from_secs(20);
 
 /// The pod that holds the first seat, if it is fit to lead.
 pub fn of<'a>(view: &View<'a>) -> Option<&'a Arc<Pod>> {
@@ -51,14 +45,6 @@ pub fn awaited_until(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestam
     let Stage::Over(EndReason::SeatLost, at) = term?.stage else { return None };
     let is_probed = view.observes() && view.election.spec.probe.is_some();
     Some(turns::after(at, PATIENCE)).filter(|until| is_probed && *until > view.now.wall)
-}
-
-/// While the path has no seat at all, until when a leader that passes the probe goes on. It has no rival yet.
-pub fn excused_until(view: &View<'_>, leader: &Pod) -> Option<Instant> {
-    let is_seatless = view.observes() && view.queue.as_ref().is_some_and(Vec::is_empty);
-    let serves = view.election.spec.probe.is_some() && !probe::is_suspect(view, leader);
-    let until = view.memory.empty_since.unwrap_or(view.now.instant) + WITHOUT_A_SEAT;
-    (is_seatless && serves && until > view.now.instant).then_some(until)
 }
 
 /// The pods to ask whether they serve as the leader, while no term goes on.
