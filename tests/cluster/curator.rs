@@ -112,7 +112,7 @@ async fn odd_children_are_ordered_as_curator_does_and_the_status_names_the_probl
 
         znodes.client.create(&child("config"), b"settings", &persistent).await.unwrap();
         let odd_seats = [znodes.sit(b"").await, znodes.sit(b"\xff\x00\x1b[2J").await, znodes.sit(&[b'x'; 100_000]).await];
-        w.await_queue("web", &["web-0", "", "\u{FFFD}\\u{0}\\u{1b}[2J", &("x".repeat(511) + "…"), "settings"]).await;
+        w.await_queue("web", &["web-0", "", r"\xff\x00\x1b[2J", &("x".repeat(511) + "…"), "settings"]).await;
         for seat in odd_seats {
             znodes.client.delete(&seat, None).await.unwrap();
         }
