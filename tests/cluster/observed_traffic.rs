@@ -139,7 +139,7 @@ async fn when_the_seats_name_nobody_the_one_member_that_passes_leads() {
 
 #[tokio::test]
 async fn a_terminating_winner_keeps_its_traffic_while_it_holds_the_seat() {
-    scenario("terminating", async |w| {
+    scenario("ending-winner", async |w| {
         let _operator = w.operator().await;
         w.apply(&pod("web-0", template(60))).await;
         w.apply(&pod("web-1", json!({}))).await;

@@ -29,7 +29,8 @@ pub fn correct<'a>(state: &State<'a>, seating_fails: bool) -> Vec<Step> {
 
     let correct = |pod: &'a Arc<Pod>| {
         let old = view.keys_of(pod);
-        let follows = (view.is_eligible(pod) || Some(pod.tag) == next)
+        // An observed winner may be terminating, and needs a member's labels all the same.
+        let follows = (view.is_eligible(pod) || (view.observes() && Some(pod.tag) == next))
             && match seating {
                 // A pod that is about to get a new seat keeps its role, so that a Service of followers sees no gap.
                 Some(seating) => {
