@@ -5,6 +5,17 @@ use crate::support::{fixtures::*, *};
 const NEAR: &str = "node-a";
 const FAR: &str = "node-b";
 
+/// With no heartbeat between them, short cuts add up, and Kubernetes marks the node's pods unready after it is back.
+async fn await_heartbeat(node: &str) {
+    let read = ["get", "lease", node, "--namespace=kube-node-lease", "--output=jsonpath={.spec.renewTime}"];
+    let last = run("kubectl", &read).await;
+    eventually("the kubelet has renewed its Lease", async || {
+        want!(run("kubectl", &read).await == last, false);
+        Ok(())
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn slow_a_worker_on_an_unplugged_node_has_stopped_before_the_next_starts() {
     solo_scenario("exec-cut", async |w| {
@@ -34,6 +45,7 @@ async fn slow_a_worker_on_an_unplugged_node_has_stopped_before_the_next_starts()
             assert_eq!((journal.await_more().await, new.pod.as_str()), (new.clone(), "web-1"), "{then}");
 
             run("lab", &["heal"]).await;
+            await_heartbeat(FAR).await;
             if w.try_get(&format!("pods/{on_far_node}")).await.is_err() {
                 on_far_node += "0";
                 w.apply(&journal.worker(&on_far_node, FAR, STUBBORN)).await;

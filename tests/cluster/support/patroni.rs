@@ -42,6 +42,12 @@ impl World {
         let url = format!("http://{}/switchover", socket_address(&self.pod_ip(from).await, 8008));
         let body = json!({"leader": from, "candidate": to}).to_string();
         let curl = ["--fail-with-body", "--silent", "--show-error", "--noproxy", "*", "--data", &body, &url];
-        eventually("Patroni has switched over", async || try_run("curl", &curl, "").await).await;
+        let candidate = socket_address(&self.pod_ip(to).await, 8008);
+        // The reply also says "failed" for one that is only slow, so the candidate has the last word.
+        eventually("Patroni has switched over", async || match http_get(&candidate, "/primary").await {
+            Ok(_) => Ok(()),
+            Err(_) => try_run("curl", &curl, "").await.map(drop),
+        })
+        .await;
     }
 }
