@@ -72,6 +72,17 @@ async fn hold_back(w: &World, pod: &str) -> String {
     ip
 }
 
+/// Redis 7.0 never applies another write if it is unpaused and given a new primary in one pass of its event loop.
+async fn let_catch_up(w: &World, held: &str, primary: &str) {
+    let primary = w.pod_ip(primary).await;
+    eventually("the held server has been given its new primary", async || {
+        want!(redis(held, "ROLE").await?.lines().nth(1), Some(primary.as_str()));
+        Ok(())
+    })
+    .await;
+    redis(held, "CLIENT UNPAUSE").await.unwrap();
+}
+
 async fn await_replicas(w: &World, primary: &str) {
     let ip = w.pod_ip(primary).await;
     eventually("both replicas follow", async || {
@@ -97,7 +108,7 @@ async fn twenty_step_downs_and_a_rollout_lose_no_write_though_one_replica_lags()
             w.step_down("redis", primary.token, None).await;
             primary = await_labelled(w, "redis", primary.token).await;
             assert_eq!(primary.pod, current);
-            redis(&held, "CLIENT UNPAUSE").await.unwrap();
+            let_catch_up(w, &held, &primary.pod).await;
         }
         await_replicas(w, &primary.pod).await;
         writer.await_progress().await;
@@ -178,7 +189,7 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
         assert_eq!(w.plugin(&["resume"]).await.0, 0);
         let second = await_labelled(w, "redis", first.token).await;
         assert_ne!(second.pod, lagging);
-        redis(&held, "CLIENT UNPAUSE").await.unwrap();
+        let_catch_up(w, &held, &second.pod).await;
         await_replicas(w, &second.pod).await;
         writer.await_progress().await;
         assert_eq!(redis(&held, &format!("SISMEMBER numbers {kept}")).await.unwrap(), "1");
