@@ -2,7 +2,12 @@
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
-use super::{candidates, connections, leader_elected, pause, problems, progress::Progress, turns, verdict::Verdict};
+use super::{
+    candidates, connections, leader_elected, pause, problems,
+    progress::Progress,
+    turns,
+    verdict::{Verdict, blocked},
+};
 use crate::{
     api::{self, Condition, Reason, Status, Truth, text::printable},
     election::{
@@ -41,7 +46,7 @@ pub fn announce_freeze(view: &View<'_>, status: &mut Status) {
     set_condition(view, status, Condition::READY, (false, Reason::InvalidSpec, message.clone()));
     set_condition(view, status, Condition::STALLED, (true, Reason::InvalidSpec, message));
     if status.leader.is_none() {
-        set_condition(view, status, Condition::LEADER_ELECTED, leader_elected::blocked());
+        set_condition(view, status, Condition::LEADER_ELECTED, blocked());
     }
 }
 

@@ -1,6 +1,10 @@
 //! The condition LeaderElected: whether somebody leads, and if not, why.
 
-use super::{observed, problems, progress::Progress, verdict::Verdict};
+use super::{
+    observed, problems,
+    progress::Progress,
+    verdict::{Verdict, blocked},
+};
 use crate::{
     api::{Condition, Leader, Reason, answer},
     election::{
@@ -37,10 +41,6 @@ fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>
         }
         None => nobody(state),
     })
-}
-
-pub fn blocked() -> Verdict {
-    (false, Reason::Blocked, "see the condition Stalled".to_owned())
 }
 
 pub fn handing_over(pod: &str) -> Verdict {

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{id_advice, verdict::Verdict};
+use super::{
+    id_advice,
+    verdict::{Verdict, blocked},
+};
 use crate::{
     api::{Reason, text::printable},
     election::{
@@ -45,9 +48,7 @@ pub fn without_leader(view: &View<'_>, term: Option<Term<'_>>) -> Option<Verdict
     let (reason, message) = match (head.pod, head.mismatch) {
         (Some(pod), _) => held_back(view, term, pod)?,
         (None, Some(Mismatch::Stale(pod))) => (Reason::StaleSeat, stale(head, pod)),
-        (None, _) if view.election.pattern_error().is_some() => {
-            (Reason::Blocked, "see the condition Stalled".to_owned())
-        }
+        (None, _) if view.election.pattern_error().is_some() => return Some(blocked()),
         (None, _) if view.election.spec.probe.is_some() => undecided(view, head)?,
         (None, Some(Mismatch::Several(pods))) => (Reason::AmbiguousLeader, ambiguous(head, pods)),
         (None, _) => (Reason::UnmatchedLeader, unmatched(view, head)),
@@ -92,12 +93,8 @@ fn held_back(view: &View<'_>, term: Option<Term<'_>>, pod: &Pod) -> Option<(Reas
     Some((Reason::BackingOff, format!("the last terms of pod {} failed; it leads again at {at:.0}", pod.name)))
 }
 
-/// Those that pass the probe, among the members that may hold a nameless first seat. `None` until all have answered.
 fn passing<'a>(view: &View<'a>) -> Option<Vec<&'a Arc<Pod>>> {
-    let mut pods = observe::possible_holders(view.facts, view.places());
-    let have_answered = pods.iter().all(|pod| probe::record(view, pod).is_some());
-    pods.retain(|pod| probe::passes(view, pod));
-    have_answered.then_some(pods)
+    observe::passing_holders(view.facts, view.memory, view.places())
 }
 
 /// For a nameless first seat whose holder the probe has not shown.

@@ -100,12 +100,16 @@ fn holder_of_nameless_head<'a>(facts: &'a Facts, memory: &Memory, places: &[Plac
     if let Some(claim) = status.claim.as_ref().filter(|claim| is_open && claim.seat == head.seat.name) {
         return facts.pods.iter().find(|pod| pod.uid == claim.pod_uid);
     }
-    let mut passing = Vec::new();
+    if let [only] = passing_holders(facts, memory, places)?[..] { Some(only) } else { None }
+}
+
+/// Those of the [`possible_holders`] that pass the probe. `None` until all have answered.
+pub fn passing_holders<'a>(facts: &'a Facts, memory: &Memory, places: &[Place<'a>]) -> Option<Vec<&'a Arc<Pod>>> {
+    let (mut passing, round) = (Vec::new(), places.first().map(|head| Round::of_seat(&head.seat.name)));
     for pod in possible_holders(facts, places) {
-        let record = memory.probes.of(Some(Round::of_seat(&head.seat.name)), &pod.uid)?;
-        passing.extend(record.passing_since.map(|_| pod));
+        passing.extend(memory.probes.of(round, &pod.uid)?.passing_since.map(|_| pod));
     }
-    if let [only] = passing[..] { Some(only) } else { None }
+    Some(passing)
 }
 
 /// The members that may hold the first seat, if that is nameless: those that could lead, and that no other seat names.
