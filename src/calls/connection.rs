@@ -26,9 +26,6 @@ pub async fn connect(address: SocketAddr) -> Result<TcpStream, Fault> {
     let connect = async {
         let stream = TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;
-        // A turn can be silent for hours. This keeps its connection in NAT tables, and notices a peer that has vanished.
-        let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(15)).with_interval(Duration::from_secs(5));
-        SockRef::from(&stream).set_tcp_keepalive(&keepalive)?;
         Ok(stream)
     };
     connect.await.map_err(|error: io::Error| {
@@ -36,6 +33,12 @@ pub async fn connect(address: SocketAddr) -> Result<TcpStream, Fault> {
         let kind = if is_closed { FaultKind::Refused } else { FaultKind::Unavailable };
         Fault::new(kind, format!("{} {}: {}", answer::NO_CONNECTION, address.port(), error.kind()))
     })
+}
+
+/// A turn can be silent for hours. This keeps its connection in NAT tables, and notices a peer that has vanished.
+pub fn keep_alive(stream: &TcpStream) -> Result<(), Fault> {
+    let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(15)).with_interval(Duration::from_secs(5));
+    SockRef::from(stream).set_tcp_keepalive(&keepalive).map_err(|error| Fault::new(FaultKind::Unavailable, error))
 }
 
 pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {

@@ -9,7 +9,7 @@ use hyper::{
 use tokio::time::timeout;
 
 use super::{
-    connection::{address, connect, refused, within},
+    connection::{address, connect, keep_alive, refused, within},
     http::{self, Reply},
 };
 use crate::{
@@ -55,8 +55,10 @@ async fn post(call: &Call) -> Result<Reply, Fault> {
     if call.notice.event != Event::TakeLeadership {
         return within(call.timeout, async { http::send(connect(to).await?, to.port(), request).await }).await;
     }
+    let stream = within(call.timeout, connect(to)).await?;
+    keep_alive(&stream)?;
     // A server may send its head at once and go on working, so the turn lasts to the end of the body.
-    let mut reply = http::send(within(call.timeout, connect(to)).await?, to.port(), request).await?;
+    let mut reply = http::send(stream, to.port(), request).await?;
     reply.read(MAX_BODY).await?;
     Ok(reply)
 }

@@ -73,6 +73,13 @@ pub fn renew(facts: &Facts, memory: &Memory, has_lease: bool, now: Now) -> Plan 
     memory.schedule(plan, Vec::from_iter(renewal), now)
 }
 
+/// Repeats the probe of a leader that passes it, and needs no facts. Ask after each decision, and when this plan says.
+pub fn keep_probing(memory: &Memory, now: Now) -> Plan {
+    let mut plan = Plan::default();
+    let probe = probes::repeat(memory, &mut plan, now);
+    memory.schedule(plan, Vec::from_iter(probe), now)
+}
+
 /// Keeps the seats alive and says why nothing else happens, for a spec that this version cannot read.
 fn freeze(view: &View<'_>) -> Plan {
     let adoption = seats::adopt(view);

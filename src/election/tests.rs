@@ -45,7 +45,8 @@ fn settled(now: Now) -> Facts {
         keys.set(PodKey::Role, Some(role));
         keys.set(PodKey::Member, Some(&name));
         keys.set(PodKey::Term, (number == 0).then_some(7));
-        let (uid, keys, ip) = (Uid(name.clone()), [("web".into(), keys)].into(), Some([127, 0, 0, 1].into()));
+        let (uid, keys, ip) =
+            (Uid(name.clone()), [("web".into(), keys)].into_iter().collect(), Some([127, 0, 0, 1].into()));
         let pod = Pod {
             name,
             tag: Tag::of(&uid),

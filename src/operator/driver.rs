@@ -1,13 +1,13 @@
 //! One election's task: gather facts, decide, run the steps, record the outcomes, and again.
 
 use std::{
-    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use futures::{FutureExt, StreamExt, future::OptionFuture, stream::FuturesUnordered};
 use k8s_openapi::jiff::Timestamp;
+use litemap::LiteMap;
 use tokio::{
     sync::Notify,
     time::{sleep, sleep_until, timeout_at},
@@ -140,7 +140,7 @@ impl Driver {
         let mut meter = self.shared.metrics.meter(&self.key);
         let mut permits = self.shared.writer.limits.permits(&self.key.name);
         let mut running = FuturesUnordered::new();
-        let mut cancellations = BTreeMap::<Lane, CancellationToken>::new();
+        let mut cancellations = LiteMap::<Lane, CancellationToken>::new();
         let (mut is_stirred, mut wake_at) = (true, None);
         loop {
             let (active, now) = (authority.is_held(), now());
@@ -161,8 +161,13 @@ impl Driver {
                 (steps, wake_at, is_urgent) = (plan.steps, plan.wake_at, plan.has_foreign_seats);
             }
             let (_, renewal) = decide(Request::Renewal, &memory, &meter, now);
-            memory.begin_steps(&renewal.steps, now);
-            for step in steps.into_iter().chain(renewal.steps) {
+            let probing = if active { election::keep_probing(&memory, now) } else { Plan::default() };
+            let routine_at = renewal.wake_at.into_iter().chain(probing.wake_at).min();
+            for routine in [renewal.steps, probing.steps] {
+                memory.begin_steps(&routine, now);
+                steps.extend(routine);
+            }
+            for step in steps {
                 let cancellation = CancellationToken::new();
                 cancellations.insert(step.lane(), cancellation.clone());
                 running.push(
@@ -180,7 +185,7 @@ impl Driver {
                     ended = Some(first);
                     !active || gather_until.is_some()
                 }
-                () = until(renewal.wake_at) => !active || gather_until.is_some(),
+                () = until(routine_at) => !active || gather_until.is_some(),
                 () = OptionFuture::from(gather_until.map(sleep_until)).then(|_| self.waker.notified()) => true,
                 () = permits.turn() => true,
                 () = until(wake_at) => true,
@@ -188,7 +193,7 @@ impl Driver {
             };
             // Take in all that has ended, so that one decision serves many outcomes.
             while let Some((step, outcome, took)) = ended {
-                is_stirred |= !step.is_routine_renewal(&outcome);
+                is_stirred |= !memory.is_routine(&step, &outcome);
                 meter.record(&step, &outcome, took);
                 cancellations.remove(&step.lane());
                 permits.hand_back(&step.lane(), outcome == Outcome::Done);
@@ -252,14 +257,10 @@ fn trouble(plan: &Plan, memory: &Memory) -> Option<String> {
 
 /// Logs a failure when it first appears, and not on every retry.
 fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
-    let purpose = step.purpose();
-    if !step.is_routine_renewal(&outcome)
-        && !matches!(
-            (step, &outcome),
-            (Step::Probe(_) | Step::Ask(_), Outcome::Done | Outcome::Remark(_) | Outcome::Number(_))
-        )
-    {
-        debug!("{purpose}: {outcome:?}");
+    let is_pass = matches!(step, Step::Probe(_) | Step::Ask(_))
+        && matches!(outcome, Outcome::Done | Outcome::Remark(_) | Outcome::Number(_));
+    if !is_pass && !memory.is_routine(step, &outcome) {
+        debug!("{}: {outcome:?}", step.purpose());
     }
     let was_failing = memory.is_failing(step);
     memory.record(step, outcome.clone(), now());
@@ -269,7 +270,7 @@ fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
         && !matches!(step, Step::Api(ApiStep::Report { .. }))
         && (fault.kind != FaultKind::Conflict || memory.is_failing(step))
     {
-        warn!("cannot {purpose}: {}", printable(&fault.to_string(), api::MAX_MESSAGE));
+        warn!("cannot {}: {}", step.purpose(), printable(&fault.to_string(), api::MAX_MESSAGE));
     }
 }
 

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use litemap::LiteMap;
 use parking_lot::Mutex;
 use prometheus_client::{
     collector::Collector,
@@ -54,7 +55,7 @@ struct Series {
     /// An election that is on the same path by accident.
     rival: Option<String>,
     /// By the metric's name and its further labels.
-    counts: BTreeMap<(&'static str, Labels), u64>,
+    counts: LiteMap<(&'static str, Labels), u64>,
 }
 
 impl Series {

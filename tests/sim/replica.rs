@@ -68,10 +68,19 @@ pub struct Tenure {
     pub running: BTreeMap<Lane, (u64, Step)>,
     /// Deleted elections whose seats are still to be removed.
     vacating: Vec<Tag>,
-    wake_at: Option<u64>,
+    /// For each [`Task`].
+    wake_at: [Option<u64>; 2],
     /// What a sabotaged replica believes of the object at this version.
     pub believed_status: Option<(Version, Status)>,
     pub believed_pod: Option<Pod>,
+}
+
+/// What the driver wakes for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    Decision,
+    /// Only renewals and the steady probe.
+    Routine,
 }
 
 impl Tenure {
@@ -183,7 +192,7 @@ impl World {
             forgotten: 0,
             running: BTreeMap::new(),
             vacating: Vec::new(),
-            wake_at: None,
+            wake_at: [None; 2],
             believed_status: None,
             believed_pod: None,
         });
@@ -318,38 +327,48 @@ impl World {
     }
 
     pub fn wake(&mut self, replica: usize) {
-        self.wake_at(replica, self.time);
+        self.wake_at(replica, Task::Decision, self.time);
     }
 
-    fn wake_at(&mut self, replica: usize, time: u64) {
+    pub fn wake_at(&mut self, replica: usize, task: Task, time: u64) {
         let (now, tenure) = (self.time, self.tenure(replica));
-        if tenure.wake_at.is_none_or(|earlier| time < earlier) {
-            tenure.wake_at = Some(time);
+        if tenure.wake_at[task as usize].is_none_or(|earlier| time < earlier) {
+            tenure.wake_at[task as usize] = Some(time);
             let id = tenure.id;
             self.in_tenure(replica, id, time - now, move |world| {
-                if world.tenure(replica).wake_at.take_if(|at| *at == time).is_some() {
-                    world.drive(replica);
+                if world.tenure(replica).wake_at[task as usize].take_if(|at| *at == time).is_some() {
+                    world.drive(replica, task);
                 }
             });
         }
     }
 
-    fn drive(&mut self, replica: usize) {
+    fn drive(&mut self, replica: usize, task: Task) {
         if self.tenure(replica).caches.is_none() {
             return;
         }
         if self.is_active(replica) || self.sabotage == Some(Sabotage::NoDeadline) {
-            self.decide(replica);
+            if task == Task::Decision {
+                self.decide(replica);
+            }
+            let now = self.now();
+            let plan = election::keep_probing(&self.tenure(replica).memory, now);
+            self.carry_out_routine(replica, plan);
         }
         if self.has_grants()
             && let Some(mut facts) = self.facts(replica)
         {
             self.falsify_for_a_renewal(&mut facts);
-            let (now, has_lease, memory) = (self.now(), self.is_active(replica), &mut self.tenure(replica).memory);
-            let plan = election::renew(&facts, memory, has_lease, now);
-            memory.begin_steps(&plan.steps, now);
-            self.carry_out(replica, plan);
+            let (now, has_lease) = (self.now(), self.is_active(replica));
+            let plan = election::renew(&facts, &self.tenure(replica).memory, has_lease, now);
+            self.carry_out_routine(replica, plan);
         }
+    }
+
+    fn carry_out_routine(&mut self, replica: usize, plan: Plan) {
+        let now = self.now();
+        self.tenure(replica).memory.begin_steps(&plan.steps, now);
+        self.carry_out(replica, Task::Routine, plan);
     }
 
     fn decide(&mut self, replica: usize) {
@@ -387,16 +406,16 @@ impl World {
                 tenure.memory.put_off_report();
             }
             let turn = self.time + self.rng.u64(1..50);
-            self.wake_at(replica, turn);
+            self.wake_at(replica, Task::Decision, turn);
         }
-        self.carry_out(replica, plan);
+        self.carry_out(replica, Task::Decision, plan);
     }
 
-    fn carry_out(&mut self, replica: usize, plan: Plan) {
+    fn carry_out(&mut self, replica: usize, task: Task, plan: Plan) {
         plan.cancel.iter().for_each(|lane| self.cancel(replica, lane));
         plan.steps.into_iter().for_each(|step| self.start(replica, step));
         if let Some(at) = plan.wake_at {
-            self.wake_at(replica, self.time_of(at));
+            self.wake_at(replica, task, self.time_of(at));
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     api::{Caches, Kind, key},
+    replica::Task,
     sabotage::Sabotage,
     tokens::ENSEMBLE,
     world::{NAME, World, millis, note},
@@ -183,7 +184,7 @@ impl World {
                 self.tenure(replica).believed_status = Some((election.version, status.clone()));
             }
             (Some(Sabotage::LazyRelease), Step::Api(ApiStep::Release { pod, keys })) if !pod.keys_of(NAME).leads() => {
-                let keys = BTreeMap::from([(NAME.to_owned(), keys.clone())]);
+                let keys = [(NAME.to_owned(), keys.clone())].into_iter().collect();
                 self.tenure(replica).believed_pod = Some(Pod { election_keys: keys, ..(**pod).clone() });
             }
             _ => return false,
@@ -196,10 +197,11 @@ impl World {
         let Some(tenure) = &mut self.replicas[replica].tenure else { return };
         if tenure.running.get(lane).is_some_and(|(running, _)| *running == number) {
             let (_, step) = tenure.running.remove(lane).unwrap();
+            let is_routine = tenure.memory.is_routine(&step, &outcome);
             if number > tenure.forgotten {
                 tenure.memory.record(&step, outcome, now);
             }
-            self.wake(replica);
+            self.wake_at(replica, if is_routine { Task::Routine } else { Task::Decision }, self.time);
         }
     }
 

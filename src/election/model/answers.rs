@@ -1,9 +1,11 @@
 //! What the members that do not lead have answered, when they were asked whether they could.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     time::{Duration, Instant},
 };
+
+use litemap::LiteMap;
 
 use super::{
     call::Topic,
@@ -16,13 +18,13 @@ const CATCHING_UP: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default)]
 pub struct Answers {
-    latest: BTreeMap<(Topic, Uid), Answer>,
+    latest: LiteMap<(Topic, Uid), Answer>,
     /// Since when a handover has been in sight or under way. An earlier probe says nothing about it.
     pub handover_since: Option<Instant>,
     /// Since when the old leader has been out of the way. Until then, a check's number could still change.
     pub vacant_since: Option<Instant>,
     /// Since when each member that the leader should return to has been fit to lead.
-    pub fit_since: BTreeMap<Uid, Instant>,
+    pub fit_since: LiteMap<Uid, Instant>,
 }
 
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@ use std::{
 };
 
 use k8s_openapi::jiff::Timestamp;
+use litemap::LiteMap;
 
 use super::{
     answers::Answers,
@@ -31,9 +32,9 @@ const LATEST_LANDING: Duration = Duration::from_secs(60);
 /// Losing it may repeat a step, but breaks no promise.
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
-    /// Boxed, because a map keeps room for eleven entries, and a step is large.
-    pub(in crate::election) in_flight: BTreeMap<Lane, Box<Step>>,
-    setbacks: BTreeMap<String, Setback>,
+    /// Boxed, because a step is large, and a map keeps the room that it once needed.
+    pub(in crate::election) in_flight: LiteMap<Lane, Box<Step>>,
+    setbacks: LiteMap<String, Setback>,
     /// Since when there has been work that the status does not describe.
     pub(in crate::election) busy_since: Option<Instant>,
     /// The pods that had a role when they were listed.
@@ -71,15 +72,17 @@ pub struct Memory {
     /// The term whose `notLeader` has ended, in any way.
     pub(in crate::election) bade_farewell: Option<Token>,
     /// For each pod, the latest term whose `notLeader` it has answered.
-    pub(in crate::election) heard_farewell: BTreeMap<Uid, Token>,
+    pub(in crate::election) heard_farewell: LiteMap<Uid, Token>,
     pub(in crate::election) grants: Grants,
     pub(in crate::election) probes: Probes,
+    /// See [`Plan::steady_probe`].
+    pub(in crate::election) steady_probe: Option<Box<ProbeCall>>,
     pub(in crate::election) answers: Answers,
     pub(in crate::election) attempts: Vec<Attempts>,
     pub(in crate::election) inquiry: Inquiry,
     /// The status as it should be, and why it could not be stored.
     unstored: Option<Box<(Status, Fault)>>,
-    pub(in crate::election) briefed: BTreeMap<Uid, Briefing>,
+    pub(in crate::election) briefed: LiteMap<Uid, Briefing>,
 }
 
 /// The questions to an earlier release that runs the election.
@@ -139,6 +142,7 @@ impl Memory {
         if let Some(probed) = &plan.probed {
             self.probes.retain(plan.round, probed);
         }
+        self.steady_probe.clone_from(&plan.steady_probe);
         if plan.saw_queue {
             self.saw_foreign_seats = Some(plan.has_foreign_seats);
             self.empty_since = plan.is_queue_empty.then(|| self.empty_since.unwrap_or(now.instant));
@@ -167,7 +171,7 @@ impl Memory {
         self.begin_steps(&plan.steps, now);
     }
 
-    /// The same for a plan of `renew`, which has only steps.
+    /// The same for a plan of `renew` or `keep_probing`, which has only steps.
     pub fn begin_steps(&mut self, steps: &[Step], now: Now) {
         for step in steps {
             match step {
@@ -186,6 +190,21 @@ impl Memory {
     /// Call while the steps wait for other elections' steps. Reporting that would only lengthen the wait for all.
     pub fn put_off_report(&mut self) {
         self.busy_since = None;
+    }
+
+    /// Whether the step has only prolonged a grant, or found the leader as well as before. That needs no decision. Ask
+    /// before the outcome is recorded.
+    pub fn is_routine(&self, step: &Step, outcome: &Outcome) -> bool {
+        match (step, &self.steady_probe) {
+            (Step::Call(call), _) => {
+                let is_renewal = call.notice.event == Event::StillLeader && call.notice.grant.is_some();
+                is_renewal && matches!(outcome, Outcome::Reading(_))
+            }
+            (Step::Probe(call), Some(steady)) if (call.round, &call.pod.uid) == (steady.round, &steady.pod.uid) => {
+                self.probes.of(Some(call.round), &call.pod.uid).is_some_and(|last| last.outcome == *outcome)
+            }
+            _ => false,
+        }
     }
 
     /// Call once for every step begun, after the facts have taken in what the step changed or found.

@@ -6,6 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     answers::Choosing,
+    call::ProbeCall,
     grants::Front,
     probes::Round,
     step::{Lane, Step},
@@ -47,6 +48,8 @@ pub struct Plan {
     /// The pods whose results still count. `None` leaves all as they are.
     pub(in crate::election) probed: Option<Vec<Uid>>,
     pub(in crate::election) round: Option<Round>,
+    /// The leader's probe, if nothing hangs on its next pass. It is then repeated with no decision.
+    pub(in crate::election) steady_probe: Option<Box<ProbeCall>>,
     pub(in crate::election) front: Option<Front>,
     pub(in crate::election) departed: Vec<Uid>,
 }

@@ -1,8 +1,9 @@
 //! A pod, and what zoocrat has written on it.
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::net::IpAddr;
 
 use k8s_openapi::jiff::Timestamp;
+use litemap::LiteMap;
 
 use super::seat::Tag;
 use crate::api::{
@@ -19,7 +20,7 @@ pub struct Pod {
     pub created: Timestamp,
     pub labels: Labels,
     /// zoocrat's keys on the pod, by election.
-    pub election_keys: BTreeMap<String, PodKeys>,
+    pub election_keys: LiteMap<String, PodKeys>,
     /// Absent once the pod has finished, for then the address may be another's.
     pub ip: Option<IpAddr>,
     /// Of the other family.
@@ -99,14 +100,14 @@ impl Pod {
     }
 
     pub fn keys_of(&self, election: &str) -> &PodKeys {
-        static NONE: PodKeys = PodKeys(BTreeMap::new());
+        static NONE: PodKeys = PodKeys(LiteMap::new());
         self.election_keys.get(election).unwrap_or(&NONE)
     }
 }
 
 /// One election's labels and annotations on one pod.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct PodKeys(BTreeMap<PodKey, String>);
+pub struct PodKeys(LiteMap<PodKey, String>);
 
 impl PodKeys {
     pub fn get(&self, key: PodKey) -> Option<&str> {

@@ -1,6 +1,8 @@
 //! What probes have found.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::time::Instant;
+
+use litemap::LiteMap;
 
 use super::{outcome::Outcome, seat::Tag};
 use crate::api::{Token, Uid};
@@ -23,7 +25,7 @@ impl Round {
 #[derive(Clone, Debug, Default)]
 pub struct Probes {
     round: Option<Round>,
-    pods: BTreeMap<Uid, ProbeRecord>,
+    pods: LiteMap<Uid, ProbeRecord>,
 }
 
 #[derive(Clone, Debug)]
@@ -42,7 +44,7 @@ pub struct ProbeRecord {
 
 impl Probes {
     pub fn in_term(term: Token) -> Self {
-        Self { round: Some(Round::Term(term)), pods: BTreeMap::new() }
+        Self { round: Some(Round::Term(term)), pods: LiteMap::new() }
     }
 
     /// Keeps only the results that a plan still cares about, so that an old pass never vouches for a member.

@@ -5,7 +5,6 @@ use std::{sync::Arc, time::Instant};
 use super::{
     call::{Call, ProbeCall, Question, Topic},
     facts::Election,
-    outcome::Outcome,
     pod::{Pod, PodKeys},
     service::Service,
 };
@@ -198,12 +197,6 @@ impl Step {
             Self::Probe(probe) => Lane::Probe(probe.pod.uid.clone()),
             Self::Ask(question) => Lane::Ask(question.pod.uid.clone(), question.topic),
         }
-    }
-
-    /// Whether the step has only prolonged a grant, which changes nothing else.
-    pub fn is_routine_renewal(&self, outcome: &Outcome) -> bool {
-        let is_renewal = |call: &Call| call.notice.event == Event::StillLeader && call.notice.grant.is_some();
-        matches!((self, outcome), (Self::Call(call), Outcome::Reading(_)) if is_renewal(call))
     }
 
     /// What the step is for, worded to follow "cannot". Steps with the same purpose share their back-off.

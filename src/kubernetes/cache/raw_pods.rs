@@ -1,9 +1,8 @@
 //! Pods as they arrive, and their conversion to facts.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::Resource;
+use litemap::LiteMap;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -89,7 +88,7 @@ impl Object for Pod {
     type Raw = RawPod;
 
     fn trim(RawPod { mut metadata, spec, status }: RawPod) -> Self {
-        let mut keys = BTreeMap::<String, PodKeys>::new();
+        let mut keys = LiteMap::<String, PodKeys>::new();
         for (entries, are_labels) in [(&metadata.labels, true), (&metadata.annotations, false)] {
             for (key, value) in entries.iter().flatten() {
                 if let Some((key, election)) = PodKey::parse(key).filter(|(key, _)| key.is_label() == are_labels) {

@@ -3,9 +3,10 @@
 //! A step that has to wait is not queued, but left out of its plan. Its election waits for one permit, and
 //! decides again when its turn comes. So what is sent is never stale, and waiting costs no memory for each step.
 
-use std::{collections::BTreeMap, future::poll_fn, task::Poll};
+use std::{future::poll_fn, task::Poll};
 
 use futures::{FutureExt, future::BoxFuture};
+use litemap::LiteMap;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::election::{ApiStep, Lane, Step};
@@ -76,7 +77,7 @@ impl Limits {
     }
 
     pub fn permits<'a>(&'a self, election: &'a str) -> Permits<'a> {
-        Permits { limits: self, election, in_use: BTreeMap::new(), spare: BTreeMap::new(), places: BTreeMap::new() }
+        Permits { limits: self, election, in_use: LiteMap::new(), spare: LiteMap::new(), places: LiteMap::new() }
     }
 }
 
@@ -84,10 +85,10 @@ impl Limits {
 pub struct Permits<'a> {
     limits: &'a Limits,
     election: &'a str,
-    in_use: BTreeMap<Lane, (Pool, SemaphorePermit<'a>)>,
+    in_use: LiteMap<Lane, (Pool, SemaphorePermit<'a>)>,
     /// Good for the next plan only.
-    spare: BTreeMap<Pool, SemaphorePermit<'a>>,
-    places: BTreeMap<Pool, BoxFuture<'a, Option<SemaphorePermit<'a>>>>,
+    spare: LiteMap<Pool, SemaphorePermit<'a>>,
+    places: LiteMap<Pool, BoxFuture<'a, Option<SemaphorePermit<'a>>>>,
 }
 
 impl Permits<'_> {

@@ -68,6 +68,10 @@ impl View {
     fn is_of(&self, session: &Arc<Session>) -> bool {
         self.session.as_ptr() == Arc::as_ptr(session)
     }
+
+    fn is_path_missing(&self) -> bool {
+        self.stat.is_none() && self.children.as_deref() == Some(&[])
+    }
 }
 
 impl Seats {
@@ -105,7 +109,7 @@ impl Seats {
             short_timeout: state.short_timeout,
             path: Some(ZkPath::clone(&self.path)),
             children: view.and_then(|view| view.children.clone()),
-            is_path_missing: view.is_some_and(|view| view.stat.is_none() && view.children.as_deref() == Some(&[])),
+            is_path_missing: view.is_some_and(View::is_path_missing),
             // Tokio's budget could make a watch that has fired look pending.
             are_children_current: self
                 .watch

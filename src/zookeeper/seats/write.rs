@@ -65,14 +65,15 @@ impl Seats {
         }
         self.reserve(session, step)?;
         let version = offset.and_then(|offset| offset.version);
-        let mut result = self.commit(session, step, version).await;
-        if let (SeatStep::Reseat(change), Err(MultiWriteError::OperationFailed { index: 1, source: Error::NoNode })) =
-            (step, &result)
-            && change.heir.is_none()
-            && change.leave.is_empty()
+        let only_joins = matches!(step, SeatStep::Reseat(Reseat { heir: None, leave, .. }) if leave.is_empty());
+        let makes_path = only_joins && self.view.lock().is_path_missing();
+        let mut result = self.commit(session, step, version, makes_path).await;
+        // The path's parent is missing too, or the path has come or gone since it was read.
+        if let Err(MultiWriteError::OperationFailed { index: 1, source: Error::NoNode | Error::NodeExists }) = result
+            && only_joins
         {
             session.make_path(self.path.as_str(), CreateMode::Persistent).await?;
-            result = self.commit(session, step, version).await;
+            result = self.commit(session, step, version, false).await;
         }
         match result {
             Ok(results) => Ok(match results.last() {
@@ -114,9 +115,13 @@ impl Seats {
         session: &Session,
         step: &SeatStep,
         offsets_version: Option<i32>,
+        makes_path: bool,
     ) -> Result<Vec<MultiWriteResult>, MultiWriteError> {
         let mut multi = session.guarded()?;
         offsets_version.into_iter().try_for_each(|it| multi.add_check_version(&self.ensemble.tokens.path, it))?;
+        if makes_path {
+            multi.add_create(self.path.as_str(), &[], &session.options(CreateMode::Persistent))?;
+        }
         let seat = |name: &str| self.path.child(name);
         match step {
             SeatStep::Adopt(seats) => {
