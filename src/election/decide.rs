@@ -20,7 +20,7 @@ use super::{
 pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     let view = &View::new(facts, memory, now);
     if let Some((plan, wanted)) = releases::give_precedence(view) {
-        return memory.schedule(plan, wanted, now);
+        return memory.schedule_all(plan, wanted, now);
     }
     if facts.election.frozen && !facts.election.deleted {
         return freeze(view);
@@ -58,7 +58,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     wanted.extend(labels::correct_deletion_costs(state));
     wanted.extend(probes::due(state, &mut plan));
     wanted.extend(questions::due(state, &mut plan));
-    memory.schedule(plan, wanted, now)
+    memory.schedule_all(plan, wanted, now)
 }
 
 /// Keeps the leader's grant going. Ask after each decision, and when this plan says, also while the Lease has lapsed:
@@ -73,18 +73,11 @@ pub fn renew(facts: &Facts, memory: &Memory, has_lease: bool, now: Now) -> Plan 
     memory.schedule(plan, Vec::from_iter(renewal), now)
 }
 
-/// Repeats the probe of a leader that passes it, and needs no facts. Ask after each decision, and when this plan says.
-pub fn keep_probing(memory: &Memory, now: Now) -> Plan {
-    let mut plan = Plan::default();
-    let probe = probes::repeat(memory, &mut plan, now);
-    memory.schedule(plan, Vec::from_iter(probe), now)
-}
-
 /// Keeps the seats alive and says why nothing else happens, for a spec that this version cannot read.
 fn freeze(view: &View<'_>) -> Plan {
     let adoption = seats::adopt(view);
     let plan = Plan { settled: adoption.is_none(), ..Plan::default() };
-    view.memory.schedule(plan, adoption.into_iter().chain(report::frozen(view)).collect(), view.now)
+    view.memory.schedule_all(plan, adoption.into_iter().chain(report::frozen(view)).collect(), view.now)
 }
 
 /// Adopts the seats, which is all that can be done before the pods are known. Listing those of a large cluster can
@@ -97,5 +90,5 @@ pub fn hold(facts: &Facts, memory: &Memory, now: Now) -> Plan {
         let adoption = seats::adopt(view);
         (Plan { settled: adoption.is_none(), ..Plan::default() }, Vec::from_iter(adoption))
     });
-    memory.schedule(plan, wanted, now)
+    memory.schedule_all(plan, wanted, now)
 }

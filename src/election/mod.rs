@@ -16,7 +16,7 @@ mod term;
 mod tests;
 mod view;
 
-pub use decide::{decide, hold, keep_probing, renew};
+pub use decide::{decide, hold, renew};
 pub use dissolve::{dissolve, has_left_traces};
 pub use model::*;
 pub use status::{Announcement, announcements, succession};

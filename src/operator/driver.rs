@@ -8,6 +8,7 @@ use std::{
 use futures::{FutureExt, StreamExt, future::OptionFuture, stream::FuturesUnordered};
 use k8s_openapi::jiff::Timestamp;
 use litemap::LiteMap;
+use prometheus_client::metrics::counter::Counter;
 use tokio::{
     sync::Notify,
     time::{sleep, sleep_until, timeout_at},
@@ -15,7 +16,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
-use super::{metrics::Meter, shared::Shared, troubles::Source};
+use super::{metrics::Meter, repeats, shared::Shared, troubles::Source};
 use crate::{
     api::{self, text::printable},
     calls,
@@ -53,7 +54,7 @@ impl Driver {
             self.conduct(election).await;
         } else {
             let _ = self.shared.sight.clone().wait_for(|sight| sight.has_listed(&self.key.namespace)).await.map(drop);
-            match self.shared.writer.election_exists(&self.key).await {
+            match self.shared.writer.election_exists(&self.key).boxed().await {
                 Ok(true) => return,
                 Ok(false) => {}
                 Err(error) => {
@@ -155,25 +156,26 @@ impl Driver {
                 permits.admit(&mut plan.steps);
                 memory.begin(&plan, now);
                 if permits.is_crowded_out() {
-                    memory.put_off_report();
+                    memory.put_off_report(&mut plan);
                 }
                 plan.cancel.iter().filter_map(|lane| cancellations.get(lane)).for_each(CancellationToken::cancel);
-                (steps, wake_at, is_urgent) = (plan.steps, plan.wake_at, plan.has_foreign_seats);
+                (wake_at, is_urgent, steps) = (plan.wake_at(), plan.has_foreign_seats, plan.steps);
             }
             let (_, renewal) = decide(Request::Renewal, &memory, &meter, now);
-            let probing = if active { election::keep_probing(&memory, now) } else { Plan::default() };
-            let routine_at = renewal.wake_at.into_iter().chain(probing.wake_at).min();
-            for routine in [renewal.steps, probing.steps] {
-                memory.begin_steps(&routine, now);
-                steps.extend(routine);
-            }
-            for step in steps {
+            memory.begin_steps(&renewal.steps, now);
+            let renew_at = renewal.wake_at();
+            for step in steps.into_iter().chain(renewal.steps) {
                 let cancellation = CancellationToken::new();
                 cancellations.insert(step.lane(), cancellation.clone());
+                let passes = meter.passes_of(&step);
                 running.push(
                     async move {
-                        let outcome = cancellation.run_until_cancelled(self.carry_out(seats, &step, is_urgent)).await;
-                        (step, outcome.unwrap_or(Outcome::Cancelled), now.instant.elapsed())
+                        let work = self.carry_out(seats, &step, is_urgent, passes);
+                        let (step, outcome) = match cancellation.run_until_cancelled(work).await {
+                            Some((ended_as, outcome)) => (ended_as.unwrap_or(step), outcome),
+                            None => (step, Outcome::Cancelled),
+                        };
+                        (step, outcome, now.instant.elapsed())
                     }
                     .boxed(),
                 );
@@ -185,7 +187,7 @@ impl Driver {
                     ended = Some(first);
                     !active || gather_until.is_some()
                 }
-                () = until(routine_at) => !active || gather_until.is_some(),
+                () = until(renew_at) => !active || gather_until.is_some(),
                 () = OptionFuture::from(gather_until.map(sleep_until)).then(|_| self.waker.notified()) => true,
                 () = permits.turn() => true,
                 () = until(wake_at) => true,
@@ -193,7 +195,7 @@ impl Driver {
             };
             // Take in all that has ended, so that one decision serves many outcomes.
             while let Some((step, outcome, took)) = ended {
-                is_stirred |= !memory.is_routine(&step, &outcome);
+                is_stirred |= !step.is_routine_renewal(&outcome);
                 meter.record(&step, &outcome, took);
                 cancellations.remove(&step.lane());
                 permits.hand_back(&step.lane(), outcome == Outcome::Done);
@@ -206,11 +208,23 @@ impl Driver {
         }
     }
 
+    /// With the outcome comes the probe that it is of, if the step is a repeat.
+    ///
     /// Every election may be waiting for a list or a probe at once, so each future is boxed to take only its own size.
-    async fn carry_out(&self, seats: Option<&Seats>, step: &Step, is_urgent: bool) -> Outcome {
+    async fn carry_out(
+        &self,
+        seats: Option<&Seats>,
+        step: &Step,
+        is_urgent: bool,
+        passes: Option<Counter>,
+    ) -> (Option<Step>, Outcome) {
         let result = match step {
+            Step::Repeat { repeat, from } => {
+                let (probe, outcome) = repeats::run(repeat.clone(), *from, passes.unwrap_or_default()).await;
+                return (Some(probe), outcome);
+            }
             Step::Api(step) => self.shared.writer.run(&self.key, step, is_urgent).boxed().await,
-            Step::ListPods => self.shared.live_lists.pods_with_a_role(&self.key).await.map(Outcome::Listed),
+            Step::ListPods => self.shared.live_lists.pods_with_a_role(&self.key).boxed().await.map(Outcome::Listed),
             Step::Seats(step) => match seats {
                 Some(seats) => seats.run(step).boxed().await,
                 None => Err(Fault::new(FaultKind::Refused, "the election has no ensemble")),
@@ -223,7 +237,7 @@ impl Driver {
                 Topic::Probe => calls::probe(pod, handler, *timeout).boxed().await,
             },
         };
-        result.unwrap_or_else(Outcome::Failed)
+        (None, result.unwrap_or_else(Outcome::Failed))
     }
 
     async fn prove(&self, seats: Option<&Seats>, began: Instant) -> Result<Outcome, Fault> {
@@ -259,7 +273,7 @@ fn trouble(plan: &Plan, memory: &Memory) -> Option<String> {
 fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
     let is_pass = matches!(step, Step::Probe(_) | Step::Ask(_))
         && matches!(outcome, Outcome::Done | Outcome::Remark(_) | Outcome::Number(_));
-    if !is_pass && !memory.is_routine(step, &outcome) {
+    if !is_pass && !step.is_routine_renewal(&outcome) {
         debug!("{}: {outcome:?}", step.purpose());
     }
     let was_failing = memory.is_failing(step);

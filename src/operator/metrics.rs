@@ -14,6 +14,7 @@ use prometheus_client::{
     encoding::{DescriptorEncoder, EncodeMetric, text},
     metrics::{
         MetricType,
+        counter::Counter,
         histogram::{Histogram, exponential_buckets},
     },
     registry::Registry,
@@ -55,7 +56,7 @@ struct Series {
     /// An election that is on the same path by accident.
     rival: Option<String>,
     /// By the metric's name and its further labels.
-    counts: LiteMap<(&'static str, Labels), u64>,
+    counts: LiteMap<(&'static str, Labels), Counter>,
 }
 
 impl Series {
@@ -115,7 +116,7 @@ impl Meter {
                 // Counted from what is stored, so that a write whose reply was lost counts too, and once.
                 let counted = series.election.status.history.first().map(|past| past.term);
                 for past in election.status.history.iter().take_while(|past| Some(past.term) > counted) {
-                    *series.counts.entry(("terms_ended", vec![("reason", past.reason.to_string())])).or_default() += 1;
+                    series.counts.entry(("terms_ended", vec![("reason", past.reason.to_string())])).or_default().inc();
                 }
                 (series.election, series.rival) = (election.clone(), rival.cloned());
             }
@@ -134,12 +135,20 @@ impl Meter {
         }
     }
 
+    /// Where to count the probes of a step that repeats the leader's.
+    pub fn passes_of(&self, step: &Step) -> Option<Counter> {
+        let Step::Repeat { repeat, .. } = step else { return None };
+        let mut state = repeat.round.map(|_| self.metrics.0.lock())?;
+        let counts = &mut state.elections.get_mut(&self.key)?.counts;
+        Some(counts.entry(("probes", vec![("result", "success".to_owned())])).or_default().clone())
+    }
+
     pub fn record(&mut self, step: &Step, outcome: &Outcome, took: Duration) {
         let (mut state, began) = (self.metrics.0.lock(), Instant::now() - took);
         let result = ("result", if matches!(outcome, Outcome::Failed(_)) { "failure" } else { "success" }.to_owned());
         let mut count = |name: &'static str, labels: Labels| {
             if let Some(series) = state.elections.get_mut(&self.key) {
-                *series.counts.entry((name, labels)).or_default() += 1;
+                series.counts.entry((name, labels)).or_default().inc();
             }
         };
         match (step, outcome) {
@@ -312,7 +321,7 @@ impl Collector for Metrics {
                 it.counts
                     .iter()
                     .filter(|((of, _), _)| *of == name)
-                    .map(|((_, labels), count)| (labels.clone(), *count))
+                    .map(|((_, labels), count)| (labels.clone(), count.get()))
                     .collect()
             };
             family(name, counter, help, each(&counts))?;

@@ -4,6 +4,7 @@ mod driver;
 mod installation;
 mod metrics;
 mod paths;
+mod repeats;
 mod replacement;
 mod replica;
 mod scout;

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use litemap::LiteMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -11,7 +12,7 @@ use crate::{api::ZkPath, kubernetes::Key};
 type Place = (String, String);
 
 #[derive(Default)]
-pub struct Paths(Mutex<BTreeMap<Place, BTreeMap<Key, User>>>);
+pub struct Paths(Mutex<BTreeMap<Place, LiteMap<Key, User>>>);
 
 struct User {
     /// Its `sharedPath`.

@@ -15,6 +15,7 @@ mod faults;
 mod grants;
 mod lease;
 mod population;
+mod probes;
 mod replica;
 mod sabotage;
 mod steering;
@@ -112,6 +113,7 @@ fn promises_hold_in_every_history() {
         "private ensembles replaced while they lived",
         "moments with a worker in another cluster",
         "retries",
+        "probes that were repeated with no decision",
         "unhindered moments with a Service off the leader",
     ] {
         assert!(total.get(what).is_some_and(|count| *count > 0), "no history had any {what}");

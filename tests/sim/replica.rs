@@ -79,8 +79,7 @@ pub struct Tenure {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Task {
     Decision,
-    /// Only renewals and the steady probe.
-    Routine,
+    Renewal,
 }
 
 impl Tenure {
@@ -347,28 +346,18 @@ impl World {
         if self.tenure(replica).caches.is_none() {
             return;
         }
-        if self.is_active(replica) || self.sabotage == Some(Sabotage::NoDeadline) {
-            if task == Task::Decision {
-                self.decide(replica);
-            }
-            let now = self.now();
-            let plan = election::keep_probing(&self.tenure(replica).memory, now);
-            self.carry_out_routine(replica, plan);
+        if task == Task::Decision && (self.is_active(replica) || self.sabotage == Some(Sabotage::NoDeadline)) {
+            self.decide(replica);
         }
         if self.has_grants()
             && let Some(mut facts) = self.facts(replica)
         {
             self.falsify_for_a_renewal(&mut facts);
-            let (now, has_lease) = (self.now(), self.is_active(replica));
-            let plan = election::renew(&facts, &self.tenure(replica).memory, has_lease, now);
-            self.carry_out_routine(replica, plan);
+            let (now, has_lease, memory) = (self.now(), self.is_active(replica), &mut self.tenure(replica).memory);
+            let plan = election::renew(&facts, memory, has_lease, now);
+            memory.begin_steps(&plan.steps, now);
+            self.carry_out(replica, Task::Renewal, plan);
         }
-    }
-
-    fn carry_out_routine(&mut self, replica: usize, plan: Plan) {
-        let now = self.now();
-        self.tenure(replica).memory.begin_steps(&plan.steps, now);
-        self.carry_out(replica, Task::Routine, plan);
     }
 
     fn decide(&mut self, replica: usize) {
@@ -403,7 +392,7 @@ impl World {
         tenure.memory.begin(&plan, now);
         if left_out {
             if plan.steps.is_empty() && tenure.running.is_empty() {
-                tenure.memory.put_off_report();
+                tenure.memory.put_off_report(&mut plan);
             }
             let turn = self.time + self.rng.u64(1..50);
             self.wake_at(replica, Task::Decision, turn);
@@ -412,9 +401,10 @@ impl World {
     }
 
     fn carry_out(&mut self, replica: usize, task: Task, plan: Plan) {
+        let wake_at = plan.wake_at();
         plan.cancel.iter().for_each(|lane| self.cancel(replica, lane));
         plan.steps.into_iter().for_each(|step| self.start(replica, step));
-        if let Some(at) = plan.wake_at {
+        if let Some(at) = wake_at {
             self.wake_at(replica, task, self.time_of(at));
         }
     }

@@ -14,9 +14,7 @@ use crate::{
         Event,
         keys::{self, OwnService, PodKey},
     },
-    election::{
-        ApiStep, Call, Election, Fault, FaultKind, Lane, Outcome, Pod, ProbeCall, SeatStep, Service, Shape, Step,
-    },
+    election::{ApiStep, Call, Election, Fault, FaultKind, Lane, Outcome, Pod, SeatStep, Service, Shape, Step},
 };
 
 const API_TIMEOUT: u64 = 5000;
@@ -91,7 +89,7 @@ impl World {
             (self.sabotage, &mut step)
             && status.term == election.status.term
         {
-            status.clone_from(&election.status);
+            **status = election.status.clone();
         }
         self.correct_the_claim(&mut step);
         let number = self.api.next_version().0 as u64;
@@ -112,20 +110,12 @@ impl World {
         self.tenure(replica).running.insert(step.lane(), (number, step.clone()));
         let lane = step.lane();
         match &step {
-            Step::Probe(ProbeCall { pod, probe, .. }) => {
-                let reached = self.reaches_pod(replica, pod);
-                let outcome = match reached {
-                    true if self.observes() && !self.serves_as_leader(pod) => failed(FaultKind::Refused, "503"),
-                    true => Outcome::Done,
-                    false => failed(FaultKind::Unavailable, "timeout"),
-                };
-                let delay = if reached { 2 } else { probe.timeout_milliseconds as u64 };
+            Step::Probe(_) | Step::Ask(_) => {
+                let (outcome, delay) = self.probe(replica, &step);
                 return self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
             }
-            Step::Ask(question) => {
-                let (outcome, delay) = self.answer(replica, question);
-                let outcome = if self.sabotage == Some(Sabotage::NoCheck) { Outcome::Done } else { outcome };
-                return self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
+            Step::Repeat { repeat, from } => {
+                return self.repeat(replica, number, repeat.clone(), self.time_of(*from) - self.time);
             }
             Step::Prove { .. } => {
                 self.prove_both(replica, number);
@@ -181,7 +171,7 @@ impl World {
     fn sabotaged(&mut self, replica: usize, step: &Step) -> bool {
         match (self.sabotage, step) {
             (Some(Sabotage::NoClaim), Step::Api(ApiStep::Claim { election, status, .. })) => {
-                self.tenure(replica).believed_status = Some((election.version, status.clone()));
+                self.tenure(replica).believed_status = Some((election.version, *status.clone()));
             }
             (Some(Sabotage::LazyRelease), Step::Api(ApiStep::Release { pod, keys })) if !pod.keys_of(NAME).leads() => {
                 let keys = [(NAME.to_owned(), keys.clone())].into_iter().collect();
@@ -192,16 +182,22 @@ impl World {
         true
     }
 
+    /// The step with this number, unless it has ended.
+    pub fn running(&mut self, replica: usize, lane: &Lane, number: u64) -> Option<&mut Step> {
+        let (running, step) = self.replicas[replica].tenure.as_mut()?.running.get_mut(lane)?;
+        (*running == number).then_some(step)
+    }
+
     pub fn finish(&mut self, replica: usize, lane: &Lane, number: u64, outcome: Outcome) {
         let now = self.now();
         let Some(tenure) = &mut self.replicas[replica].tenure else { return };
         if tenure.running.get(lane).is_some_and(|(running, _)| *running == number) {
             let (_, step) = tenure.running.remove(lane).unwrap();
-            let is_routine = tenure.memory.is_routine(&step, &outcome);
+            let is_routine = step.is_routine_renewal(&outcome);
             if number > tenure.forgotten {
                 tenure.memory.record(&step, outcome, now);
             }
-            self.wake_at(replica, if is_routine { Task::Routine } else { Task::Decision }, self.time);
+            self.wake_at(replica, if is_routine { Task::Renewal } else { Task::Decision }, self.time);
         }
     }
 
@@ -354,7 +350,7 @@ impl World {
             ) => self.patch::<Election>(election, |world, election| {
                 world.check_claim(&election.status, status);
                 world.check_choice(election, status);
-                std::mem::replace(&mut election.status, status.clone()) != *status
+                std::mem::replace(&mut election.status, *status.clone()) != **status
             }),
             Step::Api(ApiStep::Steer { service, member: target, term }) => {
                 self.patch::<Service>(service, |world, service| {

@@ -7,7 +7,7 @@ use std::{
 
 use k8s_openapi::{apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp};
 
-use super::{pod::Pod, probes::Round};
+use super::{outcome::Outcome, pod::Pod, probes::Round};
 use crate::api::{Handler, Notice, Probe};
 
 /// Posts a listener event. A reply other than 2xx is a refusal.
@@ -52,6 +52,18 @@ pub struct ProbeCall {
     pub probe: Probe,
     pub round: Round,
     pub began: Instant,
+}
+
+/// A probe that is sent each period, for as long as it has this outcome.
+#[derive(Debug, PartialEq)]
+pub struct Repeat {
+    pub pod: Arc<Pod>,
+    pub probe: Probe,
+    /// The leader's. For another member the probe is a [`Question`].
+    pub round: Option<Round>,
+    pub period: Duration,
+    pub timeout: Duration,
+    pub outcome: Outcome,
 }
 
 /// Asks a member whether it could lead.

@@ -75,8 +75,6 @@ pub struct Memory {
     pub(in crate::election) heard_farewell: LiteMap<Uid, Token>,
     pub(in crate::election) grants: Grants,
     pub(in crate::election) probes: Probes,
-    /// See [`Plan::steady_probe`].
-    pub(in crate::election) steady_probe: Option<Box<ProbeCall>>,
     pub(in crate::election) answers: Answers,
     pub(in crate::election) attempts: Vec<Attempts>,
     pub(in crate::election) inquiry: Inquiry,
@@ -129,6 +127,15 @@ impl Memory {
         plan
     }
 
+    /// The same for the plan of a whole decision, which also cancels the repeated probes that it does not want.
+    pub(in crate::election) fn schedule_all(&self, mut plan: Plan, wanted: Vec<Step>, now: Now) -> Plan {
+        let is_outdated = |running: &Step| {
+            matches!(running, Step::Repeat { .. }) && !wanted.iter().any(|step| step.repeats_the_same(running))
+        };
+        plan.cancel.extend(self.in_flight.iter().filter(|(_, step)| is_outdated(step)).map(|(lane, _)| lane.clone()));
+        self.schedule(plan, wanted, now)
+    }
+
     /// Call with every plan, before starting its steps.
     pub fn begin(&mut self, plan: &Plan, now: Now) {
         self.busy_since = if plan.settled { None } else { self.busy_since.or(Some(now.instant)) };
@@ -142,7 +149,6 @@ impl Memory {
         if let Some(probed) = &plan.probed {
             self.probes.retain(plan.round, probed);
         }
-        self.steady_probe.clone_from(&plan.steady_probe);
         if plan.saw_queue {
             self.saw_foreign_seats = Some(plan.has_foreign_seats);
             self.empty_since = plan.is_queue_empty.then(|| self.empty_since.unwrap_or(now.instant));
@@ -171,7 +177,7 @@ impl Memory {
         self.begin_steps(&plan.steps, now);
     }
 
-    /// The same for a plan of `renew` or `keep_probing`, which has only steps.
+    /// The same for a plan of `renew`, which has only steps.
     pub fn begin_steps(&mut self, steps: &[Step], now: Now) {
         for step in steps {
             match step {
@@ -188,23 +194,8 @@ impl Memory {
     }
 
     /// Call while the steps wait for other elections' steps. Reporting that would only lengthen the wait for all.
-    pub fn put_off_report(&mut self) {
-        self.busy_since = None;
-    }
-
-    /// Whether the step has only prolonged a grant, or found the leader as well as before. That needs no decision. Ask
-    /// before the outcome is recorded.
-    pub fn is_routine(&self, step: &Step, outcome: &Outcome) -> bool {
-        match (step, &self.steady_probe) {
-            (Step::Call(call), _) => {
-                let is_renewal = call.notice.event == Event::StillLeader && call.notice.grant.is_some();
-                is_renewal && matches!(outcome, Outcome::Reading(_))
-            }
-            (Step::Probe(call), Some(steady)) if (call.round, &call.pod.uid) == (steady.round, &steady.pod.uid) => {
-                self.probes.of(Some(call.round), &call.pod.uid).is_some_and(|last| last.outcome == *outcome)
-            }
-            _ => false,
-        }
+    pub fn put_off_report(&mut self, plan: &mut Plan) {
+        (self.busy_since, plan.report_at) = (None, None);
     }
 
     /// Call once for every step begun, after the facts have taken in what the step changed or found.
@@ -307,7 +298,7 @@ impl Memory {
             ApiStep::Promote { .. } if is_unanswered || *outcome == Outcome::Done => self.unpromoted = None,
             ApiStep::Report { status, .. } => match outcome {
                 Outcome::Failed(fault) if fault.kind == FaultKind::Conflict => {}
-                Outcome::Failed(fault) => self.unstored = Some(Box::new((status.clone(), fault.clone()))),
+                Outcome::Failed(fault) => self.unstored = Some(Box::new((Status::clone(status), fault.clone()))),
                 _ => self.unstored = None,
             },
             _ => {}

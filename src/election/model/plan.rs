@@ -6,7 +6,6 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     answers::Choosing,
-    call::ProbeCall,
     grants::Front,
     probes::Round,
     step::{Lane, Step},
@@ -19,8 +18,10 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// Hang up on the calls in these lanes, and record them as cancelled.
     pub cancel: Vec<Lane>,
-    /// Decide again then, or as soon as the facts change or a step ends.
-    pub wake_at: Option<Instant>,
+    /// See [`Plan::wake_at`].
+    pub(in crate::election) wake_at: Option<Instant>,
+    /// When a report that waits for the steps is due without them.
+    pub(in crate::election) report_at: Option<Instant>,
     /// No step is wanted, apart from a report and calls that nothing waits for.
     pub settled: bool,
     /// The election is deleted, and nothing is left that its seats must wait for.
@@ -48,8 +49,6 @@ pub struct Plan {
     /// The pods whose results still count. `None` leaves all as they are.
     pub(in crate::election) probed: Option<Vec<Uid>>,
     pub(in crate::election) round: Option<Round>,
-    /// The leader's probe, if nothing hangs on its next pass. It is then repeated with no decision.
-    pub(in crate::election) steady_probe: Option<Box<ProbeCall>>,
     pub(in crate::election) front: Option<Front>,
     pub(in crate::election) departed: Vec<Uid>,
 }
@@ -77,6 +76,11 @@ pub struct Attempts {
 }
 
 impl Plan {
+    /// Decide again then, or as soon as the facts change or a step ends.
+    pub fn wake_at(&self) -> Option<Instant> {
+        self.wake_at.into_iter().chain(self.report_at).min()
+    }
+
     /// Decide again no later than this.
     pub fn wake(&mut self, at: Instant) {
         self.wake_at = Some(self.wake_at.map_or(at, |earlier| earlier.min(at)));

@@ -3,8 +3,9 @@
 use std::{sync::Arc, time::Instant};
 
 use super::{
-    call::{Call, ProbeCall, Question, Topic},
+    call::{Call, ProbeCall, Question, Repeat, Topic},
     facts::Election,
+    outcome::Outcome,
     pod::{Pod, PodKeys},
     service::Service,
 };
@@ -12,10 +13,6 @@ use crate::api::{Event, Status, Token, Uid, keys::OwnService};
 
 /// One request.
 #[derive(Clone, Debug)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "most steps are of the large kind, and a box would hide it from patterns"
-)]
 pub enum Step {
     Api(ApiStep),
     /// Lists the pods that have a role, from the API server itself. The elections of a namespace share one list.
@@ -24,6 +21,11 @@ pub enum Step {
     Call(Box<Call>),
     Probe(ProbeCall),
     Ask(Question),
+    /// Unless it is cancelled, it ends as [one of its probes](Step::one_of): the first with another outcome.
+    Repeat {
+        repeat: Arc<Repeat>,
+        from: Instant,
+    },
     /// Renews the Lease and finds the marker, both now, so that the term's work may start.
     Prove {
         term: Token,
@@ -68,18 +70,18 @@ pub enum ApiStep {
     /// Stores the claim, as the clearance to promote `pod` at the version that it has here.
     Claim {
         election: Arc<Election>,
-        status: Status,
+        status: Box<Status>,
         pod: Arc<Pod>,
     },
     /// Puts a term whose pod cannot be promoted into the history, so that another may begin.
     GiveUp {
         election: Arc<Election>,
-        status: Status,
+        status: Box<Status>,
     },
     /// Stores the rest of the status.
     Report {
         election: Arc<Election>,
-        status: Status,
+        status: Box<Status>,
     },
 
     /// The leader's selects nobody, since a create has no precondition and may land late.
@@ -185,6 +187,21 @@ impl From<SeatStep> for Step {
 }
 
 impl Step {
+    /// The probe that a repeat sends at this moment.
+    pub fn one_of(repeat: &Repeat, began: Instant) -> Self {
+        let (pod, probe) = (repeat.pod.clone(), repeat.probe.clone());
+        match repeat.round {
+            Some(round) => Self::Probe(ProbeCall { pod, probe, round, began }),
+            None => {
+                Self::Ask(Question { pod, topic: Topic::Probe, handler: probe.handler, timeout: repeat.timeout, began })
+            }
+        }
+    }
+
+    pub fn repeats_the_same(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Repeat { repeat: one, .. }, Self::Repeat { repeat: other, .. }) if one == other)
+    }
+
     pub fn lane(&self) -> Lane {
         match self {
             Self::Api(step) => step.lane(),
@@ -196,7 +213,14 @@ impl Step {
             Self::Call(call) => Lane::Call(call.pod.uid.clone()),
             Self::Probe(probe) => Lane::Probe(probe.pod.uid.clone()),
             Self::Ask(question) => Lane::Ask(question.pod.uid.clone(), question.topic),
+            Self::Repeat { repeat, from } => Self::one_of(repeat, *from).lane(),
         }
+    }
+
+    /// Whether the step has only prolonged a grant, which changes nothing else.
+    pub fn is_routine_renewal(&self, outcome: &Outcome) -> bool {
+        let is_renewal = |call: &Call| call.notice.event == Event::StillLeader && call.notice.grant.is_some();
+        matches!((self, outcome), (Self::Call(call), Outcome::Reading(_)) if is_renewal(call))
     }
 
     /// What the step is for, worded to follow "cannot". Steps with the same purpose share their back-off.
@@ -217,6 +241,7 @@ impl Step {
             Self::Probe(probe) => format!("probe pod {}", probe.pod.name),
             Self::Ask(Question { pod, topic: Topic::Probe, .. }) => format!("probe pod {}", pod.name),
             Self::Ask(Question { pod, topic: Topic::Check, .. }) => format!("check pod {}", pod.name),
+            Self::Repeat { repeat, from } => Self::one_of(repeat, *from).purpose(),
         }
     }
 }

@@ -81,7 +81,7 @@ pub fn claim(state: &State<'_>) -> Option<Step> {
         since: MicroTime(view.now.wall),
     };
     let status = status::with_claim(view, state.term, token, claim);
-    Some(ApiStep::Claim { election: view.election.clone(), status, pod: pod.clone() }.into())
+    Some(ApiStep::Claim { election: view.election.clone(), status: status.into(), pod: pod.clone() }.into())
 }
 
 /// Gives the claimed pod the leader role.
@@ -113,7 +113,7 @@ pub fn promote(state: &State<'_>) -> Option<Step> {
     if let Some(claim) = status.claim.as_mut().filter(|_| view.keys_of(pod).token(PodKey::Term) != Some(token)) {
         claim.since.0 = view.now.wall.max(turns::after(claim.since.0, Duration::from_micros(1)));
     }
-    Some(ApiStep::Claim { election: view.election.clone(), status, pod: pod.clone() }.into())
+    Some(ApiStep::Claim { election: view.election.clone(), status: status.into(), pod: pod.clone() }.into())
 }
 
 /// Ends a term whose pod has never led, and cannot be written.
@@ -128,7 +128,7 @@ fn give_up(state: &State<'_>, pod: &Pod, refusal: Option<&Fault>) -> Option<Step
     }
     let detail = refusal.map(|fault| printable(&fault.message, api::MAX_DETAIL));
     status::add_to_history(&mut status, term.entry(EndReason::PromotionRefused, detail, view.now.wall));
-    Some(ApiStep::GiveUp { election: view.election.clone(), status }.into())
+    Some(ApiStep::GiveUp { election: view.election.clone(), status: status.into() }.into())
 }
 
 /// The first seat and its pod, if this session holds that seat and no other pod has the leader role or can still get it.

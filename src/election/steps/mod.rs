@@ -11,6 +11,7 @@ pub mod outline;
 pub mod probes;
 pub mod questions;
 pub mod releases;
+mod repeats;
 pub mod report;
 pub mod route;
 pub mod seats;

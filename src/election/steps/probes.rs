@@ -2,8 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::repeats;
 use crate::election::{
-    model::{Memory, Now, Plan, Pod, ProbeCall, ProbeRecord, Step},
+    model::{Plan, Pod, ProbeCall, ProbeRecord, Repeat, Step},
     term::{
         Stage, State, Term,
         probe::{self, awaits_members, candidates, record},
@@ -29,32 +30,29 @@ pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     let mut steps = Vec::new();
     for pod in targets(state).into_iter().chain(seeks_winner.then(|| winner::suspects(view)).into_iter().flatten()) {
         plan.probed.get_or_insert_default().push(pod.uid.clone());
-        let call = || ProbeCall { pod: pod.clone(), probe: probe.clone(), round, began: view.now.instant };
-        match record(view, pod).map(|record| record.began + pause(record)) {
-            _ if plan.settled && is_steady(state, pod) => plan.steady_probe = Some(Box::new(call())),
+        let repeat = |record: &ProbeRecord| Repeat {
+            pod: pod.clone(),
+            probe: probe.clone(),
+            round: Some(round),
+            period: probe.period(),
+            timeout: probe.timeout(),
+            outcome: record.outcome.clone(),
+        };
+        match record(view, pod).map(|record| (record, record.began + pause(record))) {
             _ if is_leader(pod) && awaits_members(view, pod) => {}
-            Some(due) if due > view.now.instant => plan.wake(due),
-            _ => steps.push(Step::Probe(call())),
+            Some((record, due)) if let Some(step) = repeats::while_steady(state, repeat(record), due) => {
+                steps.push(step)
+            }
+            Some((_, due)) if due > view.now.instant => plan.wake(due),
+            _ => steps.push(Step::Probe(ProbeCall {
+                pod: pod.clone(),
+                probe: probe.clone(),
+                round,
+                began: view.now.instant,
+            })),
         }
     }
     steps
-}
-
-/// The probe that the last decision found steady, if it is due again. Otherwise the plan is told when it is.
-pub fn repeat(memory: &Memory, plan: &mut Plan, now: Now) -> Option<Step> {
-    let call = memory.steady_probe.as_deref()?;
-    let due = memory.probes.of(Some(call.round), &call.pod.uid)?.began + call.probe.period();
-    if due > now.instant {
-        plan.wake(due);
-        return None;
-    }
-    Some(Step::Probe(ProbeCall { began: now.instant, ..call.clone() }))
-}
-
-/// Whether the pod leads and passes, with no handover in sight.
-fn is_steady(state: &State<'_>, pod: &Pod) -> bool {
-    let leader = state.term.and_then(|term| term.serving(state.view));
-    leader.is_some_and(|leader| leader.uid == pod.uid) && probe::passes(state.view, pod) && !state.is_handing_over()
 }
 
 /// The leader, and from its first failure on its possible successors, so that one is known by its last.

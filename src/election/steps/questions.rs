@@ -2,10 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::repeats;
 use crate::{
     api::keys::OwnService,
     election::{
-        model::{Choosing, Plan, Pod, Question, Step, Topic},
+        model::{Choosing, Plan, Pod, Question, Repeat, Step, Topic},
         term::{Choice, State, probe},
         view::View,
     },
@@ -30,19 +31,32 @@ pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     let checked = list.contenders.iter().filter(|_| list.asks_check).map(|it| (it.pod, Topic::Check));
     let mut steps = unanswered(state);
     for (pod, topic) in checked.chain(probed(state).into_iter().map(|pod| (pod, Topic::Probe))) {
-        let due = view.memory.answers.of(topic, &pod.uid).map(|answer| {
-            let period = view.election.spec.probe.as_ref().map_or(EVERY, |probe| probe.period());
-            answer.began
-                + match topic {
-                    Topic::Check if state.choice == Choice::Nobody => WHILE_NOBODY_PASSES,
-                    Topic::Check => EVERY,
-                    Topic::Probe if answer.fault().is_some() => period.max(EVERY),
-                    Topic::Probe => period.max(WHILE_NEXT_PASSES),
-                }
+        let Some(answer) = view.memory.answers.of(topic, &pod.uid) else {
+            steps.extend(ask(view, pod, topic));
+            continue;
+        };
+        let probe = view.election.spec.probe.as_ref();
+        let probes_period = probe.map_or(EVERY, |probe| probe.period());
+        let period = match topic {
+            Topic::Check if state.choice == Choice::Nobody => WHILE_NOBODY_PASSES,
+            Topic::Check => EVERY,
+            Topic::Probe if answer.fault().is_some() => probes_period.max(EVERY),
+            Topic::Probe => probes_period.max(WHILE_NEXT_PASSES),
+        };
+        // Every answer to a check counts, since it is held against those of the others.
+        let repeat = probe.filter(|_| topic == Topic::Probe).map(|probe| Repeat {
+            pod: pod.clone(),
+            probe: probe.clone(),
+            round: None,
+            period,
+            timeout: probe.timeout().min(LONGEST_PROBE),
+            outcome: answer.outcome.clone(),
         });
-        match due {
-            Some(due) if due > view.now.instant => plan.wake(due),
-            _ => steps.extend(ask(view, pod, topic)),
+        let due = answer.began + period;
+        match repeat.and_then(|repeat| repeats::while_steady(state, repeat, due)) {
+            Some(step) => steps.push(step),
+            None if due > view.now.instant => plan.wake(due),
+            None => steps.extend(ask(view, pod, topic)),
         }
     }
     steps

@@ -32,7 +32,7 @@ pub fn give_precedence(view: &View<'_>) -> Option<(Plan, Vec<Step>)> {
     let other = other(view)?;
     let write = |operator: Operator| {
         let status = Status { operator: Some(operator), ..view.election.status.clone() };
-        vec![Step::from(ApiStep::Report { election: view.election.clone(), status })]
+        vec![Step::from(ApiStep::Report { election: view.election.clone(), status: status.into() })]
     };
     let is_asking = other.asked_by.is_some();
     let mut plan = Plan { settled: true, is_reported: true, is_anothers: true, is_asking, ..Plan::default() };

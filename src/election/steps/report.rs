@@ -3,22 +3,30 @@
 use std::time::Duration;
 
 use super::listener;
-use crate::election::{
-    model::{ApiStep, Plan, Step},
-    status,
-    term::State,
-    view::View,
+use crate::{
+    api::Condition,
+    election::{
+        model::{ApiStep, Plan, Step},
+        status,
+        term::State,
+        view::View,
+    },
 };
 
 /// How long a report waits for other work. It would delay a claim, and describe a state that is about to pass.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// The same for an election's first, while no step fails. Nothing in its status can be out of date yet.
+const PATIENCE_WHEN_NEW: Duration = Duration::from_secs(5);
 
 /// The write that brings the status up to date, or else the calls that tell members what it says.
 pub fn due(state: &State<'_>, wanted: &[Step], plan: &mut Plan) -> Vec<Step> {
     let view = state.view;
-    let report_at = view.memory.busy_since.unwrap_or(view.now.instant) + PATIENCE;
+    let is_new = view.election.status.condition(Condition::READY).is_none();
+    let can_wait = is_new && !wanted.iter().any(|step| view.memory.is_failing(step));
+    let patience = if can_wait { PATIENCE_WHEN_NEW } else { PATIENCE };
+    let report_at = view.memory.busy_since.unwrap_or(view.now.instant) + patience;
     if !wanted.is_empty() && view.now.instant < report_at {
-        plan.wake(report_at);
+        plan.report_at = Some(report_at);
         return Vec::new();
     }
     match status::current(state, wanted) {
@@ -26,7 +34,7 @@ pub fn due(state: &State<'_>, wanted: &[Step], plan: &mut Plan) -> Vec<Step> {
             plan.is_reported = true;
             listener::broadcast(view)
         }
-        Some(status) => vec![ApiStep::Report { election: view.election.clone(), status }.into()],
+        Some(status) => vec![ApiStep::Report { election: view.election.clone(), status: status.into() }.into()],
         None => Vec::new(),
     }
 }
@@ -34,5 +42,6 @@ pub fn due(state: &State<'_>, wanted: &[Step], plan: &mut Plan) -> Vec<Step> {
 /// The write that says why a frozen election does not run.
 pub fn frozen(view: &View<'_>) -> Option<Step> {
     let status = status::frozen(view);
-    (status != view.election.status).then(|| ApiStep::Report { election: view.election.clone(), status }.into())
+    (status != view.election.status)
+        .then(|| ApiStep::Report { election: view.election.clone(), status: status.into() }.into())
 }

@@ -5,11 +5,13 @@ use std::{
     sync::Arc,
 };
 
+use litemap::LiteMap;
+
 use super::store::Key;
 use crate::api::{LabelSelector, Labels};
 
 /// By election, whether it exists or not, and then by name.
-pub struct Related<T>(BTreeMap<Key, BTreeMap<String, Arc<T>>>);
+pub struct Related<T>(BTreeMap<Key, LiteMap<Box<str>, Arc<T>>>);
 
 impl<T> Default for Related<T> {
     fn default() -> Self {
@@ -19,12 +21,12 @@ impl<T> Default for Related<T> {
 
 impl<T> Related<T> {
     pub fn of(&self, election: &Key) -> impl Iterator<Item = &Arc<T>> + use<'_, T> {
-        self.0.get(election).into_iter().flat_map(BTreeMap::values)
+        self.0.get(election).into_iter().flat_map(LiteMap::values)
     }
 
     pub fn set(&mut self, election: &Key, name: &str, object: Option<&Arc<T>>) {
         if let Some(object) = object {
-            self.0.entry(election.clone()).or_default().insert(name.to_owned(), object.clone());
+            self.0.entry(election.clone()).or_default().insert(name.into(), object.clone());
         } else if let Some(objects) = self.0.get_mut(election)
             && objects.remove(name).is_some()
             && objects.is_empty()

@@ -14,9 +14,12 @@ use tokio::{
 };
 use tracing::{debug, info, warn};
 
-use crate::kubernetes::request::{MANAGER, TIMEOUT, within};
+use crate::kubernetes::{
+    cache::Key,
+    request::{MANAGER, TIMEOUT, within},
+};
 use crate::{
-    api::{LeaderElection, Status},
+    api::{LeaderElection, Status, Uid},
     election::{Announcement, Election, announcements, succession},
 };
 
@@ -28,25 +31,33 @@ const MAX_NOTE_BYTES: usize = 1024;
 const MAX_INSTANCE_BYTES: usize = 128;
 
 pub struct Events {
-    queue: mpsc::Sender<(Instant, Box<Event>)>,
-    instance: String,
+    queue: mpsc::Sender<Waiting>,
+}
+
+/// A quarter of the size of its Event, and thousands may wait.
+struct Waiting {
+    due: Instant,
+    at: Timestamp,
+    key: Key,
+    uid: Uid,
+    announcement: Announcement,
 }
 
 impl Events {
     /// The client's recorder is not used: it merges repeats and keeps the first note, which names the wrong term.
     pub fn start(client: Client, identity: &str) -> Self {
-        let (queue, mut waiting) = mpsc::channel::<(Instant, Box<Event>)>(BACKLOG);
+        let ((queue, mut backlog), instance) = (mpsc::channel::<Waiting>(BACKLOG), cut(identity, MAX_INSTANCE_BYTES));
         tokio::spawn(async move {
-            while let Some((due, event)) = waiting.recv().await {
-                sleep_until(due).await;
-                let api =
-                    Api::<Event>::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
+            while let Some(waiting) = backlog.recv().await {
+                sleep_until(waiting.due).await;
+                let api = Api::<Event>::namespaced(client.clone(), &waiting.key.namespace);
+                let event = waiting.into_event(&instance);
                 if let Err(error) = within(TIMEOUT, api.create(&PostParams::default(), &event)).await {
                     debug!("cannot create an Event: {error}");
                 }
             }
         });
-        Self { queue, instance: cut(identity, MAX_INSTANCE_BYTES) }
+        Self { queue }
     }
 
     /// `status` has just replaced the election's.
@@ -62,37 +73,44 @@ impl Events {
                 "the leader has changed"
             );
         }
-        for Announcement { warning, reason, note } in announcements(&election.status, status) {
-            let reason = reason.to_string();
-            if warning {
-                warn!(reason, "{note}");
+        for announcement in announcements(&election.status, status) {
+            if announcement.warning {
+                warn!(reason = announcement.reason.to_string(), "{}", announcement.note);
             }
-            let event = Event {
-                metadata: ObjectMeta {
-                    generate_name: Some(format!("{}-", election.name)),
-                    namespace: Some(election.namespace.clone()),
-                    ..ObjectMeta::default()
-                },
-                regarding: Some(ObjectReference {
-                    api_version: Some(LeaderElection::api_version(&()).into()),
-                    kind: Some(LeaderElection::kind(&()).into()),
-                    namespace: Some(election.namespace.clone()),
-                    name: Some(election.name.clone()),
-                    uid: Some(election.uid.to_string()),
-                    ..ObjectReference::default()
-                }),
-                event_time: Some(MicroTime(Timestamp::now())),
-                type_: Some(if warning { "Warning" } else { "Normal" }.to_owned()),
-                action: Some("Elect".to_owned()),
-                reason: Some(reason),
-                note: Some(cut(&note, MAX_NOTE_BYTES)),
-                reporting_controller: Some(MANAGER.to_owned()),
-                reporting_instance: Some(self.instance.clone()),
-                ..Event::default()
-            };
-            if self.queue.try_send((Instant::now() + DELAY, Box::new(event))).is_err() {
+            let (key, uid) = (Key::new(&election.namespace, &election.name), election.uid.clone());
+            let waiting = Waiting { due: Instant::now() + DELAY, at: Timestamp::now(), key, uid, announcement };
+            if self.queue.try_send(waiting).is_err() {
                 debug!("too many Events are waiting; dropped one");
             }
+        }
+    }
+}
+
+impl Waiting {
+    fn into_event(self, instance: &str) -> Event {
+        let Self { at, key: Key { namespace, name }, uid, announcement, .. } = self;
+        Event {
+            metadata: ObjectMeta {
+                generate_name: Some(format!("{name}-")),
+                namespace: Some(namespace.clone()),
+                ..ObjectMeta::default()
+            },
+            regarding: Some(ObjectReference {
+                api_version: Some(LeaderElection::api_version(&()).into()),
+                kind: Some(LeaderElection::kind(&()).into()),
+                namespace: Some(namespace),
+                name: Some(name),
+                uid: Some(uid.to_string()),
+                ..ObjectReference::default()
+            }),
+            event_time: Some(MicroTime(at)),
+            type_: Some(if announcement.warning { "Warning" } else { "Normal" }.to_owned()),
+            action: Some("Elect".to_owned()),
+            reason: Some(announcement.reason.to_string()),
+            note: Some(cut(&announcement.note, MAX_NOTE_BYTES)),
+            reporting_controller: Some(MANAGER.to_owned()),
+            reporting_instance: Some(instance.to_owned()),
+            ..Event::default()
         }
     }
 }

@@ -161,7 +161,8 @@ impl Seats {
         loop {
             self.watch.lock().take();
             let turn = self.turn.lock().await;
-            let read = self.read(session, true).await;
+            // Boxed, or every election's task would keep the room for it.
+            let read = self.read(session, true).boxed().await;
             let read = read.map(|watcher| watcher.map(|watcher| watcher.changed().map(drop).boxed().shared()));
             *self.watch.lock() = read.clone().ok().flatten();
             drop(turn);
