@@ -1,25 +1,16 @@
-//! Commands under `zoocrat exec`: how fast one follows another, and what grants cost.
+//! Commands under `zoocrat exec`: how fast one follows another.
 
 use std::{
     fs,
     time::{Duration, Instant},
 };
 
-use axum::{Router, routing::post};
-use tokio::{net::TcpListener, time::sleep};
+use tokio::time::sleep;
 
-use crate::{
-    fleet::{self, ELECTIONS, MEMBERS},
-    gauges,
-    mirror::Mirror,
-    phantoms::Phantoms,
-    samples::Samples,
-    support::*,
-};
+use crate::{gauges, samples::Samples, support::*};
 
 /// Writes one line when it starts, and one as its last act.
 const SCRIPT: &str = "note() { echo $POD $ZOOCRAT_TERM >>/shared; }; trap 'note; exit' TERM; note; sleep 100000 & wait";
-const IDLE: Duration = Duration::from_secs(30);
 
 /// When the journal last grew before a later run began, and when that did.
 async fn await_next_run(journal: &Journal, token: i64) -> (Instant, Instant, Leader) {
@@ -93,27 +84,4 @@ pub async fn unplugged(w: &World, with_replica: bool, samples: &mut Samples) {
         far = journal.await_run_after(near.token).await;
         assert_eq!(far.pod, "web-0");
     }
-}
-
-pub async fn idle(w: &World, samples: &mut Samples) {
-    let phantoms = Phantoms::start(w).await;
-    let elections = phantoms.elections_with(w, ELECTIONS, MEMBERS, &grants(20)).await;
-    // It answers for every phantom pod, and does no work.
-    let (server, origin) = (TcpListener::bind("0.0.0.0:9090").await.unwrap(), Instant::now());
-    let reading = async move |_: String| [("zoocrat-reading", format!("phantom {}", origin.elapsed().as_millis()))];
-    tokio::spawn(async move { axum::serve(server, Router::new().route("/", post(reading))).await });
-    let (leaders, operator) = (Mirror::leaders(w).await, gauges::start_operator(w));
-    leaders.await_all(&fleet::names(&elections, ""), |_, _| true).await;
-    eventually("the last Event is written", async || {
-        let before = gauges::writes().await;
-        w.await_renewals(2).await;
-        want!(gauges::writes().await, before);
-        Ok(())
-    })
-    .await;
-
-    let before = gauges::writes().await;
-    samples.add("granted/cpu", gauges::cpu_share(&operator, IDLE).await);
-    samples.add("granted/writes", gauges::writes().await - before);
-    samples.add("granted/memory", gauges::peak_memory(&operator));
 }

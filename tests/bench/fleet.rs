@@ -6,13 +6,14 @@ use std::{
 };
 
 use futures::{StreamExt, channel::mpsc, stream};
-use tokio::{net::TcpListener, sync::Mutex, time::sleep};
+use tokio::{sync::Mutex, time::sleep};
 
 use crate::{
     floor::{Floor, Queue},
     gauges,
     mirror::Mirror,
     phantoms::{self, Election, Phantoms, WIDTH},
+    probes,
     samples::Samples,
     step_down::Pair,
     support::*,
@@ -27,7 +28,7 @@ const CONTESTED_EVERY: usize = 10;
 const HANDOVERS: usize = 15;
 /// The default timeout.
 pub const SESSION: Duration = Duration::from_secs(15);
-const IDLE: Duration = Duration::from_secs(30);
+pub const IDLE: Duration = Duration::from_secs(30);
 
 pub async fn measure(w: &World, samples: &mut Samples) {
     let phantoms = Phantoms::start(w).await;
@@ -47,12 +48,10 @@ pub async fn measure(w: &World, samples: &mut Samples) {
         samples.add("fleet/peak", gauges::peak_memory(&operator));
         operator = takeover::replace(w, operator, signal, &elections, signal, samples).await;
     }
-    // A seat that nobody had adopted would go now.
-    w.znodes("").await.outlast_a_session(SESSION.as_secs()).await;
-    samples.add_count("moved", terms(w).await.iter().zip(&before).filter(|(now, then)| now != then).count());
+    samples.add_count("moved", moved_since(w, &before).await);
 
-    lose_ensemble(w, &elections, samples).await;
-    samples.add("probed/cpu", probed(w, &elections, &operator).await);
+    lose_ensemble(w, &elections, "frozen", samples).await;
+    probes::measure(w, &elections, &operator, samples).await;
     samples.add("fleet/peak", gauges::peak_memory(&operator));
 }
 
@@ -76,6 +75,12 @@ async fn swap(name: &str, mut pair: Pair<'_>, samples: &mut Samples) {
 
 pub async fn terms(w: &World) -> Vec<Value> {
     w.list("leaderelections", "").await.iter().map(|it| json!([it["status"]["term"], it["status"]["leader"]])).collect()
+}
+
+/// How many of these terms have ended, once a seat that nobody has adopted would be gone.
+pub async fn moved_since(w: &World, before: &[Value]) -> usize {
+    w.znodes("").await.outlast_a_session(SESSION.as_secs()).await;
+    terms(w).await.iter().zip(before).filter(|(now, then)| now != then).count()
 }
 
 pub fn names(elections: &[Election], suffix: &str) -> Vec<String> {
@@ -162,7 +167,7 @@ async fn lose_leaders(
 }
 
 /// Freezes ZooKeeper until every Service is closed, and then lets it run again.
-async fn lose_ensemble(w: &World, elections: &[Election], samples: &mut Samples) {
+pub async fn lose_ensemble(w: &World, elections: &[Election], name: &str, samples: &mut Samples) {
     let (services, selectors) = (names(elections, "-leader"), Mirror::selectors(w).await);
     let (mut foreigner, mut contested) = (w.znodes("").await, Vec::new());
     for Election { name, .. } in elections.iter().step_by(CONTESTED_EVERY) {
@@ -181,39 +186,34 @@ async fn lose_ensemble(w: &World, elections: &[Election], samples: &mut Samples)
     run("kill", &["-s", "STOP", server.trim()]).await;
     let frozen = Instant::now();
     let last = selectors.await_all(&services, |_, member| member == "none").await;
-    samples.add_time("frozen/first", selectors.earliest(&services) - frozen);
-    samples.add_time("frozen/contested", selectors.await_all(&contested, |_, _| true).await - frozen);
-    samples.add_time("frozen/last", last - frozen);
+    samples.add_time(&format!("{name}/first"), selectors.earliest(&services) - frozen);
+    samples.add_time(&format!("{name}/contested"), selectors.await_all(&contested, |_, _| true).await - frozen);
+    samples.add_time(&format!("{name}/last"), last - frozen);
     drop(foreigner);
 
     let leaders = Mirror::leaders(w).await;
     run("kill", &["-s", "CONT", server.trim()]).await;
     let thawed = Instant::now();
-    samples.add_time("frozen/reopened", selectors.await_all(&services, |_, member| member != "none").await - thawed);
+    samples.add_time(
+        &format!("{name}/reopened"),
+        selectors.await_all(&services, |_, member| member != "none").await - thawed,
+    );
     leaders.await_all(&names(elections, ""), |_, _| true).await;
     await_endpoints(w, elections).await;
 }
 
-/// The operator's share of a core once every election has a TCP probe at the default period.
-async fn probed(w: &World, elections: &[Election], operator: &Operator) -> f64 {
-    let listener = TcpListener::bind(("0.0.0.0", free_port())).await.unwrap();
-    let probe = json!({"spec": {"probe": {"tcpSocket": {"port": listener.local_addr().unwrap().port()}}}});
-    let add =
-        async |election: &Election| drop(w.patch(&format!("leaderelections/{}", election.name), probe.clone()).await);
-    let measure = async {
-        stream::iter(elections).for_each_concurrent(WIDTH, add).await;
-        eventually("every status has caught up", async || {
-            sleep(Duration::from_secs(1)).await;
-            let mut elections = w.list("leaderelections", "").await;
-            elections.retain(|it| it["status"]["observedGeneration"] != it["metadata"]["generation"]);
-            want!(elections.len(), 0);
-            Ok(())
-        })
-        .await;
-        gauges::cpu_share(operator, IDLE / 3).await
-    };
-    tokio::select! {
-        share = measure => share,
-        () = async { while listener.accept().await.is_ok() {} } => panic!("the listener has failed"),
-    }
+/// Changes every spec, and waits until the operator has seen that.
+pub async fn edit(w: &World, elections: &[Election], spec: Value) {
+    let patch = json!({"spec": spec});
+    let edit =
+        async |election: &Election| drop(w.patch(&format!("leaderelections/{}", election.name), patch.clone()).await);
+    stream::iter(elections).for_each_concurrent(WIDTH, edit).await;
+    eventually("every status has caught up", async || {
+        sleep(Duration::from_secs(1)).await;
+        let mut elections = w.list("leaderelections", "").await;
+        elections.retain(|it| it["status"]["observedGeneration"] != it["metadata"]["generation"]);
+        want!(elections.len(), 0);
+        Ok(())
+    })
+    .await;
 }

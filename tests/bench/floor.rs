@@ -54,8 +54,9 @@ impl<'a> Floor<'a> {
 
         let mut queue = Queue { name, seats: VecDeque::new(), token: 0, history: Vec::new() };
         let persistent = CreateMode::Persistent.with_acls(Acls::anyone_all());
-        self.zookeeper.create(&self.path(&queue), &[], &persistent).await.unwrap();
-        self.commit(&mut queue, self.guarded(), members, false).await;
+        let mut multi = self.guarded();
+        multi.add_create(&self.path(&queue), &[], &persistent).unwrap();
+        self.commit(&mut queue, multi, members, false).await;
         let label = async |member: &Member| {
             let labels = json!({key("role", &queue.name): "follower", key("member", &queue.name): member.uid});
             self.w.label(&format!("pods/{}", member.name), labels).await;
@@ -105,7 +106,9 @@ impl<'a> Floor<'a> {
         let mut joining = joining.iter().cloned();
         for result in multi.commit().await.unwrap() {
             match result {
-                MultiWriteResult::Create { path, .. } => queue.seats.push_back((joining.next().unwrap(), path)),
+                MultiWriteResult::Create { path, .. } if path.contains("-latch-") => {
+                    queue.seats.push_back((joining.next().unwrap(), path))
+                }
                 MultiWriteResult::SetData { stat } => queue.token = stat.mzxid,
                 _ => {}
             }

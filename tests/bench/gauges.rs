@@ -1,12 +1,17 @@
 //! What the operator costs, as the kernel and the two servers see it.
 
-use std::{fs, time::Duration};
+use std::{fs, path::Path, time::Duration};
 
 use crate::support::{servers::ask, *};
 
 /// A replica with the default settings and log level.
 pub fn start_operator(w: &World) -> Operator {
-    w.spawn_operator(json!({"ensembles": {"default": ensemble(json!({}))}}), &[])
+    start_operator_under(w, &[])
+}
+
+pub fn start_operator_under(w: &World, under: &[&str]) -> Operator {
+    let settings = json!({"ensembles": {"default": ensemble(json!({}))}});
+    w.place_operator(settings, &[], Placement { under, ..Placement::default() })
 }
 
 /// The most bytes that it has had resident, its code included.
@@ -18,8 +23,13 @@ pub fn peak_memory(process: &Daemon) -> f64 {
 
 pub fn cpu_time(process: &Daemon) -> Duration {
     let threads = fs::read_dir(format!("/proc/{}/task", process.pid())).unwrap();
-    let stats = threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
-    stats.map(|stat| Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())).sum()
+    threads.filter_map(|thread| thread_time(&thread.ok()?.path())).sum()
+}
+
+/// By the thread's folder in /proc, unless it has ended.
+pub fn thread_time(thread: &Path) -> Option<Duration> {
+    let stat = fs::read_to_string(thread.join("schedstat")).ok()?;
+    Some(Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap()))
 }
 
 /// The seconds of CPU time that the lab's busiest programs have had, with their children's.

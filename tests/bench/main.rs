@@ -7,11 +7,13 @@
 mod choosing;
 mod commands;
 mod failover;
+mod features;
 mod fleet;
 mod floor;
 mod gauges;
 mod growth;
 mod kept;
+mod large;
 mod lease;
 mod load;
 mod mirror;
@@ -20,6 +22,7 @@ mod patroni;
 mod phantoms;
 mod plot;
 mod private;
+mod probes;
 mod samples;
 mod step_down;
 #[path = "../cluster/support/mod.rs"]
@@ -38,7 +41,7 @@ use std::{
 use self::{samples::Samples, support::*};
 
 /// The parts, their trials, and how often those run in turn. A trial that runs once takes many samples itself.
-const PARTS: [(&str, &[&str], usize); 10] = [
+const PARTS: [(&str, &[&str], usize); 12] = [
     ("step-down", &["step-down"], 1),
     ("failover", &["lease", "failover"], 1),
     ("kept", &["kept"], 1),
@@ -46,6 +49,8 @@ const PARTS: [(&str, &[&str], usize); 10] = [
     ("commands", &["lease", "commands", "commands-unplugged", "grants"], 1),
     ("observe", &["patroni"], 1),
     ("fleet", &["fleet", "fleet-floor"], 3),
+    ("features", &["features"], 1),
+    ("large", &["size-1000", "size-4000", "instructions-1000", "instructions-4000"], 1),
     ("private", &["private"], 3),
     ("growth", &["smallest", "hundred", "hundred-floor", "members-50", "members-500"], 3),
     ("unrelated", &["unrelated"], 3),
@@ -67,7 +72,12 @@ async fn trial(name: &str) -> Samples {
             w.beside("leader", async |w| commands::unplugged(w, false, &mut samples).await).await;
             w.beside("replica", async |w| commands::unplugged(w, true, &mut samples).await).await;
         }
-        "grants" => commands::idle(w, &mut samples).await,
+        "grants" => features::idle_grants(w, &mut samples).await,
+        "features" => features::all_together(w, &mut samples).await,
+        "size-1000" => large::measure(w, 1000, &mut samples).await,
+        "size-4000" => large::measure(w, 4000, &mut samples).await,
+        "instructions-1000" => large::count_instructions(w, 1000, &mut samples).await,
+        "instructions-4000" => large::count_instructions(w, 4000, &mut samples).await,
         "patroni" => patroni::measure(w, &mut samples).await,
         "fleet" => fleet::measure(w, &mut samples).await,
         "fleet-floor" => fleet::measure_floor(w, &mut samples).await,

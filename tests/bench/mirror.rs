@@ -16,8 +16,8 @@ use tokio::{sync::oneshot, task::JoinSet, time::sleep};
 
 use crate::support::{Value, World, condition, json, text};
 
-/// Kubernetes' own controllers take minutes over a thousand Services.
-const PATIENCE: Duration = Duration::from_secs(600);
+/// Kubernetes' own controllers take minutes over each thousand Services.
+const PATIENCE: Duration = Duration::from_secs(1800);
 
 pub struct Mirror {
     values: Arc<Mutex<BTreeMap<String, (String, Instant)>>>,

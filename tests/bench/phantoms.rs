@@ -1,7 +1,7 @@
 //! Pods that no kubelet runs. They are bound to a Node that does not exist, and their status is written here.
 
 use std::{
-    net::Ipv4Addr,
+    net::{IpAddr, Ipv4Addr},
     sync::atomic::{AtomicU32, Ordering},
     time::Duration,
 };
@@ -27,11 +27,13 @@ const NETWORK: Ipv4Addr = Ipv4Addr::new(10, 250, 0, 0);
 pub struct Member {
     pub name: String,
     pub uid: String,
+    pub ip: IpAddr,
 }
 
 impl Member {
     pub fn of(pod: &Value) -> Self {
-        Self { name: text(&pod["metadata"]["name"]), uid: text(&pod["metadata"]["uid"]) }
+        let ip = text(&pod["status"]["podIP"]).parse().unwrap();
+        Self { name: text(&pod["metadata"]["name"]), uid: text(&pod["metadata"]["uid"]), ip }
     }
 }
 
@@ -122,7 +124,7 @@ impl Phantoms {
     }
 
     async fn ready_pod(&self, w: &World, name: String, app: &str) -> Member {
-        let member = Member::of(&create(w, &pod(&name, app)).await);
+        let uid = text(&create(w, &pod(&name, app)).await["metadata"]["uid"]);
         let (ip, now) =
             (Ipv4Addr::from_bits(self.addresses.fetch_add(1, Ordering::Relaxed)), format!("{:.0}", Timestamp::now()));
         let conditions = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"]
@@ -136,6 +138,6 @@ impl Phantoms {
             "conditions": conditions, "containerStatuses": [container],
         });
         w.patch_status(&format!("pods/{name}"), status).await;
-        member
+        Member { name, uid, ip: ip.into() }
     }
 }

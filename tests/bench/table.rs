@@ -11,6 +11,7 @@ enum Unit {
     Bytes,
     Share,
     Number,
+    Billions,
 }
 
 #[derive(Clone, Copy)]
@@ -21,6 +22,8 @@ enum Target {
     Within(f64, &'static str),
     /// The same for the [net] ratio.
     Grows(f64, &'static str),
+    /// The same for each election, if there are four times as many as in the other series.
+    Each(f64, &'static str),
     /// The median exceeds that of another series by at most this.
     Adds(f64, &'static str),
     /// The median is no larger.
@@ -41,13 +44,13 @@ enum Row {
 }
 
 use Row::{Count, Heading, Measure};
-use Target::{Adds, AtMost, Beside, BesideNet, Faster, Grows, Typically, Within};
-use Unit::{Bytes, Number, Seconds, Share};
+use Target::{Adds, AtMost, Beside, BesideNet, Each, Faster, Grows, Typically, Within};
+use Unit::{Billions, Bytes, Number, Seconds, Share};
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
     Heading("Step-down, until the ClusterIP answers from the new leader"),
-    Measure("zoocrat", "quiet/zoocrat/answered", Seconds, &[Faster(10.0, "quiet/Labels/answered"), Within(1.25, "quiet/Floor/answered")]),
+    Measure("zoocrat", "quiet/zoocrat/answered", Seconds, &[Faster(13.0, "quiet/Labels/answered"), Within(1.25, "quiet/Floor/answered")]),
     Measure("Floor", "quiet/Floor/answered", Seconds, &[]),
     Measure("Labels", "quiet/Labels/answered", Seconds, &[]),
     Measure("zoocrat, until the Service is rewritten", "quiet/zoocrat/steered", Seconds, &[]),
@@ -64,7 +67,7 @@ const ROWS: &[Row] = &[
     Measure("zoocrat", "deleted", Seconds, &[Faster(20.0, "lease/TERM")]),
     Measure("Lease after SIGTERM", "lease/TERM", Seconds, &[]),
     Heading("Node unplugged, until traffic flows"),
-    Measure("zoocrat", "unplugged", Seconds, &[Faster(7.0, "lease/KILL")]),
+    Measure("zoocrat", "unplugged", Seconds, &[Faster(9.5, "lease/KILL")]),
     Measure("Lease after SIGKILL", "lease/KILL", Seconds, &[]),
     Measure("zoocrat, with the active replica on that node", "unplugged/replica", Seconds, &[Typically(4.0)]),
     Heading("Rolling update under load"),
@@ -117,12 +120,12 @@ const ROWS: &[Row] = &[
     Heading("1,000 elections with grants, idle"),
     Measure("Share of a core", "granted/cpu", Share, &[AtMost(0.15)]),
     Count("Writes but the Lease's", "granted/writes", Some(0.0)),
-    Measure("Memory", "granted/memory", Bytes, &[]),
+    Measure("Memory", "granted/memory", Bytes, &[AtMost(64e6)]),
     Heading("1,000 elections of 5 pods, from a cold start"),
-    Measure("zoocrat", "fleet/time", Seconds, &[Within(1.5, "fleet/Floor"), Within(10.0, "hundred/time")]),
+    Measure("zoocrat", "fleet/time", Seconds, &[Within(1.15, "fleet/Floor"), Beside("hundred/time")]),
     Measure("Floor", "fleet/Floor", Seconds, &[Beside("hundred/Floor")]),
     Measure("Writes to the API server", "fleet/writes", Number, &[Beside("hundred/writes")]),
-    Measure("CPU time, zoocrat", "fleet/cpu", Seconds, &[Within(10.0, "hundred/cpu")]),
+    Measure("CPU time, zoocrat", "fleet/cpu", Seconds, &[Beside("hundred/cpu")]),
     Measure("CPU time, API server", "fleet/kube-apiserver", Seconds, &[Beside("hundred/kube-apiserver")]),
     Measure("CPU time, etcd", "fleet/etcd", Seconds, &[Beside("hundred/etcd")]),
     Measure("CPU time, controller manager", "fleet/kube-controller", Seconds, &[Beside("hundred/kube-controller")]),
@@ -133,7 +136,13 @@ const ROWS: &[Row] = &[
     Heading("The same, idle"),
     Count("Writes but the Lease's", "idle/writes", Some(0.0)),
     Measure("Share of a core", "idle/cpu", Share, &[AtMost(0.01)]),
-    Measure("Share of a core with 1,000 probes", "probed/cpu", Share, &[]),
+    Heading("The same with a probe each, at the default period: share of a core"),
+    Measure("`tcpSocket`", "tcpSocket/zoocrat", Share, &[Within(1.3, "tcpSocket/Floor")]),
+    Measure("`tcpSocket`, Floor", "tcpSocket/Floor", Share, &[]),
+    Measure("`tcpSocket`, connections a second", "tcpSocket/zoocrat/rate", Number, &[Beside("tcpSocket/Floor/rate")]),
+    Measure("`httpGet`", "httpGet/zoocrat", Share, &[Within(1.3, "httpGet/Floor")]),
+    Measure("`httpGet`, Floor", "httpGet/Floor", Share, &[]),
+    Measure("`httpGet`, connections a second", "httpGet/zoocrat/rate", Number, &[Beside("httpGet/Floor/rate")]),
     Heading("One step-down among them"),
     Measure("Until the Service is rewritten", "among/zoocrat/steered", Seconds, &[Within(1.5, "quiet/zoocrat/steered")]),
     Measure("Until its EndpointSlice follows", "among/zoocrat/sliced", Seconds, &[]),
@@ -156,6 +165,20 @@ const ROWS: &[Row] = &[
     Measure("Until those of the 100 are", "frozen/contested", Seconds, &[AtMost(SESSION.as_secs_f64())]),
     Measure("Until the last is", "frozen/last", Seconds, &[]),
     Measure("From its return until all are open again", "frozen/reopened", Seconds, &[]),
+    Heading("1,000 elections, each with grants, a probe, a check, `prefer` and a followers' Service"),
+    Measure("Memory of each replica, through a cold start, a kill and a frozen ensemble", "features/peak", Bytes, &[AtMost(64e6)]),
+    Measure("Share of a core, idle", "features/cpu", Share, &[]),
+    Heading("4,000 elections of 5 pods, from a cold start"),
+    Measure("Memory", "size-4000/memory", Bytes, &[Each(1.25, "size-1000/memory")]),
+    Measure("The same for 1,000", "size-1000/memory", Bytes, &[]),
+    Measure("Instructions", "size-4000/instructions", Billions, &[Each(1.25, "size-1000/instructions")]),
+    Measure("The same for 1,000", "size-1000/instructions", Billions, &[]),
+    Measure("Writes to the API server", "size-4000/writes", Number, &[Each(1.25, "size-1000/writes")]),
+    Measure("The same for 1,000", "size-1000/writes", Number, &[]),
+    Measure("Time", "size-4000/time", Seconds, &[Beside("size-1000/time")]),
+    Measure("The replica is killed: from the takeover until every seat is adopted", "size-4000/adopted", Seconds, &[Beside("size-1000/adopted")]),
+    Measure("Memory of the replica that took over", "size-4000/successor", Bytes, &[Each(1.25, "size-1000/successor")]),
+    Count("Leaders that moved", "size-4000/moved", Some(0.0)),
     Heading("A private ensemble freezes for 20 s under 1,000, and comes back empty"),
     Count("Services that changed", "private/closed", Some(0.0)),
     Count("Terms that ended", "private/ended", Some(0.0)),
@@ -237,6 +260,10 @@ impl Target {
                 let ratio = net(median, other, samples)?;
                 verdict((0.0..=times).contains(&ratio), format!("{ratio:.1}× {}, net (≤ {times})", called(other)))
             }
+            Each(times, other) => {
+                let ratio = median / 4.0 / samples.get(other)?.median();
+                verdict(ratio <= times, format!("{ratio:.2}× for each election (≤ {times})"))
+            }
             Adds(most, other) => {
                 let more = median - samples.get(other)?.median();
                 verdict(more <= most, format!("adds {} (≤ {})", unit.show(more), unit.show(most)))
@@ -262,6 +289,7 @@ fn called(series: &str) -> &'static str {
         ("kept/", "new connections"),
         ("quiet/zoocrat/", "one election"),
         ("hundred/", "100 elections"),
+        ("size-1000/", "1,000 elections"),
         ("choice/plain", "plain"),
         ("patroni/zoocrat/", "zoocrat"),
         ("Floor", "Floor"),
@@ -280,6 +308,7 @@ impl Unit {
             Seconds => format!("{value:.1} s"),
             Bytes => format!("{:.1} MB", value / 1e6),
             Number => format!("{value:.0}"),
+            Billions => format!("{:.1} billion", value / 1e9),
             Share => format!("{:.2}%", value * 1e2),
         }
     }

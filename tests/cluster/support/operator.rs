@@ -38,6 +38,8 @@ pub fn ensemble(patch: Value) -> Value {
 pub struct Placement<'a> {
     pub on_node_b: bool,
     pub api_server: Option<&'a str>,
+    /// A command that runs it, such as a profiler.
+    pub under: &'a [&'a str],
 }
 
 impl World {
@@ -90,7 +92,8 @@ impl World {
         let node = if placement.on_node_b { "node-b" } else { "node-a" };
         let neighbour = std::fs::read_to_string(lab_folder().join("pid").join(node)).unwrap();
         let mut command = Command::new("nsenter");
-        command.args(["--target", neighbour.trim(), "--net", env!("CARGO_BIN_EXE_zoocrat")]).env("ZOOCRAT_NODE", node);
+        command.args(["--target", neighbour.trim(), "--net"]).args(placement.under);
+        command.arg(env!("CARGO_BIN_EXE_zoocrat")).env("ZOOCRAT_NODE", node);
         command.env("KUBECONFIG", kubeconfig_file).env("HOSTNAME", name);
         command
     }

@@ -1,0 +1,70 @@
+//! 1,000 elections with more than a Service: what grants cost, and the memory that all features take together.
+
+use std::time::{Duration, Instant};
+
+use axum::{Router, routing::get};
+use tokio::net::TcpListener;
+
+use crate::{
+    fleet::{self, ELECTIONS, IDLE, MEMBERS},
+    gauges,
+    mirror::Mirror,
+    phantoms::Phantoms,
+    samples::Samples,
+    support::*,
+    takeover,
+};
+
+/// Answers events, probes and checks for every phantom pod, and does no work.
+async fn serve() {
+    let (server, origin) = (TcpListener::bind("0.0.0.0:9090").await.unwrap(), Instant::now());
+    let reading = async move |_: String| [("zoocrat-reading", format!("phantom {}", origin.elapsed().as_millis()))];
+    tokio::spawn(async move { axum::serve(server, Router::new().route("/", get("42").post(reading))).await });
+}
+
+pub async fn idle_grants(w: &World, samples: &mut Samples) {
+    let phantoms = Phantoms::start(w).await;
+    let elections = phantoms.elections_with(w, ELECTIONS, MEMBERS, &grants(20)).await;
+    serve().await;
+    let (leaders, operator) = (Mirror::leaders(w).await, gauges::start_operator(w));
+    leaders.await_all(&fleet::names(&elections, ""), |_, _| true).await;
+    eventually("the last Event is written", async || {
+        let before = gauges::writes().await;
+        w.await_renewals(2).await;
+        want!(gauges::writes().await, before);
+        Ok(())
+    })
+    .await;
+
+    let before = gauges::writes().await;
+    samples.add("granted/cpu", gauges::cpu_share(&operator, IDLE).await);
+    samples.add("granted/writes", gauges::writes().await - before);
+    samples.add("granted/memory", gauges::peak_memory(&operator));
+}
+
+/// Through a cold start, a killed replica and the loss of a shared ensemble.
+pub async fn all_together(w: &World, samples: &mut Samples) {
+    let phantoms = Phantoms::start(w).await;
+    // The lab is too small for 1,000 probes at the default period beside all those writes.
+    let patient = Duration::from_secs(5).as_millis();
+    let spec = json!({
+        "listener": {"port": 9090, "grantSeconds": 20},
+        "service": {"followers": true},
+        "probe": {"httpGet": {"port": 9090}, "periodMilliseconds": 2000, "timeoutMilliseconds": patient},
+        "candidates": {
+            "check": {"httpGet": {"port": 9090}, "timeoutMilliseconds": patient},
+            "prefer": [{"podSelector": {"matchLabels": {"app.kubernetes.io/name": "service"}}}],
+        },
+    });
+    let elections = phantoms.elections_with(w, ELECTIONS, MEMBERS, &spec).await;
+    serve().await;
+    let (leaders, first) = (Mirror::leaders(w).await, gauges::start_operator(w));
+    leaders.await_all(&fleet::names(&elections, ""), |_, _| true).await;
+    fleet::await_endpoints(w, &elections).await;
+    samples.add("features/cpu", gauges::cpu_share(&first, IDLE).await);
+    samples.add("features/peak", gauges::peak_memory(&first));
+
+    let second = takeover::replace(w, first, "KILL", &elections, "features", samples).await;
+    fleet::lose_ensemble(w, &elections, "features", samples).await;
+    samples.add("features/peak", gauges::peak_memory(&second));
+}

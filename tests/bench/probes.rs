@@ -1,0 +1,86 @@
+//! What 1,000 probes cost the operator, beside a Floor: a bare client that makes the same connections.
+
+use std::{
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    time::{Instant, interval_at, sleep},
+};
+
+use crate::{fleet, gauges, phantoms::Election, samples::Samples, support::*};
+
+const WINDOW: Duration = Duration::from_secs(10);
+/// How often the operator probes a leader by default, and the member that is next.
+const PERIODS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(5)];
+const REQUEST: &[u8] =
+    b"GET / HTTP/1.1\r\nHost: 10.250.0.1:20000\r\nUser-Agent: floor/0.0.0\r\nConnection: close\r\nAccept: */*\r\n\r\n";
+const REPLY: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok";
+
+/// Leaves the elections with no probe, as it found them.
+pub async fn measure(w: &World, elections: &[Election], operator: &Operator, samples: &mut Samples) {
+    for handler in ["tcpSocket", "httpGet"] {
+        let listener = TcpListener::bind(("0.0.0.0", free_port())).await.unwrap();
+        let (port, is_http) = (listener.local_addr().unwrap().port(), handler == "httpGet");
+        let accepted = Arc::new(AtomicUsize::new(0));
+        let server = tokio::spawn(serve(listener, is_http, accepted.clone()));
+        let mut record = async |who: &str, cpu_time: &dyn Fn() -> Duration| {
+            let (cpu, connections) = (cpu_time(), accepted.load(Ordering::Relaxed));
+            sleep(WINDOW).await;
+            samples.add(&format!("{handler}/{who}"), (cpu_time() - cpu).div_duration_f64(WINDOW));
+            let rate = (accepted.load(Ordering::Relaxed) - connections) as f64 / WINDOW.as_secs_f64();
+            samples.add(&format!("{handler}/{who}/rate"), rate);
+        };
+
+        let floor = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let thread = floor.spawn(async { std::fs::canonicalize("/proc/thread-self").unwrap() }).await.unwrap();
+        for (index, election) in elections.iter().enumerate() {
+            for (member, period) in election.members.iter().zip(PERIODS) {
+                let first = Instant::now() + period.mul_f64(index as f64 / elections.len() as f64);
+                floor.spawn(probe(SocketAddr::new(member.ip, port), is_http, first, period));
+            }
+        }
+        record("Floor", &|| gauges::thread_time(&thread).unwrap()).await;
+        floor.shutdown_background();
+
+        fleet::edit(w, elections, json!({"probe": {handler: {"port": port}}})).await;
+        record("zoocrat", &|| gauges::cpu_time(operator)).await;
+        fleet::edit(w, elections, json!({"probe": null})).await;
+        server.abort();
+    }
+}
+
+/// Answers for every phantom pod.
+async fn serve(listener: TcpListener, is_http: bool, accepted: Arc<AtomicUsize>) {
+    loop {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        accepted.fetch_add(1, Ordering::Relaxed);
+        if is_http {
+            tokio::spawn(async move {
+                // The request is one segment. A client that has hung up needs no reply.
+                let _ = stream.read(&mut [0; 1024]).await;
+                let _ = stream.write_all(REPLY).await;
+            });
+        }
+    }
+}
+
+/// It has no time limit, and parses nothing.
+async fn probe(address: SocketAddr, is_http: bool, first: Instant, period: Duration) {
+    let mut ticks = interval_at(first, period);
+    loop {
+        ticks.tick().await;
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        if is_http {
+            stream.write_all(REQUEST).await.unwrap();
+            stream.read_exact(&mut [0; REPLY.len()]).await.unwrap();
+        }
+    }
+}
