@@ -3,21 +3,20 @@
 use std::time::{Duration, Instant};
 
 use axum::{Router, routing::get};
-use tokio::net::TcpListener;
 
 use crate::{
     fleet::{self, ELECTIONS, IDLE, MEMBERS},
     gauges,
     mirror::Mirror,
-    phantoms::Phantoms,
+    phantoms::{self, Phantoms},
     samples::Samples,
     support::*,
     takeover,
 };
 
 /// Answers events, probes and checks for every phantom pod, and does no work.
-async fn serve() {
-    let (server, origin) = (TcpListener::bind("0.0.0.0:9090").await.unwrap(), Instant::now());
+fn serve() {
+    let (server, origin) = (phantoms::listen(9090), Instant::now());
     let reading = async move |_: String| [("zoocrat-reading", format!("phantom {}", origin.elapsed().as_millis()))];
     tokio::spawn(async move { axum::serve(server, Router::new().route("/", get("42").post(reading))).await });
 }
@@ -25,7 +24,7 @@ async fn serve() {
 pub async fn idle_grants(w: &World, samples: &mut Samples) {
     let phantoms = Phantoms::start(w).await;
     let elections = phantoms.elections_with(w, ELECTIONS, MEMBERS, &grants(20)).await;
-    serve().await;
+    serve();
     let (leaders, operator) = (Mirror::leaders(w).await, gauges::start_operator(w));
     leaders.await_all(&fleet::names(&elections, ""), |_, _| true).await;
     eventually("the last Event is written", async || {
@@ -57,7 +56,7 @@ pub async fn all_together(w: &World, samples: &mut Samples) {
         },
     });
     let elections = phantoms.elections_with(w, ELECTIONS, MEMBERS, &spec).await;
-    serve().await;
+    serve();
     let (leaders, first) = (Mirror::leaders(w).await, gauges::start_operator(w));
     leaders.await_all(&fleet::names(&elections, ""), |_, _| true).await;
     fleet::await_endpoints(w, &elections).await;

@@ -11,11 +11,17 @@ use std::{
 
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
+    runtime::{Builder, Runtime},
     time::{Instant, interval_at, sleep},
 };
 
-use crate::{fleet, gauges, phantoms::Election, samples::Samples, support::*};
+use crate::{
+    fleet, gauges,
+    phantoms::{self, Election},
+    samples::Samples,
+    support::*,
+};
 
 const WINDOW: Duration = Duration::from_secs(10);
 /// How often the operator probes a leader by default, and the member that is next.
@@ -27,10 +33,9 @@ const REPLY: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close
 /// Leaves the elections with no probe, as it found them.
 pub async fn measure(w: &World, elections: &[Election], operator: &Operator, samples: &mut Samples) {
     for handler in ["tcpSocket", "httpGet"] {
-        let listener = TcpListener::bind(("0.0.0.0", free_port())).await.unwrap();
-        let (port, is_http) = (listener.local_addr().unwrap().port(), handler == "httpGet");
-        let accepted = Arc::new(AtomicUsize::new(0));
-        let server = tokio::spawn(serve(listener, is_http, accepted.clone()));
+        let (port, is_http, accepted) = (free_port(), handler == "httpGet", Arc::new(AtomicUsize::new(0)));
+        let server = one_thread();
+        server.spawn(serve(port, is_http, accepted.clone()));
         let mut record = async |who: &str, cpu_time: &dyn Fn() -> Duration| {
             let (cpu, connections) = (cpu_time(), accepted.load(Ordering::Relaxed));
             sleep(WINDOW).await;
@@ -39,7 +44,7 @@ pub async fn measure(w: &World, elections: &[Election], operator: &Operator, sam
             samples.add(&format!("{handler}/{who}/rate"), rate);
         };
 
-        let floor = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let floor = one_thread();
         let thread = floor.spawn(async { std::fs::canonicalize("/proc/thread-self").unwrap() }).await.unwrap();
         for (index, election) in elections.iter().enumerate() {
             for (member, period) in election.members.iter().zip(PERIODS) {
@@ -53,12 +58,16 @@ pub async fn measure(w: &World, elections: &[Election], operator: &Operator, sam
         fleet::edit(w, elections, json!({"probe": {handler: {"port": port}}})).await;
         record("zoocrat", &|| gauges::cpu_time(operator)).await;
         fleet::edit(w, elections, json!({"probe": null})).await;
-        server.abort();
+        server.shutdown_background();
     }
 }
 
-/// Answers for every phantom pod.
-async fn serve(listener: TcpListener, is_http: bool, accepted: Arc<AtomicUsize>) {
+fn one_thread() -> Runtime {
+    Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
+}
+
+async fn serve(port: u16, is_http: bool, accepted: Arc<AtomicUsize>) {
+    let listener = phantoms::listen(port);
     loop {
         let (mut stream, _) = listener.accept().await.unwrap();
         accepted.fetch_add(1, Ordering::Relaxed);
