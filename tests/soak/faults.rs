@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use crate::support::{
-    servers::{Quorum, Server},
-    *,
+use crate::{
+    support::{
+        servers::{Quorum, Server},
+        *,
+    },
+    web,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,12 +30,13 @@ pub enum Fault {
     EmptyPrivateServer,
     KillPod,
     PausePod,
+    PausePodAndElection,
     UnplugNode,
     StepDown,
 }
 
 impl Fault {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 19] = [
         Self::StopReplica,
         Self::KillReplica,
         Self::PauseReplica,
@@ -49,14 +53,19 @@ impl Fault {
         Self::EmptyPrivateServer,
         Self::KillPod,
         Self::PausePod,
+        Self::PausePodAndElection,
         Self::UnplugNode,
         Self::StepDown,
     ];
 
-    /// Whether the promises Still and Harmless cover it.
+    /// Whether the promises Still and Harmless cover it, or a pause does.
     pub fn moves_no_leader(self) -> bool {
         use Fault::*;
-        self.is_a_replicas() || matches!(self, KillServer | StrandWatches | FreezePrivateServer | EmptyPrivateServer)
+        self.is_a_replicas()
+            || matches!(
+                self,
+                KillServer | StrandWatches | FreezePrivateServer | EmptyPrivateServer | PausePodAndElection
+            )
     }
 
     /// On a private ensemble, grants rest on the API server.
@@ -68,6 +77,11 @@ impl Fault {
     pub fn is_a_replicas(self) -> bool {
         use Fault::*;
         matches!(self, StopReplica | KillReplica | PauseReplica | CutOneReplicaFromZooKeeper | CutOperatorFromApiServer)
+    }
+
+    /// Whether it can cost a Java contender its session.
+    pub fn is_a_shared_servers(self) -> bool {
+        matches!(self, Self::KillServer | Self::PauseServer | Self::CutServerFromQuorum)
     }
 
     /// Whether it strikes the members.
@@ -119,7 +133,7 @@ impl<'a> Stage<'a> {
         }});
         let api = Link::to("127.0.0.1:6443").await;
         let placement = Placement { api_server: Some(&api.address), ..Placement::default() };
-        let operator = self.world.place_operator(settings, &["--log=debug"], placement);
+        let operator = self.world.place_operator(settings, &["--log=debug", "--agent", web::AGENTS], placement);
         eventually("the replica is ready", async || http_get(&operator.address, "/readyz").await).await;
         self.replicas.push(Replica { operator, links, api });
         self.world.scrape(&self.operators());
@@ -137,6 +151,11 @@ impl<'a> Stage<'a> {
             set(true);
             sleep(length).await;
             set(false);
+        };
+        let hang = async || {
+            w.kubectl(&["exec", &leader.pod, "--", "kill", "-STOP", "-1"]).await;
+            sleep(length).await;
+            w.kubectl(&["exec", &leader.pod, "--", "kill", "-CONT", "-1"]).await;
         };
         match fault {
             Fault::StopReplica | Fault::KillReplica => {
@@ -201,10 +220,14 @@ impl<'a> Stage<'a> {
                 w.force_delete(&format!("pods/{}", leader.pod)).await;
                 w.end_reason("web", leader).await;
             }
-            Fault::PausePod => {
-                w.kubectl(&["exec", &leader.pod, "--", "kill", "-STOP", "-1"]).await;
-                sleep(length).await;
-                w.kubectl(&["exec", &leader.pod, "--", "kill", "-CONT", "-1"]).await;
+            Fault::PausePod => hang().await,
+            Fault::PausePodAndElection => {
+                assert_eq!(w.plugin(&["pause", "web"]).await.0, 0);
+                hang().await;
+                // A probe that was under way may still fail.
+                w.await_renewals(2).await;
+                w.await_leader("web", &leader.pod).await;
+                assert_eq!(w.plugin(&["resume", "web"]).await.0, 0);
             }
             Fault::UnplugNode => {
                 run("lab", &["cut"]).await;

@@ -1,4 +1,5 @@
-//! What a soak records, and the checker. The scenario's witness judges One, and that tokens rise.
+//! What a soak records, and the checker. The scenario's witness judges One, and that tokens rise. Each round waits for
+//! what Live, Quiet and Removable promise.
 
 use std::time::Duration;
 
@@ -17,10 +18,14 @@ pub struct Round {
     pub fault: Fault,
     pub before: Leader,
     pub after: Leader,
+    /// One that was opened through the Service before the fault, and kept.
+    pub connection_ended: bool,
     /// The election on the private ensemble has another term.
     pub private_term_ended: bool,
     /// Whether the command on the shared ensemble was stopped, and that on the private one.
     pub commands_stopped: [bool; 2],
+    /// Java has another seat than before, though it has not led.
+    pub java_was_unseated: bool,
     /// A standby took the Lease, and was not given it.
     pub was_taken_over: bool,
     /// From the healing until everything agreed.
@@ -52,6 +57,12 @@ impl History {
         violations.extend(stopped.map(|round| format!("Still: a command was stopped in {round:?}")));
         let usurped = self.rounds.iter().filter(|round| round.was_taken_over && !round.fault.is_a_replicas());
         violations.extend(usurped.map(|round| format!("Lease: a false takeover in {round:?}")));
+        let stale = self.rounds.iter().filter(|round| round.before.pod != round.after.pod && !round.connection_ended);
+        violations.extend(stale.map(|round| format!("Followed: a connection stayed with the old leader in {round:?}")));
+        let cut = self.rounds.iter().filter(|it| it.before == it.after && it.connection_ended && !it.fault.is_a_pods());
+        violations.extend(cut.map(|round| format!("Harmless: a connection to the leader was ended in {round:?}")));
+        let unfair = self.rounds.iter().filter(|round| round.java_was_unseated && !round.fault.is_a_shared_servers());
+        violations.extend(unfair.map(|round| format!("Fair: Java lost its seat in {round:?}")));
         violations.extend(self.java_terms.is_empty().then(|| "Fair: Java never led".to_owned()));
         violations
     }
@@ -72,22 +83,35 @@ impl History {
 #[test]
 fn the_checker_finds_each_kind_of_violation() {
     let term = |pod: &str, token| Leader { pod: pod.to_owned(), token };
+    let moved = Round {
+        fault: Fault::StrandWatches,
+        before: term("a", 1),
+        after: term("b", 2),
+        connection_ended: false,
+        private_term_ended: true,
+        commands_stopped: [true, false],
+        java_was_unseated: true,
+        was_taken_over: true,
+        recovery: Duration::ZERO,
+    };
+    let cut = Round {
+        fault: Fault::StopReplica,
+        before: term("b", 2),
+        after: term("b", 2),
+        connection_ended: true,
+        private_term_ended: false,
+        commands_stopped: [false; 2],
+        java_was_unseated: false,
+        ..moved
+    };
     let history = History {
-        rounds: vec![Round {
-            fault: Fault::KillServer,
-            private_term_ended: true,
-            commands_stopped: [true, false],
-            was_taken_over: true,
-            before: term("a", 1),
-            after: term("b", 2),
-            recovery: Duration::ZERO,
-        }],
+        rounds: vec![moved, cut],
         writes: vec![Write { term: term("a", 2), accepted: true }, Write { term: term("b", 2), accepted: false }],
         java_terms: vec![vec!["a".to_owned()]],
     };
     let violations = history.judge(&[term("a", 1), term("b", 2)]);
     assert_eq!(
         violations.iter().map(|text| text.split(':').next().unwrap()).collect::<Vec<_>>(),
-        ["Earned", "Still", "Fenced", "Fenced", "Harmless", "Still", "Lease"]
+        ["Earned", "Still", "Fenced", "Fenced", "Harmless", "Still", "Lease", "Followed", "Harmless", "Fair"]
     );
 }

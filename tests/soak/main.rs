@@ -6,9 +6,12 @@
 
 mod faults;
 mod history;
+mod observed;
+mod passing;
 #[path = "../cluster/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]
 mod support;
+mod web;
 mod workers;
 
 use std::{
@@ -16,46 +19,95 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::{Router, extract::Path, routing::get};
+use tokio::time::{sleep, timeout};
 
 use self::{
     faults::{Fault, Stage},
-    history::{History, Round, Write},
+    history::{History, Round},
+    observed::Observed,
     support::{fixtures::*, *},
     workers::Workers,
 };
+
+/// By then a fault has begun.
+const INTO_THE_FAULT: Duration = Duration::from_millis(500);
+/// For a reset, from when new connections reach the next leader.
+const RESET_WITHIN: Duration = Duration::from_secs(10);
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-/// A store that refuses a token smaller than the largest it has seen. Returns its port.
-async fn start_store(history: Arc<Mutex<History>>) -> u16 {
-    let write = async move |Path((pod, token)): Path<(String, i64)>| {
-        let writes = &mut history.lock().unwrap().writes;
-        let accepted = writes.iter().rfind(|write| write.accepted).is_none_or(|latest| token >= latest.term.token);
-        writes.push(Write { term: Leader { pod, token }, accepted });
-    };
-    let port = free_port();
-    let socket = tokio::net::TcpListener::bind(("10.200.0.1", port)).await.unwrap();
-    tokio::spawn(async { axum::serve(socket, Router::new().route("/{pod}/{token}", get(write))).await });
-    port
+struct Soak<'a> {
+    w: &'a World,
+    history: &'a Mutex<History>,
+    stage: Stage<'a>,
+    workers: Workers<'a>,
+    observed: Observed<'a>,
+    oracle: Oracle<'a>,
 }
 
-/// Pods that write to the store for as long as their downward API file has a token. They dawdle between reading the
-/// token and using it, as a real program does.
-fn writers(store: u16) -> Value {
-    let mut template = template(1);
-    let write = format!(
-        "while true; do token=$(cat /election/token); sleep 0.3; [ -z \"$token\" ] || timeout 2 wget -qO- 10.200.0.1:{store}/$POD/$token; done"
-    );
-    let container = &mut template["spec"]["containers"][0];
-    container["command"][2] = json!(format!("({write}) & {}", text(&container["command"][2])));
-    container["volumeMounts"] = json!([{"name": "election", "mountPath": "/election"}]);
-    let token = json!({"path": "token", "fieldRef": {"fieldPath": "metadata.annotations['term.zoocrat.io/web']"}});
-    let spread = json!({"topologyKey": "kubernetes.io/hostname", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "web"}}});
-    let spec = json!({"volumes": [{"name": "election", "downwardAPI": {"items": [token]}}], "topologySpreadConstraints": [spread]});
-    workload("StatefulSet", 3, with(template, json!({"spec": spec})))
+impl Soak<'_> {
+    /// Inflicts one fault, and waits until all is well and quiet again.
+    async fn round(&mut self, fault: Fault, server: usize, length: Duration) -> Round {
+        let (w, servers) = (self.w, self.stage.quorum.connect_string());
+        passing::create(w).await;
+        self.observed.await_agreement().await;
+        let before = web::settle(w, self.history).await;
+        let (kept, takeovers) = (w.await_term_after("kept", 0).await, self.stage.takeovers());
+        let (runs, java) = (self.workers.await_running().await, self.java().await);
+        let mut connection = Connection::open(&w.redis_address("web-leader").await, &before.pod).await;
+
+        let meanwhile = async {
+            sleep(INTO_THE_FAULT).await;
+            futures::join!(self.workers.strike(fault, &runs), self.observed.switch_over(), passing::delete(w))
+        };
+        futures::join!(self.oracle.during(self.stage.inflict(fault, &before, server, length)), meanwhile);
+
+        let healed = Instant::now();
+        let after = web::settle(w, self.history).await;
+        if fault == Fault::KillPod {
+            self.observed.rejoin(&before.pod).await;
+        }
+        let connection_ended = if after.pod == before.pod {
+            !timeout(RESET_WITHIN, connection.ask()).await.is_ok_and(|answer| answer.is_ok())
+        } else {
+            timeout(RESET_WITHIN, connection.end()).await.is_ok()
+        };
+        let later_runs = self.workers.await_running().await;
+        let private_term_ended = w.await_term_after("kept", 0).await != kept;
+        self.observed.await_agreement().await;
+        let (recovery, later_java) = (healed.elapsed(), self.java().await);
+        passing::await_no_trace(w, &servers).await;
+        await_quiet(w).await;
+        Round {
+            fault,
+            before,
+            after,
+            connection_ended,
+            private_term_ended,
+            commands_stopped: [0, 1].map(|index| runs[index] != later_runs[index]),
+            java_was_unseated: later_java.0 != java.0 && later_java.1 == java.1,
+            was_taken_over: self.stage.takeovers() > takeovers,
+            recovery,
+        }
+    }
+
+    /// Its seat, and how often it has led.
+    async fn java(&self) -> (Option<Seat>, usize) {
+        let seats = self.w.znodes_on(&self.stage.quorum.connect_string(), "/web").await.seats().await;
+        (seats.into_iter().find(|seat| seat.id == "java"), self.history.lock().unwrap().java_terms.len())
+    }
+}
+
+async fn await_quiet(w: &World) {
+    eventually("nothing is written for three seconds", async || {
+        let before = w.versions().await;
+        w.await_renewals(3).await;
+        want!(w.versions().await, before);
+        Ok(())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -63,71 +115,38 @@ async fn promises_hold_through_random_faults() {
     let (seed, seconds) = (setting("SOAK_SEED", 1), setting("SOAK_SECONDS", 600));
     solo_scenario("soak", async |w| {
         let history = Arc::new(Mutex::new(History::default()));
-        let mut stage = Stage::set(w).await;
-        w.apply(&writers(start_store(history.clone()).await)).await;
-        w.apply(&election("web", json!({"probe": {"httpGet": {"port": 8080}, "timeoutMilliseconds": 1000}}))).await;
+        let stage = Stage::set(w).await;
+        let servers = stage.quorum.connect_string();
+        let _agent = web::start(w, history.clone()).await;
         w.apply(&election("kept", json!({"ensemble": "private"}))).await;
-        w.await_rollout("statefulset/web").await;
-        let workers = Workers::start(w).await;
+        let (workers, observed) = (Workers::start(w).await, Observed::start(w, &servers).await);
         let oracle = w.oracle(w.prometheus_for(&stage.operators()));
+        let mut soak = Soak { w, history: &history, stage, workers, observed, oracle };
 
-        let mut java = w.java_on(&stage.quorum.connect_string(), "latch", "/web", "java").await;
+        let mut java = w.java_on(&servers, "latch", "/web", "java").await;
         let contend = async {
             loop {
                 java.send("join").await;
                 java.await_leading_within(Duration::from_secs(seconds + 600)).await;
                 let labelled = w.list("pods", "role.zoocrat.io/web=leader").await;
-                history
-                    .lock()
-                    .unwrap()
-                    .java_terms
-                    .push(labelled.iter().map(|pod| text(&pod["metadata"]["name"])).collect());
+                let labelled = labelled.iter().map(|pod| text(&pod["metadata"]["name"])).collect();
+                history.lock().unwrap().java_terms.push(labelled);
                 java.send("leave").await;
                 java.await_following().await;
             }
         };
-        // ZooKeeper, labels, status and the Service agree on a pod, and the store takes that pod's writes.
-        let settle = async || {
-            eventually("all is well again", async || {
-                let leader = w.agreed_leader("web").await?;
-                want!(w.queue("web").await.len(), 4);
-                want!(
-                    history.lock().unwrap().writes.last().map(|write| (write.term.clone(), write.accepted)),
-                    Some((leader.clone(), true))
-                );
-                Ok(leader)
-            })
-            .await
-        };
         let inflict = async {
-            let (mut rng, began) = (fastrand::Rng::with_seed(seed), Instant::now());
-            let (mut deck, mut before) = (Vec::new(), settle().await);
+            soak.workers.await_running().await;
+            soak.oracle.await_quiet().await;
+            let (mut rng, began, mut deck) = (fastrand::Rng::with_seed(seed), Instant::now(), Vec::new());
             while began.elapsed().as_secs() < seconds {
                 if deck.is_empty() {
                     deck = Fault::ALL.to_vec();
                     rng.shuffle(&mut deck);
                 }
-                let (fault, length, server) =
-                    (deck.pop().unwrap(), Duration::from_millis(rng.u64(1000..20_000)), rng.usize(0..3));
-                let (kept, takeovers) = (w.await_term_after("kept", 0).await, stage.takeovers());
-                let runs = workers.await_running().await;
-                futures::join!(
-                    oracle.during(stage.inflict(fault, &before, server, length)),
-                    workers.strike(fault, &runs)
-                );
-                let healed = Instant::now();
-                let after = settle().await;
-                let later_runs = workers.await_running().await;
-                let round = Round {
-                    commands_stopped: [0, 1].map(|index| runs[index] != later_runs[index]),
-                    private_term_ended: w.await_term_after("kept", 0).await != kept,
-                    was_taken_over: stage.takeovers() > takeovers,
-                    fault,
-                    before: std::mem::replace(&mut before, after.clone()),
-                    after,
-                    recovery: healed.elapsed(),
-                };
-                println!("{:>4} s  {round:.1?}", began.elapsed().as_secs());
+                let (length, server) = (Duration::from_millis(rng.u64(1000..20_000)), rng.usize(0..3));
+                let round = soak.round(deck.pop().unwrap(), server, length).await;
+                println!("{:>4} s  {length:.1?} of {round:.1?}", began.elapsed().as_secs());
                 history.lock().unwrap().rounds.push(round);
             }
         };
@@ -139,7 +158,7 @@ async fn promises_hold_through_random_faults() {
         let terms = w.witness.terms("web").await;
         let history = history.lock().unwrap();
         println!("seed {seed}: {}", history.summary(&terms));
-        println!("{} runs of commands, of which none overlapped", workers.runs());
+        println!("{} runs of commands, of which none overlapped", soak.workers.runs());
         assert_eq!(history.judge(&terms), [""; 0]);
     })
     .await;

@@ -47,10 +47,9 @@ impl<'a> Workers<'a> {
         futures::join!(running(0), running(1)).into()
     }
 
-    /// Does to the workers what the fault does to the other elections' members.
+    /// Does to the workers what the fault does to the other elections' members. Call once it has begun, so that a pod
+    /// on an unplugged node does not hear of its deletion.
     pub async fn strike(&self, fault: Fault, runs: &[Leader; 2]) {
-        // By then the fault has begun. A pod on an unplugged node does not hear of its deletion.
-        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
         for ((name, _), run) in ELECTIONS.into_iter().zip(runs) {
             match fault {
                 Fault::KillPod | Fault::UnplugNode => self.world.force_delete(&format!("pods/{}", run.pod)).await,
