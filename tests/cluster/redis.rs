@@ -76,7 +76,8 @@ async fn hold_back(w: &World, pod: &str) -> String {
 async fn let_catch_up(w: &World, held: &str, primary: &str) {
     let primary = w.pod_ip(primary).await;
     eventually("the held server has been given its new primary", async || {
-        want!(redis(held, "ROLE").await?.lines().nth(1), Some(primary.as_str()));
+        let role = redis(held, "ROLE").await?;
+        want!(role.lines().nth(1), Some(primary.as_str()));
         Ok(())
     })
     .await;
