@@ -344,7 +344,7 @@ fn a_grant_is_renewed_for_a_frozen_election_and_not_for_another_releases() {
 }
 
 #[test]
-fn a_passing_probe_goes_on_with_no_decision_and_no_change_to_the_pod_keeps_a_probe_from_ending() {
+fn a_passing_probe_goes_on_with_no_decision_until_it_fails_or_its_pod_changes() {
     let now = origin();
     let (mut facts, mut memory) = (settled(now), Memory::default());
     let probe = json!({"tcpSocket": {"port": 80}, "periodMilliseconds": 1000});
@@ -363,8 +363,8 @@ fn a_passing_probe_goes_on_with_no_decision_and_no_change_to_the_pod_keeps_a_pro
 
     Arc::make_mut(&mut facts.pods[0]).version.0 += 1;
     assert_eq!(decide(&facts, &memory, later(now, 5)).cancel, std::slice::from_ref(&lane));
-    memory.record(&repeat, Outcome::Cancelled, later(now, 5));
-    assert!(matches!(leaders(decide(&facts, &memory, later(now, 5))), Some(Step::Probe(_))));
+    probed(&facts, &mut memory, "web-0", failure(FaultKind::Refused), later(now, 5));
+    assert!(matches!(leaders(decide(&facts, &memory, later(now, 6))), Some(Step::Probe(_))));
 }
 
 #[test]

@@ -5,7 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{FutureExt, StreamExt, future::OptionFuture, stream::FuturesUnordered};
+use futures::{
+    FutureExt, StreamExt, TryFutureExt,
+    future::{OptionFuture, ready},
+    stream::FuturesUnordered,
+};
 use k8s_openapi::jiff::Timestamp;
 use litemap::LiteMap;
 use prometheus_client::metrics::counter::Counter;
@@ -167,18 +171,9 @@ impl Driver {
             for step in steps.into_iter().chain(renewal.steps) {
                 let cancellation = CancellationToken::new();
                 cancellations.insert(step.lane(), cancellation.clone());
-                let passes = meter.passes_of(&step);
-                running.push(
-                    async move {
-                        let work = self.carry_out(seats, &step, is_urgent, passes);
-                        let (step, outcome) = match cancellation.run_until_cancelled(work).await {
-                            Some((ended_as, outcome)) => (ended_as.unwrap_or(step), outcome),
-                            None => (step, Outcome::Cancelled),
-                        };
-                        (step, outcome, now.instant.elapsed())
-                    }
-                    .boxed(),
-                );
+                let passes = meter.passes_of(&step).unwrap_or_default();
+                let work = self.carry_out(seats, step, is_urgent, passes, cancellation);
+                running.push(work.map(move |(step, outcome)| (step, outcome, now.instant.elapsed())).boxed());
             }
             let gather_until = permits.is_at_its_limit().then(|| tokio::time::Instant::now() + GATHER);
             let mut ended = None;
@@ -208,36 +203,38 @@ impl Driver {
         }
     }
 
-    /// With the outcome comes the probe that it is of, if the step is a repeat.
+    /// Gives the step back with its outcome. A repeat comes back as the probe that ended it.
     ///
     /// Every election may be waiting for a list or a probe at once, so each future is boxed to take only its own size.
     async fn carry_out(
         &self,
         seats: Option<&Seats>,
-        step: &Step,
+        step: Step,
         is_urgent: bool,
-        passes: Option<Counter>,
-    ) -> (Option<Step>, Outcome) {
-        let result = match step {
+        passes: Counter,
+        cancellation: CancellationToken,
+    ) -> (Step, Outcome) {
+        let work = match &step {
             Step::Repeat { repeat, from } => {
-                let (probe, outcome) = repeats::run(repeat.clone(), *from, passes.unwrap_or_default()).await;
-                return (Some(probe), outcome);
+                let ended = repeats::run(repeat.clone(), *from, passes, cancellation).await;
+                return ended.unwrap_or((step, Outcome::Cancelled));
             }
-            Step::Api(step) => self.shared.writer.run(&self.key, step, is_urgent).boxed().await,
-            Step::ListPods => self.shared.live_lists.pods_with_a_role(&self.key).boxed().await.map(Outcome::Listed),
+            Step::Api(step) => self.shared.writer.run(&self.key, step, is_urgent).boxed(),
+            Step::ListPods => self.shared.live_lists.pods_with_a_role(&self.key).map_ok(Outcome::Listed).boxed(),
             Step::Seats(step) => match seats {
-                Some(seats) => seats.run(step).boxed().await,
-                None => Err(Fault::new(FaultKind::Refused, "the election has no ensemble")),
+                Some(seats) => seats.run(step).boxed(),
+                None => ready(Err(Fault::new(FaultKind::Refused, "the election has no ensemble"))).boxed(),
             },
-            Step::Prove { began, .. } => self.prove(seats, *began).boxed().await,
-            Step::Call(call) => calls::deliver(call).boxed().await,
-            Step::Probe(call) => calls::probe(&call.pod, &call.probe.handler, call.probe.timeout()).boxed().await,
+            Step::Prove { began, .. } => self.prove(seats, *began).boxed(),
+            Step::Call(call) => calls::deliver(call).boxed(),
+            Step::Probe(call) => calls::probe(&call.pod, &call.probe.handler, call.probe.timeout()).boxed(),
             Step::Ask(Question { pod, topic, handler, timeout, .. }) => match topic {
-                Topic::Check => calls::check(pod, handler, *timeout).boxed().await,
-                Topic::Probe => calls::probe(pod, handler, *timeout).boxed().await,
+                Topic::Check => calls::check(pod, handler, *timeout).boxed(),
+                Topic::Probe => calls::probe(pod, handler, *timeout).boxed(),
             },
         };
-        (None, result.unwrap_or_else(Outcome::Failed))
+        let result = cancellation.run_until_cancelled(work).await.unwrap_or(Ok(Outcome::Cancelled));
+        (step, result.unwrap_or_else(Outcome::Failed))
     }
 
     async fn prove(&self, seats: Option<&Seats>, began: Instant) -> Result<Outcome, Fault> {

@@ -5,7 +5,7 @@ use std::{panic::resume_unwind, sync::Arc, time::Instant};
 use futures::FutureExt;
 use prometheus_client::metrics::counter::Counter;
 use tokio::time::{MissedTickBehavior, interval_at};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     calls,
@@ -13,25 +13,30 @@ use crate::{
 };
 
 /// Gives the first probe that has another outcome than the usual one, and counts those before it.
-pub async fn run(repeat: Arc<Repeat>, from: Instant, passes: Counter) -> (Step, Outcome) {
+///
+/// It stops only between probes. Hanging up would break the pod's pipe, and could hide a failure.
+pub async fn run(
+    repeat: Arc<Repeat>,
+    from: Instant,
+    passes: Counter,
+    stop: CancellationToken,
+) -> Option<(Step, Outcome)> {
     let task = tokio::spawn(async move {
         let mut ticks = interval_at(from.into(), repeat.period);
         // Otherwise one stall would make all elections probe at the same moment from then on.
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
-            ticks.tick().await;
+            stop.run_until_cancelled(ticks.tick()).await?;
             let began = Instant::now();
             let result = calls::probe(&repeat.pod, &repeat.probe.handler, repeat.timeout).boxed().await;
             match result.unwrap_or_else(Outcome::Failed) {
                 outcome if outcome == repeat.outcome => passes.inc(),
-                outcome => return (Step::one_of(&repeat, began), outcome),
+                outcome => return Some((Step::one_of(&repeat, began), outcome)),
             };
         }
     });
-    match AbortOnDropHandle::new(task).await.map_err(|error| error.try_into_panic()) {
-        Ok(ended) => ended,
-        Err(Ok(panic)) => resume_unwind(panic),
-        // The program is ending.
-        Err(Err(_)) => std::future::pending().await,
-    }
+    // With no panic, the error means that the program is ending.
+    AbortOnDropHandle::new(task)
+        .await
+        .unwrap_or_else(|error| error.try_into_panic().map_or(None, |it| resume_unwind(it)))
 }

@@ -40,12 +40,8 @@ impl World {
                 let period = millis(repeat.period);
                 return world.repeat(replica, number, repeat, period);
             }
-            world.in_life(replica, took, move |world| {
-                if let Some(running) = world.running(replica, &lane, number) {
-                    *running = step;
-                    world.finish(replica, &lane, number, outcome);
-                }
-            });
+            *world.running(replica, &lane, number).unwrap() = step;
+            world.in_life(replica, took, move |world| world.finish(replica, &lane, number, outcome));
         });
     }
 }

@@ -115,7 +115,7 @@ impl World {
                 return self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
             }
             Step::Repeat { repeat, from } => {
-                return self.repeat(replica, number, repeat.clone(), self.time_of(*from) - self.time);
+                return self.repeat(replica, number, repeat.clone(), self.time_of(*from).saturating_sub(self.time));
             }
             Step::Prove { .. } => {
                 self.prove_both(replica, number);
@@ -202,8 +202,10 @@ impl World {
     }
 
     pub fn cancel(&mut self, replica: usize, lane: &Lane) {
-        let number = self.tenure(replica).running[lane].0;
-        self.finish(replica, lane, number, Outcome::Cancelled);
+        // A repeat that has become its last probe lets that end.
+        if let (number, Step::Call(_) | Step::Repeat { .. }) = self.tenure(replica).running[lane] {
+            self.finish(replica, lane, number, Outcome::Cancelled);
+        }
     }
 
     pub fn fail_seat_step(&mut self, replica: usize) {

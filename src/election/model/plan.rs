@@ -16,7 +16,7 @@ use crate::api::{EndReason, Token, Uid};
 pub struct Plan {
     /// Start these now. Any may be left out, if the caller decides again once it can start them.
     pub steps: Vec<Step>,
-    /// Hang up on the calls in these lanes, and record them as cancelled.
+    /// Hang up on the calls in these lanes, and record them as cancelled. A repeat first ends the probe that it has sent.
     pub cancel: Vec<Lane>,
     /// See [`Plan::wake_at`].
     pub(in crate::election) wake_at: Option<Instant>,
