@@ -7,6 +7,7 @@
 //! - `agent`: the program that runs on each node, and uses only `listen` and `api`
 //! - `exec`: the program that runs a command in the leader's pod, and uses only those two as well
 //! - `kubernetes`, `zookeeper`, `calls`: carry out steps and report facts; none knows the others
+//! - `limits`: how many steps may be under way at once
 //! - `listen`: the HTTP endpoints
 //! - `authority`: the right to write
 //! - `high_water`: what keeps tokens rising when a store loses its data
@@ -24,6 +25,7 @@ mod election;
 mod exec;
 mod high_water;
 mod kubernetes;
+mod limits;
 mod listen;
 mod operator;
 #[cfg(test)]

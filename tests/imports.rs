@@ -16,6 +16,7 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
         &[
             &["api", "authority", "listen"],
             &["agent", "election", "exec", "high_water"],
+            &["limits"],
             &["calls", "kubernetes", "zookeeper"],
             &["operator"],
             &["cli"],

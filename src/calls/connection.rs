@@ -2,14 +2,20 @@
 
 use std::{io, net::SocketAddr, time::Duration};
 
+use futures::FutureExt;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::{net::TcpStream, time::timeout};
+use tokio::{io::AsyncReadExt, net::TcpStream, time::timeout};
 
 use crate::{
     api::answer,
     election::{Fault, FaultKind, Pod},
 };
+
+/// A server that takes longer may be waiting for the client to close first.
+const CLOSES_WITHIN: Duration = Duration::from_millis(20);
+/// Room for the message that ends TLS.
+const MOST_AFTER_REPLY: u64 = 256;
 
 pub fn address(pod: &Pod, port: &IntOrString) -> Result<SocketAddr, Fault> {
     let number = match port {
@@ -23,12 +29,7 @@ pub fn address(pod: &Pod, port: &IntOrString) -> Result<SocketAddr, Fault> {
 }
 
 pub async fn connect(address: SocketAddr) -> Result<TcpStream, Fault> {
-    let connect = async {
-        let stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
-        Ok(stream)
-    };
-    connect.await.map_err(|error: io::Error| {
+    TcpStream::connect(address).await.map_err(|error| {
         let is_closed = error.kind() == io::ErrorKind::ConnectionRefused;
         let kind = if is_closed { FaultKind::Refused } else { FaultKind::Unavailable };
         Fault::new(kind, format!("{} {}: {}", answer::NO_CONNECTION, address.port(), error.kind()))
@@ -41,9 +42,22 @@ pub fn keep_alive(stream: &TcpStream) -> Result<(), Fault> {
     SockRef::from(stream).set_tcp_keepalive(&keepalive).map_err(|error| Fault::new(FaultKind::Unavailable, error))
 }
 
-pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    let silence = |_| Fault::new(FaultKind::Unavailable, format!("{} {limit:?}", answer::SILENCE));
-    timeout(limit, work).await.map_err(silence)?
+/// Resets the connection once the server has closed its side, so that no server sees it. Conntrack then forgets it after
+/// ten seconds. It keeps one that both sides have closed for two minutes, and a few hundred probes would fill its table.
+pub async fn forget(mut stream: TcpStream) {
+    let (mut rest, mut input) = (Vec::new(), (&mut stream).take(MOST_AFTER_REPLY));
+    if matches!(timeout(CLOSES_WITHIN, input.read_to_end(&mut rest)).await, Ok(Ok(_))) && input.limit() > 0 {
+        let _ = stream.set_zero_linger();
+    }
+}
+
+/// As an `async fn` it would hold the work twice.
+pub fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Fault>>,
+) -> impl Future<Output = Result<T, Fault>> {
+    let silence = move |_| Err(Fault::new(FaultKind::Unavailable, format!("{} {limit:?}", answer::SILENCE)));
+    timeout(limit, work).map(move |result| result.unwrap_or_else(silence))
 }
 
 /// For a failure that is not silence.

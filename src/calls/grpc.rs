@@ -58,6 +58,7 @@ async fn call(stream: TcpStream, to: SocketAddr, message: &[u8]) -> Result<(Head
         .header(header::TE, "trailers")
         .header(header::USER_AGENT, USER_AGENT)
         .body(Full::new(Bytes::from(framed)))?;
+    stream.set_nodelay(true)?;
     let (mut sender, driver) = http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
     let mut connection = JoinSet::new();
     connection.spawn(driver);

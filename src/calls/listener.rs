@@ -6,7 +6,7 @@ use hyper::{
     Method,
     header::{CONTENT_TYPE, HeaderMap, HeaderValue},
 };
-use tokio::time::timeout;
+use tokio::{net::TcpStream, time::timeout};
 
 use super::{
     connection::{address, connect, keep_alive, refused, within},
@@ -47,11 +47,11 @@ fn reading(headers: &HeaderMap) -> Result<Reading, Fault> {
     reading.map_err(|error| refused(format!("the header Zoocrat-Reading cannot be read: {error}")))
 }
 
-async fn post(call: &Call) -> Result<Reply, Fault> {
+async fn post(call: &Call) -> Result<Reply<TcpStream>, Fault> {
     let to = address(&call.pod, &call.port)?;
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     let body = serde_json::to_vec(&call.notice).map_err(refused)?;
-    let request = http::request(Method::POST, to, &call.path, headers, body)?;
+    let request = http::request(Method::POST, to, &call.path, &headers, &body)?;
     if call.notice.event != Event::TakeLeadership {
         return within(call.timeout, async { http::send(connect(to).await?, to.port(), request).await }).await;
     }

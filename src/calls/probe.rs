@@ -9,13 +9,11 @@ use hyper::{
     Method,
     header::{ACCEPT, HOST, HeaderMap, HeaderName, HeaderValue, USER_AGENT},
 };
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::{
-    connection::{address, connect, refused, within},
-    grpc,
-    http::{self, Reply},
-    tls,
+    connection::{address, connect, forget, refused, within},
+    grpc, http, tls,
 };
 use crate::{
     api::{Handler, HttpGet, Scheme},
@@ -36,33 +34,39 @@ pub async fn check(pod: &Pod, handler: &Handler, timeout: Duration) -> Result<Ou
 
 async fn ask(pod: &Pod, handler: &Handler, pass: fn(&[u8]) -> Outcome) -> Result<Outcome, Fault> {
     let to = address(pod, handler.port().ok_or_else(|| refused("there is no handler"))?)?;
-    let stream = connect(to).await?;
+    let mut stream = connect(to).await?;
     if let Some(health) = &handler.grpc {
         return grpc::check_health(stream, to, health).boxed().await.map(|()| Outcome::Done);
     }
     let Some(get) = &handler.http_get else { return Ok(Outcome::Done) };
-    let reply = fetch(stream, to, get).await?;
-    match reply.status {
-        status if status.is_success() => Ok(pass(&reply.start)),
-        status if status.is_redirection() => Ok(Outcome::Remark(reply.refusal(&get.path).message)),
-        _ => Err(reply.refusal(&get.path)),
-    }
+    let result = match get.scheme {
+        Some(Scheme::Https) => {
+            async { fetch(tls::handshake(&mut stream, to).await?, to, get, pass).await }.boxed().await
+        }
+        Some(Scheme::Http) | None => fetch(&mut stream, to, get, pass).await,
+    };
+    tokio::spawn(forget(stream));
+    result
 }
 
 fn number(body: &[u8]) -> Option<i128> {
     str::from_utf8(body).ok()?.trim_start_matches('\u{FEFF}').trim().parse().ok()
 }
 
-async fn fetch(stream: TcpStream, to: SocketAddr, get: &HttpGet) -> Result<Reply, Fault> {
-    let request = http::request(Method::GET, to, &get.path, headers(get)?, Vec::new())?;
-    let mut reply = match get.scheme {
-        Some(Scheme::Https) => {
-            http::send(tls::handshake(stream, to).boxed().await?, to.port(), request).boxed().await?
-        }
-        Some(Scheme::Http) | None => http::send(stream, to.port(), request).await?,
-    };
+async fn fetch(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    to: SocketAddr,
+    get: &HttpGet,
+    pass: fn(&[u8]) -> Outcome,
+) -> Result<Outcome, Fault> {
+    let request = http::request(Method::GET, to, &get.path, &headers(get)?, &[])?;
+    let mut reply = http::send(stream, to.port(), request).await?;
     reply.read(MAX_BODY).await?;
-    Ok(reply)
+    match reply.status {
+        status if status.is_success() => Ok(pass(&reply.start)),
+        status if status.is_redirection() => Ok(Outcome::Remark(reply.refusal(&get.path).message)),
+        _ => Err(reply.refusal(&get.path)),
+    }
 }
 
 /// A value may be a secret, so no error quotes one.

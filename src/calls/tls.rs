@@ -32,8 +32,10 @@ static CONNECTOR: LazyLock<Result<TlsConnector, Error>> = LazyLock::new(|| {
     Ok(Arc::new(config).into())
 });
 
-pub async fn handshake(stream: TcpStream, to: SocketAddr) -> Result<TlsStream<TcpStream>, Fault> {
+pub async fn handshake(stream: &mut TcpStream, to: SocketAddr) -> Result<TlsStream<&mut TcpStream>, Fault> {
     let failed = |error| refused(format!("{} on port {}: {error}", answer::NOT_TLS, to.port()));
+    // The request follows the handshake's last message, and must not wait for its acknowledgement.
+    stream.set_nodelay(true).map_err(failed)?;
     CONNECTOR.as_ref().map_err(refused)?.connect(to.ip().into(), stream).await.map_err(failed)
 }
 

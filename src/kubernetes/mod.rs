@@ -12,11 +12,8 @@ mod write;
 pub use cache::{
     Cache, Key, NodeCache, NodeWatch, Scope, Sight, Watches, check_access, read_election, read_pod, scopes,
 };
+#[cfg(test)]
+pub use cache::{Object, Store, Watch};
 pub use node_leaders::leaders_on;
 pub use request::{Error, within};
 pub use write::{LiveLists, Writer};
-#[cfg(test)]
-pub use {
-    cache::{Object, Store, Watch},
-    write::can_wait,
-};

@@ -58,7 +58,11 @@ impl Driver {
             self.conduct(election).await;
         } else {
             let _ = self.shared.sight.clone().wait_for(|sight| sight.has_listed(&self.key.namespace)).await.map(drop);
-            match self.shared.writer.election_exists(&self.key).boxed().await {
+            let exists = async {
+                let _permit = self.shared.limits.permit().await;
+                self.shared.writer.election_exists(&self.key).await
+            };
+            match exists.boxed().await {
                 Ok(true) => return,
                 Ok(false) => {}
                 Err(error) => {
@@ -143,7 +147,7 @@ impl Driver {
         let authority = &self.shared.authority;
         let mut memory = Memory::with_probes(self.shared.probes.lock().remove(&self.key).unwrap_or_default());
         let mut meter = self.shared.metrics.meter(&self.key);
-        let mut permits = self.shared.writer.limits.permits(&self.key.name);
+        let mut permits = self.shared.limits.permits(&self.key.name);
         let mut running = FuturesUnordered::new();
         let mut cancellations = LiteMap::<Lane, CancellationToken>::new();
         let (mut is_stirred, mut wake_at) = (true, None);
@@ -157,7 +161,7 @@ impl Driver {
                 if done && memory.is_at_rest() {
                     return;
                 }
-                permits.admit(&mut plan.steps);
+                permits.admit(&mut plan);
                 memory.begin(&plan, now);
                 if permits.is_crowded_out() {
                     memory.put_off_report(&mut plan);
@@ -171,8 +175,8 @@ impl Driver {
             for step in steps.into_iter().chain(renewal.steps) {
                 let cancellation = CancellationToken::new();
                 cancellations.insert(step.lane(), cancellation.clone());
-                let passes = meter.passes_of(&step).unwrap_or_default();
-                let work = self.carry_out(seats, step, is_urgent, passes, cancellation);
+                let passes = meter.passes_of(&step);
+                let work = self.carry_out(seats, Box::new(step), is_urgent, passes, cancellation);
                 running.push(work.map(move |(step, outcome)| (step, outcome, now.instant.elapsed())).boxed());
             }
             let gather_until = permits.is_at_its_limit().then(|| tokio::time::Instant::now() + GATHER);
@@ -195,7 +199,7 @@ impl Driver {
                 cancellations.remove(&step.lane());
                 permits.hand_back(&step.lane(), outcome == Outcome::Done);
                 record(&mut memory, &step, outcome);
-                ended = match gather_until.filter(|_| matches!(step, Step::Api(ApiStep::Label { .. }))) {
+                ended = match gather_until.filter(|_| matches!(*step, Step::Api(ApiStep::Label { .. }))) {
                     Some(deadline) => timeout_at(deadline, running.next()).await.ok().flatten(),
                     None => running.next().now_or_never().flatten(),
                 };
@@ -209,14 +213,14 @@ impl Driver {
     async fn carry_out(
         &self,
         seats: Option<&Seats>,
-        step: Step,
+        step: Box<Step>,
         is_urgent: bool,
-        passes: Counter,
+        passes: Option<Counter>,
         cancellation: CancellationToken,
-    ) -> (Step, Outcome) {
-        let work = match &step {
+    ) -> (Box<Step>, Outcome) {
+        let work = match &*step {
             Step::Repeat { repeat, from } => {
-                let ended = repeats::run(repeat.clone(), *from, passes, cancellation).await;
+                let ended = repeats::run(repeat.clone(), *from, passes.unwrap_or_default(), cancellation).await;
                 return ended.unwrap_or((step, Outcome::Cancelled));
             }
             Step::Api(step) => self.shared.writer.run(&self.key, step, is_urgent).boxed(),

@@ -140,12 +140,12 @@ impl Meter {
         let Step::Repeat { repeat, .. } = step else { return None };
         let mut state = repeat.round.map(|_| self.metrics.0.lock())?;
         let counts = &mut state.elections.get_mut(&self.key)?.counts;
-        Some(counts.entry(("probes", vec![("result", "success".to_owned())])).or_default().clone())
+        Some(counts.entry(("probes", vec![result_label(&repeat.outcome)])).or_default().clone())
     }
 
     pub fn record(&mut self, step: &Step, outcome: &Outcome, took: Duration) {
         let (mut state, began) = (self.metrics.0.lock(), Instant::now() - took);
-        let result = ("result", if matches!(outcome, Outcome::Failed(_)) { "failure" } else { "success" }.to_owned());
+        let result = result_label(outcome);
         let mut count = |name: &'static str, labels: Labels| {
             if let Some(series) = state.elections.get_mut(&self.key) {
                 series.counts.entry((name, labels)).or_default().inc();
@@ -190,6 +190,10 @@ impl Meter {
             *state.write_failures.entry((target, cause)).or_default() += 1;
         }
     }
+}
+
+fn result_label(outcome: &Outcome) -> (&'static str, String) {
+    ("result", if outcome.fault().is_some() { "failure" } else { "success" }.to_owned())
 }
 
 impl Drop for Meter {

@@ -20,7 +20,7 @@ pub async fn run(
     from: Instant,
     passes: Counter,
     stop: CancellationToken,
-) -> Option<(Step, Outcome)> {
+) -> Option<(Box<Step>, Outcome)> {
     let task = tokio::spawn(async move {
         let mut ticks = interval_at(from.into(), repeat.period);
         // Otherwise one stall would make all elections probe at the same moment from then on.
@@ -31,7 +31,7 @@ pub async fn run(
             let result = calls::probe(&repeat.pod, &repeat.probe.handler, repeat.timeout).boxed().await;
             match result.unwrap_or_else(Outcome::Failed) {
                 outcome if outcome == repeat.outcome => passes.inc(),
-                outcome => return Some((Step::one_of(&repeat, began), outcome)),
+                outcome => return Some((Box::new(Step::one_of(&repeat, began)), outcome)),
             };
         }
     });

@@ -11,6 +11,7 @@ use crate::{
     authority::Authority,
     election::{self, Agents, Election, Facts, Lease, Means, Nodes, Probes, Problem, ZooKeeper, seat::Tag},
     kubernetes::{Cache, Key, LiveLists, NodeCache, Sight, Writer},
+    limits::Limits,
     zookeeper::{Ensemble, Seats},
 };
 
@@ -25,6 +26,7 @@ pub struct Shared {
     pub probes: Mutex<BTreeMap<Key, Probes>>,
     /// See [`Lease::taken`].
     pub taken: Mutex<Instant>,
+    pub limits: Limits,
     pub writer: Writer,
     pub live_lists: LiveLists,
     pub ensembles: BTreeMap<String, (EnsembleSettings, Ensemble)>,

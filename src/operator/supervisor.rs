@@ -13,6 +13,7 @@ use tokio::{
     sync::{Notify, watch},
     task::JoinSet,
 };
+use tokio_util::task::TaskTracker;
 use tracing::{Instrument, error, info_span};
 
 use super::{
@@ -24,6 +25,7 @@ use crate::{
     authority::Authority,
     election::{Agents, Election, Probes},
     kubernetes::{self, Cache, Key, LiveLists, NodeCache, NodeWatch, Sight, Watches, Writer},
+    limits::Limits,
     zookeeper::{Ensemble, Tokens},
 };
 
@@ -44,9 +46,14 @@ pub async fn supervise(
     inheritance: Inheritance,
     started: Arc<OnceLock<Arc<Shared>>>,
 ) {
+    // Seats expire unless they are adopted in time. So that work, and the list of the elections that it needs, go before
+    // the long lists of pods and Services. A tracker says that it is empty only once it is closed.
+    let adoptions = TaskTracker::new();
+    let listing_elections = adoptions.token();
+    adoptions.close();
     // Lists made after taking the Lease show all that the writer before did.
     let cache = Arc::new(Cache::default());
-    let mut watches = Watches::start(&installation.watch_client, &installation.namespaces, &cache);
+    let mut watches = Watches::start(&installation.watch_client, &installation.namespaces, &cache, &adoptions);
     let mut sight = watches.sight.subscribe();
     installation.metrics.begin_tenure(authority.clone(), sight.clone());
     let mut chores = JoinSet::new();
@@ -60,13 +67,15 @@ pub async fn supervise(
         sight.has_elections()
     };
     let _ = sight.clone().wait_for(has_elections).await.map(drop);
+    drop(listing_elections);
 
     // The list may have waited out an outage. The time allowed for a first session must not run while we may not try.
     authority.regained().await;
     // Sessions come second: a new marker makes the last writer let its seats lapse, so we must be able to adopt them.
     let connect = |(name, settings): (&String, &EnsembleSettings)| {
         let tokens = Tokens::new(name, &settings.access, installation.high_water.clone(), last_token(&cache, name));
-        let ensemble = Ensemble::start(name, settings.access.clone(), &installation.name, authority.clone(), tokens);
+        let access = settings.access.clone();
+        let ensemble = Ensemble::start(name, access, &installation.name, authority.clone(), tokens, adoptions.clone());
         installation.metrics.add_ensemble(name, ensemble.clone());
         if let Some(pod) = settings.replace_pod.clone() {
             chores.spawn(replace_when_stranded(installation.client.clone(), pod, ensemble.clone(), authority.clone()));
@@ -77,6 +86,7 @@ pub async fn supervise(
     let mut node_watch = NodeWatch::new(installation.watch_client.clone(), nodes.clone());
     let shared = Arc::new(Shared {
         ensembles: installation.settings.ensembles.iter().map(connect).collect(),
+        limits: Limits::default(),
         writer: Writer::new(installation.client.clone(), cache.clone(), authority.clone(), &installation.identity),
         live_lists: LiveLists::new(installation.client.clone(), cache.clone()),
         cache: cache.clone(),

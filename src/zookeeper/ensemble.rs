@@ -1,11 +1,13 @@
 //! An ensemble, as elections and metrics see it.
 
 use std::{
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
+use tokio_util::task::TaskTracker;
 use tracing::{Instrument, info_span};
 
 use super::{
@@ -27,11 +29,19 @@ pub struct Ensemble {
     pub(super) authority: Authority,
     pub(super) tokens: Arc<Tokens>,
     pub(super) private: bool,
+    adoptions: TaskTracker,
 }
 
 impl Ensemble {
     /// The task outlives the authority: it keeps the seats alive until the next writer has taken over.
-    pub fn start(name: &str, access: Access, installation: &str, authority: Authority, tokens: Tokens) -> Self {
+    pub fn start(
+        name: &str,
+        access: Access,
+        installation: &str,
+        authority: Authority,
+        tokens: Tokens,
+        adoptions: TaskTracker,
+    ) -> Self {
         // The writer before proved its session at most a Lease's duration ago, so its seats are safe a little longer.
         let safe_until = Instant::now() + timing::grace(access.session_timeout);
         let (state, handle) = watch::channel(State {
@@ -49,9 +59,8 @@ impl Ensemble {
         let (private, watched) = (access.private, paths.subscribe());
         let opener =
             Opener { access, marker_folder, tokens: tokens.clone(), authority: authority.clone(), paths: watched };
-        let (keeper, ensemble) = (Keeper { opener, state }, Self { state: handle, paths, authority, tokens, private });
-        tokio::spawn(keeper.run().instrument(info_span!(parent: None, "zookeeper", ensemble = name)));
-        ensemble
+        tokio::spawn(Keeper { opener, state }.run().instrument(info_span!(parent: None, "zookeeper", ensemble = name)));
+        Self { state: handle, paths, authority, tokens, private, adoptions }
     }
 
     pub fn connection(&self) -> Connection {
@@ -62,6 +71,17 @@ impl Ensemble {
     pub fn silence(&self) -> Duration {
         let state = self.state.borrow();
         state.proved.elapsed().saturating_sub(state.session.as_ref().map_or(Duration::ZERO, |it| it.proof_interval()))
+    }
+
+    /// Counts the work among the adoptions, for which other work waits. That stops when a server that hangs would have
+    /// made the seats unsafe, since demotions then need that other work.
+    pub(super) async fn for_adoption<T>(&self, session: &Session, work: impl Future<Output = T>) -> T {
+        let (mut work, limit) = (pin!(work), timing::first_validity(session.client.session_timeout()));
+        let in_time = timeout(limit, self.adoptions.track_future(&mut work)).await;
+        match in_time {
+            Ok(result) => result,
+            Err(_) => work.await,
+        }
     }
 
     /// Says that an election uses this path, for as long as it is not dropped.

@@ -2,29 +2,30 @@
 
 use std::time::{Duration, Instant};
 
-use axum::{Router, routing::get};
-
 use crate::{
     fleet::{self, ELECTIONS, IDLE, MEMBERS},
     gauges,
     mirror::Mirror,
-    phantoms::{self, Phantoms},
+    phantoms::Phantoms,
     samples::Samples,
+    server::Server,
     support::*,
     takeover,
 };
 
 /// Answers events, probes and checks for every phantom pod, and does no work.
-fn serve() {
-    let (server, origin) = (phantoms::listen(9090), Instant::now());
-    let reading = async move |_: String| [("zoocrat-reading", format!("phantom {}", origin.elapsed().as_millis()))];
-    tokio::spawn(async move { axum::serve(server, Router::new().route("/", get("42").post(reading))).await });
+fn serve() -> Server {
+    let origin = Instant::now();
+    Server::start(9090, move || {
+        let reading = format!("Zoocrat-Reading: phantom {}", origin.elapsed().as_millis());
+        Some(format!("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n{reading}\r\n\r\n42"))
+    })
 }
 
 pub async fn idle_grants(w: &World, samples: &mut Samples) {
     let phantoms = Phantoms::start(w).await;
     let elections = phantoms.elections_with(w, ELECTIONS, MEMBERS, &grants(20)).await;
-    serve();
+    let _server = serve();
     let (leaders, operator) = (Mirror::leaders(w).await, gauges::start_operator(w));
     leaders.await_all(&fleet::names(&elections, ""), |_, _| true).await;
     eventually("the last Event is written", async || {
@@ -56,7 +57,7 @@ pub async fn all_together(w: &World, samples: &mut Samples) {
         },
     });
     let elections = phantoms.elections_with(w, ELECTIONS, MEMBERS, &spec).await;
-    serve();
+    let _server = serve();
     let (leaders, first) = (Mirror::leaders(w).await, gauges::start_operator(w));
     leaders.await_all(&fleet::names(&elections, ""), |_, _| true).await;
     fleet::await_endpoints(w, &elections).await;

@@ -24,6 +24,7 @@ mod plot;
 mod private;
 mod probes;
 mod samples;
+mod server;
 mod step_down;
 #[path = "../cluster/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]

@@ -13,10 +13,7 @@ use kube::{
     api::{Patch, PatchParams, PostParams},
     core::Request,
 };
-use tokio::{
-    net::{TcpListener, TcpSocket},
-    task::JoinSet,
-};
+use tokio::task::JoinSet;
 
 use crate::support::*;
 
@@ -72,13 +69,6 @@ fn pod(name: &str, app: &str) -> Value {
         "pod-template-hash": "7d9f8b6c54",
     });
     fixtures::pod(name, json!({"metadata": {"labels": labels}, "spec": {"nodeName": NODE}}))
-}
-
-/// For a server that answers for all the pods. The usual backlog of 128 would overflow whenever it waits for a core.
-pub fn listen(port: u16) -> TcpListener {
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.bind((Ipv4Addr::UNSPECIFIED, port).into()).unwrap();
-    socket.listen(4096).unwrap()
 }
 
 pub async fn make_unready(w: &World, pod: &str) {

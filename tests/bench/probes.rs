@@ -1,25 +1,18 @@
 //! What 1,000 probes cost the operator, beside a Floor: a bare client that makes the same connections.
 
-use std::{
-    net::SocketAddr,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
-};
+use std::{net::SocketAddr, time::Duration};
 
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
-    runtime::{Builder, Runtime},
     time::{Instant, interval_at, sleep},
 };
 
 use crate::{
     fleet, gauges,
-    phantoms::{self, Election},
+    phantoms::Election,
     samples::Samples,
+    server::{Server, one_thread},
     support::*,
 };
 
@@ -28,19 +21,18 @@ const WINDOW: Duration = Duration::from_secs(10);
 const PERIODS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(5)];
 const REQUEST: &[u8] =
     b"GET / HTTP/1.1\r\nHost: 10.250.0.1:20000\r\nUser-Agent: floor/0.0.0\r\nConnection: close\r\nAccept: */*\r\n\r\n";
-const REPLY: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok";
+const REPLY: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok";
 
 /// Leaves the elections with no probe, as it found them.
 pub async fn measure(w: &World, elections: &[Election], operator: &Operator, samples: &mut Samples) {
     for handler in ["tcpSocket", "httpGet"] {
-        let (port, is_http, accepted) = (free_port(), handler == "httpGet", Arc::new(AtomicUsize::new(0)));
-        let server = one_thread();
-        server.spawn(serve(port, is_http, accepted.clone()));
+        let (port, is_http) = (free_port(), handler == "httpGet");
+        let server = Server::start(port, move || is_http.then(|| REPLY.to_owned()));
         let mut record = async |who: &str, cpu_time: &dyn Fn() -> Duration| {
-            let (cpu, connections) = (cpu_time(), accepted.load(Ordering::Relaxed));
+            let (cpu, connections) = (cpu_time(), server.connections());
             sleep(WINDOW).await;
             samples.add(&format!("{handler}/{who}"), (cpu_time() - cpu).div_duration_f64(WINDOW));
-            let rate = (accepted.load(Ordering::Relaxed) - connections) as f64 / WINDOW.as_secs_f64();
+            let rate = (server.connections() - connections) as f64 / WINDOW.as_secs_f64();
             samples.add(&format!("{handler}/{who}/rate"), rate);
         };
 
@@ -58,26 +50,6 @@ pub async fn measure(w: &World, elections: &[Election], operator: &Operator, sam
         fleet::edit(w, elections, json!({"probe": {handler: {"port": port}}})).await;
         record("zoocrat", &|| gauges::cpu_time(operator)).await;
         fleet::edit(w, elections, json!({"probe": null})).await;
-        server.shutdown_background();
-    }
-}
-
-fn one_thread() -> Runtime {
-    Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
-}
-
-async fn serve(port: u16, is_http: bool, accepted: Arc<AtomicUsize>) {
-    let listener = phantoms::listen(port);
-    loop {
-        let (mut stream, _) = listener.accept().await.unwrap();
-        accepted.fetch_add(1, Ordering::Relaxed);
-        if is_http {
-            tokio::spawn(async move {
-                // The request is one segment. A client that has hung up needs no reply.
-                let _ = stream.read(&mut [0; 1024]).await;
-                let _ = stream.write_all(REPLY).await;
-            });
-        }
     }
 }
 
@@ -89,7 +61,8 @@ async fn probe(address: SocketAddr, is_http: bool, first: Instant, period: Durat
         let mut stream = TcpStream::connect(address).await.unwrap();
         if is_http {
             stream.write_all(REQUEST).await.unwrap();
-            stream.read_exact(&mut [0; REPLY.len()]).await.unwrap();
+            stream.read_to_end(&mut Vec::with_capacity(2 * REPLY.len())).await.unwrap();
+            stream.set_zero_linger().unwrap();
         }
     }
 }

@@ -180,3 +180,19 @@ async fn solo_an_unplugged_nodes_leader_is_replaced_before_kubernetes_notices_al
     })
     .await;
 }
+
+#[tokio::test]
+async fn http_probes_leave_conntrack_after_seconds_and_not_minutes() {
+    scenario("probe-conntrack", async |w| {
+        let _operator = w.operator().await;
+        w.elect(json!({"probe": probe(json!({"httpGet": {"port": 8080}, "periodMilliseconds": 50}))}), 1).await;
+        let ip = text(&w.get("pods/web-0").await["status"]["podIP"]);
+        eventually("conntrack has 20 probes that are about to expire", async || {
+            let entries = run("conntrack", &["-L", "-p", "tcp", "--dst", &ip, "--dport", "8080", "--state", "CLOSE"]).await;
+            let seconds_left = entries.lines().map(|line| line.split_whitespace().nth(2).unwrap().parse::<u32>().unwrap());
+            (seconds_left.filter(|left| *left <= 10).count() >= 20).then_some(()).ok_or(entries)
+        })
+        .await;
+    })
+    .await;
+}

@@ -370,9 +370,7 @@ impl World {
         plan.steps.sort_by_key(Step::lane);
         // As the limits do when other elections use up the permits.
         let wanted = plan.steps.len();
-        plan.steps.retain(|step| {
-            !matches!(step, Step::Api(step) if crate::kubernetes::can_wait(NAME, step)) || !self.chance(10)
-        });
+        plan.steps.retain(|step| !crate::limits::can_wait(NAME, step) || !self.chance(10));
         let left_out = plan.steps.len() < wanted;
         let (now, last_number, tenure) = (self.now(), self.api.version as u64, self.tenure(replica));
         if done && tenure.memory.is_at_rest() {

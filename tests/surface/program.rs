@@ -63,7 +63,10 @@ fn metrics_page() -> String {
     metrics.begin_tenure(mandate.authority(), tokio::sync::watch::channel(sight).1);
     let access = Settings::single("127.0.0.1").unwrap().ensembles["default"].access.clone();
     let tokens = Tokens::new("default", &access, Arc::default(), None);
-    metrics.add_ensemble("default", Ensemble::start("default", access, "test", mandate.authority(), tokens));
+    metrics.add_ensemble(
+        "default",
+        Ensemble::start("default", access, "test", mandate.authority(), tokens, Default::default()),
+    );
 
     let (mut meter, mut election) = (metrics.meter(&Key::new("shop", "web")), Election::default());
     meter.see(&Arc::new(election.clone()), None);

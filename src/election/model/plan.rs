@@ -81,6 +81,11 @@ impl Plan {
         self.wake_at.into_iter().chain(self.report_at).min()
     }
 
+    /// Whether a handover is under way or in sight.
+    pub fn is_handing_over(&self) -> bool {
+        self.choosing.is_handing_over
+    }
+
     /// Decide again no later than this.
     pub fn wake(&mut self, at: Instant) {
         self.wake_at = Some(self.wake_at.map_or(at, |earlier| earlier.min(at)));

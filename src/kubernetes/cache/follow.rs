@@ -50,6 +50,10 @@ pub trait Sink {
     /// A list has ended without an object that was known when it began.
     fn forget(&self, key: &Key);
     fn report(&self, change: impl FnOnce(&mut Watch));
+    /// Waits until a list may ask for its next page.
+    fn next_page(&self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 }
 
 pub fn key_of(object: &impl Resource) -> Key {
@@ -127,5 +131,6 @@ async fn list<S: Sink>(api: &Api<S::Raw>, sink: &S) -> Result<String, Error> {
             sink.report(|watch| watch.listed = true);
             return Ok(page.metadata.resource_version.unwrap_or_default());
         }
+        sink.next_page().await;
     }
 }

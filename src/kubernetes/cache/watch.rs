@@ -8,6 +8,7 @@ use std::{
 
 use kube::{Api, Client, Resource, api::ListParams};
 use tokio::{sync::watch, task::JoinSet};
+use tokio_util::task::TaskTracker;
 
 use super::{
     by_election::{Cache, Cached},
@@ -53,23 +54,23 @@ pub struct Watches {
 }
 
 impl Watches {
-    /// Each begins with a consistent list.
-    pub fn start(client: &Client, namespaces: &[String], cache: &Arc<Cache>) -> Self {
+    /// Each begins with a consistent list. But for that of the elections, a long one pauses during `adoptions`.
+    pub fn start(client: &Client, namespaces: &[String], cache: &Arc<Cache>, adoptions: &TaskTracker) -> Self {
         let mut watches = Self { tasks: JoinSet::new(), sight: watch::Sender::default() };
         for scope in scopes(namespaces) {
-            watches.add::<Election>(client, &scope, cache);
-            watches.add::<Pod>(client, &scope, cache);
-            watches.add::<Service>(client, &scope, cache);
-            watches.add::<Slice>(client, &scope, cache);
+            watches.add::<Election>(client, &scope, cache, None);
+            watches.add::<Pod>(client, &scope, cache, Some(adoptions.clone()));
+            watches.add::<Service>(client, &scope, cache, Some(adoptions.clone()));
+            watches.add::<Slice>(client, &scope, cache, Some(adoptions.clone()));
         }
         watches
     }
 
-    fn add<T: Cached>(&mut self, client: &Client, scope: &Scope, cache: &Arc<Cache>) {
+    fn add<T: Cached>(&mut self, client: &Client, scope: &Scope, cache: &Arc<Cache>, yields_to: Option<TaskTracker>) {
         let watch = Watch { is_needed: T::IS_NEEDED, ..Watch::default() };
         self.sight.send_modify(|sight| drop(sight.0.insert((scope.clone(), plural::<T>()), watch)));
-        let shelf =
-            Shelf::<T> { scope: scope.clone(), cache: cache.clone(), sight: self.sight.clone(), kind: PhantomData };
+        let (cache, sight) = (cache.clone(), self.sight.clone());
+        let shelf = Shelf::<T> { scope: scope.clone(), cache, sight, yields_to, kind: PhantomData };
         self.tasks.spawn(follow(api::<T>(client, scope), shelf));
     }
 
@@ -113,6 +114,7 @@ struct Shelf<T> {
     scope: Scope,
     cache: Arc<Cache>,
     sight: watch::Sender<Sight>,
+    yields_to: Option<TaskTracker>,
     kind: PhantomData<T>,
 }
 
@@ -147,5 +149,11 @@ impl<T: Cached> Sink for Shelf<T> {
             watch.listed |= !T::IS_NEEDED && watch.error.is_some();
             *watch != before
         });
+    }
+
+    async fn next_page(&self) {
+        if let Some(work) = &self.yields_to {
+            work.wait().await;
+        }
     }
 }

@@ -2,12 +2,9 @@
 
 mod demotions;
 mod events;
-mod limits;
 mod live_lists;
 mod patches;
 mod writer;
 
-#[cfg(test)]
-pub use limits::can_wait;
 pub use live_lists::LiveLists;
 pub use writer::Writer;

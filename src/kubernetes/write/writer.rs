@@ -13,7 +13,6 @@ use serde_json::Value;
 use super::{
     demotions::{Demotions, Target},
     events::Events,
-    limits::{self, Limits},
     patches,
 };
 use crate::kubernetes::{
@@ -24,13 +23,13 @@ use crate::{
     api::{Status, Uid, keys::OwnService},
     authority::Authority,
     election::{ApiStep, Election, Fault, FaultKind, Outcome, Pod, Service},
+    limits,
 };
 
 pub struct Writer {
     client: Client,
     cache: Arc<Cache>,
     authority: Authority,
-    pub limits: Limits,
     demotions: Demotions,
     events: Events,
 }
@@ -38,14 +37,14 @@ pub struct Writer {
 impl Writer {
     pub fn new(client: Client, cache: Arc<Cache>, authority: Authority, identity: &str) -> Self {
         let events = Events::start(client.clone(), identity);
-        Self { client, cache, authority, limits: Limits::default(), demotions: Demotions::default(), events }
+        Self { client, cache, authority, demotions: Demotions::default(), events }
     }
 
     /// The step must have been admitted by the limits. A demotion is urgent if a foreign contender waits for its seat.
     pub async fn run(&self, election: &Key, step: &ApiStep, is_urgent: bool) -> Result<Outcome, Fault> {
         // Boxed once it starts, since every election may be waiting at once.
         let send = async { Box::pin(self.send(election, step)).await };
-        if limits::can_wait(&election.name, step) {
+        if !limits::is_demotion(&election.name, step) {
             return send.await;
         }
         let ensemble = self.cache.election(election).map(|it| it.spec.ensemble.clone()).unwrap_or_default();
@@ -105,7 +104,6 @@ impl Writer {
 
     /// Asks the API server itself, for a cache can lag.
     pub async fn election_exists(&self, key: &Key) -> Result<bool, Error> {
-        let _permit = self.limits.permit().await;
         self.refresh::<Election>(key).await?;
         Ok(self.cache.election(key).is_some_and(|election| !election.deleted))
     }

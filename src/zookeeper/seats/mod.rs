@@ -162,7 +162,11 @@ impl Seats {
             self.watch.lock().take();
             let turn = self.turn.lock().await;
             // Boxed, or every election's task would keep the room for it.
-            let read = self.read(session, true).boxed().await;
+            let mut read = self.read(session, true).boxed();
+            if !self.view.lock().is_of(session) {
+                read = self.ensemble.for_adoption(session, read).boxed();
+            }
+            let read = read.await;
             let read = read.map(|watcher| watcher.map(|watcher| watcher.changed().map(drop).boxed().shared()));
             *self.watch.lock() = read.clone().ok().flatten();
             drop(turn);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use futures::FutureExt;
 use tokio::time::sleep;
 use zookeeper_client::{CreateMode, Error, MultiWriteError, MultiWriteResult};
 
@@ -35,6 +36,10 @@ impl Seats {
                 self.unsure.notify_one();
             }
             result
+        };
+        let write = match step {
+            SeatStep::Adopt(_) => self.ensemble.for_adoption(&session, write.boxed()).boxed(),
+            _ => write.boxed(),
         };
         let Some((offset, zxid)) = session.bound(write).await.unwrap_or_else(|| Err(lost()))? else {
             return Ok(Outcome::Done);

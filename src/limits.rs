@@ -1,18 +1,26 @@
-//! Bounds the requests that are open at the API server, and shares them out among the elections.
+//! Bounds the requests that are open at the API server and at pods, and shares them out among the elections.
 //!
 //! A step that has to wait is not queued, but left out of its plan. Its election waits for one permit, and
 //! decides again when its turn comes. So what is sent is never stale, and waiting costs no memory for each step.
 
-use std::{future::poll_fn, task::Poll};
+use std::{future::poll_fn, task::Poll, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use litemap::LiteMap;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, timeout_at},
+};
 
-use crate::election::{ApiStep, Lane, Step};
+use crate::{
+    api::Event,
+    election::{ApiStep, Lane, Plan, Step},
+};
 
 /// Half a pool, so that one election whose writes all hang leaves room for the others.
 const MOST_FOR_ONE: usize = 8;
+/// Anybody's pods may hang, for as long as their owner allows. So a permit for calls goes back after this long at most.
+const LENT_FOR: Duration = Duration::from_millis(200);
 
 /// Each has its own bound, so that a handover to a follower never waits behind a thousand labels.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,11 +28,27 @@ enum Pool {
     Handover,
     Upkeep,
     Report,
+    /// Questions to the members, when a handover is in sight.
+    Choice,
+    /// The same at other times.
+    Forecast,
+    /// `stateChanged`.
+    Briefing,
 }
 
 impl Pool {
+    /// The calls to a leader need no permit, nor do the probes on which its term depends.
+    fn of(election: &str, step: &Step, is_handing_over: bool) -> Option<Self> {
+        match step {
+            Step::Api(write) => Self::of_write(election, write),
+            Step::Ask(_) => Some(if is_handing_over { Self::Choice } else { Self::Forecast }),
+            Step::Call(call) if call.notice.event == Event::StateChanged => Some(Self::Briefing),
+            _ => None,
+        }
+    }
+
     /// A demotion needs no permit.
-    fn of(election: &str, step: &ApiStep) -> Option<Self> {
+    fn of_write(election: &str, step: &ApiStep) -> Option<Self> {
         match step {
             ApiStep::Release { .. } | ApiStep::FindPod { .. } | ApiStep::Steer { member: None, .. } => None,
             ApiStep::Claim { .. } | ApiStep::GiveUp { .. } | ApiStep::Promote { .. } | ApiStep::Steer { .. } => {
@@ -45,20 +69,29 @@ impl Pool {
     }
 }
 
-pub fn can_wait(election: &str, step: &ApiStep) -> bool {
-    Pool::of(election, step).is_some()
+#[cfg(test)]
+pub fn can_wait(election: &str, step: &Step) -> bool {
+    Pool::of(election, step, false).is_some()
+}
+
+pub fn is_demotion(election: &str, step: &ApiStep) -> bool {
+    Pool::of_write(election, step).is_none()
 }
 
 pub struct Limits {
     handover: Semaphore,
     upkeep: Semaphore,
     report: Semaphore,
+    choice: Semaphore,
+    forecast: Semaphore,
+    briefing: Semaphore,
 }
 
 /// Wider pools get no more done. That of reports is narrow, so that they take little from a mass failover.
 impl Default for Limits {
     fn default() -> Self {
-        Self { handover: Semaphore::new(16), upkeep: Semaphore::new(16), report: Semaphore::new(4) }
+        let [handover, upkeep, report, choice, forecast, briefing] = [16, 16, 4, 32, 32, 32].map(Semaphore::new);
+        Self { handover, upkeep, report, choice, forecast, briefing }
     }
 }
 
@@ -68,16 +101,20 @@ impl Limits {
             Pool::Handover => &self.handover,
             Pool::Upkeep => &self.upkeep,
             Pool::Report => &self.report,
+            Pool::Choice => &self.choice,
+            Pool::Forecast => &self.forecast,
+            Pool::Briefing => &self.briefing,
         }
     }
 
     /// For a request that is no step of an election.
-    pub(super) async fn permit(&self) -> Option<SemaphorePermit<'_>> {
+    pub async fn permit(&self) -> Option<SemaphorePermit<'_>> {
         self.upkeep.acquire().await.ok()
     }
 
     pub fn permits<'a>(&'a self, election: &'a str) -> Permits<'a> {
-        Permits { limits: self, election, in_use: LiteMap::new(), spare: LiteMap::new(), places: LiteMap::new() }
+        let (in_use, loans, spare, places) = Default::default();
+        Permits { limits: self, election, in_use, loans, spare, places }
     }
 }
 
@@ -85,19 +122,32 @@ impl Limits {
 pub struct Permits<'a> {
     limits: &'a Limits,
     election: &'a str,
+    /// One for each write.
     in_use: LiteMap<Lane, (Pool, SemaphorePermit<'a>)>,
+    loans: LiteMap<Pool, Loan<'a>>,
     /// Good for the next plan only.
     spare: LiteMap<Pool, SemaphorePermit<'a>>,
     places: LiteMap<Pool, BoxFuture<'a, Option<SemaphorePermit<'a>>>>,
 }
 
+/// One permit for all of an election's calls of a kind, so that their timeouts overlap.
+struct Loan<'a> {
+    lanes: Vec<Lane>,
+    until: Instant,
+    _permit: SemaphorePermit<'a>,
+}
+
 impl Permits<'_> {
     /// Leaves the steps that may start now, and waits for a permit for the others.
-    pub fn admit(&mut self, steps: &mut Vec<Step>) {
+    pub fn admit(&mut self, plan: &mut Plan) {
         let (mut spare, mut places) = (std::mem::take(&mut self.spare), std::mem::take(&mut self.places));
-        steps.retain(|step| {
-            let Step::Api(request) = step else { return true };
-            let Some(pool) = Pool::of(self.election, request) else { return true };
+        let is_handing_over = plan.is_handing_over();
+        plan.steps.retain(|step| {
+            let Some(pool) = Pool::of(self.election, step, is_handing_over) else { return true };
+            if let Some(loan) = self.loans.get_mut(&pool) {
+                loan.lanes.push(step.lane());
+                return true;
+            }
             if self.has_its_share(pool) {
                 return false;
             }
@@ -107,14 +157,21 @@ impl Permits<'_> {
                 self.places.entry(pool).or_insert_with(place);
                 return false;
             };
-            self.in_use.insert(step.lane(), (pool, permit));
+            if matches!(step, Step::Api(_)) {
+                self.in_use.insert(step.lane(), (pool, permit));
+            } else {
+                self.loans
+                    .insert(pool, Loan { lanes: vec![step.lane()], until: Instant::now() + LENT_FOR, _permit: permit });
+            }
             true
         });
     }
 
-    /// Call when a step has ended. An election that gets on keeps its last permit for its next step. In a crowd,
+    /// Call when a step has ended. An election that gets on keeps its last permit for its next write. In a crowd,
     /// elections then finish one after another, and not all together at the end.
     pub fn hand_back(&mut self, lane: &Lane, succeeded: bool) {
+        self.loans.iter_mut().for_each(|(_, loan)| loan.lanes.retain(|open| open != lane));
+        self.loans.retain(|_, loan| !loan.lanes.is_empty());
         if let Some((pool, permit)) = self.in_use.remove(lane)
             && succeeded
             && self.in_use.values().all(|(other, _)| *other != pool)
@@ -132,13 +189,24 @@ impl Permits<'_> {
         self.has_its_share(Pool::Upkeep)
     }
 
-    /// Whether the election has work other than a report, and all of it waits for other elections.
+    /// Whether the election has work that its status would describe, and all of it waits for other elections.
     pub fn is_crowded_out(&self) -> bool {
-        self.in_use.is_empty() && self.places.keys().any(|pool| *pool != Pool::Report)
+        let is_work = |pool: &Pool| matches!(pool, Pool::Handover | Pool::Upkeep | Pool::Choice);
+        self.in_use.is_empty() && self.places.keys().any(is_work)
     }
 
-    /// Waits until a step that was left out can be admitted. Safe to cancel.
+    /// Waits until a step that was left out can be admitted, and meanwhile returns the loans that run out. Safe to cancel.
     pub async fn turn(&mut self) {
+        while let Some(until) = self.loans.values().map(|loan| loan.until).min() {
+            match timeout_at(until, self.next_permit()).await {
+                Ok(()) => return,
+                Err(_) => self.loans.retain(|_, loan| loan.until > until),
+            }
+        }
+        self.next_permit().await;
+    }
+
+    async fn next_permit(&mut self) {
         let (pool, permit) = poll_fn(|context| {
             let mut polled =
                 self.places.iter_mut().map(|(pool, place)| place.poll_unpin(context).map(|it| (*pool, it)));
@@ -156,8 +224,8 @@ mod tests {
 
     use super::*;
     use crate::{
-        api::Uid,
-        election::{Pod, PodKeys},
+        api::{Handler, Uid},
+        election::{Pod, PodKeys, Question, Topic},
     };
 
     fn pod(number: usize) -> Arc<Pod> {
@@ -165,10 +233,22 @@ mod tests {
     }
 
     fn admitted(permits: &mut Permits<'_>, pods: std::ops::Range<usize>) -> usize {
-        let mut steps =
-            pods.map(|number| Step::Api(ApiStep::Label { pod: pod(number), keys: PodKeys::default() })).collect();
-        permits.admit(&mut steps);
-        steps.len()
+        let label = |number| Step::Api(ApiStep::Label { pod: pod(number), keys: PodKeys::default() });
+        admit(permits, pods.map(label).collect()).len()
+    }
+
+    fn admit(permits: &mut Permits<'_>, steps: Vec<Step>) -> Vec<Step> {
+        let mut plan = Plan::default();
+        plan.steps = steps;
+        permits.admit(&mut plan);
+        plan.steps
+    }
+
+    fn checks(count: usize) -> Vec<Step> {
+        let (topic, timeout, began) = (Topic::Check, Duration::from_secs(60), std::time::Instant::now());
+        let handler: Handler = serde_json::from_str(r#"{"tcpSocket": {"port": 80}}"#).unwrap();
+        let ask = |number| Step::Ask(Question { pod: pod(number), topic, handler: handler.clone(), timeout, began });
+        (0..count).map(ask).collect()
     }
 
     fn has_turn(permits: &mut Permits<'_>) -> bool {
@@ -186,12 +266,12 @@ mod tests {
         assert_eq!((admitted(&mut large, 0..500), admitted(&mut larger, 0..900)), (8, 8));
 
         let (keys, not_after) = (PodKeys::default(), std::time::Instant::now());
-        let mut steps = vec![
+        let steps = vec![
             Step::Api(ApiStep::Label { pod: pod(0), keys: keys.clone() }),
             Step::Api(ApiStep::Release { pod: pod(1), keys: keys.clone() }),
             Step::Api(ApiStep::Promote { pod: pod(2), keys, not_after }),
         ];
-        small.admit(&mut steps);
+        let steps = admit(&mut small, steps);
         assert!(matches!(steps[..], [Step::Api(ApiStep::Release { .. }), Step::Api(ApiStep::Promote { .. })]));
         assert!(!has_turn(&mut small) && !small.is_at_its_limit() && large.is_at_its_limit());
 
@@ -222,8 +302,34 @@ mod tests {
     fn waiting_to_report_is_no_cause_to_put_the_report_off() {
         let limits = Limits::default();
         let (_crowd, mut permits) = (limits.report.try_acquire_many(4).unwrap(), limits.permits("web"));
-        let mut steps = vec![Step::Api(ApiStep::Report { election: Arc::default(), status: Default::default() })];
-        permits.admit(&mut steps);
-        assert!(steps.is_empty() && !permits.is_crowded_out());
+        let steps = vec![Step::Api(ApiStep::Report { election: Arc::default(), status: Default::default() })];
+        assert!(admit(&mut permits, steps).is_empty() && !permits.is_crowded_out());
+    }
+
+    #[tokio::test]
+    async fn an_election_asks_all_its_members_on_one_permit_and_returns_it_with_the_last_answer() {
+        let limits = Limits::default();
+        let _crowd = limits.forecast.try_acquire_many(31).unwrap();
+        let [mut first, mut second] = ["first", "second"].map(|name| limits.permits(name));
+        assert_eq!((admit(&mut first, checks(32)).len(), admit(&mut second, checks(2)).len()), (32, 0));
+        for check in checks(32) {
+            assert!(!has_turn(&mut second) && !second.is_crowded_out());
+            first.hand_back(&check.lane(), true);
+        }
+        assert!(has_turn(&mut second));
+        assert_eq!(admit(&mut second, checks(2)).len(), 2);
+    }
+
+    #[tokio::test]
+    async fn members_that_hang_hold_up_another_election_only_for_a_moment() {
+        let limits = Limits::default();
+        let _crowd = limits.forecast.try_acquire_many(31).unwrap();
+        let [mut hung, mut other] = ["hung", "other"].map(|name| limits.permits(name));
+        assert_eq!((admit(&mut hung, checks(4)).len(), admit(&mut other, checks(4)).len()), (4, 0));
+        tokio::select! {
+            () = hung.turn() => unreachable!(),
+            turn = tokio::time::timeout(LENT_FOR * 100, other.turn()) => turn.unwrap(),
+        }
+        assert_eq!(admit(&mut other, checks(4)).len(), 4);
     }
 }
