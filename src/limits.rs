@@ -246,7 +246,7 @@ mod tests {
 
     fn checks(count: usize) -> Vec<Step> {
         let (topic, timeout, began) = (Topic::Check, Duration::from_secs(60), std::time::Instant::now());
-        let handler: Handler = serde_json::from_str(r#"{"tcpSocket": {"port": 80}}"#).unwrap();
+        let handler: Arc<Handler> = serde_json::from_str(r#"{"tcpSocket": {"port": 80}}"#).unwrap();
         let ask = |number| Step::Ask(Question { pod: pod(number), topic, handler: handler.clone(), timeout, began });
         (0..count).map(ask).collect()
     }

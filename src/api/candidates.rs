@@ -1,6 +1,6 @@
 //! Which members may lead, and which is best. The doc comments here are what `kubectl explain` shows.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -56,7 +56,7 @@ pub struct Candidates {
 ]))]
 pub struct Check {
     #[serde(flatten)]
-    pub handler: Handler,
+    pub handler: Arc<Handler>,
 
     /// How long one check may take. A member that hangs delays a handover by this much.
     #[serde(default = "number::<500>")]

@@ -1,6 +1,6 @@
 //! The probe, and the ways of asking a pod. The doc comments here are what `kubectl explain` shows.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
@@ -17,7 +17,7 @@ pub const ONE_HANDLER: &str = "[has(self.httpGet), has(self.tcpSocket), has(self
 ]))]
 pub struct Probe {
     #[serde(flatten)]
-    pub handler: Handler,
+    pub handler: Arc<Handler>,
 
     /// The time from the start of one probe to the start of the next.
     #[serde(default = "number::<500>")]

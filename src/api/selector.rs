@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use litemap::LiteMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,12 +19,12 @@ const KEY: &str = "^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9
 }]))]
 pub struct LabelSelector {
     /// Labels that must be there, with exactly these values.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "LiteMap::is_empty")]
     #[schemars(with = "BTreeMap<String, LabelValue>", extend("maxProperties" = 32, "x-kubernetes-validations" = [{
         "rule": format!("self.all(key, size(key) <= 317 && key.matches('{KEY}'))"),
         "message": "every key must be a label key: a name of at most 63 letters, digits, '-', '_' or '.', with an optional DNS prefix and '/'",
     }]))]
-    pub match_labels: BTreeMap<String, String>,
+    pub match_labels: LiteMap<String, String>,
 
     /// Requirements that the labels must all meet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -33,7 +33,8 @@ const PER_CHUNK: usize = 20;
 const EXCERPT: usize = 120;
 /// So many bytes of any body are kept. The rest is discarded as it comes.
 const KEPT: usize = 1024;
-const READ_AT_ONCE: usize = 1024;
+/// Most replies fit, and each call that waits holds this much.
+const READ_AT_ONCE: usize = 512;
 
 pub struct Reply<S> {
     pub status: StatusCode,

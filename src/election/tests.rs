@@ -78,7 +78,7 @@ fn settled(now: Now) -> Facts {
     let service = Service {
         election: Some("web".into()),
         term: Some("7".into()),
-        selector: [(PodKey::Member.of("web"), "web-0".into())].into(),
+        selector: [(PodKey::Member.of("web"), "web-0".into())].into_iter().collect(),
         ..Service::default()
     };
     let zookeeper = ZooKeeper {
@@ -252,7 +252,7 @@ fn a_refused_close_holds_the_first_seat_while_an_unanswered_write_could_still_op
     let (mut facts, mut memory) = (settled(now), Memory::default());
     facts.zookeeper.safe_until = later(now, 3600).instant;
     memory.begin(&decide(&facts, &memory, now), now);
-    Arc::make_mut(&mut facts.services[0]).selector = [(PodKey::Member.of("web"), "none".into())].into();
+    Arc::make_mut(&mut facts.services[0]).selector = [(PodKey::Member.of("web"), "none".into())].into_iter().collect();
     let sent = later(now, 100);
     let opening = decide(&facts, &memory, sent).steps.remove(0);
     assert!(matches!(opening, Step::Api(ApiStep::Steer { member: Some(_), .. })));
@@ -276,7 +276,7 @@ fn a_service_that_lags_a_term_behind_is_closed_while_the_leader_cannot_be_releas
     let now = origin();
     for is_cached in [true, false] {
         let (mut facts, mut memory) = (settled(now), Memory::default());
-        let selector = [(PodKey::Member.of("web"), "web-2".into())].into();
+        let selector = [(PodKey::Member.of("web"), "web-2".into())].into_iter().collect();
         let lagging = Service { name: "lagging".into(), selector, ..(*facts.services[0]).clone() };
         facts.services.push(lagging.into());
         Arc::make_mut(&mut facts.pods[0]).ready = false;

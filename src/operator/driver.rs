@@ -169,10 +169,13 @@ impl Driver {
                 plan.cancel.iter().filter_map(|lane| cancellations.get(lane)).for_each(CancellationToken::cancel);
                 (wake_at, is_urgent, steps) = (plan.wake_at(), plan.has_foreign_seats, plan.steps);
             }
-            let (_, renewal) = decide(Request::Renewal, &memory, &meter, now);
-            memory.begin_steps(&renewal.steps, now);
-            let renew_at = renewal.wake_at();
-            for step in steps.into_iter().chain(renewal.steps) {
+            // In a block, or every election's task would keep the room for a plan.
+            let (renew_at, renewals) = {
+                let (_, plan) = decide(Request::Renewal, &memory, &meter, now);
+                (plan.wake_at(), plan.steps)
+            };
+            memory.begin_steps(&renewals, now);
+            for step in steps.into_iter().chain(renewals) {
                 let cancellation = CancellationToken::new();
                 cancellations.insert(step.lane(), cancellation.clone());
                 let passes = meter.passes_of(&step);

@@ -188,8 +188,10 @@ async fn http_probes_leave_conntrack_after_seconds_and_not_minutes() {
         w.elect(json!({"probe": probe(json!({"httpGet": {"port": 8080}, "periodMilliseconds": 50}))}), 1).await;
         let ip = text(&w.get("pods/web-0").await["status"]["podIP"]);
         eventually("conntrack has 20 probes that are about to expire", async || {
-            let entries = run("conntrack", &["-L", "-p", "tcp", "--dst", &ip, "--dport", "8080", "--state", "CLOSE"]).await;
-            let seconds_left = entries.lines().map(|line| line.split_whitespace().nth(2).unwrap().parse::<u32>().unwrap());
+            let entries =
+                run("conntrack", &["-L", "-p", "tcp", "--dst", &ip, "--dport", "8080", "--state", "CLOSE"]).await;
+            let seconds_left =
+                entries.lines().map(|line| line.split_whitespace().nth(2).unwrap().parse::<u32>().unwrap());
             (seconds_left.filter(|left| *left <= 10).count() >= 20).then_some(()).ok_or(entries)
         })
         .await;

@@ -198,7 +198,8 @@ async fn a_standby_adopts_the_seats_though_its_list_of_pods_outlasts_the_session
 async fn a_list_of_several_pages_goes_on_once_the_seats_are_adopted_or_cannot_be() {
     scenario("long-list", async |w| {
         // They sort before the members, and so push those off the first page.
-        let idle = json!({"metadata": {"labels": {"app": "other"}}, "spec": {"nodeName": null, "schedulerName": "none"}});
+        let idle =
+            json!({"metadata": {"labels": {"app": "other"}}, "spec": {"nodeName": null, "schedulerName": "none"}});
         let pods = Vec::from_iter((0..110).map(|index| fixtures::pod(&format!("other-{index}"), idle.clone())));
         let list = json!({"apiVersion": "v1", "kind": "List", "items": pods});
         w.try_kubectl(&["create", "-f", "-"], &list.to_string()).await.unwrap();

@@ -1,6 +1,6 @@
 //! Carries out a replica's steps over a network that delays requests and loses replies.
 
-use std::collections::BTreeMap;
+use litemap::LiteMap;
 
 use super::{
     api::{Caches, Kind, key},
@@ -357,7 +357,7 @@ impl World {
             Step::Api(ApiStep::Steer { service, member: target, term }) => {
                 self.patch::<Service>(service, |world, service| {
                     let old = service.clone();
-                    service.selector = BTreeMap::from([(
+                    service.selector = LiteMap::from_iter([(
                         member,
                         target.as_ref().map_or(keys::NOBODY.to_owned(), ToString::to_string),
                     )]);
@@ -374,7 +374,7 @@ impl World {
                             name: kind.name(NAME),
                             uid: self.api.next_uid(),
                             election: (*kind == OwnService::Leader).then(|| NAME.to_owned()),
-                            selector: BTreeMap::from([match kind {
+                            selector: LiteMap::from_iter([match kind {
                                 OwnService::Leader => (member, keys::NOBODY.to_owned()),
                                 OwnService::Followers => (PodKey::Follower.of(NAME), keys::TRUE.to_owned()),
                             }]),

@@ -71,7 +71,7 @@ pub struct Repeat {
 pub struct Question {
     pub pod: Arc<Pod>,
     pub topic: Topic,
-    pub handler: Handler,
+    pub handler: Arc<Handler>,
     pub timeout: Duration,
     pub began: Instant,
 }

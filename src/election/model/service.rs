@@ -1,6 +1,6 @@
 //! A Service, and the EndpointSlices that others have added to it.
 
-use std::collections::BTreeMap;
+use litemap::LiteMap;
 
 use crate::api::{
     ServicePort, Uid, Version,
@@ -18,7 +18,7 @@ pub struct Service {
     pub term: Option<String>,
     /// It has the label by which it asks the agent for resets.
     pub resets: bool,
-    pub selector: BTreeMap<String, String>,
+    pub selector: LiteMap<String, String>,
     /// A field manager, other than the operator or a one-off kubectl command, that has set the selector.
     pub selector_manager: Option<String>,
     /// Some entry of the selector is also a label of the Service.
@@ -61,7 +61,7 @@ pub struct Shape {
 impl Service {
     /// The election and the member, if the selector has exactly the form that the operator writes.
     pub fn target(&self) -> Option<(&str, &str)> {
-        let (key, value) = self.selector.first_key_value().filter(|_| self.selector.len() == 1)?;
+        let (key, value) = self.selector.first().filter(|_| self.selector.len() == 1)?;
         match PodKey::parse(key)? {
             (PodKey::Member, election) => Some((election, value)),
             _ => None,

@@ -107,7 +107,7 @@ fn provide_one(view: &View<'_>, kind: OwnService) -> Option<ApiStep> {
         && match kind {
             OwnService::Leader => service.election.as_ref() == Some(&election.name),
             OwnService::Followers => {
-                service.selector == [(PodKey::Follower.of(&election.name), keys::TRUE.to_owned())].into()
+                service.selector.iter().eq([(&PodKey::Follower.of(&election.name), &keys::TRUE.to_owned())])
             }
         };
     (!is_right).then(|| ApiStep::ReshapeService { election: election.clone(), kind, service: service.clone() })

@@ -62,7 +62,7 @@ impl Object for Service {
             resets: label(keys::STALE_CONNECTIONS).is_some_and(|value| value == keys::RESET),
             selector_manager: managers_of(managers, "selector").find(|name| !is_passing(name)).map(str::to_owned),
             selector_repeats_a_label: spec.selector.iter().any(|(key, value)| label(key).as_ref() == Some(value)),
-            selector: spec.selector,
+            selector: spec.selector.into_iter().collect(),
             blocks_apply: is_applied && managers_of(managers, "selector").any(|name| name == MANAGER),
             dual_stack_by_default: spec.ip_family_policy == "RequireDualStack"
                 && managers_of(managers, "ipFamilyPolicy").next().is_none(),
@@ -72,7 +72,8 @@ impl Object for Service {
             owned: ours.then(|| Shape {
                 owner: controller.map(|owner| Uid(owner.uid.clone())),
                 cluster_ip_only: spec.r#type == "ClusterIP",
-                ports: spec.ports,
+                // A copy has no spare capacity.
+                ports: spec.ports.clone(),
                 opened_to_unready_pods: spec.publish_not_ready_addresses
                     && managers_of(managers, "publishNotReadyAddresses").any(|name| name == MANAGER),
             }),
