@@ -95,7 +95,7 @@ soak: tools ## Simulate 100,000 histories, then inflict ten minutes of faults on
 	tests=$$(cargo test --locked --test soak --no-run $(json) | $(call executable,soak)); \
 	$(lab) with env SOAK_SEED=$(SOAK_SEED) SOAK_SECONDS=$(SOAK_SECONDS) "$$tests" --nocapture
 
-bench: tools ## Measure the release build beside its baselines, in the usual PARTS or those named
+bench: tools ## Measure the release build beside its baselines, in all PARTS or those named
 	cargo test --locked --release --test bench -- $(PARTS)
 
 release: ## Push the image and the chart to REGISTRY, and leave the kubectl plugin in target/dist

@@ -57,9 +57,6 @@ const PARTS: [(&str, &[&str], usize); 12] = [
     ("unrelated", &["unrelated"], 3),
 ];
 
-/// These do not finish yet, and a trial that fails would cost the table of all the others.
-const ONLY_IF_NAMED: [&str; 2] = ["features", "large"];
-
 #[tokio::main]
 async fn trial(name: &str) -> Samples {
     let mut samples = Samples::default();
@@ -126,8 +123,7 @@ fn main() -> ExitCode {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
     fs::create_dir_all(&folder).unwrap();
     let mut samples = Samples::default();
-    let is_usual = |name: &&str| args.is_empty() && !ONLY_IF_NAMED.contains(name);
-    let chosen = PARTS.iter().filter(|(name, ..)| is_usual(name) || args.iter().any(|arg| arg == name));
+    let chosen = PARTS.iter().filter(|(name, ..)| args.is_empty() || args.iter().any(|arg| arg == name));
     for name in chosen.flat_map(|(_, trials, runs)| trials.repeat(*runs)) {
         // Two parts have this baseline.
         if name == "lease" && samples.get("lease/TERM").is_some() {
