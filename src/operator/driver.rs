@@ -107,7 +107,8 @@ impl Driver {
                 _ => Arc::make_mut(&mut election).deleted = true,
             }
             let has_grant = election.status.claim.as_ref().is_some_and(|claim| claim.grant.is_some());
-            if request == Request::Renewal && !has_grant {
+            let is_provisional = election.version == Election::PROVISIONAL;
+            if request == Request::Renewal && (!has_grant || is_provisional) {
                 return (false, Plan::default());
             }
             let rivals = path_use.as_ref().map(|path| path.rivals(election.spec.shared_path)).unwrap_or_default();
@@ -116,7 +117,9 @@ impl Driver {
                 let facts = self.shared.facts_for_renewal(&election, zookeeper, rivals);
                 return (false, election::renew(&facts, memory, self.shared.authority.is_held(), now));
             }
-            let is_listed = self.shared.sight.borrow().has_listed(&self.key.namespace);
+            // The list may have ended since the election was read.
+            let is_listed =
+                self.shared.sight.borrow().has_listed(&self.key.namespace) && (!is_provisional || election.deleted);
             let facts = self.shared.facts(&self.key, &election, zookeeper, rivals);
             meter.see(&election, facts.rivals.first());
             let plan =

@@ -186,8 +186,8 @@ impl Replica<'_> {
         let Some(renewal) = self.lease.hold(&self.bulletin()).await? else { return Ok(false) };
         let tenure = self.tenure.get_or_insert_with(|| {
             info!("took the Lease; this replica is active");
-            let probes = self.standby.take().map(Standby::into_probes).unwrap_or_default();
-            let inheritance = Inheritance { since: self.lease.unchanged_since(), probes };
+            let (probes, elections) = self.standby.take().map(Standby::into_findings).unwrap_or_default();
+            let inheritance = Inheritance { since: self.lease.unchanged_since(), probes, elections };
             Tenure::begin(self.installation.clone(), renewal, self.lease.operator(), inheritance)
         });
         tenure.mandate.extend(renewal);

@@ -21,8 +21,8 @@ use super::{
 };
 use crate::{
     api::Links,
-    election::Probes,
-    kubernetes::{self, Key, Scope, lease::Lease, scopes},
+    election::{Election, Probes},
+    kubernetes::{self, Key, Preview, Scope, lease::Lease, scopes},
     zookeeper,
 };
 
@@ -36,6 +36,7 @@ pub struct Standby {
     installation: Arc<Installation>,
     scout: Option<Scout>,
     survey: Option<Survey>,
+    preview: Preview,
     _access: JoinSet<()>,
 }
 
@@ -55,7 +56,8 @@ impl Standby {
                 check_access(&shared.client, &shared.namespaces, &shared.troubles).await;
             }
         });
-        Self { installation, scout: None, survey: None, _access: access }
+        let preview = Preview::start(&installation.watch_client, &installation.namespaces);
+        Self { installation, scout: None, survey: None, preview, _access: access }
     }
 
     /// Call after each read of the Lease. Gives the ensembles to offer the holder, if it is time for that.
@@ -76,8 +78,8 @@ impl Standby {
         self.scout.as_ref().is_some_and(Scout::sees_a_leader_fail)
     }
 
-    pub fn into_probes(self) -> BTreeMap<Key, Probes> {
-        self.scout.map(Scout::into_results).unwrap_or_default()
+    pub fn into_findings(self) -> (BTreeMap<Key, Probes>, Vec<Arc<Election>>) {
+        (self.scout.map(Scout::into_results).unwrap_or_default(), self.preview.into_elections())
     }
 }
 

@@ -36,6 +36,7 @@ pub struct Inheritance {
     /// No holder before it has renewed the Lease since.
     pub since: Instant,
     pub probes: BTreeMap<Key, Probes>,
+    pub elections: Vec<Arc<Election>>,
 }
 
 /// Returns only if a watch has stopped.
@@ -51,8 +52,11 @@ pub async fn supervise(
     let adoptions = TaskTracker::new();
     let listing_elections = adoptions.token();
     adoptions.close();
+    // Standing back for another release takes a write, and none may be made to a provisional election.
+    let is_ours = |it: &Arc<Election>| it.status.operator.as_ref().is_none_or(|named| named.lease == operator.lease);
+    let cache = Arc::new(Cache::expecting(inheritance.elections.into_iter().filter(|it| is_ours(it) && !it.deleted)));
+    let knows_elections = !cache.elections().is_empty();
     // Lists made after taking the Lease show all that the writer before did.
-    let cache = Arc::new(Cache::default());
     let mut watches = Watches::start(&installation.watch_client, &installation.namespaces, &cache, &adoptions);
     let mut sight = watches.sight.subscribe();
     installation.metrics.begin_tenure(authority.clone(), sight.clone());
@@ -64,7 +68,7 @@ pub async fn supervise(
     }
     let has_elections = |sight: &Sight| {
         installation.troubles.set_watches(sight);
-        sight.has_elections()
+        knows_elections || sight.has_elections()
     };
     let _ = sight.clone().wait_for(has_elections).await.map(drop);
     drop(listing_elections);

@@ -155,7 +155,16 @@ async fn a_session_too_short_for_a_failover_is_reported() {
 
 #[tokio::test]
 async fn a_standby_adopts_the_seats_though_its_list_of_pods_outlasts_the_session() {
-    scenario("slow-list", async |w| {
+    adopts_without_a_list_of("pods").await;
+}
+
+#[tokio::test]
+async fn a_standby_adopts_the_seats_though_its_list_of_elections_outlasts_the_session() {
+    adopts_without_a_list_of("leaderelections").await;
+}
+
+async fn adopts_without_a_list_of(kind: &str) {
+    scenario(&format!("slow-{kind}"), async |w| {
         w.ready_pods(2).await;
         let watched = format!("--set=watchNamespaces={{{}}},zookeeper.sessionTimeoutSeconds=10", w.namespace);
         w.install_chart_on_shared_zookeeper(&[&watched]).await;
@@ -167,17 +176,24 @@ async fn a_standby_adopts_the_seats_though_its_list_of_pods_outlasts_the_session
 
         // A list that is refused takes as long as the refusal does.
         let roles = w.kubectl(&["get", "roles", "-o=json"]).await;
+        let mut narrowed: Value = serde_json::from_str(&roles).unwrap();
+        for role in narrowed["items"].as_array_mut().unwrap() {
+            let rules = role["rules"].as_array_mut().unwrap().iter_mut();
+            for rule in rules.filter(|rule| rule["resources"].as_array().unwrap().contains(&json!(kind))) {
+                rule["verbs"].as_array_mut().unwrap().retain(|verb| verb != "list");
+            }
+        }
         let replace_roles = async |roles: String, may_list: bool| {
             let roles = roles.replace("resourceVersion", "ignored");
             w.try_kubectl(&["replace", "--validate=false", "-f", "-"], &roles).await.unwrap();
             let account = format!("--as=system:serviceaccount:{}:zoocrat", w.namespace);
             eventually("the Role has changed", async || {
-                want!(w.try_kubectl(&["get", "pods", &account], "").await.is_ok(), may_list);
+                want!(w.try_kubectl(&["get", kind, &account], "").await.is_ok(), may_list);
                 Ok(())
             })
             .await;
         };
-        replace_roles(roles.replace("\"pods\"", "\"nothing\""), false).await;
+        replace_roles(narrowed.to_string(), false).await;
         w.delete(&format!("pods/{}", w.active_replica().await.unwrap())).await;
         znodes.await_adoption(&seats).await;
         znodes.outlast_a_session(10).await;

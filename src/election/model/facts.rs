@@ -112,6 +112,10 @@ pub struct Election {
 }
 
 impl Election {
+    /// The version of one that is known only from before this replica took the Lease. Its status may lack the last
+    /// writer's work, so it serves only to adopt seats. Every real version is later.
+    pub const PROVISIONAL: Version = Version(0);
+
     /// `spec.path`, with `{namespace}` filled in. The first release took that text as it stood, and an election that it
     /// has placed stays where its seats are.
     pub fn path(&self) -> String {

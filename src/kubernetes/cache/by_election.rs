@@ -124,6 +124,17 @@ impl Cached for Slice {
 }
 
 impl Cache {
+    /// With [provisional](Election::PROVISIONAL) elections, which the first list replaces or removes.
+    pub fn expecting(elections: impl IntoIterator<Item = Arc<Election>>) -> Self {
+        let cache = Self::default();
+        for election in elections {
+            let key = Key::new(&election.namespace, &election.name);
+            let election = Election { version: Election::PROVISIONAL, ..Arc::unwrap_or_clone(election) };
+            cache.update(&key.namespace, |store| store.replied(&key, election));
+        }
+        cache
+    }
+
     pub(in crate::kubernetes) fn update<T: Cached>(
         &self,
         namespace: &str,

@@ -54,11 +54,12 @@ pub struct Watches {
 }
 
 impl Watches {
-    /// Each begins with a consistent list. But for that of the elections, a long one pauses during `adoptions`.
+    /// Each begins with a consistent list. A long one pauses during `adoptions`, unless those need it.
     pub fn start(client: &Client, namespaces: &[String], cache: &Arc<Cache>, adoptions: &TaskTracker) -> Self {
         let mut watches = Self { tasks: JoinSet::new(), sight: watch::Sender::default() };
+        let knows_elections = !cache.elections().is_empty();
         for scope in scopes(namespaces) {
-            watches.add::<Election>(client, &scope, cache, None);
+            watches.add::<Election>(client, &scope, cache, knows_elections.then(|| adoptions.clone()));
             watches.add::<Pod>(client, &scope, cache, Some(adoptions.clone()));
             watches.add::<Service>(client, &scope, cache, Some(adoptions.clone()));
             watches.add::<Slice>(client, &scope, cache, Some(adoptions.clone()));

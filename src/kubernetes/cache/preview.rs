@@ -1,0 +1,79 @@
+//! The elections as a standby sees them, so that it can adopt their seats without waiting for a list.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use kube::Client;
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+
+use super::{
+    follow::{Sink, Watch, follow, key_of},
+    raw::{Object, RawElection},
+    store::Key,
+    watch::{api, scopes},
+};
+use crate::election::Election;
+
+/// It follows them until it is dropped.
+pub struct Preview {
+    scopes: Vec<Arc<Seen>>,
+    _tasks: JoinSet<()>,
+}
+
+#[derive(Default)]
+struct Seen {
+    elections: Mutex<BTreeMap<Key, Arc<Election>>>,
+    watch: Mutex<Watch>,
+}
+
+impl Preview {
+    pub fn start(client: &Client, namespaces: &[String]) -> Self {
+        let mut tasks = JoinSet::new();
+        let start = |scope| {
+            let seen = Arc::<Seen>::default();
+            tasks.spawn(follow(api::<Election>(client, &scope), seen.clone()));
+            seen
+        };
+        Self { scopes: scopes(namespaces).into_iter().map(start).collect(), _tasks: tasks }
+    }
+
+    /// None at all, unless every watch runs or is refused: those that are left out would lose their seats.
+    pub fn into_elections(self) -> Vec<Arc<Election>> {
+        let mut elections = Vec::new();
+        for seen in self.scopes {
+            match seen.watch.lock().clone() {
+                watch if watch.is_up() => elections.extend(std::mem::take(&mut *seen.elections.lock()).into_values()),
+                watch if watch.refused => {}
+                _ => return Vec::new(),
+            }
+        }
+        elections
+    }
+}
+
+impl Sink for Arc<Seen> {
+    type Raw = RawElection;
+
+    fn keys(&self) -> BTreeSet<Key> {
+        self.elections.lock().keys().cloned().collect()
+    }
+
+    fn put(&self, raw: RawElection) {
+        self.elections.lock().insert(key_of(&raw), Arc::new(Election::trim(raw)));
+    }
+
+    fn delete(&self, raw: RawElection) {
+        self.forget(&key_of(&raw));
+    }
+
+    fn forget(&self, key: &Key) {
+        self.elections.lock().remove(key);
+    }
+
+    fn report(&self, change: impl FnOnce(&mut Watch)) {
+        change(&mut self.watch.lock());
+    }
+}
