@@ -42,7 +42,7 @@ pub fn keep_alive(stream: &TcpStream) -> Result<(), Fault> {
     SockRef::from(stream).set_tcp_keepalive(&keepalive).map_err(|error| Fault::new(FaultKind::Unavailable, error))
 }
 
-/// Resets the connection once the server has closed its side, so that no server sees it. Conntrack then forgets it after
+/// Resets the connection once the server has closed its side, and so has nothing left to send. Conntrack then forgets it after
 /// ten seconds. It keeps one that both sides have closed for two minutes, and a few hundred probes would fill its table.
 pub async fn forget(mut stream: TcpStream) {
     let (mut rest, mut input) = (Vec::new(), (&mut stream).take(MOST_AFTER_REPLY));

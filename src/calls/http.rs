@@ -25,10 +25,10 @@ use crate::{
 };
 
 pub const USER_AGENT: &str = concat!("zoocrat/", env!("CARGO_PKG_VERSION"));
-/// Also the most that all the lines around a body's chunks may take beyond [`PER_CHUNK`].
+/// Also the room for a body's trailers.
 const MAX_HEAD: usize = 64 << 10;
-/// What a chunk's size and line ends take at most, with no extension.
-const PER_CHUNK: usize = 20;
+/// The most that the parser accepts around a chunk's data.
+const PER_CHUNK: usize = 24;
 /// So many characters of an error's body are kept for people to read.
 const EXCERPT: usize = 120;
 /// So many bytes of any body are kept. The rest is discarded as it comes.
@@ -133,7 +133,7 @@ impl<S: AsyncRead + Unpin> Reply<S> {
             self.input.unparsed.drain(..used);
             (count, padding) = (count + length, padding + used - length);
             if padding > MAX_HEAD + PER_CHUNK * count {
-                return Err(broken(port, "its chunks have too many extensions or trailers"));
+                return Err(broken(port, "its trailers are too large"));
             }
             if body.body_mode() == BodyMode::CloseDelimited {
                 if used == 0 && !self.input.has_more().await? {

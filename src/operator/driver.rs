@@ -55,7 +55,9 @@ impl Driver {
     /// Runs the election of this name until it is deleted, then cleans up after it.
     pub async fn run(&self) {
         if let Some(election) = self.shared.cache.election(&self.key).filter(|election| !election.deleted) {
-            self.conduct(election).await;
+            if !self.conduct(election).await {
+                return;
+            }
         } else {
             let _ = self.shared.sight.clone().wait_for(|sight| sight.has_listed(&self.key.namespace)).await.map(drop);
             let exists = async {
@@ -92,8 +94,9 @@ impl Driver {
         info!("cleaned up after the deleted election");
     }
 
-    /// Returns when the election is deleted and its leader has been released.
-    async fn conduct(&self, mut election: Arc<Election>) {
+    /// Returns when the election is deleted and its leader has been released. Or `false`, if it was provisional and the
+    /// list lacks it: then another may long have had its name, and so its labels and Services.
+    async fn conduct(&self, mut election: Arc<Election>) -> bool {
         let cache = &self.shared.cache;
         let seats = self.shared.seats(&election);
         let path_use = seats.as_ref().ok().zip(self.shared.ensembles.get(&election.spec.ensemble)).map(
@@ -104,6 +107,7 @@ impl Driver {
         let decide = |request: Request, memory: &Memory, meter: &Meter, now: Now| {
             match cache.election(&self.key).filter(|current| current.uid == election.uid) {
                 Some(current) if !election.deleted => election = current,
+                _ if election.version == Election::PROVISIONAL => return (true, Plan::default()),
                 _ => Arc::make_mut(&mut election).deleted = true,
             }
             let has_grant = election.status.claim.as_ref().is_some_and(|claim| claim.grant.is_some());
@@ -118,10 +122,11 @@ impl Driver {
                 return (false, election::renew(&facts, memory, self.shared.authority.is_held(), now));
             }
             // The list may have ended since the election was read.
-            let is_listed =
-                self.shared.sight.borrow().has_listed(&self.key.namespace) && (!is_provisional || election.deleted);
+            let is_listed = self.shared.sight.borrow().has_listed(&self.key.namespace) && !is_provisional;
             let facts = self.shared.facts(&self.key, &election, zookeeper, rivals);
-            meter.see(&election, facts.rivals.first());
+            if !is_provisional {
+                meter.see(&election, facts.rivals.first());
+            }
             let plan =
                 if is_listed { election::decide(&facts, memory, now) } else { election::hold(&facts, memory, now) };
             meter.describe(facts.is_finished(), &plan, memory);
@@ -135,10 +140,15 @@ impl Driver {
             },
             Err(_) => self.pursue(None, decide).await,
         }
+        let was_listed = election.version != Election::PROVISIONAL;
         if let Ok(seats) = seats {
+            // Nobody has released its leader. The seats stay until they would have expired, had they not been adopted.
+            let unreleased = self.shared.ensembles.get(&election.spec.ensemble).filter(|_| !was_listed);
+            let pause = unreleased.map(|(settings, _)| sleep(settings.access.session_timeout));
             // It may have to wait for ZooKeeper, and ends by itself when this tenure's session does.
-            tokio::spawn(async move { seats.vacate().await });
+            tokio::spawn(async move { OptionFuture::from(pause).then(|_| seats.vacate()).await });
         }
+        was_listed
     }
 
     /// Carries out plans until `decide` says that it is done and no request to Kubernetes is in flight.

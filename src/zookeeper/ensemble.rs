@@ -6,7 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::{Semaphore, watch},
+    time::timeout,
+};
 use tokio_util::task::TaskTracker;
 use tracing::{Instrument, info_span};
 
@@ -21,6 +24,10 @@ use super::{
 };
 use crate::{api::ZkPath, authority::Authority, election::Connection};
 
+/// Elections, not seats. So many keep a distant server busy.
+const ADOPTIONS_AT_ONCE: usize = 256;
+const ADOPTION_HANGS_AFTER: Duration = Duration::from_secs(1);
+
 /// A handle on the task that keeps the session.
 #[derive(Clone)]
 pub struct Ensemble {
@@ -30,6 +37,7 @@ pub struct Ensemble {
     pub(super) tokens: Arc<Tokens>,
     pub(super) private: bool,
     adoptions: TaskTracker,
+    turns: Arc<Semaphore>,
 }
 
 impl Ensemble {
@@ -60,7 +68,15 @@ impl Ensemble {
         let opener =
             Opener { access, marker_folder, tokens: tokens.clone(), authority: authority.clone(), paths: watched };
         tokio::spawn(Keeper { opener, state }.run().instrument(info_span!(parent: None, "zookeeper", ensemble = name)));
-        Self { state: handle, paths, authority, tokens, private, adoptions }
+        Self {
+            state: handle,
+            paths,
+            authority,
+            tokens,
+            private,
+            adoptions,
+            turns: Semaphore::new(ADOPTIONS_AT_ONCE).into(),
+        }
     }
 
     pub fn connection(&self) -> Connection {
@@ -73,11 +89,11 @@ impl Ensemble {
         state.proved.elapsed().saturating_sub(state.session.as_ref().map_or(Duration::ZERO, |it| it.proof_interval()))
     }
 
-    /// Counts the work among the adoptions, for which other work waits. That stops when a server that hangs would have
-    /// made the seats unsafe, since demotions then need that other work.
-    pub(super) async fn for_adoption<T>(&self, session: &Session, work: impl Future<Output = T>) -> T {
-        let (mut work, limit) = (pin!(work), timing::first_validity(session.client.session_timeout()));
-        let in_time = timeout(limit, self.adoptions.track_future(&mut work)).await;
+    /// Counts the work among the adoptions, for which long lists wait. It goes in turns, so that each piece is short, and
+    /// a server that hangs keeps the lists from other ensembles' elections only for a moment.
+    pub(super) async fn for_adoption<T>(&self, work: impl Future<Output = T>) -> T {
+        let (_turn, mut work) = (self.turns.acquire().await, pin!(work));
+        let in_time = timeout(ADOPTION_HANGS_AFTER, self.adoptions.track_future(&mut work)).await;
         match in_time {
             Ok(result) => result,
             Err(_) => work.await,

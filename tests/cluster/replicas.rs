@@ -211,6 +211,37 @@ async fn adopts_without_a_list_of(kind: &str) {
 }
 
 #[tokio::test]
+async fn a_standby_that_has_missed_the_replacement_of_an_election_leaves_the_new_ones_leader_alone() {
+    scenario("stale-standby", async |w| {
+        let (mut active, old) = w.standard(2).await;
+        let link = Link::to("127.0.0.1:6443").await;
+        let placement = Placement { api_server: Some(&link.address), ..Placement::default() };
+        let standby = w.place_operator(json!({"ensembles": {"default": ensemble(json!({}))}}), &[], placement);
+        eventually("the standby is ready", async || http_get(&standby.address, "/readyz").await).await;
+        w.await_renewals(2).await;
+
+        // Stopped, it neither hears of the change nor finds out that its watch is dead.
+        standby.signal("STOP").await;
+        link.strand(HTTP2);
+        w.delete("leaderelections/web").await;
+        w.znodes("/web").await.await_ids(&[]).await;
+        w.apply(&fixtures::election("web", json!({}))).await;
+        let new = w.await_term_after("web", old.token).await;
+        let seats = w.znodes("/web").await.await_ids(&["web-0", "web-1"]).await;
+        w.await_renewals(1).await;
+        let versions = w.versions().await;
+        active.end("TERM").await;
+        standby.signal("CONT").await;
+
+        w.znodes("/web").await.await_adoption(&seats).await;
+        w.await_renewals(2).await;
+        assert_eq!(w.versions().await, versions, "a failover should write nothing to Kubernetes");
+        assert_eq!(w.witness.terms("web").await, [old, new]);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_list_of_several_pages_goes_on_once_the_seats_are_adopted_or_cannot_be() {
     scenario("long-list", async |w| {
         // They sort before the members, and so push those off the first page.

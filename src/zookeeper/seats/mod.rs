@@ -164,7 +164,7 @@ impl Seats {
             // Boxed, or every election's task would keep the room for it.
             let mut read = self.read(session, true).boxed();
             if !self.view.lock().is_of(session) {
-                read = self.ensemble.for_adoption(session, read).boxed();
+                read = self.ensemble.for_adoption(read).boxed();
             }
             let read = read.await;
             let read = read.map(|watcher| watcher.map(|watcher| watcher.changed().map(drop).boxed().shared()));

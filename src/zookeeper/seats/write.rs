@@ -38,7 +38,7 @@ impl Seats {
             result
         };
         let write = match step {
-            SeatStep::Adopt(_) => self.ensemble.for_adoption(&session, write.boxed()).boxed(),
+            SeatStep::Adopt(_) => self.ensemble.for_adoption(write.boxed()).boxed(),
             _ => write.boxed(),
         };
         let Some((offset, zxid)) = session.bound(write).await.unwrap_or_else(|| Err(lost()))? else {
