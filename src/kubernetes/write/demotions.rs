@@ -15,7 +15,7 @@ use tokio::{
 const PLACES: usize = 32;
 const LENT_FOR: Duration = Duration::from_millis(500);
 /// When all answers are slow, more requests would only make them slower. So a place is lent for as long as this many of
-/// the latest success would take, up to a limit.
+/// the latest success would take, up to a limit. Urgent ones race a foreign contender, and do not wait for that.
 const PATIENCE: u32 = 3;
 const LENT_FOR_AT_MOST: Duration = Duration::from_secs(2);
 
@@ -54,7 +54,7 @@ impl Demotions {
         drop(turn);
         let sent = Instant::now();
         let reply = loop {
-            let due = sent + *queue.lent_for.lock();
+            let due = sent + if is_urgent { LENT_FOR } else { *queue.lent_for.lock() };
             if due <= Instant::now() {
                 drop(place);
                 break request.await;
