@@ -89,9 +89,8 @@ test-release: tools dist ## Follow the README from a release to a routed Service
 	tests/release/package --install
 
 soak: tools ## Simulate 100,000 histories, then inflict ten minutes of faults on a real cluster
-	SIM_SEEDS=$(SIM_SEEDS) cargo test --locked --release --config profile.release.package.zoocrat.opt-level=3 \
-		--config profile.release.package.zoocrat.overflow-checks=true \
-		--bin zoocrat -- sim::promises sim::the_other_rules --include-ignored --nocapture
+	SIM_SEEDS=$(SIM_SEEDS) cargo test --locked --profile soak --bin zoocrat -- \
+		sim::promises sim::the_other_rules --include-ignored --nocapture
 	tests=$$(cargo test --locked --test soak --no-run $(json) | $(call executable,soak)); \
 	$(lab) with env SOAK_SEED=$(SOAK_SEED) SOAK_SECONDS=$(SOAK_SECONDS) "$$tests" --nocapture
 

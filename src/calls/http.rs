@@ -89,6 +89,7 @@ pub async fn send<S: AsyncRead + AsyncWrite + Unpin>(
     stream.flush().await.map_err(|error| broken(port, error))?;
     drop(request);
     let mut input = Input { stream, port, unparsed: Vec::new() };
+    // The parser is large, and most of a call is this wait. So it gets its memory only once there is something to parse.
     input.need_more().await?;
     Box::pin(Reply::read_head(input)).await
 }

@@ -99,19 +99,17 @@ impl Driver {
     async fn conduct(&self, mut election: Arc<Election>) -> bool {
         let cache = &self.shared.cache;
         let seats = self.shared.seats(&election);
-        let path_use = seats.as_ref().ok().zip(self.shared.ensembles.get(&election.spec.ensemble)).map(
-            |(seats, (settings, _))| {
-                self.shared.paths.enter(&settings.access.servers, seats.path(), &self.key, &self.waker)
-            },
-        );
+        let access = self.shared.ensembles.get(&election.spec.ensemble).map(|(settings, _)| &settings.access);
+        let path_use = (seats.as_ref().ok().zip(access))
+            .map(|(seats, access)| self.shared.paths.enter(&access.servers, seats.path(), &self.key, &self.waker));
         let decide = |request: Request, memory: &Memory, meter: &Meter, now: Now| {
             match cache.election(&self.key).filter(|current| current.uid == election.uid) {
                 Some(current) if !election.deleted => election = current,
-                _ if election.version == Election::PROVISIONAL => return (true, Plan::default()),
+                _ if election.is_provisional() => return (true, Plan::default()),
                 _ => Arc::make_mut(&mut election).deleted = true,
             }
             let has_grant = election.status.claim.as_ref().is_some_and(|claim| claim.grant.is_some());
-            let is_provisional = election.version == Election::PROVISIONAL;
+            let is_provisional = election.is_provisional();
             if request == Request::Renewal && (!has_grant || is_provisional) {
                 return (false, Plan::default());
             }
@@ -140,11 +138,10 @@ impl Driver {
             },
             Err(_) => self.pursue(None, decide).await,
         }
-        let was_listed = election.version != Election::PROVISIONAL;
+        let was_listed = !election.is_provisional();
         if let Ok(seats) = seats {
             // Nobody has released its leader. The seats stay until they would have expired, had they not been adopted.
-            let unreleased = self.shared.ensembles.get(&election.spec.ensemble).filter(|_| !was_listed);
-            let pause = unreleased.map(|(settings, _)| sleep(settings.access.session_timeout));
+            let pause = access.filter(|_| !was_listed).map(|access| sleep(access.session_timeout));
             // It may have to wait for ZooKeeper, and ends by itself when this tenure's session does.
             tokio::spawn(async move { OptionFuture::from(pause).then(|_| seats.vacate()).await });
         }

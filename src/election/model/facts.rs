@@ -116,6 +116,10 @@ impl Election {
     /// writer's work, so it serves only to adopt seats. Every real version is later.
     pub const PROVISIONAL: Version = Version(0);
 
+    pub fn is_provisional(&self) -> bool {
+        self.version == Self::PROVISIONAL
+    }
+
     /// `spec.path`, with `{namespace}` filled in. The first release took that text as it stood, and an election that it
     /// has placed stays where its seats are.
     pub fn path(&self) -> String {
