@@ -20,11 +20,18 @@ pub struct Members {
     /// The numbers grow, as under constant writes.
     pub grows: bool,
     pub failing: BTreeSet<Uid>,
-    /// When something last changed for each pod that bears on its check.
+    /// For each pod, the latest change that bears on its being chosen. It may lie ahead.
     pub changed_at: BTreeMap<Uid, u64>,
     pub cordoned: BTreeSet<String>,
     /// What is wrong with web-0 for good, though it is the preferred pod.
     pub flaw: Option<Flaw>,
+}
+
+impl Members {
+    pub fn expect_change(&mut self, pod: &Uid, time: u64) {
+        let latest = self.changed_at.entry(pod.clone()).or_default();
+        *latest = time.max(*latest);
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -135,7 +142,7 @@ impl World {
         for turn in 0..2 * times {
             let uid = pod.uid.clone();
             self.after(turn * half_period, move |world| {
-                world.members.changed_at.insert(uid.clone(), world.time);
+                world.members.expect_change(&uid, world.time);
                 if turn % 2 == 0 && !world.weather.has_cleared {
                     world.members.failing.insert(uid);
                 } else {
@@ -174,10 +181,11 @@ impl World {
 
     /// Only the pod's own readiness and restarts change, and not those of its container `app`.
     pub fn trouble_a_sidecar(&mut self) {
-        let Some(name) = self.rng.choice(self.api.pods.keys()).cloned() else { return };
+        let Some(Pod { name, uid, .. }) = self.rng.choice(self.api.pods.values()).cloned() else { return };
         note!(self, "the sidecar of pod {name} restarts");
         self.edit(&name, |pod: &mut Pod| (pod.ready, pod.restarts) = (false, pod.restarts + 1));
         let length = self.rng.u64(1..8000);
+        self.members.expect_change(&uid, self.time + length);
         self.after(length, move |world| world.edit(&name, |pod: &mut Pod| pod.ready = true));
     }
 }

@@ -25,7 +25,7 @@ impl World {
         let Some(Pod { name, uid, .. }) = self.some_pod().filter(|_| !self.weather.has_cleared) else { return };
         let length = *[self.rng.u64(1..40), self.rng.u64(40..12_000)].get(self.rng.usize(0..2)).unwrap();
         let kind = self.rng.u32(0..9);
-        self.members.changed_at.insert(uid.clone(), self.time + length);
+        self.members.expect_change(&uid, self.time + length);
         let mut for_a_while = |what: &str, change: fn(&mut Pod, bool)| {
             note!(self, "pod {name} {what} for {length} ms");
             self.edit(&name, |pod| change(pod, true));

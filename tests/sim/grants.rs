@@ -141,6 +141,10 @@ impl World {
 
     pub fn change_the_grant(&mut self) {
         let seconds = self.rng.choice([SHORTEST, self.workers.longest]);
+        // The manual demands that an election keep the length of the one that it replaces until its first term.
+        if self.ledger.elections.len() > 1 && self.api.election().is_some_and(|it| it.status.claim.is_none()) {
+            return;
+        }
         note!(self, "user: sets grantSeconds to {seconds:?}");
         self.edit(NAME, |it: &mut Election| {
             it.spec.listener.iter_mut().for_each(|listener| listener.grant_seconds = seconds);

@@ -93,7 +93,7 @@ impl World {
     pub fn create_pod(&mut self, name: &str) {
         let (uid, created) = (self.api.next_uid(), self.now().wall);
         note!(self, "pod {name} is created as {uid}");
-        self.members.changed_at.insert(uid.clone(), self.time);
+        self.members.expect_change(&uid, self.time);
         self.start_worker(&uid, name);
         let ip = Some([10, 0, 0, 1].into());
         self.put(Pod {
