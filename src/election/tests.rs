@@ -16,7 +16,7 @@ use super::{
     seat::{self, Seat, Tag},
     *,
 };
-use crate::api::{Claim, EndReason, GrantRecord, Leader, Operator, Token, Uid, keys::PodKey};
+use crate::api::{Claim, EndReason, GrantRecord, Leader, Mode, Operator, Token, Uid, keys::PodKey};
 
 fn release(name: &str, second: i64) -> Operator {
     Operator { lease: name.to_owned(), since: Time(Timestamp::from_second(second).unwrap()), asked_by: None }
@@ -387,4 +387,20 @@ fn a_first_report_waits_longer_for_the_other_steps_unless_one_fails_and_none_is_
 
     memory.put_off_report(&mut plan);
     assert_eq!(plan.wake_at(), None);
+}
+
+#[test]
+fn an_observed_seat_that_was_claimed_for_a_pod_is_stale_only_for_one_that_was_surely_created_later() {
+    let now = origin();
+    let holder = |created: i64| {
+        let mut facts = settled(now);
+        let election = Arc::make_mut(&mut facts.election);
+        election.spec.mode = Mode::Observe;
+        let claim = election.status.claim.as_mut().unwrap();
+        (claim.pod_uid, claim.since) = (Uid("gone".into()), MicroTime(Timestamp::from_millisecond(5700).unwrap()));
+        Arc::make_mut(&mut facts.pods[0]).created = Timestamp::from_second(created).unwrap();
+        let places = view::observe::places(&facts, &Memory::default(), facts.zookeeper.children.as_ref().unwrap());
+        places[0].pod.map(|pod| pod.name.clone())
+    };
+    assert_eq!([4, 5, 6].map(holder), [Some("web-0".to_owned()), Some("web-0".to_owned()), None]);
 }

@@ -103,6 +103,12 @@ impl World {
         self.require(is_routed, || format!("Followers: {} changed before the leader's Service had moved", pod.name));
     }
 
+    /// Each of three returns can miss and end on a cordoned node, and then leaving that has its own 25 seconds of tries.
+    pub fn time_for_detours(&self) -> u64 {
+        let returns = self.api.election().is_none_or(|it| it.spec.candidates().return_after_seconds.is_some());
+        if returns && !self.members.cordoned.is_empty() { 3 * 25_000 } else { 0 }
+    }
+
     /// Once the faults have stopped: the leader is one that the spec is content with, or the status says why not.
     pub fn rest(&self, election: &Election, leader: &Pod) -> Result<(), String> {
         let (candidates, status) = (election.spec.candidates(), &election.status);

@@ -107,7 +107,7 @@ impl World {
         }
         self.end_faults();
         // A term that ends late may be waited for, and then the seat after it.
-        let settled = FAULTS_UNTIL + RECOVERY + 2100 * u64::from(self.workers.longest);
+        let settled = FAULTS_UNTIL + RECOVERY + 2100 * u64::from(self.workers.longest) + self.time_for_detours();
         self.advance_to(settled);
         let (writes, terms) = (self.ledger.writes, self.ledger.terms.len());
         let disagreement = self.agreement().err();

@@ -76,8 +76,9 @@ fn occupant<'a>(facts: &'a Facts, seat: &Seat, id: &[u8]) -> Result<&'a Arc<Pod>
     };
     // The claim needs no clock of ZooKeeper's. The time covers a seat that was not first while its pod lived.
     let led_for_another = election.status.claim.as_ref().is_some_and(|claim| {
-        // A pod that was there before the claim did not replace that one: the earlier match was wrong.
-        claim.seat == seat.name && claim.pod_uid != pod.uid && pod.created.as_second() >= claim.since.0.as_second()
+        // If the pod was there before the claim, the earlier match was wrong. Kubernetes keeps only the second, and a
+        // doubt must favour the pod: a dead one's seat expires, and a live one's would be stale for good.
+        claim.seat == seat.name && claim.pod_uid != pod.uid && pod.created.as_second() > claim.since.0.as_second()
     });
     if led_for_another || seat.written < pod.started { Err(Mismatch::Stale(pod)) } else { Ok(pod) }
 }
