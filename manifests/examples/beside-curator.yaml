@@ -15,7 +15,7 @@ spec:
       - port: 8080
 ---
 # The Java service's latch has the same path, and its pod's name as the id. While one of the other pods
-# leads, this election says UnmatchedLeader.
+# leads, this election says ForeignLeader.
 apiVersion: zoocrat.io/v1alpha1
 kind: LeaderElection
 metadata:

@@ -187,3 +187,26 @@ async fn an_id_may_name_a_node_and_a_long_one_leaves_the_tables_readable() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_leader_that_another_election_has_seated_is_foreign_and_no_fault() {
+    scenario("observed-own", async |w| {
+        let operator = w.operator().await;
+        w.ready_pods(1).await;
+        w.apply(&pod("ours", json!({"metadata": {"labels": {"app": "ours"}}}))).await;
+        let same_path = observed(json!({}))["spec"]["path"].take();
+        w.apply(&election("ours", json!({"path": same_path, "podSelector": {"matchLabels": {"app": "ours"}}}))).await;
+        w.await_leader("ours", "ours").await;
+        w.apply(&observed(json!({}))).await;
+        w.await_condition("web", "LeaderElected", "True", "ForeignLeader").await;
+        w.await_finding("web", "ok", "1 of 1 selected pods", 0).await;
+
+        // The next replica holds the seat in a session of its own.
+        drop(operator);
+        let _operator = w.operator().await;
+        w.edit_spec(json!({"sharedPath": true})).await;
+        w.await_field("leaderelections/web", "/status/observedGeneration", json!(2)).await;
+        w.await_condition("web", "LeaderElected", "True", "ForeignLeader").await;
+    })
+    .await;
+}

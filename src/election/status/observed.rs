@@ -49,6 +49,8 @@ pub fn without_leader(view: &View<'_>, term: Option<Term<'_>>) -> Option<Verdict
         (Some(pod), _) => held_back(view, term, pod)?,
         (None, Some(Mismatch::Stale(pod))) => (Reason::StaleSeat, stale(head, pod)),
         (None, _) if view.election.pattern_error().is_some() => return Some(blocked()),
+        // The operator holds that seat itself, for a pod of another election. So no id is at fault.
+        (None, _) if head.seat.held && leads_elsewhere(view) => return None,
         (None, _) if view.election.spec.probe.is_some() => undecided(view, head)?,
         (None, Some(Mismatch::Several(pods))) => (Reason::AmbiguousLeader, ambiguous(head, pods)),
         (None, _) => (Reason::UnmatchedLeader, unmatched(view, head)),
