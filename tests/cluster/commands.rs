@@ -129,6 +129,9 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
         elect("bare", json!({"mode": "Selector"})).await;
         elect("nameless", json!({})).await;
         elect("brief", json!({})).await;
+        let copy = json!({"initContainers": [{"name": "copy", "image": "zoocrat:missing"}]});
+        w.apply(&pod("imageless", json!({"metadata": {"labels": {"app": "imageless"}}, "spec": copy}))).await;
+        elect("imageless", json!({})).await;
         for (name, spec, _) in &cases {
             elect(name, spec.clone()).await;
         }
@@ -143,6 +146,11 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
         eventually("doctor quotes why exec has exited", async || {
             let remedy = text(&w.await_finding("nameless", "problem", "not ready", 1).await["remedy"]);
             if remedy.contains("ZOOCRAT_POD_UID is needed") { Ok(()) } else { Err(remedy) }
+        })
+        .await;
+        eventually("doctor names the container whose image is missing", async || {
+            let remedy = text(&w.await_finding("imageless", "problem", "not ready", 1).await["remedy"]);
+            if remedy.starts_with("Container copy cannot start: ") { Ok(()) } else { Err(remedy) }
         })
         .await;
         // The pod gets no term while it exits, which would hide why.

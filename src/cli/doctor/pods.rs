@@ -36,8 +36,8 @@ impl Patient<'_> {
             (Severity::Ok, Severity::Warning)
         };
         self.note(overall, format!("{} of {} selected pods can lead", eligible.len(), self.members.len()), "");
-        if let Some(crash) = unready.iter().find_map(|pod| crash(pod)) {
-            self.note(each, format!("not ready: {}", list(&unready)), &crash);
+        if let Some(cause) = unready.iter().find_map(|pod| false_start(pod).or_else(|| crash(pod))) {
+            self.note(each, format!("not ready: {}", list(&unready)), &cause);
         } else if !unready.is_empty() {
             self.note(
                 each,
@@ -138,6 +138,21 @@ impl Patient<'_> {
         };
         self.note(Severity::Warning, "no probe, so a leader on a lost node stays for about 50 seconds", &remedy);
     }
+}
+
+/// For a pod with a container that the kubelet cannot even create.
+fn false_start(pod: &Pod) -> Option<String> {
+    const REASONS: [&str; 5] =
+        ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
+    let status = pod.status.as_ref()?;
+    status.init_container_statuses.iter().chain(&status.container_statuses).flatten().find_map(|container| {
+        let reason = container.state.as_ref()?.waiting.as_ref()?.reason.as_deref().filter(|it| REASONS.contains(it))?;
+        Some(format!(
+            "Container {} cannot start: {reason}. See kubectl describe pod {}",
+            container.name,
+            pod.name_any()
+        ))
+    })
 }
 
 /// For a pod whose only container has exited, and waits to be started again.

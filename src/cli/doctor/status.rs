@@ -163,7 +163,7 @@ impl Patient<'_> {
 fn remedy_for_unready(ready: &Condition) -> &'static str {
     match ready.known_reason() {
         Some(Reason::Disconnected) => {
-            "Bring ZooKeeper back. The operator's log names the servers, and says why they cannot be used."
+            "Bring ZooKeeper back, or mend its address. The operator's log names the servers, and says why they cannot be used."
         }
         Some(Reason::WriteFailed) => remedy_for_write(&ready.message),
         Some(Reason::CannotEvict) if ready.message.contains("disruption budget") => {
