@@ -205,8 +205,10 @@ impl World {
         self.count("terms");
         // A sabotaged replica promotes with no claim to name the seat, so any of the pod's will do. The probe can be
         // ahead of the operator's view of the queue, and then the claim names the seat before.
-        let claimed =
-            |birth: &u64| self.has_nameless_seats || self.ledger.seats.get(&term).is_none_or(|seat| seat == birth);
+        let claimed = |birth: &u64| {
+            let is_claimed = |seat: &u64| seat == birth || (self.observes() && seat < birth);
+            self.has_nameless_seats || self.ledger.seats.get(&term).is_none_or(is_claimed)
+        };
         let first = self.ledger.been_first.iter().find(|(birth, (holder, _))| *holder == pod.tag && claimed(birth));
         let foreign = first.map(|(_, (_, foreign))| *foreign);
         self.require(foreign.is_some(), || format!("Earned: {} was promoted, but its seat was never first", pod.name));

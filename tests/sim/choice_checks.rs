@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{
-        Condition, EndReason, PastTerm, Reason, Status,
+        Claim, Condition, EndReason, PastTerm, Reason, Status,
         keys::{self, OwnService, PodKey},
     },
     election::{DeletionCost, Election, Pod, PodKeys},
@@ -19,6 +19,8 @@ use crate::{
 
 /// An answer of the check is no older than this when its pod is claimed, in milliseconds.
 const RECENT: u64 = 2600;
+/// More than the longest wait from one try of a move to the next.
+const BETWEEN_MOVES: u64 = 22_000;
 
 impl World {
     /// When a status lands.
@@ -103,10 +105,18 @@ impl World {
         self.require(is_routed, || format!("Followers: {} changed before the leader's Service had moved", pod.name));
     }
 
-    /// Each of three returns can miss and end on a cordoned node, and then leaving that has its own 25 seconds of tries.
-    pub fn time_for_detours(&self) -> u64 {
-        let returns = self.api.election().is_none_or(|it| it.spec.candidates().return_after_seconds.is_some());
-        if returns && !self.members.cordoned.is_empty() { 3 * 25_000 } else { 0 }
+    /// Each of three returns can miss and end on a cordoned node, and leaving that has three tries of its own.
+    pub fn await_the_last_move(&mut self) {
+        for _ in 0..3 * (1 + 3) {
+            let Some(election) = self.api.election() else { return };
+            let candidates = election.spec.candidates();
+            let moves = candidates.return_after_seconds.is_some() || candidates.leave_cordoned_nodes;
+            let is_young = |claim: &Claim| self.now().wall < claim.since.0 + Duration::from_millis(BETWEEN_MOVES);
+            if !moves || !election.status.claim.as_ref().is_some_and(is_young) {
+                return;
+            }
+            self.advance_to(self.time + BETWEEN_MOVES);
+        }
     }
 
     /// Once the faults have stopped: the leader is one that the spec is content with, or the status says why not.

@@ -107,18 +107,19 @@ impl World {
         }
         self.end_faults();
         // A term that ends late may be waited for, and then the seat after it.
-        let settled = FAULTS_UNTIL + RECOVERY + 2100 * u64::from(self.workers.longest) + self.time_for_detours();
+        let settled = FAULTS_UNTIL + RECOVERY + 2100 * u64::from(self.workers.longest);
         self.advance_to(settled);
+        self.await_the_last_move();
         let (writes, terms) = (self.ledger.writes, self.ledger.terms.len());
         let disagreement = self.agreement().err();
-        self.advance_to(settled + QUIET);
+        self.advance_to(self.time + QUIET);
         self.require(self.ledger.terms.len() == terms, || "Rest: the leader changed though nothing else did".into());
         self.require(disagreement.is_none(), || format!("Live: {}", disagreement.unwrap_or_default()));
         self.require(self.ledger.writes == writes, || "Quiet: the operator wrote though nothing changed".into());
         self.check_still();
     }
 
-    fn advance_to(&mut self, end: u64) {
+    pub fn advance_to(&mut self, end: u64) {
         let mut events = 0;
         while self.violation.is_none()
             && let Some(next) = self.agenda.first_entry().filter(|next| next.key().0 <= end)
