@@ -75,14 +75,8 @@ impl World {
             candidates["container"] = json!(self.rng.bool().then_some("app"));
             self.members.flaw =
                 *self.rng.choice(&[None, None, Some(Flaw::RefusesToLead), Some(Flaw::FailsWhenNeeded)]).unwrap();
-            note!(
-                self,
-                "lags: {:?}, growing: {}; web-0: {:?}",
-                self.members.lags,
-                self.members.grows,
-                self.members.flaw
-            );
         }
+        note!(self, "lags: {:?}, growing: {}; web-0: {:?}", self.members.lags, self.members.grows, self.members.flaw);
         candidates
     }
 

@@ -144,8 +144,8 @@ impl World {
             let is_preferred = candidates.return_after_seconds.is_some() && rank(pod) < rank(leader);
             !is_cordoned(pod) && lag(pod) == others().map(lag).min().flatten() && (is_cordoned(leader) || is_preferred)
         };
-        // A member that is always a little behind looks fit, and then loses.
-        let can_miss = self.members.flaw.is_some() || (self.members.grows && others().any(|pod| lag(pod) == Some(30)));
+        // While numbers grow, a member that is a little behind, or is asked a moment earlier, looks fit and then loses.
+        let can_miss = self.members.flaw.is_some() || self.members.grows;
         // So does one that the operator has failed to reach, each time that it led.
         let is_failure = |past: &&PastTerm| matches!(past.reason, EndReason::ListenerFailed | EndReason::ProbeFailed);
         let failures = |pod: &Pod| status.history.iter().filter(is_failure).filter(|past| past.pod == pod.name).count();
