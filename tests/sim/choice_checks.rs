@@ -146,8 +146,10 @@ impl World {
         };
         // While numbers grow, a member that is a little behind, or is asked a moment earlier, looks fit and then loses.
         let can_miss = self.members.flaw.is_some() || self.members.grows;
-        // So does one that the operator has failed to reach, each time that it led.
-        let is_failure = |past: &&PastTerm| matches!(past.reason, EndReason::ListenerFailed | EndReason::ProbeFailed);
+        // So does one that the operator has failed to promote or to reach, each time that it was chosen.
+        let is_failure = |past: &&PastTerm| {
+            matches!(past.reason, EndReason::PromotionRefused | EndReason::ListenerFailed | EndReason::ProbeFailed)
+        };
         let failures = |pod: &Pod| status.history.iter().filter(is_failure).filter(|past| past.pod == pod.name).count();
         let has_missed = can_miss || others().any(|pod| failures(pod) >= 3);
         let is_excused = status.reason(Condition::READY) == Some(Reason::CannotHandOver) && has_missed;
