@@ -6,7 +6,7 @@ use litemap::LiteMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{api::ZkPath, kubernetes::Key};
+use crate::{api::ZkPath, election::Shrink, kubernetes::Key};
 
 /// The servers and the full path. Two ensembles may be the same servers, with other prefixes or credentials.
 type Place = (String, String);
@@ -44,6 +44,7 @@ impl PathUse<'_> {
         let mut places = self.paths.0.lock();
         let users = places.entry(self.place.clone()).or_default();
         let before = users.insert(self.election.clone(), User { shares, waker: self.waker.clone() });
+        users.shrink_to_fit();
         let others = users.iter().filter(|(other, _)| other.namespace != self.election.namespace);
         if before.is_none_or(|before| before.shares != shares) {
             others.clone().for_each(|(_, other)| other.waker.notify_one());

@@ -10,6 +10,7 @@ use litemap::LiteMap;
 use super::{
     call::Topic,
     outcome::{Fault, Outcome},
+    shrink::Shrink,
 };
 use crate::api::Uid;
 
@@ -84,5 +85,6 @@ impl Answers {
             None => (None, highest),
         };
         self.latest.insert((topic, pod.clone()), Answer { began, ended, outcome, goal, next_goal });
+        self.latest.shrink_to_fit();
     }
 }

@@ -16,6 +16,7 @@ use super::{
     outcome::{Fault, FaultKind, Outcome},
     plan::{Attempts, Ending, Plan},
     probes::Probes,
+    shrink::Shrink,
     step::{ApiStep, Lane, SeatStep, Step},
 };
 use crate::api::{Event, Status, Token, Uid, Version};
@@ -244,7 +245,8 @@ impl Memory {
                 self.set_back(step, earlier, fault, now);
             }
             (Step::Call(call), _) => {
-                self.briefed.extend(call.briefing.clone().map(|told| (call.pod.uid.clone(), told)))
+                self.briefed.extend(call.briefing.clone().map(|told| (call.pod.uid.clone(), told)));
+                self.briefed.shrink_to_fit();
             }
             (Step::ListPods, Outcome::Listed(pods)) => self.listed = Some(pods.into_iter().collect()),
             (Step::Api(ApiStep::FindPod { uid, .. }), Outcome::Gone) => self.gone = Some(uid.clone()),

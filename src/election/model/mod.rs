@@ -12,6 +12,7 @@ mod pod;
 mod probes;
 pub mod seat;
 mod service;
+mod shrink;
 mod step;
 
 pub use answers::*;
@@ -25,4 +26,5 @@ pub use plan::*;
 pub use pod::*;
 pub use probes::*;
 pub use service::*;
+pub use shrink::*;
 pub use step::*;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use k8s_openapi::jiff::Timestamp;
 use litemap::LiteMap;
 
-use super::seat::Tag;
+use super::{seat::Tag, shrink::Shrink};
 use crate::api::{
     Claim, Labels, Token, Uid, Version,
     keys::{self, PodKey},
@@ -131,6 +131,7 @@ impl PodKeys {
             Some(value) => self.0.insert(key, value.to_string()),
             None => self.0.remove(&key),
         };
+        self.0.shrink_to_fit();
     }
 
     /// Whether the operator has written here. `retired` alone does not show that, since anyone sets it.

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use litemap::LiteMap;
 
-use super::{outcome::Outcome, seat::Tag};
+use super::{outcome::Outcome, seat::Tag, shrink::Shrink};
 use crate::api::{Token, Uid};
 
 /// For how long a result counts.
@@ -70,6 +70,7 @@ impl Probes {
             let answering_since =
                 (!outcome.is_silence()).then(|| old.and_then(|old| old.answering_since).unwrap_or(now));
             self.pods.insert(pod.clone(), ProbeRecord { began, failures, passing_since, answering_since, outcome });
+            self.pods.shrink_to_fit();
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::{
         Labels, Uid, Version,
         keys::{self, PodKey},
     },
-    election::{self, DeletionCost, Pod, PodKeys, Revision, seat::Tag},
+    election::{self, DeletionCost, Pod, PodKeys, Revision, Shrink, seat::Tag},
 };
 
 #[derive(Clone, Debug, Deserialize, Resource)]
@@ -96,6 +96,7 @@ impl Object for Pod {
                 }
             }
         }
+        keys.shrink_to_fit();
         let containers = status.container_statuses.iter().chain(&status.init_container_statuses);
         let describe = |Container { name, .. }: &Container| {
             let reported = containers.clone().find(|status| status.name == *name).cloned().unwrap_or_default();

@@ -10,6 +10,7 @@ use k8s_openapi::{
     },
 };
 use kube::Resource;
+use litemap::LiteMap;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::raw::{MANAGED_BY, Object, entry, uid, version};
@@ -19,7 +20,7 @@ use crate::{
         LeaderElection, Protocol, ServicePort, Uid, Version,
         keys::{self, OwnService},
     },
-    election::{Service, Shape, Slice},
+    election::{Service, Shape, Shrink, Slice},
 };
 
 #[derive(Clone, Debug, Deserialize, Resource)]
@@ -54,6 +55,8 @@ impl Object for Service {
         });
         let managers = metadata.managed_fields.as_deref().unwrap_or_default();
         let is_applied = managers.iter().any(|manager| manager.operation.as_deref() == Some("Apply"));
+        let mut selector = LiteMap::from_iter(spec.selector);
+        selector.shrink_to_fit();
         Self {
             uid: uid(&metadata),
             version: version(&metadata),
@@ -61,8 +64,8 @@ impl Object for Service {
             term: entry(metadata.annotations.as_ref(), keys::SERVICE_TERM),
             resets: label(keys::STALE_CONNECTIONS).is_some_and(|value| value == keys::RESET),
             selector_manager: managers_of(managers, "selector").find(|name| !is_passing(name)).map(str::to_owned),
-            selector_repeats_a_label: spec.selector.iter().any(|(key, value)| label(key).as_ref() == Some(value)),
-            selector: spec.selector.into_iter().collect(),
+            selector_repeats_a_label: selector.iter().any(|(key, value)| label(key).as_ref() == Some(value)),
+            selector,
             blocks_apply: is_applied && managers_of(managers, "selector").any(|name| name == MANAGER),
             dual_stack_by_default: spec.ip_family_policy == "RequireDualStack"
                 && managers_of(managers, "ipFamilyPolicy").next().is_none(),
