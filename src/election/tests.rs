@@ -246,6 +246,42 @@ fn a_second_cause_during_a_slow_release_keeps_the_reason_and_the_successor() {
     assert_eq!(successor(&facts, &memory, now), "web-2");
 }
 
+/// Whether the Service is closed at first, and whether it is once this write has been refused.
+fn closes_before_and_after_refusal(facts: &Facts, mut memory: Memory, purpose: &str, now: Now) -> [bool; 2] {
+    let closes = |plan: &Plan| plan.steps.iter().any(|it| matches!(it, Step::Api(ApiStep::Steer { member: None, .. })));
+    let plan = decide(facts, &memory, now);
+    let write = plan.steps.iter().find(|step| step.purpose() == purpose).unwrap_or_else(|| panic!("{:#?}", plan.steps));
+    memory.record(write, failure(FaultKind::Refused), now);
+    [closes(&plan), closes(&decide(facts, &memory, now))]
+}
+
+#[test]
+fn a_pod_that_cannot_be_released_keeps_its_traffic_only_if_it_leads() {
+    let now = origin();
+    let mut facts = settled(now);
+    Arc::make_mut(&mut facts.pods[0]).ready = false;
+    assert_eq!(closes_before_and_after_refusal(&facts, Memory::default(), "release pod web-0", now), [false, false]);
+
+    // The Service has stayed with it since an earlier term.
+    let keys = Arc::make_mut(&mut facts.pods[0]).election_keys.get_mut("web").unwrap();
+    keys.set(PodKey::Role, Some("follower"));
+    keys.set(PodKey::Term, None::<Token>);
+    assert_eq!(closes_before_and_after_refusal(&facts, Memory::default(), "release pod web-0", now), [false, true]);
+}
+
+#[test]
+fn a_first_term_that_waits_for_an_unwritable_follower_leaves_no_service_with_the_earlier_elections_leader() {
+    let now = origin();
+    let (mut facts, mut memory) = (settled(now), Memory::default());
+    Arc::make_mut(&mut facts.election).status = Default::default();
+    let keys = Arc::make_mut(&mut facts.pods[0]).election_keys.get_mut("web").unwrap();
+    keys.set(PodKey::Role, Some("follower"));
+    keys.set(PodKey::Term, None::<Token>);
+    let unchanged = &facts.pods[2];
+    memory.record(&Step::ListPods, Outcome::Listed(vec![(unchanged.uid.clone(), unchanged.version)]), now);
+    assert_eq!(closes_before_and_after_refusal(&facts, memory, "label pod web-2", now), [false, true]);
+}
+
 #[test]
 fn a_refused_close_holds_the_first_seat_while_an_unanswered_write_could_still_open_the_service() {
     let now = origin();

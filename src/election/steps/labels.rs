@@ -79,7 +79,8 @@ pub fn correct_deletion_costs(state: &State<'_>) -> Vec<Step> {
     view.facts.pods.iter().filter(|_| is_at_rest).filter_map(correct).collect()
 }
 
-/// Whether a handover is stuck if this step fails. It is not for a member's answer, or the labels of one further back.
+/// Whether a handover is stuck if this step fails. It is not for a member's answer, or the labels of one further back
+/// that cannot become leader.
 pub fn holds_up_handover(state: &State<'_>, step: &Step) -> bool {
     let pod = match step {
         Step::Api(ApiStep::Label { pod, .. }) => pod,
@@ -87,7 +88,9 @@ pub fn holds_up_handover(state: &State<'_>, step: &Step) -> bool {
         _ => return true,
     };
     let next = state.seating.as_ref().and_then(Seating::next_member);
-    pod.keys_of(&state.view.election.name).leads() || next.is_some_and(|next| next.uid == pod.uid)
+    pod.keys_of(&state.view.election.name).leads()
+        || is_unfenced(state.view, state.term, pod)
+        || next.is_some_and(|next| next.uid == pod.uid)
 }
 
 /// Whether no pod but the claimed leader has the leader role, or can still get it.

@@ -5,7 +5,7 @@
 
 use super::labels;
 use crate::{
-    api::Uid,
+    api::{Uid, keys::PodKey},
     election::{
         model::Step,
         term::{Choice, Stage, State, Term, next_turn, winner},
@@ -36,7 +36,13 @@ pub fn choose<'a, 'b>(state: &State<'a>, mut wanted: impl Iterator<Item = &'b St
     // older one's.
     let is_held_up =
         |term: &Term<'_>| !matches!(term.stage, Stage::Leading(_)) && (is_stuck || state.view.is_cut_off());
+    let lacks_its_token = |term: &Term<'a>| match term.stage {
+        Stage::Claimed(pod) | Stage::Ending(pod, _) => state.view.keys_of(pod).token(PodKey::Term) != Some(term.token),
+        _ => false,
+    };
     match state.term {
+        // A Service that selects this pod does so from an earlier term.
+        Some(term) if is_held_up(&term) && lacks_its_token(&term) => Route::Nobody,
         Some(term) if term.is_released() || is_held_up(&term) => Route::AtMost(&term.claim.pod_uid),
         _ => Route::Unchanged,
     }
