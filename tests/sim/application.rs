@@ -25,8 +25,9 @@ impl World {
 
     /// Every process without a seat takes one, sooner or later.
     pub fn run_applications(&mut self) {
+        let started = self.api.pods.values().filter(|pod| pod.started <= self.now().wall);
         let processes: Vec<(Process, String)> =
-            self.api.pods.values().map(|pod| ((pod.tag, pod.restarts), pod.name.clone())).collect();
+            started.map(|pod| ((pod.tag, pod.restarts), pod.name.clone())).collect();
         for (process, name) in processes {
             if self.zookeeper.nodes.iter().all(|node| node.process != Some(process)) && self.chance(60) {
                 note!(self, "the application in {name} takes a seat");

@@ -369,6 +369,12 @@ impl World {
             if world.zookeeper.nodes.first().is_some_and(|head| head.birth == birth) {
                 world.workers.foreigner_until = 0;
             }
+            // The members behind it could not be chosen until now.
+            let behind = world.zookeeper.nodes.iter().skip_while(|node| node.birth != birth);
+            for tag in behind.filter_map(|node| node.occupant()) {
+                let pods = world.api.pods.values().filter(|pod| pod.tag == tag);
+                pods.for_each(|pod| world.members.expect_change(&pod.uid, world.time));
+            }
             world.zookeeper.nodes.retain(|node| node.birth != birth);
             world.commit();
         });

@@ -1,5 +1,7 @@
 //! What exists at the start, and how objects come and go.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -101,7 +103,8 @@ impl World {
             tag: Tag::of(&uid),
             uid,
             created,
-            started: created,
+            // Or the last seat of the pod that it replaces could bear the very time of its start.
+            started: created + Duration::from_millis(1),
             labels: labels(name, "web"),
             node: Some(node_of(name).into()),
             containers: [Container { name: "app".into(), ready: true, running: true, restarts: 0 }].into(),
