@@ -37,7 +37,7 @@ use self::{
 const FIXED_SEEDS: Range<u64> = 0..600;
 
 /// Histories that have found a fault, and that are not among the fixed seeds.
-const FINDERS: [u64; 4] = [9435, 11_009, 18_050, 97_381];
+const FINDERS: [u64; 6] = [9435, 11_009, 18_050, 97_381, 921_792, 949_882];
 
 fn seeds() -> Range<u64> {
     let Ok(range) = std::env::var("SIM_SEEDS") else { return FIXED_SEEDS };
