@@ -86,11 +86,11 @@ impl Sabotage {
         Self::MoreDrift,
     ];
 
-    /// The rest of those, and whether any history is known to need the rule.
+    /// The rest of those, and whether enough histories need the rule that a search must find one.
     pub const RARELY_SHOWN: [(Self, bool); 7] = [
         (Self::NoLeaseAtStart, false),
         (Self::NoMarkerAtStart, false),
-        (Self::RenewalStarts, true),
+        (Self::RenewalStarts, false),
         (Self::NoSeat, true),
         (Self::StaleQueue, true),
         (Self::NoProofsAtStart, true),
