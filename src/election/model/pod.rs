@@ -122,6 +122,11 @@ impl PodKeys {
         self.get(key)?.parse().ok()
     }
 
+    /// Whether the pod bears this term's token, which it gets with its promotion.
+    pub fn has_term(&self, token: Token) -> bool {
+        self.token(PodKey::Term) == Some(token)
+    }
+
     pub fn leads(&self) -> bool {
         self.get(PodKey::Role) == Some(keys::LEADER)
     }

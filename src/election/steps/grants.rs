@@ -68,7 +68,7 @@ fn labelled<'a>(view: &View<'a>, token: Token, claim: &Claim) -> Option<&'a Arc<
     let is_over = view.memory.over == Some(token) || view.election.status.history.iter().any(|it| it.term == token);
     view.pod(&claim.pod_uid).filter(|pod| {
         let keys = view.keys_of(pod);
-        !is_over && keys.token(PodKey::Term) == Some(token) && keys.token(PodKey::Ended) < Some(token)
+        !is_over && keys.has_term(token) && keys.token(PodKey::Ended) < Some(token)
     })
 }
 

@@ -42,7 +42,7 @@ pub fn release(state: &State<'_>) -> Option<Step> {
     };
     let mut keys = view.keys_of(pod).clone();
     // In the same write, so that no crash can give the pod a second turn. One that never began does not count.
-    if turns::leads_once(view) && keys.token(PodKey::Term) == Some(token) && !keys.has(PodKey::Retired) {
+    if turns::leads_once(view) && keys.has_term(token) && !keys.has(PodKey::Retired) {
         keys.set(PodKey::Retired, Some(format!("after turn {token}")));
     }
     keys.set(PodKey::Role, (view.is_eligible(pod) && !keys.has(PodKey::Retired)).then_some(keys::FOLLOWER));
@@ -110,7 +110,7 @@ pub fn promote(state: &State<'_>) -> Option<Step> {
     // Storing the claim again proves that it still stood after the pod had this version. A new start makes that a real
     // write, which defeats another replica's attempt to give the term up.
     let mut status = view.election.status.clone();
-    if let Some(claim) = status.claim.as_mut().filter(|_| view.keys_of(pod).token(PodKey::Term) != Some(token)) {
+    if let Some(claim) = status.claim.as_mut().filter(|_| !view.keys_of(pod).has_term(token)) {
         claim.since.0 = view.now.wall.max(turns::after(claim.since.0, Duration::from_micros(1)));
     }
     Some(ApiStep::Claim { election: view.election.clone(), status: status.into(), pod: pod.clone() }.into())

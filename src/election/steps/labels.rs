@@ -88,16 +88,18 @@ pub fn holds_up_handover(state: &State<'_>, step: &Step) -> bool {
         _ => return true,
     };
     let next = state.seating.as_ref().and_then(Seating::next_member);
-    pod.keys_of(&state.view.election.name).leads()
-        || is_unfenced(state.view, state.term, pod)
-        || next.is_some_and(|next| next.uid == pod.uid)
+    can_lead(state.view, state.term, pod) || next.is_some_and(|next| next.uid == pod.uid)
 }
 
 /// Whether no pod but the claimed leader has the leader role, or can still get it.
 pub fn no_other_leader(state: &State<'_>) -> bool {
     let (view, term) = (state.view, state.term);
-    (term.is_some() || view.memory.listed.is_some())
-        && others(view, term).all(|pod| !view.keys_of(pod).leads() && !is_unfenced(view, term, pod))
+    (term.is_some() || view.memory.listed.is_some()) && others(view, term).all(|pod| !can_lead(view, term, pod))
+}
+
+/// Whether the pod has the leader role, or can still get it by a write that is in flight.
+fn can_lead<'a>(view: &View<'a>, term: Option<Term<'a>>, pod: &'a Pod) -> bool {
+    view.keys_of(pod).leads() || is_unfenced(view, term, pod)
 }
 
 fn others<'a>(view: &View<'a>, term: Option<Term<'a>>) -> impl Iterator<Item = &'a Arc<Pod>> {

@@ -5,7 +5,7 @@
 
 use super::labels;
 use crate::{
-    api::{Uid, keys::PodKey},
+    api::Uid,
     election::{
         model::Step,
         term::{Choice, Stage, State, Term, next_turn, winner},
@@ -37,7 +37,7 @@ pub fn choose<'a, 'b>(state: &State<'a>, mut wanted: impl Iterator<Item = &'b St
     let is_held_up =
         |term: &Term<'_>| !matches!(term.stage, Stage::Leading(_)) && (is_stuck || state.view.is_cut_off());
     let lacks_its_token = |term: &Term<'a>| match term.stage {
-        Stage::Claimed(pod) | Stage::Ending(pod, _) => state.view.keys_of(pod).token(PodKey::Term) != Some(term.token),
+        Stage::Claimed(pod) | Stage::Ending(pod, _) => !state.view.keys_of(pod).has_term(term.token),
         _ => false,
     };
     match state.term {

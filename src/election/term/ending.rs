@@ -23,7 +23,7 @@ use crate::{
 pub fn own_cause(view: &View<'_>, request: &Request<'_>, token: Token, claim: &Claim, pod: &Pod) -> Option<EndReason> {
     let steps_down = matches!(request, Request::Granted(_)).then_some(EndReason::SteppedDown);
     // A pause keeps a leader. It does not wait for a pod that has yet to become one.
-    let has_led = pod.keys_of(&view.election.name).token(PodKey::Term) == Some(token);
+    let has_led = view.keys_of(pod).has_term(token);
     if view.is_paused() && has_led && listener::is_welcomed(view, token, claim) {
         return loss(view, pod).or(steps_down).or_else(|| grants::verdict(view, token, claim));
     }
@@ -69,7 +69,7 @@ pub fn seat_cause<'a>(view: &View<'a>, token: Token, claim: &'a Claim, pod: &Pod
     if view.is_cut_off() {
         return disconnected;
     }
-    let has_led = pod.keys_of(&view.election.name).token(PodKey::Term) == Some(token);
+    let has_led = view.keys_of(pod).has_term(token);
     let is_kept = view.outlives_its_seat() && has_led;
     let Some(head) = view.queue.as_ref()?.first() else {
         // A kept leader is seated first, and goes on.

@@ -155,9 +155,7 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
             Stage::Ending(pod, EndReason::PodDeleted)
         }
         Some(reason) => Stage::Ending(pod, reason),
-        None if keys.leads() && keys.token(PodKey::Term) == Some(token) && view.is_member_labelled(pod) => {
-            Stage::Leading(pod)
-        }
+        None if keys.leads() && keys.has_term(token) && view.is_member_labelled(pod) => Stage::Leading(pod),
         None => Stage::Claimed(pod),
     }
 }
