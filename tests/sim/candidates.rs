@@ -22,6 +22,8 @@ pub struct Members {
     pub failing: BTreeSet<Uid>,
     /// For each pod, the latest change that bears on its being chosen. It may lie ahead.
     pub changed_at: BTreeMap<Uid, u64>,
+    /// For each pod, when the latest foreign seat ahead of it went.
+    pub unblocked_at: BTreeMap<Uid, u64>,
     pub cordoned: BTreeSet<String>,
     /// What is wrong with web-0 for good, though it is the preferred pod.
     pub flaw: Option<Flaw>,

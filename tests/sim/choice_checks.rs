@@ -46,6 +46,7 @@ impl World {
             return;
         };
         let is_steady = |pod: &Pod| self.members.changed_at.get(&pod.uid).is_none_or(|at| at + RECENT < self.time);
+        let was_in_reach = |pod: &Pod| self.members.unblocked_at.get(&pod.uid).is_none_or(|at| at + RECENT < self.time);
         let fails = |pod: &Pod| self.members.failing.contains(&pod.uid) || self.weather.hung.contains(&pod.uid);
         let has_led_lately = |pod: &Pod| {
             let mut failed = new.history.iter().enumerate().take_while(|(index, past)| {
@@ -57,7 +58,8 @@ impl World {
         let lag = |pod: &Pod| self.members.lags.get(&pod.name).map(|lag| lag / 1000);
         let is_better = |pod: &&Pod| {
             let is_sound = self.members.flaw.is_none() || pod.name != "web-0";
-            lag(pod) < lag(&chosen) && is_sound && is_steady(pod) && !fails(pod) && !has_led_lately(pod)
+            let is_known = is_steady(pod) && was_in_reach(pod);
+            lag(pod) < lag(&chosen) && is_sound && is_known && !fails(pod) && !has_led_lately(pod)
         };
         let ahead = self.zookeeper.nodes.iter().map_while(|node| node.occupant());
         let members = ahead.filter_map(|tag| self.api.pods.values().find(|pod| pod.tag == tag));

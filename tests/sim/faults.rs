@@ -373,7 +373,7 @@ impl World {
             let behind = world.zookeeper.nodes.iter().skip_while(|node| node.birth != birth);
             for tag in behind.filter_map(|node| node.occupant()) {
                 let pods = world.api.pods.values().filter(|pod| pod.tag == tag);
-                pods.for_each(|pod| world.members.expect_change(&pod.uid, world.time));
+                world.members.unblocked_at.extend(pods.map(|pod| (pod.uid.clone(), world.time)));
             }
             world.zookeeper.nodes.retain(|node| node.birth != birth);
             world.commit();
