@@ -110,14 +110,19 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
 #[tokio::test]
 async fn an_election_that_cannot_run_says_why_and_disturbs_no_other() {
     scenario("stalled", async |w| {
-        let settings =
-            json!({"ensembles": {"default": ensemble(json!({})), "bare": ensemble(json!({"namespace": null}))}});
+        let settings = json!({"ensembles": {
+            "default": ensemble(json!({})),
+            "bare": ensemble(json!({"namespace": null})),
+            "theirs": ensemble(json!({"allowedNamespaces": ["theirs"]})),
+        }});
         let _operator = w.operator_with(settings).await;
         let leader = w.elect(json!({}), 2).await;
         let locked = w.znodes("/locked").await;
         locked.client.create(&locked.path, &[], &CreateMode::Persistent.with_acls(Acls::anyone_read())).await.unwrap();
 
+        let barred = format!("the ensemble's allowedNamespaces do not include {}", w.namespace);
         for (name, spec, reason, message) in [
+            ("barred", json!({"ensemble": "theirs"}), "ForbiddenEnsemble", barred.as_str()),
             (
                 "lost",
                 json!({"ensemble": "other"}),
@@ -142,6 +147,10 @@ async fn an_election_that_cannot_run_says_why_and_disturbs_no_other() {
             assert_eq!(w.await_condition(name, "Stalled", "True", reason).await, message);
             assert_eq!(w.await_condition(name, "Ready", "False", reason).await, message);
             w.await_event("Warning", reason, message).await;
+        }
+        for (name, remedy) in [("lost", "Add it to the chart's ensembles"), ("barred", "Add the namespace there")] {
+            let (code, findings, _) = w.plugin(&["doctor", name]).await;
+            assert!(code == 1 && findings.contains(remedy), "{findings}");
         }
         w.hand_over(&leader, "web-1").await;
 

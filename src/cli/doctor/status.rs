@@ -163,7 +163,13 @@ impl Patient<'_> {
 fn remedy_for_unready(ready: &Condition) -> &'static str {
     match ready.known_reason() {
         Some(Reason::Disconnected) => {
-            "Bring ZooKeeper back, or mend its address. The operator's log names the servers, and says why they cannot be used."
+            "Bring ZooKeeper back, or mend its address. The operator's log names the servers, and what its last try got."
+        }
+        Some(Reason::UnknownEnsemble) => {
+            "Add it to the chart's ensembles. If the name is wrong, create the election again: spec.ensemble cannot change."
+        }
+        Some(Reason::ForbiddenEnsemble) => {
+            "Add the namespace there in the chart's values, or create the election again on another ensemble."
         }
         Some(Reason::WriteFailed) => remedy_for_write(&ready.message),
         Some(Reason::CannotEvict) if ready.message.contains("disruption budget") => {
@@ -176,7 +182,9 @@ fn remedy_for_unready(ready: &Condition) -> &'static str {
         Some(Reason::AccessDenied) => {
             "Mend the ACL in ZooKeeper, or give the ensemble credentials with the chart's auth. To observe, reading is enough."
         }
-        Some(Reason::LastTurnFailed) => "That pod's log may say why. With turns.retries, another pod tries at once.",
+        Some(Reason::LastTurnFailed) => {
+            "That pod's log may say why. turns.retries sets how many more tries follow at once."
+        }
         Some(Reason::Paused | Reason::PausedUntil) => "When the work is done: kubectl zoocrat resume",
         _ => "",
     }
