@@ -69,6 +69,8 @@ async fn restore_cluster() {
 async fn install_crd() {
     run("kubectl", &["apply", "--server-side", "--force-conflicts", "-f", "crds"]).await;
     eventually("the CRD is served", async || try_run("kubectl", &["get", "leaderelections"], "").await).await;
+    // The API server gathers schemas once a second, so kubectl and Helm may get this one that much later.
+    eventually("its schema is published", async || try_run("kubectl", &["explain", "leaderelections"], "").await).await;
 }
 
 async fn play(name: &str, test: impl AsyncFnOnce(&World)) {
