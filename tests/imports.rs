@@ -14,9 +14,9 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
     (
         "",
         &[
-            &["api", "authority", "listen"],
-            &["agent", "election", "exec", "high_water"],
-            &["limits"],
+            &["http", "util"],
+            &["api"],
+            &["agent", "election", "exec", "fencing"],
             &["calls", "kubernetes", "zookeeper"],
             &["operator"],
             &["cli"],

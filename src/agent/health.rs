@@ -13,10 +13,7 @@ use prometheus_client::{
 };
 use tracing::warn;
 
-use crate::{
-    api::{MAX_MESSAGE, text::printable},
-    listen::Vitals,
-};
+use crate::{api::MAX_MESSAGE, http::listen::Vitals, util::text::printable};
 
 /// A Service's namespace and name. Kubernetes allows nothing in either that a label would have to escape.
 pub type Name = (String, String);

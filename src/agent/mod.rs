@@ -23,7 +23,7 @@ use tracing::info;
 
 pub use self::health::Health;
 use self::{node::Node, sweeper::Sweeper};
-use crate::listen::Listen;
+use crate::http::listen::Listen;
 
 /// Each has all the routes.
 const QUEUED_UPDATES: usize = 8;

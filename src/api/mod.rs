@@ -1,47 +1,31 @@
-//! The `LeaderElection` resource, its validation, and the keys that zoocrat writes on other objects.
+//! Everything that users and other versions of zoocrat see: the resource, the keys on other objects, and the events.
 
-pub mod answer;
-mod bulletin;
-mod candidates;
-mod crd;
-mod end_reason;
-pub mod grant;
-mod id_pattern;
 mod ids;
-pub mod keys;
-mod labels;
-mod notice;
-mod path;
-mod pause;
-mod probe;
-mod reason;
-mod schedule;
-mod schema;
-mod selector;
-mod spec;
-mod status;
-pub mod template;
-pub mod text;
-mod turns;
-mod when_disconnected;
-pub mod yaml;
+mod protocol;
+mod resource;
 
-pub use bulletin::{Bulletin, Links};
-pub use candidates::Preference;
-pub use crd::crd;
-pub use end_reason::{Cause, EndReason};
-pub use grant::{Grant, GrantRecord, Reading};
-pub use id_pattern::IdPattern;
 pub use ids::{Token, Uid, Version};
-pub use labels::Labels;
-pub use notice::{Event, Notice, NoticeLeader};
-pub use path::ZkPath;
-pub use pause::Pause;
-pub use probe::{Grpc, Handler, HttpGet, Probe, Scheme};
-pub use reason::Reason;
-pub use schedule::Schedule;
-pub use selector::LabelSelector;
-pub use spec::*;
-pub use status::*;
-pub use turns::{TurnResult, TurnsStatus};
-pub use when_disconnected::WhenDisconnected;
+pub use protocol::{
+    answer,
+    bulletin::{Bulletin, Links},
+    grant::{self, Grant, GrantRecord, Reading},
+    keys,
+    notice::{Event, Notice, NoticeLeader},
+};
+pub use resource::{
+    candidates::Preference,
+    crd::crd,
+    end_reason::{Cause, EndReason},
+    id_pattern::IdPattern,
+    path::ZkPath,
+    pause::Pause,
+    probe::{Grpc, Handler, HttpGet, Probe, Scheme},
+    reason::Reason,
+    schedule::Schedule,
+    selector::LabelSelector,
+    spec::*,
+    status::*,
+    template,
+    turns::{TurnResult, TurnsStatus},
+    when_disconnected::WhenDisconnected,
+};

@@ -19,10 +19,7 @@ use ureq_proto::{
 };
 
 use super::connection::refused;
-use crate::{
-    api::{answer, text::printable},
-    election::Fault,
-};
+use crate::{api::answer, election::Fault, util::text::printable};
 
 pub const USER_AGENT: &str = concat!("zoocrat/", env!("CARGO_PKG_VERSION"));
 /// Also the room for a body's trailers.

@@ -4,7 +4,7 @@ use super::{
     cluster::{Target, name},
     log::Log,
 };
-use crate::{agent, kubernetes::client, listen::Listen};
+use crate::{agent, http::listen::Listen, kubernetes::client};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,8 +8,9 @@ use serde::Serialize;
 use tabwriter::TabWriter;
 
 use crate::{
-    api::{Claim, Condition, NotNext, Reason, Status, Token, text::printable, yaml},
+    api::{Claim, Condition, NotNext, Reason, Status, Token},
     election::Election,
+    util::{text::printable, yaml},
 };
 
 pub const BOLD: Style = Style::new().bold();

@@ -9,7 +9,7 @@ use super::{
     log::Log,
 };
 use crate::{
-    listen::Listen,
+    http::listen::Listen,
     operator::{self, Options, settings::Settings},
 };
 

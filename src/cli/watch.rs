@@ -12,10 +12,7 @@ use super::{
     output::{self, BAD, Format, clean, paint, print},
     verify,
 };
-use crate::{
-    api::{Uid, yaml},
-    election::Election,
-};
+use crate::{api::Uid, election::Election, util::yaml};
 
 const QUEUE_SHOWN: usize = 8;
 /// A status that nobody keeps current brings no event, so it is held against the pods and the Lease this often.

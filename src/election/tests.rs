@@ -1,4 +1,4 @@
-//! Single decisions whose timing matters. The simulator in `tests/sim` covers whole histories.
+//! Single decisions whose timing matters. The simulator in `src/tests/sim` covers whole histories.
 
 use std::{
     collections::BTreeMap,

@@ -22,8 +22,9 @@ use super::{
     signals,
 };
 use crate::{
-    api::{Event, Token, text::printable},
-    listen::Listen,
+    api::{Event, Token},
+    http::listen::Listen,
+    util::text::printable,
 };
 
 /// How long the last replies get to leave.

@@ -10,7 +10,7 @@ use kube::{
 };
 
 use super::request::{Error, TIMEOUT, within};
-use crate::authority::Authority;
+use crate::fencing::authority::Authority;
 
 /// A kubelet that runs has done its part this long after it was due.
 const KUBELETS_TIME: SignedDuration = SignedDuration::from_secs(15);

@@ -22,13 +22,13 @@ use tracing::{debug, info, warn};
 
 use super::{metrics::Meter, repeats, shared::Shared, troubles::Source};
 use crate::{
-    api::{self, text::printable},
-    calls,
+    api, calls,
     election::{
         self, ApiStep, Connection, Election, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, Problem, Question,
         SeatStep, Step, Topic, ZooKeeper,
     },
     kubernetes::Key,
+    util::text::printable,
     zookeeper::Seats,
 };
 

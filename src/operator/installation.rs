@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::Client;
 
 use super::{metrics::Metrics, settings::Settings, troubles::Troubles};
-use crate::high_water::HighWater;
+use crate::fencing::high_water::HighWater;
 
 pub struct Installation {
     pub client: Client,

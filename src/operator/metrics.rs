@@ -23,8 +23,8 @@ use tokio::sync::watch;
 
 use crate::{
     api::{Condition, Reason, Status, TurnResult},
-    authority::Authority,
     election::{ApiStep, Connection, Election, FaultKind, Lane, Memory, Outcome, Plan, SeatStep, Step},
+    fencing::authority::Authority,
     kubernetes::{Key, Sight},
     zookeeper::Ensemble,
 };

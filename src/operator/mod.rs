@@ -2,6 +2,7 @@
 
 mod driver;
 mod installation;
+mod limits;
 mod metrics;
 mod paths;
 mod repeats;
@@ -15,6 +16,6 @@ mod supervisor;
 mod tenure;
 mod troubles;
 
-#[cfg(test)]
-pub use metrics::Metrics;
 pub use replica::{Options, run};
+#[cfg(test)]
+pub use {limits::can_wait, metrics::Metrics};

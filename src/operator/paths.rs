@@ -6,7 +6,7 @@ use litemap::LiteMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{api::ZkPath, election::Shrink, kubernetes::Key};
+use crate::{api::ZkPath, kubernetes::Key, util::Shrink};
 
 /// The servers and the full path. Two ensembles may be the same servers, with other prefixes or credentials.
 type Place = (String, String);

@@ -6,7 +6,7 @@ use kube::Client;
 use tokio::time::sleep;
 use tracing::warn;
 
-use crate::{authority::Authority, kubernetes::stranded, zookeeper::Ensemble};
+use crate::{fencing::authority::Authority, kubernetes::stranded, zookeeper::Ensemble};
 
 /// A server that still answers is left alone, whatever Kubernetes thinks of its node.
 const SILENT_FOR: Duration = Duration::from_secs(10);

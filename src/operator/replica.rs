@@ -21,12 +21,12 @@ use super::{
 };
 use crate::{
     api::Bulletin,
-    high_water::HighWater,
+    fencing::high_water::HighWater,
+    http::listen::{Listen, Vitals},
     kubernetes::{
         self,
         lease::{self, Lease, Move},
     },
-    listen::{Listen, Vitals},
 };
 
 const START_RETRY: Duration = Duration::from_secs(1);

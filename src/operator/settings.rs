@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    api::{DEFAULT_ENSEMBLE, MAX_PATH, Reason, ZkPath, template, text::read_file, yaml},
+    api::{DEFAULT_ENSEMBLE, MAX_PATH, Reason, ZkPath, template},
     election::Problem,
+    util::{text::read_file, yaml},
     zookeeper::{Access, AclPolicy, Auth, ConnectString, Tls},
 };
 

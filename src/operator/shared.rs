@@ -5,13 +5,12 @@ use std::{collections::BTreeMap, sync::Arc, time::Instant};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::{metrics::Metrics, paths::Paths, settings::EnsembleSettings, troubles::Troubles};
+use super::{limits::Limits, metrics::Metrics, paths::Paths, settings::EnsembleSettings, troubles::Troubles};
 use crate::{
     api::{self, Operator, Reason},
-    authority::Authority,
     election::{self, Agents, Election, Facts, Lease, Means, Nodes, Probes, Problem, ZooKeeper, seat::Tag},
+    fencing::authority::Authority,
     kubernetes::{Cache, Key, LiveLists, NodeCache, Sight, Writer},
-    limits::Limits,
     zookeeper::{Ensemble, Seats},
 };
 

@@ -17,15 +17,14 @@ use tokio_util::task::TaskTracker;
 use tracing::{Instrument, error, info_span};
 
 use super::{
-    driver::Driver, installation::Installation, paths::Paths, replacement::replace_when_stranded,
+    driver::Driver, installation::Installation, limits::Limits, paths::Paths, replacement::replace_when_stranded,
     settings::EnsembleSettings, shared::Shared,
 };
 use crate::{
     api::{Mode, Operator, StaleConnections, Token},
-    authority::Authority,
     election::{Agents, Election, Probes},
+    fencing::authority::Authority,
     kubernetes::{self, Cache, Key, LiveLists, NodeCache, NodeWatch, Sight, Watches, Writer},
-    limits::Limits,
     zookeeper::{Ensemble, Tokens},
 };
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{Links, Operator},
-    authority::{Mandate, Renewal},
+    fencing::authority::{Mandate, Renewal},
     kubernetes::Sight,
     zookeeper::timing,
 };

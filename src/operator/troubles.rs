@@ -6,8 +6,9 @@ use parking_lot::Mutex;
 use tracing::warn;
 
 use crate::{
-    api::{MAX_MESSAGE, text::printable},
+    api::MAX_MESSAGE,
     kubernetes::{Key, Scope, Sight, scopes},
+    util::text::printable,
 };
 
 /// The bulletin and `/readyz` name no more than this many.

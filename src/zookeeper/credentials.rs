@@ -7,7 +7,7 @@ use serde::Deserialize;
 use sha1::{Digest, Sha1};
 use zookeeper_client::{Acl, AuthId, Connector, Permission, SaslOptions, TlsOptions};
 
-use crate::api::text::read_file;
+use crate::util::text::read_file;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

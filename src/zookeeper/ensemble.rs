@@ -22,7 +22,7 @@ use super::{
     timing,
     tokens::Tokens,
 };
-use crate::{api::ZkPath, authority::Authority, election::Connection};
+use crate::{api::ZkPath, election::Connection, fencing::authority::Authority};
 
 /// Elections, not seats. So many keep a distant server busy.
 const ADOPTIONS_AT_ONCE: usize = 256;

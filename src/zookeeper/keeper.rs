@@ -20,7 +20,7 @@ use super::{
     state::State,
     timing,
 };
-use crate::{authority, election::Connection};
+use crate::{election::Connection, fencing::authority};
 
 /// How often a session in use is checked for a reason to replace it.
 const REVIEW_EVERY: Duration = Duration::from_secs(1);

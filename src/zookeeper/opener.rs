@@ -13,7 +13,7 @@ use super::{
     state::InUse,
     tokens::Tokens,
 };
-use crate::{api::Reason, authority::Authority};
+use crate::{api::Reason, fencing::authority::Authority};
 
 pub struct Opener {
     pub access: Access,

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::Token,
     election::{Fault, FaultKind},
-    high_water::{HighWater, Position},
+    fencing::high_water::{HighWater, Position},
 };
 
 /// Under `markerPath`. Its name and its content, a decimal number, are a stored format.

@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::patient::{Patient, Severity, containers, list};
 use crate::{
-    api::{MAX_DETAIL, text::printable},
+    api::MAX_DETAIL,
     cli::{cluster::Found, verify::is_ready},
+    util::text::printable,
 };
 
 impl Patient<'_> {

@@ -10,9 +10,8 @@ use litemap::LiteMap;
 use super::{
     call::Topic,
     outcome::{Fault, Outcome},
-    shrink::Shrink,
 };
-use crate::api::Uid;
+use crate::{api::Uid, util::Shrink};
 
 /// Numbers that grow are never read at the same moment. So a member is held to what the others had this long before.
 const CATCHING_UP: Duration = Duration::from_secs(1);

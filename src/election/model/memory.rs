@@ -16,10 +16,12 @@ use super::{
     outcome::{Fault, FaultKind, Outcome},
     plan::{Attempts, Ending, Plan},
     probes::Probes,
-    shrink::Shrink,
     step::{ApiStep, Lane, SeatStep, Step},
 };
-use crate::api::{Event, Status, Token, Uid, Version};
+use crate::{
+    api::{Event, Status, Token, Uid, Version},
+    util::Shrink,
+};
 
 /// A conflict brings fresh facts, so this many in a row are retried at once and are not worth reporting.
 const FREE_CONFLICTS: u32 = 5;

@@ -12,7 +12,6 @@ mod pod;
 mod probes;
 pub mod seat;
 mod service;
-mod shrink;
 mod step;
 
 pub use answers::*;
@@ -26,5 +25,4 @@ pub use plan::*;
 pub use pod::*;
 pub use probes::*;
 pub use service::*;
-pub use shrink::*;
 pub use step::*;

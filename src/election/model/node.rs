@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::Labels;
+use crate::util::Labels;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {

@@ -5,10 +5,13 @@ use std::net::IpAddr;
 use k8s_openapi::jiff::Timestamp;
 use litemap::LiteMap;
 
-use super::{seat::Tag, shrink::Shrink};
-use crate::api::{
-    Claim, Labels, Token, Uid, Version,
-    keys::{self, PodKey},
+use super::seat::Tag;
+use crate::{
+    api::{
+        Claim, Token, Uid, Version,
+        keys::{self, PodKey},
+    },
+    util::{Labels, Shrink},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -4,8 +4,11 @@ use std::time::Instant;
 
 use litemap::LiteMap;
 
-use super::{outcome::Outcome, seat::Tag, shrink::Shrink};
-use crate::api::{Token, Uid};
+use super::{outcome::Outcome, seat::Tag};
+use crate::{
+    api::{Token, Uid},
+    util::Shrink,
+};
 
 /// For how long a result counts.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,7 +3,10 @@
 use k8s_openapi::jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
-use crate::api::{Mode, Uid, text::printable};
+use crate::{
+    api::{Mode, Uid},
+    util::text::printable,
+};
 
 /// A child of the election's path. Curator filters none out, so every child counts as a seat.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -118,6 +118,17 @@ pub enum ApiStep {
     },
 }
 
+/// How urgent a request to the API server is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteClass {
+    /// Takes the leader role or the traffic away from a pod.
+    Demotion,
+    /// Gives the leader role or the traffic to a pod.
+    Handover,
+    Upkeep,
+    Report,
+}
+
 /// One atomic request to ZooKeeper. It fails if a later writer has removed this replica's marker.
 #[derive(Clone, Debug)]
 pub enum SeatStep {
@@ -247,6 +258,26 @@ impl Step {
 }
 
 impl ApiStep {
+    pub fn class(&self, election: &str) -> WriteClass {
+        match self {
+            Self::Release { .. } | Self::FindPod { .. } | Self::Steer { member: None, .. } => WriteClass::Demotion,
+            Self::Label { pod, .. } if pod.keys_of(election).leads() => WriteClass::Demotion,
+            Self::Claim { .. } | Self::GiveUp { .. } | Self::Promote { .. } | Self::Steer { .. } => {
+                WriteClass::Handover
+            }
+            Self::Label { .. }
+            | Self::Adjust { .. }
+            | Self::CreateService { .. }
+            | Self::ReshapeService { .. }
+            | Self::DeleteService { .. }
+            | Self::Unsteer { .. }
+            | Self::Evict { .. }
+            | Self::AskForResets { .. }
+            | Self::Disown { .. } => WriteClass::Upkeep,
+            Self::Report { .. } => WriteClass::Report,
+        }
+    }
+
     fn lane(&self) -> Lane {
         match self {
             Self::FindPod { uid, .. } => Lane::Pod(uid.clone()),

@@ -9,12 +9,13 @@ use super::{
     verdict::{Verdict, blocked},
 };
 use crate::{
-    api::{self, Condition, Reason, Status, Truth, text::printable},
+    api::{self, Condition, Reason, Status, Truth},
     election::{
         model::{Connection, Problem},
         term::State,
         view::View,
     },
+    util::text::printable,
 };
 
 pub fn update(state: &State<'_>, progress: &Progress<'_>, status: &mut Status) {

@@ -3,12 +3,13 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    api::{self, EndReason, Next, NotNext, Reason, Status, text::printable},
+    api::{self, EndReason, Next, NotNext, Reason, Status},
     election::{
         model::{Pod, Topic},
         term::{Contender, State},
         view::{View, ineligibility},
     },
+    util::text::printable,
 };
 
 /// Without the queue, both stay as they were, like the participants.

@@ -7,12 +7,13 @@ use super::{
     verdict::{Verdict, blocked},
 };
 use crate::{
-    api::{Reason, text::printable},
+    api::Reason,
     election::{
         model::{Pod, Problem, seat},
         term::{Term, probe, winner},
         view::{Mismatch, Place, View, observe},
     },
+    util::text::printable,
 };
 
 /// Leaves room in a message for the advice. The status has more of the id.

@@ -2,12 +2,13 @@
 
 use super::verdict::Verdict;
 use crate::{
-    api::{self, Condition, Pause, Reason, keys, text::printable},
+    api::{self, Condition, Pause, Reason, keys},
     election::{
         model::Problem,
         term::{State, pods_cause},
         view::View,
     },
+    util::text::printable,
 };
 
 /// The condition Paused. An election that has never been paused has none.

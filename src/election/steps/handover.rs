@@ -14,7 +14,6 @@ use crate::{
     api::{
         self, Claim, EndReason, Token,
         keys::{self, PodKey},
-        text::printable,
     },
     election::{
         model::{ApiStep, Fault, Lane, Pod, SeatStep, Step, seat::Seat},
@@ -22,6 +21,7 @@ use crate::{
         term::{Choice, Stage, State, Term, grants, next_turn, turns},
         view::View,
     },
+    util::text::printable,
 };
 
 /// Makes sure of ZooKeeper before a voluntary end of the term. A connection that has just died still looks alive for seconds.

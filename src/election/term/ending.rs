@@ -12,11 +12,12 @@ use super::{
     turns,
 };
 use crate::{
-    api::{self, Claim, EndReason, Token, WhenDisconnected, keys::PodKey, text::printable},
+    api::{self, Claim, EndReason, Token, WhenDisconnected, keys::PodKey},
     election::{
         model::{Outcome, Pod, SeatStep},
         view::{View, unfitness_to_lead},
     },
+    util::text::printable,
 };
 
 /// A cause that lies with the pod or with its user, and so costs the pod its place in the queue.

@@ -7,12 +7,12 @@ use crate::{
     api::{
         self, RefusedRequest, Token,
         keys::{self, PodKey},
-        text::printable,
     },
     election::{
         model::{Pod, Topic},
         view::{View, ineligibility},
     },
+    util::text::printable,
 };
 
 /// Judges what needs no answer from anybody. [`review`] does the rest.

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{eligibility::ineligibility, observe, place::Place};
 use crate::{
-    api::{self, Claim, Mode, Uid, WhenDisconnected, keys::PodKey, text::printable},
+    api::{self, Claim, Mode, Uid, WhenDisconnected, keys::PodKey},
     election::model::{
         ApiStep, Connection, Election, Facts, Memory, Now, Pod, PodKeys, Round,
         seat::{self, Recipe, Seat, Tag},
     },
+    util::text::printable,
 };
 
 pub struct View<'a> {

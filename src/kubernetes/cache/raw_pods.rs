@@ -9,10 +9,11 @@ use serde_json::json;
 use super::raw::{Object, entry, lean_metadata, uid, version};
 use crate::{
     api::{
-        Labels, Uid, Version,
+        Uid, Version,
         keys::{self, PodKey},
     },
-    election::{self, DeletionCost, Pod, PodKeys, Revision, Shrink, seat::Tag},
+    election::{self, DeletionCost, Pod, PodKeys, Revision, seat::Tag},
+    util::{Labels, Shrink},
 };
 
 #[derive(Clone, Debug, Deserialize, Resource)]

@@ -14,13 +14,14 @@ use litemap::LiteMap;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::raw::{MANAGED_BY, Object, entry, uid, version};
-use crate::kubernetes::request::MANAGER;
 use crate::{
     api::{
         LeaderElection, Protocol, ServicePort, Uid, Version,
         keys::{self, OwnService},
     },
-    election::{Service, Shape, Shrink, Slice},
+    election::{Service, Shape, Slice},
+    kubernetes::request::MANAGER,
+    util::Shrink,
 };
 
 #[derive(Clone, Debug, Deserialize, Resource)]

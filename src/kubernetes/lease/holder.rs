@@ -16,14 +16,13 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
 use super::rules::{self, Candidate, Move, Record};
-use crate::kubernetes::{
-    cache::raw,
-    request::{Error, MANAGER, within},
-};
 use crate::{
     api::{Bulletin, Operator, keys},
-    authority::Renewal,
-    high_water::HighWater,
+    fencing::{authority::Renewal, high_water::HighWater},
+    kubernetes::{
+        cache::raw,
+        request::{Error, MANAGER, within},
+    },
 };
 
 /// Short enough that a call which hangs leaves time for another before a standby takes the Lease.

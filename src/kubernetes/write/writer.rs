@@ -15,15 +15,14 @@ use super::{
     events::Events,
     patches,
 };
-use crate::kubernetes::{
-    cache::{Cache, Cached, Key, Object, key_of, raw},
-    request::{Error, MANAGER, TIMEOUT, within},
-};
 use crate::{
     api::{Status, Uid, keys::OwnService},
-    authority::Authority,
-    election::{ApiStep, Election, Fault, FaultKind, Outcome, Pod, Service},
-    limits,
+    election::{ApiStep, Election, Fault, FaultKind, Outcome, Pod, Service, WriteClass},
+    fencing::authority::Authority,
+    kubernetes::{
+        cache::{Cache, Cached, Key, Object, key_of, raw},
+        request::{Error, MANAGER, TIMEOUT, within},
+    },
 };
 
 pub struct Writer {
@@ -44,7 +43,7 @@ impl Writer {
     pub async fn run(&self, election: &Key, step: &ApiStep, is_urgent: bool) -> Result<Outcome, Fault> {
         // Boxed once it starts, since every election may be waiting at once.
         let send = async { Box::pin(self.send(election, step)).await };
-        if !limits::is_demotion(&election.name, step) {
+        if step.class(&election.name) != WriteClass::Demotion {
             return send.await;
         }
         let ensemble = self.cache.election(election).map(|it| it.spec.ensemble.clone()).unwrap_or_default();
@@ -263,7 +262,7 @@ mod tests {
     use tokio::net::TcpListener;
 
     use super::*;
-    use crate::authority::{Mandate, Renewal};
+    use crate::fencing::authority::{Mandate, Renewal};
 
     #[tokio::test]
     async fn no_request_is_sent_after_the_leases_deadline() {

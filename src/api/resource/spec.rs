@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 use super::{
     candidates::Candidates,
     id_pattern::MAX_PATTERN,
-    keys::OwnService,
     probe::Probe,
     schema::{DNS_LABEL, number, pod_port, root, url_path_rules},
     selector::LabelSelector,
@@ -19,6 +18,7 @@ use super::{
     turns::Turns,
     when_disconnected::WhenDisconnected,
 };
+use crate::api::protocol::keys::OwnService;
 
 pub const DEFAULT_ENSEMBLE: &str = "default";
 

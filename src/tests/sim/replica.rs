@@ -21,7 +21,7 @@ use crate::{
         SeatStep, Step, ZooKeeper,
         seat::{Seat, Tag},
     },
-    high_water::HighWater,
+    fencing::high_water::HighWater,
     kubernetes::lease::{Candidate, VALIDITY},
     zookeeper::timing,
 };
@@ -370,7 +370,7 @@ impl World {
         plan.steps.sort_by_key(Step::lane);
         // As the limits do when other elections use up the permits.
         let wanted = plan.steps.len();
-        plan.steps.retain(|step| !crate::limits::can_wait(NAME, step) || !self.chance(10));
+        plan.steps.retain(|step| !crate::operator::can_wait(NAME, step) || !self.chance(10));
         let left_out = plan.steps.len() < wanted;
         let (now, last_number, tenure) = (self.now(), self.api.version as u64, self.tenure(replica));
         if done && tenure.memory.is_at_rest() {

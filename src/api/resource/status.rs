@@ -7,13 +7,10 @@ use k8s_openapi::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    end_reason::EndReason,
-    grant::GrantRecord,
+use super::{end_reason::EndReason, reason::Reason, turns::TurnsStatus, when_disconnected::WhenDisconnected};
+use crate::api::{
     ids::{Token, Uid},
-    reason::Reason,
-    turns::TurnsStatus,
-    when_disconnected::WhenDisconnected,
+    protocol::grant::GrantRecord,
 };
 
 pub const MAX_PARTICIPANTS: usize = 100;

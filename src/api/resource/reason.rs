@@ -1,6 +1,6 @@
 //! The reasons in conditions, Events, listener bodies and the log. Users write against their names, so none may go.
 
-/// Why a term ended has a type of its own, [`EndReason`](super::EndReason), because it is stored and read back.
+/// Why a term ended has a type of its own, [`EndReason`](crate::api::EndReason), because it is stored and read back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 pub enum Reason {
     // Of the condition Ready.

@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::{
     api::Event,
-    election::{ApiStep, Lane, Plan, Step},
+    election::{Lane, Plan, Step, WriteClass},
 };
 
 /// Half a pool, so that one election whose writes all hang leaves room for the others.
@@ -37,34 +37,18 @@ enum Pool {
 }
 
 impl Pool {
-    /// The calls to a leader need no permit, nor do the probes on which its term depends.
+    /// Demotions need no permit. Nor do the calls to a leader, or the probes on which its term depends.
     fn of(election: &str, step: &Step, is_handing_over: bool) -> Option<Self> {
         match step {
-            Step::Api(write) => Self::of_write(election, write),
+            Step::Api(write) => match write.class(election) {
+                WriteClass::Demotion => None,
+                WriteClass::Handover => Some(Self::Handover),
+                WriteClass::Upkeep => Some(Self::Upkeep),
+                WriteClass::Report => Some(Self::Report),
+            },
             Step::Ask(_) => Some(if is_handing_over { Self::Choice } else { Self::Forecast }),
             Step::Call(call) if call.notice.event == Event::StateChanged => Some(Self::Briefing),
             _ => None,
-        }
-    }
-
-    /// A demotion needs no permit.
-    fn of_write(election: &str, step: &ApiStep) -> Option<Self> {
-        match step {
-            ApiStep::Release { .. } | ApiStep::FindPod { .. } | ApiStep::Steer { member: None, .. } => None,
-            ApiStep::Claim { .. } | ApiStep::GiveUp { .. } | ApiStep::Promote { .. } | ApiStep::Steer { .. } => {
-                Some(Self::Handover)
-            }
-            ApiStep::Label { pod, .. } if pod.keys_of(election).leads() => None,
-            ApiStep::Label { .. }
-            | ApiStep::Adjust { .. }
-            | ApiStep::CreateService { .. }
-            | ApiStep::ReshapeService { .. }
-            | ApiStep::DeleteService { .. }
-            | ApiStep::Unsteer { .. }
-            | ApiStep::Evict { .. }
-            | ApiStep::AskForResets { .. }
-            | ApiStep::Disown { .. } => Some(Self::Upkeep),
-            ApiStep::Report { .. } => Some(Self::Report),
         }
     }
 }
@@ -72,10 +56,6 @@ impl Pool {
 #[cfg(test)]
 pub fn can_wait(election: &str, step: &Step) -> bool {
     Pool::of(election, step, false).is_some()
-}
-
-pub fn is_demotion(election: &str, step: &ApiStep) -> bool {
-    Pool::of_write(election, step).is_none()
 }
 
 pub struct Limits {
@@ -225,7 +205,7 @@ mod tests {
     use super::*;
     use crate::{
         api::{Handler, Uid},
-        election::{Pod, PodKeys, Question, Topic},
+        election::{ApiStep, Pod, PodKeys, Question, Topic},
     };
 
     fn pod(number: usize) -> Arc<Pod> {

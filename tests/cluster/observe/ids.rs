@@ -2,10 +2,8 @@
 
 use zookeeper_client::{Acls, CreateMode};
 
-use crate::{
-    observe::observed,
-    support::{fixtures::*, *},
-};
+use super::basics::observed;
+use crate::support::{fixtures::*, *};
 
 fn flinks_payload(ip: &str) -> Vec<u8> {
     [b"\xac\xed\x00\x05w\x18\x00\x16", format!("http://{ip}:8081").as_bytes(), b"sr\x00\x0ejava.util.UUID\xbc\x99"]

@@ -7,7 +7,7 @@ use super::{
     world::{World, millis, note},
 };
 use crate::{
-    high_water::Marks,
+    fencing::high_water::Marks,
     kubernetes::lease::{self, Move, Record},
     zookeeper::timing,
 };

@@ -3,8 +3,9 @@
 use fastrand::Rng;
 
 use crate::{
-    api::{Mode, Uid, ZkPath, template, text::printable},
+    api::{Mode, Uid, ZkPath, template},
     election::seat::{self, Recipe, Seat, Tag},
+    util::text::printable,
     zookeeper::ConnectString,
 };
 

@@ -11,7 +11,7 @@ use std::{collections::BTreeSet, fs};
 
 use serde_json::Value;
 
-use crate::api::yaml;
+use crate::util::yaml;
 
 /// One line for each thing: its kind, and its name.
 type Surface = Vec<String>;
@@ -51,7 +51,7 @@ fn today() -> BTreeSet<String> {
 }
 
 fn listed() -> BTreeSet<String> {
-    let files = fs::read_dir("tests/surface").unwrap().map(|file| file.unwrap().path());
+    let files = fs::read_dir("src/tests/surface").unwrap().map(|file| file.unwrap().path());
     let lists = files.filter(|file| file.extension().is_some_and(|extension| extension == "txt"));
     lists.flat_map(|file| Vec::from_iter(read(file.to_str().unwrap()).lines().map(str::to_owned))).collect()
 }
@@ -67,7 +67,7 @@ async fn nothing_is_added_unawares() {
     let (new, version) = (Vec::from_iter(&today() - &listed()), env!("CARGO_PKG_VERSION"));
     assert!(
         new.is_empty(),
-        "if these are to stay for good, add them to tests/surface/{version}.txt:\n{}",
+        "if these are to stay for good, add them to src/tests/surface/{version}.txt:\n{}",
         new.join("\n")
     );
 }

@@ -12,11 +12,11 @@ use super::{Surface, resource::notice};
 use crate::{
     agent,
     api::{Event, Token},
-    authority::{Mandate, Renewal},
     cli::Cli,
     election::{Call, Election, Memory, Outcome, Plan, ProbeCall, Round, Step},
+    fencing::authority::{Mandate, Renewal},
+    http::listen::Vitals,
     kubernetes::{Key, Sight, Watch},
-    listen::Vitals,
     operator::{Metrics, settings::Settings},
     zookeeper::{Ensemble, Tokens},
 };

@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    grant::Grant,
+use super::grant::Grant;
+use crate::api::{
     ids::{Token, Uid},
-    status::Participant,
+    resource::status::Participant,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

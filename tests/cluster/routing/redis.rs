@@ -9,7 +9,7 @@ use std::{
 use tokio::{task::JoinSet, time::timeout};
 
 use crate::{
-    examples::{await_labelled, install},
+    install::examples::{await_labelled, install},
     support::*,
 };
 

@@ -9,8 +9,9 @@ use super::{
     world::{NAME, World, note},
 };
 use crate::{
-    api::{Labels, Uid},
+    api::Uid,
     election::{Election, Fault, FaultKind, Node, Nodes, Outcome, Pod, Question, Topic},
+    util::Labels,
 };
 
 #[derive(Default)]

@@ -2,7 +2,6 @@
 //! against small models of ZooKeeper and the API server, to force timings that real servers rarely show.
 //!
 //! A history is fixed by its seed. `SIM_SEEDS=7..8 cargo test sim::promises` replays one, and prints its transcript.
-//! It is compiled into the program's own tests, so that the crate need export nothing.
 
 mod ambush;
 mod api;

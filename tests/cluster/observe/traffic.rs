@@ -2,10 +2,8 @@
 
 use zookeeper_client::{Acls, CreateMode};
 
-use crate::{
-    observe::observed,
-    support::{fixtures::*, *},
-};
+use super::basics::observed;
+use crate::support::{fixtures::*, *};
 
 fn probed(spec: Value) -> Value {
     observed(with(json!({"probe": {"httpGet": {"port": 8080, "path": "/leader"}, "periodMilliseconds": 200}}), spec))

@@ -4,7 +4,7 @@ use super::{sabotage::Sabotage, world::World, zookeeper::SessionId};
 use crate::{
     api::Token,
     election::{Fault, FaultKind, Lane, Outcome},
-    high_water::Position,
+    fencing::high_water::Position,
 };
 
 pub const ENSEMBLE: &str = "default";

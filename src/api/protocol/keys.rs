@@ -12,7 +12,7 @@ pub const STEP_DOWN: &str = "zoocrat.io/step-down";
 pub const SUCCESSOR: &str = "zoocrat.io/successor";
 /// Annotation on an election: the token of that term, a space, and who asks, for the history.
 pub const STEP_DOWN_BY: &str = "zoocrat.io/step-down-by";
-/// Annotation on an election: a [`Pause`](super::Pause).
+/// Annotation on an election: a [`Pause`](crate::api::Pause).
 pub const PAUSED: &str = "zoocrat.io/paused";
 /// Annotation on a pod: of two that are Ready, a ReplicaSet removes the one with the lower cost.
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -21,7 +21,7 @@ pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 pub const OPERATOR: &str = "zoocrat.io/operator";
 /// Annotation on that Lease: the namespaces that its holder watches, with commas between. Empty means all.
 pub const NAMESPACES: &str = "zoocrat.io/namespaces";
-/// Annotation on that Lease: its holder's [`Bulletin`](super::Bulletin).
+/// Annotation on that Lease: its holder's [`Bulletin`](crate::api::Bulletin).
 pub const BULLETIN: &str = "zoocrat.io/bulletin";
 /// Annotation on that Lease: a standby's offer to take over, since it reaches more of ZooKeeper.
 pub const OFFER: &str = "zoocrat.io/offer";

@@ -1,0 +1,3 @@
+//! The HTTP server of the operator, the agent and `exec`.
+
+pub mod listen;

@@ -1,0 +1,5 @@
+//! The kubectl plugin.
+
+mod failure_details;
+mod kubeconfig;
+mod plugin;

@@ -1,0 +1,19 @@
+//! Who leads, and how terms begin and end.
+
+mod checks;
+mod curator;
+mod latch;
+mod listeners;
+mod old_leaders;
+mod pauses;
+mod preferences;
+mod probe_kinds;
+mod probes;
+mod readiness;
+mod removal;
+mod rollouts;
+mod schedules;
+mod selector;
+mod shared_paths;
+mod step_down;
+mod tokens;

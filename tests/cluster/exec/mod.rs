@@ -1,0 +1,4 @@
+//! Commands under `zoocrat exec`.
+
+mod commands;
+mod grant_faults;

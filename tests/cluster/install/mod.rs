@@ -1,0 +1,11 @@
+//! The chart, the manifests, upgrades and settings.
+
+mod bundled;
+mod chart;
+pub mod examples;
+mod manual;
+mod monitoring;
+mod security;
+mod tenants;
+mod upgrades;
+mod validation;

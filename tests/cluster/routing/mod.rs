@@ -1,0 +1,10 @@
+//! Services, and the connections that go through them.
+
+mod agents;
+mod followers;
+mod real_clients;
+mod redis;
+mod resets;
+mod service_kinds;
+mod service_tools;
+mod services;
