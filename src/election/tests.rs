@@ -16,10 +16,10 @@ use super::{
     seat::{self, Seat, Tag},
     *,
 };
-use crate::api::{Claim, EndReason, GrantRecord, Leader, Mode, Operator, Token, Uid, keys::PodKey};
+use crate::api::{Claim, EndReason, GrantRecord, InstallationRef, Leader, Mode, Token, Uid, keys::PodKey};
 
-fn release(name: &str, second: i64) -> Operator {
-    Operator { lease: name.to_owned(), since: Time(Timestamp::from_second(second).unwrap()), asked_by: None }
+fn release(name: &str, second: i64) -> InstallationRef {
+    InstallationRef { lease: name.to_owned(), since: Time(Timestamp::from_second(second).unwrap()), asked_by: None }
 }
 
 fn failure(kind: FaultKind) -> Outcome {
@@ -103,8 +103,8 @@ fn settled(now: Now) -> Facts {
         zookeeper,
         rivals: Vec::new(),
         operator: release("first", 0).into(),
-        means: Default::default(),
-        lease: Lease { renewed: now.instant, taken: now.instant },
+        capabilities: Default::default(),
+        lease: LeaseTimes { renewed: now.instant, taken: now.instant },
     }
 }
 
@@ -135,11 +135,11 @@ fn successor(facts: &Facts, memory: &Memory, now: Now) -> String {
         memory.record(step, if passes { Outcome::Done } else { failure(FaultKind::Refused) }, now);
     }
     let steps = decide(&facts, &memory, now).steps;
-    let heir = steps.iter().find_map(|step| if let Step::Seats(step) = step { step.token_for() } else { None });
+    let new_head = steps.iter().find_map(|step| if let Step::Seats(step) = step { step.token_for() } else { None });
     let seats = facts.zookeeper.children.as_ref().unwrap();
     seats
         .iter()
-        .find(|seat| Some(&seat.name) == heir)
+        .find(|seat| Some(&seat.name) == new_head)
         .map(|seat| seat::show_id(&seat.payload, 99))
         .unwrap_or_else(|| panic!("{steps:#?}"))
 }
@@ -168,7 +168,7 @@ fn a_slow_release_keeps_no_service_open_and_costs_no_place_if_zookeeper_returns(
 
     facts.zookeeper.connection = Connection::Lost;
     let plan = decide(&facts, &memory, now);
-    let [release @ Step::Api(ApiStep::Release { keys, .. }), Step::Api(ApiStep::Steer { member: None, .. })] =
+    let [release @ Step::Api(ApiStep::Demote { keys, .. }), Step::Api(ApiStep::Steer { member: None, .. })] =
         &plan.steps[..]
     else {
         panic!("{:#?}", plan.steps)
@@ -195,7 +195,7 @@ fn a_slow_release_keeps_its_reason_and_its_successor_through_trouble_with_zookee
     let now = origin();
     for meanwhile in [Connection::Suspended, Connection::Lost] {
         let (mut facts, mut memory, plan) = deposing_for_web_2(now);
-        let [release @ Step::Api(ApiStep::Release { keys, .. }), ..] = &plan.steps[..] else {
+        let [release @ Step::Api(ApiStep::Demote { keys, .. }), ..] = &plan.steps[..] else {
             panic!("{:#?}", plan.steps)
         };
 
@@ -223,7 +223,7 @@ fn a_successor_that_fails_the_probe_during_a_slow_release_loses_its_lead() {
 fn a_release_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_reason() {
     let now = origin();
     let (mut facts, mut memory, plan) = deposing_for_web_2(now);
-    let [release @ Step::Api(ApiStep::Release { keys, .. }), ..] = &plan.steps[..] else { panic!("{:#?}", plan.steps) };
+    let [release @ Step::Api(ApiStep::Demote { keys, .. }), ..] = &plan.steps[..] else { panic!("{:#?}", plan.steps) };
     memory.record(release, failure(FaultKind::Unavailable), now);
     memory.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
     let recovered = decide(&facts, &memory, now);
@@ -335,7 +335,7 @@ fn a_later_release_only_asks_until_the_earlier_fails_to_answer_and_an_earlier_ta
     (facts.zookeeper.children, facts.zookeeper.safe_until) = (Some([].into()), later(now, 3600).instant);
     facts.operator = release("second", 1).into();
     // Gives whom the status names, and who asks, if a write was due.
-    let mut step = |stored: Option<Operator>, at: u64| {
+    let mut step = |stored: Option<InstallationRef>, at: u64| {
         if let Some(stored) = stored {
             Arc::make_mut(&mut facts.election).status.operator = Some(stored);
         }

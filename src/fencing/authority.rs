@@ -19,19 +19,19 @@ pub struct Renewal {
 }
 
 /// Covers one tenure: a stretch in which no other replica has held the Lease. It lapses while renewals fail, comes
-/// back if one succeeds, and is over for good when its [`Mandate`] is dropped.
+/// back if one succeeds, and is over for good when its [`HeldLease`] is dropped.
 #[derive(Clone)]
 pub struct Authority {
     latest: watch::Receiver<Renewal>,
     hurry: Arc<Notify>,
 }
 
-pub struct Mandate {
+pub struct HeldLease {
     latest: watch::Sender<Renewal>,
     hurry: Arc<Notify>,
 }
 
-impl Mandate {
+impl HeldLease {
     pub fn new(renewal: Renewal) -> Self {
         Self { latest: watch::Sender::new(renewal), hurry: Arc::default() }
     }

@@ -10,7 +10,8 @@ pub mod stranded;
 mod write;
 
 pub use cache::{
-    Cache, Key, NodeCache, NodeWatch, Preview, Scope, Sight, Watches, check_access, read_election, read_pod, scopes,
+    Cache, Key, NodeCache, NodeWatch, Preview, Scope, WatchHealth, Watches, check_access, read_election, read_pod,
+    scopes,
 };
 #[cfg(test)]
 pub use cache::{Object, Store, Watch};

@@ -59,7 +59,13 @@ impl Driver {
                 return;
             }
         } else {
-            let _ = self.shared.sight.clone().wait_for(|sight| sight.has_listed(&self.key.namespace)).await.map(drop);
+            let _ = self
+                .shared
+                .watch_health
+                .clone()
+                .wait_for(|watch_health| watch_health.has_listed(&self.key.namespace))
+                .await
+                .map(drop);
             let exists = async {
                 let _permit = self.shared.limits.permit().await;
                 self.shared.writer.election_exists(&self.key).await
@@ -120,7 +126,7 @@ impl Driver {
                 return (false, election::renew(&facts, memory, self.shared.authority.is_held(), now));
             }
             // The list may have ended since the election was read.
-            let is_listed = self.shared.sight.borrow().has_listed(&self.key.namespace) && !is_provisional;
+            let is_listed = self.shared.watch_health.borrow().has_listed(&self.key.namespace) && !is_provisional;
             let facts = self.shared.facts(&self.key, &election, zookeeper, rivals);
             if !is_provisional {
                 meter.see(&election, facts.rivals.first());
@@ -160,13 +166,13 @@ impl Driver {
         let mut permits = self.shared.limits.permits(&self.key.name);
         let mut running = FuturesUnordered::new();
         let mut cancellations = LiteMap::<Lane, CancellationToken>::new();
-        let (mut is_stirred, mut wake_at) = (true, None);
+        let (mut must_decide, mut wake_at) = (true, None);
         loop {
             let (active, now) = (authority.is_held(), now());
             let (mut steps, mut is_urgent) = (Vec::new(), false);
             if !active {
                 wake_at = None;
-            } else if is_stirred {
+            } else if must_decide {
                 let (done, mut plan) = decide(Request::Decision, &memory, &meter, now);
                 if done && memory.is_at_rest() {
                     return;
@@ -194,7 +200,7 @@ impl Driver {
             }
             let gather_until = permits.is_at_its_limit().then(|| tokio::time::Instant::now() + GATHER);
             let mut ended = None;
-            is_stirred = tokio::select! {
+            must_decide = tokio::select! {
                 Some(first) = running.next() => {
                     ended = Some(first);
                     !active || gather_until.is_some()
@@ -207,7 +213,7 @@ impl Driver {
             };
             // Take in all that has ended, so that one decision serves many outcomes.
             while let Some((step, outcome, took)) = ended {
-                is_stirred |= !step.is_routine_renewal(&outcome);
+                must_decide |= !step.is_routine_renewal(&outcome);
                 meter.record(&step, &outcome, took);
                 cancellations.remove(&step.lane());
                 permits.hand_back(&step.lane(), outcome == Outcome::Done);

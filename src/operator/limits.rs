@@ -33,7 +33,7 @@ enum Pool {
     /// The same at other times.
     Forecast,
     /// `stateChanged`.
-    Briefing,
+    Broadcast,
 }
 
 impl Pool {
@@ -47,7 +47,7 @@ impl Pool {
                 WriteClass::Report => Some(Self::Report),
             },
             Step::Ask(_) => Some(if is_handing_over { Self::Choice } else { Self::Forecast }),
-            Step::Call(call) if call.notice.event == Event::StateChanged => Some(Self::Briefing),
+            Step::Call(call) if call.notice.event == Event::StateChanged => Some(Self::Broadcast),
             _ => None,
         }
     }
@@ -64,14 +64,14 @@ pub struct Limits {
     report: Semaphore,
     choice: Semaphore,
     forecast: Semaphore,
-    briefing: Semaphore,
+    broadcast: Semaphore,
 }
 
 /// Wider pools get no more done. That of reports is narrow, so that they take little from a mass failover.
 impl Default for Limits {
     fn default() -> Self {
-        let [handover, upkeep, report, choice, forecast, briefing] = [16, 16, 4, 32, 32, 32].map(Semaphore::new);
-        Self { handover, upkeep, report, choice, forecast, briefing }
+        let [handover, upkeep, report, choice, forecast, broadcast] = [16, 16, 4, 32, 32, 32].map(Semaphore::new);
+        Self { handover, upkeep, report, choice, forecast, broadcast }
     }
 }
 
@@ -83,7 +83,7 @@ impl Limits {
             Pool::Report => &self.report,
             Pool::Choice => &self.choice,
             Pool::Forecast => &self.forecast,
-            Pool::Briefing => &self.briefing,
+            Pool::Broadcast => &self.broadcast,
         }
     }
 
@@ -248,11 +248,11 @@ mod tests {
         let (keys, not_after) = (PodKeys::default(), std::time::Instant::now());
         let steps = vec![
             Step::Api(ApiStep::Label { pod: pod(0), keys: keys.clone() }),
-            Step::Api(ApiStep::Release { pod: pod(1), keys: keys.clone() }),
+            Step::Api(ApiStep::Demote { pod: pod(1), keys: keys.clone() }),
             Step::Api(ApiStep::Promote { pod: pod(2), keys, not_after }),
         ];
         let steps = admit(&mut small, steps);
-        assert!(matches!(steps[..], [Step::Api(ApiStep::Release { .. }), Step::Api(ApiStep::Promote { .. })]));
+        assert!(matches!(steps[..], [Step::Api(ApiStep::Demote { .. }), Step::Api(ApiStep::Promote { .. })]));
         assert!(!has_turn(&mut small) && !small.is_at_its_limit() && large.is_at_its_limit());
 
         end(&mut large, 0, true);

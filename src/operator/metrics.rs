@@ -25,7 +25,7 @@ use crate::{
     api::{Condition, Reason, Status, TurnResult},
     election::{ApiStep, Connection, Election, FaultKind, Lane, Memory, Outcome, Plan, SeatStep, Step},
     fencing::authority::Authority,
-    kubernetes::{Key, Sight},
+    kubernetes::{Key, WatchHealth},
     zookeeper::Ensemble,
 };
 
@@ -39,7 +39,7 @@ pub struct Metrics(Arc<Mutex<State>>);
 
 struct State {
     authority: Option<Authority>,
-    sight: Option<watch::Receiver<Sight>>,
+    watch_health: Option<watch::Receiver<WatchHealth>>,
     ensembles: Vec<(String, Ensemble)>,
     elections: BTreeMap<Key, Series>,
     write_failures: BTreeMap<(&'static str, &'static str), u64>,
@@ -78,7 +78,7 @@ impl Metrics {
         let handovers = Histogram::new(exponential_buckets(0.005, 2.0, 14));
         Self(Arc::new(Mutex::new(State {
             authority: None,
-            sight: None,
+            watch_health: None,
             ensembles: Vec::new(),
             elections: BTreeMap::new(),
             write_failures,
@@ -86,9 +86,9 @@ impl Metrics {
         })))
     }
 
-    pub fn begin_tenure(&self, authority: Authority, sight: watch::Receiver<Sight>) {
+    pub fn begin_tenure(&self, authority: Authority, watch_health: watch::Receiver<WatchHealth>) {
         let mut state = self.0.lock();
-        (state.authority, state.sight, state.ensembles) = (Some(authority), Some(sight), Vec::new());
+        (state.authority, state.watch_health, state.ensembles) = (Some(authority), Some(watch_health), Vec::new());
     }
 
     pub fn add_ensemble(&self, name: &str, ensemble: Ensemble) {
@@ -157,7 +157,7 @@ impl Meter {
             (Step::Call(call), _) => {
                 count("listener_calls", vec![("event", call.notice.event.name().to_owned()), result])
             }
-            (Step::Api(ApiStep::Release { .. }) | Step::Api(ApiStep::FindPod { .. }), _) => {
+            (Step::Api(ApiStep::Demote { .. }) | Step::Api(ApiStep::FindPod { .. }), _) => {
                 self.handover_began = self.handover_began.or(Some(began))
             }
             (Step::Api(ApiStep::Report { status, .. }), Outcome::Done) => {
@@ -258,19 +258,21 @@ impl Collector for Metrics {
         });
         family("zookeeper_session_state", gauge, "The state of each ensemble's session", sessions.collect())?;
 
-        let sight = state.sight.as_ref().map(|sight| sight.borrow().clone()).unwrap_or_default();
-        let watches = sight.0.iter().map(|((scope, kind), watch)| {
+        let watch_health =
+            state.watch_health.as_ref().map(|watch_health| watch_health.borrow().clone()).unwrap_or_default();
+        let watches = watch_health.0.iter().map(|((scope, kind), watch)| {
             (vec![("scope", scope.as_deref().unwrap_or("*").to_owned()), ("kind", kind.clone())], watch.is_up().into())
         });
         family("watch_up", gauge, "Whether the operator sees changes to objects of a kind", watches.collect())?;
 
         let each = |values: &dyn Fn(&Series) -> Vec<(Labels, u64)>| {
             // What it knows of a namespace that it cannot watch is out of date.
-            let labelled =
-                state.elections.iter().filter(|(key, _)| sight.sees(&key.namespace)).flat_map(|(key, series)| {
+            let labelled = state.elections.iter().filter(|(key, _)| watch_health.sees(&key.namespace)).flat_map(
+                |(key, series)| {
                     let own = [("namespace", key.namespace.clone()), ("election", key.name.clone())];
                     values(series).into_iter().map(move |(more, value)| ([own.to_vec(), more].concat(), value))
-                });
+                },
+            );
             labelled.collect::<Vec<_>>()
         };
         let info = |it: &Series| {

@@ -148,7 +148,7 @@ impl Replica<'_> {
                 sleep(lease::POLL_EVERY).await;
                 continue;
             };
-            let hurry = tenure.mandate.hurry();
+            let hurry = tenure.held_lease.hurry();
             tokio::select! {
                 () = hurry.notified() => {}
                 () = sleep_until(began + lease::RENEW_EVERY) => {}
@@ -190,7 +190,7 @@ impl Replica<'_> {
             let inheritance = Inheritance { since: self.lease.unchanged_since(), probes, elections };
             Tenure::begin(self.installation.clone(), renewal, self.lease.operator(), inheritance)
         });
-        tenure.mandate.extend(renewal);
+        tenure.held_lease.extend(renewal);
         Ok(true)
     }
 

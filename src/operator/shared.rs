@@ -7,23 +7,23 @@ use tokio::sync::watch;
 
 use super::{limits::Limits, metrics::Metrics, paths::Paths, settings::EnsembleSettings, troubles::Troubles};
 use crate::{
-    api::{self, Operator, Reason},
-    election::{self, Agents, Election, Facts, Lease, Means, Nodes, Probes, Problem, ZooKeeper, seat::Tag},
+    api::{self, InstallationRef, Reason},
+    election::{self, Agents, Capabilities, Election, Facts, LeaseTimes, Nodes, Probes, Problem, ZooKeeper, seat::Tag},
     fencing::authority::Authority,
-    kubernetes::{Cache, Key, LiveLists, NodeCache, Sight, Writer},
+    kubernetes::{Cache, Key, LiveLists, NodeCache, WatchHealth, Writer},
     zookeeper::{Ensemble, Seats},
 };
 
 pub struct Shared {
     pub cache: Arc<Cache>,
     pub nodes: Arc<NodeCache>,
-    pub sight: watch::Receiver<Sight>,
-    pub operator: Arc<Operator>,
+    pub watch_health: watch::Receiver<WatchHealth>,
+    pub operator: Arc<InstallationRef>,
     pub agents: watch::Receiver<Agents>,
     pub may_evict: bool,
     /// What the replica found while it stood by. Each election takes its own.
     pub probes: Mutex<BTreeMap<Key, Probes>>,
-    /// See [`Lease::taken`].
+    /// See [`LeaseTimes::taken`].
     pub taken: Mutex<Instant>,
     pub limits: Limits,
     pub writer: Writer,
@@ -64,8 +64,8 @@ impl Shared {
             rivals,
             election: election.clone(),
             operator: self.operator.clone(),
-            means: Means { agents: self.agents.borrow().clone(), may_evict: self.may_evict },
-            lease: Lease { renewed: self.authority.renewed(), taken: *self.taken.lock() },
+            capabilities: Capabilities { agents: self.agents.borrow().clone(), may_evict: self.may_evict },
+            lease: LeaseTimes { renewed: self.authority.renewed(), taken: *self.taken.lock() },
         }
     }
 

@@ -16,7 +16,7 @@ use tokio::{
 
 use super::{
     installation::Installation,
-    scout::Scout,
+    prober::LeaderProber,
     troubles::{Source, Troubles},
 };
 use crate::{
@@ -34,14 +34,14 @@ const HOLDERS_HEAD_START: Duration = Duration::from_secs(10);
 
 pub struct Standby {
     installation: Arc<Installation>,
-    scout: Option<Scout>,
-    survey: Option<Survey>,
+    prober: Option<LeaderProber>,
+    link_check: Option<LinkCheck>,
     preview: Preview,
     _access: JoinSet<()>,
 }
 
 /// Finds out whether this replica's links to ZooKeeper are better than these.
-struct Survey {
+struct LinkCheck {
     holders: Links,
     better: watch::Receiver<Option<BTreeSet<String>>>,
     _task: JoinSet<()>,
@@ -57,29 +57,29 @@ impl Standby {
             }
         });
         let preview = Preview::start(&installation.watch_client, &installation.namespaces);
-        Self { installation, scout: None, survey: None, preview, _access: access }
+        Self { installation, prober: None, link_check: None, preview, _access: access }
     }
 
     /// Call after each read of the Lease. Gives the ensembles to offer the holder, if it is time for that.
     pub fn consider(&mut self, lease: &Lease) -> Option<BTreeSet<String>> {
         let bulletin = lease.bulletin().unwrap_or_default();
         let silent_node = bulletin.node.filter(|_| lease.is_suspicious());
-        self.scout =
-            silent_node.map(|node| self.scout.take().unwrap_or_else(|| Scout::start(&self.installation, &node)));
+        self.prober = silent_node
+            .map(|node| self.prober.take().unwrap_or_else(|| LeaderProber::start(&self.installation, &node)));
 
-        let running = self.survey.take().filter(|survey| Some(&survey.holders) == bulletin.links.as_ref());
-        self.survey = running.or_else(|| Some(Survey::start(self.installation.clone(), bulletin.links?)));
-        let survey = self.survey.as_ref()?;
-        let is_answered = lease.offer().is_some_and(|offer| survey.holders.are_bettered_by(&offer.reaches));
-        survey.better.borrow().clone().filter(|_| !is_answered)
+        let running = self.link_check.take().filter(|link_check| Some(&link_check.holders) == bulletin.links.as_ref());
+        self.link_check = running.or_else(|| Some(LinkCheck::start(self.installation.clone(), bulletin.links?)));
+        let link_check = self.link_check.as_ref()?;
+        let is_answered = lease.offer().is_some_and(|offer| link_check.holders.are_bettered_by(&offer.reaches));
+        link_check.better.borrow().clone().filter(|_| !is_answered)
     }
 
     pub fn hurries(&self) -> bool {
-        self.scout.as_ref().is_some_and(Scout::sees_a_leader_fail)
+        self.prober.as_ref().is_some_and(LeaderProber::sees_a_leader_fail)
     }
 
     pub fn into_findings(self) -> (BTreeMap<Key, Probes>, Vec<Arc<Election>>) {
-        (self.scout.map(Scout::into_results).unwrap_or_default(), self.preview.into_elections())
+        (self.prober.map(LeaderProber::into_results).unwrap_or_default(), self.preview.into_elections())
     }
 }
 
@@ -93,7 +93,7 @@ pub async fn check_access(client: &Client, namespaces: &[String], troubles: &Tro
     join_all(scopes(namespaces).into_iter().map(check)).await.contains(&true)
 }
 
-impl Survey {
+impl LinkCheck {
     fn start(installation: Arc<Installation>, holders: Links) -> Self {
         let ((found, better), mut task, links) = (watch::channel(None), JoinSet::new(), holders.clone());
         task.spawn(async move {

@@ -21,10 +21,10 @@ use super::{
     settings::EnsembleSettings, shared::Shared,
 };
 use crate::{
-    api::{Mode, Operator, StaleConnections, Token},
+    api::{InstallationRef, Mode, StaleConnections, Token},
     election::{Agents, Election, Probes},
     fencing::authority::Authority,
-    kubernetes::{self, Cache, Key, LiveLists, NodeCache, NodeWatch, Sight, Watches, Writer},
+    kubernetes::{self, Cache, Key, LiveLists, NodeCache, NodeWatch, WatchHealth, Watches, Writer},
     zookeeper::{Ensemble, Tokens},
 };
 
@@ -42,7 +42,7 @@ pub struct Inheritance {
 pub async fn supervise(
     installation: Arc<Installation>,
     authority: Authority,
-    operator: Operator,
+    operator: InstallationRef,
     inheritance: Inheritance,
     started: Arc<OnceLock<Arc<Shared>>>,
 ) {
@@ -57,19 +57,19 @@ pub async fn supervise(
     let knows_elections = !cache.elections().is_empty();
     // Lists made after taking the Lease show all that the writer before did.
     let mut watches = Watches::start(&installation.watch_client, &installation.namespaces, &cache, &adoptions);
-    let mut sight = watches.sight.subscribe();
-    installation.metrics.begin_tenure(authority.clone(), sight.clone());
+    let mut watch_health = watches.watch_health.subscribe();
+    installation.metrics.begin_tenure(authority.clone(), watch_health.clone());
     let mut chores = JoinSet::new();
     let (report_agents, mut agents) = watch::channel(Agents::Disabled);
     if let Some(name) = installation.agent.clone() {
         report_agents.send_replace(Agents::Unknown);
         chores.spawn(kubernetes::agents::follow(installation.client.clone(), name, report_agents.clone()));
     }
-    let has_elections = |sight: &Sight| {
-        installation.troubles.set_watches(sight);
-        knows_elections || sight.has_elections()
+    let has_elections = |watch_health: &WatchHealth| {
+        installation.troubles.set_watches(watch_health);
+        knows_elections || watch_health.has_elections()
     };
-    let _ = sight.clone().wait_for(has_elections).await.map(drop);
+    let _ = watch_health.clone().wait_for(has_elections).await.map(drop);
     drop(listing_elections);
 
     // The list may have waited out an outage. The time allowed for a first session must not run while we may not try.
@@ -95,7 +95,7 @@ pub async fn supervise(
         cache: cache.clone(),
         nodes,
         paths: Paths::default(),
-        sight: sight.clone(),
+        watch_health: watch_health.clone(),
         operator: Arc::new(operator),
         agents: agents.clone(),
         may_evict: installation.may_evict,
@@ -108,21 +108,21 @@ pub async fn supervise(
     started.get_or_init(|| shared.clone());
 
     let mut wakers = BTreeMap::<Key, Arc<Notify>>::new();
-    let (mut drivers, mut seen) = (JoinSet::<Key>::new(), sight.borrow().clone());
+    let (mut drivers, mut seen) = (JoinSet::<Key>::new(), watch_health.borrow().clone());
     loop {
-        let stirred = tokio::select! {
-            stirred = cache.stirred() => {
-                node_watch.consider(&cache, &stirred);
-                stirred
+        let changed = tokio::select! {
+            changed = cache.changed() => {
+                node_watch.consider(&cache, &changed);
+                changed
             }
-            stirred = node_watch.stirred(&cache) => stirred,
+            changed = node_watch.changed(&cache) => changed,
             // A change may have come while the task was on its way out.
             Some(Ok(key)) = drivers.join_next() => {
                 wakers.remove(&key);
                 [key].into()
             }
-            Ok(()) = sight.changed() => {
-                let before = std::mem::replace(&mut seen, sight.borrow().clone());
+            Ok(()) = watch_health.changed() => {
+                let before = std::mem::replace(&mut seen, watch_health.borrow().clone());
                 installation.troubles.set_watches(&seen);
                 let is_newly_listed = |key: &&Key| seen.has_listed(&key.namespace) && !before.has_listed(&key.namespace);
                 wakers.keys().filter(is_newly_listed).cloned().collect()
@@ -133,7 +133,7 @@ pub async fn supervise(
             }
             () = watches.stopped() => return,
         };
-        for key in stirred {
+        for key in changed {
             if let Some(waker) = wakers.get(&key) {
                 waker.notify_one();
             } else if shared.has_work(&key) {

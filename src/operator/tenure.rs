@@ -10,14 +10,14 @@ use super::{
     supervisor::{self, Inheritance},
 };
 use crate::{
-    api::{Links, Operator},
-    fencing::authority::{Mandate, Renewal},
-    kubernetes::Sight,
+    api::{InstallationRef, Links},
+    fencing::authority::{HeldLease, Renewal},
+    kubernetes::WatchHealth,
     zookeeper::timing,
 };
 
 pub struct Tenure {
-    pub mandate: Mandate,
+    pub held_lease: HeldLease,
     installation: Arc<Installation>,
     /// Set once the elections are listed and the sessions started.
     shared: Arc<OnceLock<Arc<Shared>>>,
@@ -28,18 +28,19 @@ impl Tenure {
     pub fn begin(
         installation: Arc<Installation>,
         renewal: Renewal,
-        operator: Operator,
+        operator: InstallationRef,
         inheritance: Inheritance,
     ) -> Self {
-        let (mandate, shared, mut supervisor) = (Mandate::new(renewal), Arc::<OnceLock<_>>::default(), JoinSet::new());
+        let (held_lease, shared, mut supervisor) =
+            (HeldLease::new(renewal), Arc::<OnceLock<_>>::default(), JoinSet::new());
         supervisor.spawn(supervisor::supervise(
             installation.clone(),
-            mandate.authority(),
+            held_lease.authority(),
             operator,
             inheritance,
             shared.clone(),
         ));
-        Self { mandate, installation, shared, supervisor }
+        Self { held_lease, installation, shared, supervisor }
     }
 
     /// For the bulletin, as soon as an ensemble is late, so that a standby has made its offer when it is needed.
@@ -69,6 +70,6 @@ impl Tenure {
 
 impl Drop for Tenure {
     fn drop(&mut self) {
-        self.installation.troubles.set_watches(&Sight::default());
+        self.installation.troubles.set_watches(&WatchHealth::default());
     }
 }

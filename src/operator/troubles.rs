@@ -7,7 +7,7 @@ use tracing::warn;
 
 use crate::{
     api::MAX_MESSAGE,
-    kubernetes::{Key, Scope, Sight, scopes},
+    kubernetes::{Key, Scope, WatchHealth, scopes},
     util::text::printable,
 };
 
@@ -46,10 +46,10 @@ impl Troubles {
     }
 
     /// The watches know better than a standby's last check, and log for themselves.
-    pub fn set_watches(&self, sight: &Sight) {
+    pub fn set_watches(&self, watch_health: &WatchHealth) {
         let mut all = self.all.lock();
         all.retain(|source, _| !matches!(source, Source::Watch(..) | Source::Access(_)));
-        for ((scope, kind), watch) in sight.0.iter().filter(|(_, watch)| watch.is_needed) {
+        for ((scope, kind), watch) in watch_health.0.iter().filter(|(_, watch)| watch.is_needed) {
             let error = watch.error.as_ref().map(|error| printable(error, MAX_MESSAGE));
             all.extend(error.map(|error| (Source::Watch(scope.clone(), kind.clone()), error)));
         }

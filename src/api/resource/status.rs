@@ -89,7 +89,7 @@ pub struct Status {
 
     /// The release of zoocrat that runs the election. A later one that watches this namespace too stands back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub operator: Option<Operator>,
+    pub operator: Option<InstallationRef>,
 
     /// Ready, LeaderElected, Connected and Stalled, and Paused once the election has been.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -99,7 +99,7 @@ pub struct Status {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Operator {
+pub struct InstallationRef {
     /// Its Lease, as namespace/name.
     #[schemars(length(max = MAX_ID))]
     pub lease: String,

@@ -19,7 +19,7 @@ pub struct Call {
     pub timeout: Duration,
     pub notice: Notice,
     /// What the member knows once this call has succeeded, if it is a `stateChanged`.
-    pub briefing: Option<Briefing>,
+    pub state: Option<SentState>,
     /// A reply with no reading is a refusal too.
     pub needs_reading: bool,
 }
@@ -34,7 +34,7 @@ pub enum Reply {
 
 /// What a member has been told by `stateChanged`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Briefing {
+pub struct SentState {
     /// Its id, and since when it leads.
     pub leader: Option<(String, Timestamp)>,
     pub connection: String,

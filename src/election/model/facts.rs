@@ -16,7 +16,8 @@ use super::{
     service::{Service, Slice},
 };
 use crate::api::{
-    IdPattern, Mode, Operator, Pause, Reason, Schedule, Spec, Status, Uid, Version, ZkPath, keys::PodKey, template,
+    IdPattern, InstallationRef, Mode, Pause, Reason, Schedule, Spec, Status, Uid, Version, ZkPath, keys::PodKey,
+    template,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -41,14 +42,14 @@ pub struct Facts {
     /// The elections in other namespaces that are on the same path by accident, as `namespace/name`.
     pub rivals: Vec<String>,
     /// This release.
-    pub operator: Arc<Operator>,
-    pub means: Means,
-    pub lease: Lease,
+    pub operator: Arc<InstallationRef>,
+    pub capabilities: Capabilities,
+    pub lease: LeaseTimes,
 }
 
 /// What this replica's hold on the Lease shows.
 #[derive(Clone, Copy, Debug)]
-pub struct Lease {
+pub struct LeaseTimes {
     /// When it sent the latest renewal that succeeded.
     pub renewed: Instant,
     /// No renewal by a holder before it has succeeded since.
@@ -57,7 +58,7 @@ pub struct Lease {
 
 /// What this release has for making open connections follow the leader.
 #[derive(Clone, Debug, Default)]
-pub struct Means {
+pub struct Capabilities {
     pub agents: Agents,
     pub may_evict: bool,
 }

@@ -106,8 +106,8 @@ impl Grants {
     /// For a change that has succeeded. Nobody can have led between the two seats, so the heir need not wait again.
     pub fn pass_front_on(&mut self, change: &Reseat) {
         let front = self.front.as_mut().filter(|front| change.leave.contains(&front.seat));
-        if let Some((front, heir)) = front.zip(change.heir.as_ref()) {
-            front.seat.clone_from(heir);
+        if let Some((front, new_head)) = front.zip(change.new_head.as_ref()) {
+            front.seat.clone_from(new_head);
         }
     }
 }

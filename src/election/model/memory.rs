@@ -10,7 +10,7 @@ use litemap::LiteMap;
 
 use super::{
     answers::Answers,
-    call::{Briefing, ProbeCall, Question, Reply, Topic},
+    call::{ProbeCall, Question, Reply, SentState, Topic},
     facts::Now,
     grants::Grants,
     outcome::{Fault, FaultKind, Outcome},
@@ -83,7 +83,7 @@ pub struct Memory {
     pub(in crate::election) inquiry: Inquiry,
     /// The status as it should be, and why it could not be stored.
     unstored: Option<Box<(Status, Fault)>>,
-    pub(in crate::election) briefed: LiteMap<Uid, Briefing>,
+    pub(in crate::election) sent_states: LiteMap<Uid, SentState>,
 }
 
 /// The questions to an earlier release that runs the election.
@@ -144,7 +144,7 @@ impl Memory {
         self.busy_since = if plan.settled { None } else { self.busy_since.or(Some(now.instant)) };
         self.setbacks.retain(|_, setback| setback.beside_plan || !plan.settled);
         for pod in &plan.departed {
-            self.briefed.remove(pod);
+            self.sent_states.remove(pod);
             self.heard_farewell.remove(pod);
         }
         self.ending.clone_from(&plan.ending);
@@ -242,17 +242,17 @@ impl Memory {
             }
             (_, Outcome::Failed(fault)) => {
                 if let Step::Call(call) = step {
-                    self.briefed.entry(call.pod.uid.clone()).and_modify(|briefing| briefing.in_doubt = true);
+                    self.sent_states.entry(call.pod.uid.clone()).and_modify(|state| state.in_doubt = true);
                 }
                 self.set_back(step, earlier, fault, now);
             }
             (Step::Call(call), _) => {
-                self.briefed.extend(call.briefing.clone().map(|told| (call.pod.uid.clone(), told)));
-                self.briefed.shrink_to_fit();
+                self.sent_states.extend(call.state.clone().map(|told| (call.pod.uid.clone(), told)));
+                self.sent_states.shrink_to_fit();
             }
             (Step::ListPods, Outcome::Listed(pods)) => self.listed = Some(pods.into_iter().collect()),
             (Step::Api(ApiStep::FindPod { uid, .. }), Outcome::Gone) => self.gone = Some(uid.clone()),
-            (Step::Api(ApiStep::Release { pod, .. }), Outcome::Gone) => self.gone = Some(pod.uid.clone()),
+            (Step::Api(ApiStep::Demote { pod, .. }), Outcome::Gone) => self.gone = Some(pod.uid.clone()),
             (Step::Api(ApiStep::Report { status, .. }), Outcome::Done)
                 if status.operator.as_ref().is_some_and(|operator| operator.asked_by.is_some()) =>
             {
@@ -297,8 +297,8 @@ impl Memory {
             ApiStep::Steer { member: Some(_), .. } if is_unanswered => {
                 self.openings_land_by = Some(now.instant + LATEST_LANDING)
             }
-            ApiStep::Release { .. } if is_unanswered => self.unanswered.clone_from(&self.ending),
-            ApiStep::Release { .. } if *outcome == Outcome::Done => self.unanswered = None,
+            ApiStep::Demote { .. } if is_unanswered => self.unanswered.clone_from(&self.ending),
+            ApiStep::Demote { .. } if *outcome == Outcome::Done => self.unanswered = None,
             ApiStep::Promote { .. } if is_unanswered || *outcome == Outcome::Done => self.unpromoted = None,
             ApiStep::Report { status, .. } => match outcome {
                 Outcome::Failed(fault) if fault.kind == FaultKind::Conflict => {}

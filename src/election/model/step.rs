@@ -42,7 +42,7 @@ pub enum ApiStep {
         uid: Uid,
     },
     /// Ends a term on its pod. The write always changes the pod, so an older one that is still in flight fails.
-    Release {
+    Demote {
         pod: Arc<Pod>,
         keys: PodKeys,
     },
@@ -154,7 +154,7 @@ pub struct NewSeat {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reseat {
     /// The seat that the change makes first. It fails unless that still exists, and its outcome is the heir's token.
-    pub heir: Option<String>,
+    pub new_head: Option<String>,
     pub leave: Vec<String>,
     /// In order. The server appends a sequence number to each name.
     pub join: Vec<NewSeat>,
@@ -260,7 +260,7 @@ impl Step {
 impl ApiStep {
     pub fn class(&self, election: &str) -> WriteClass {
         match self {
-            Self::Release { .. } | Self::FindPod { .. } | Self::Steer { member: None, .. } => WriteClass::Demotion,
+            Self::Demote { .. } | Self::FindPod { .. } | Self::Steer { member: None, .. } => WriteClass::Demotion,
             Self::Label { pod, .. } if pod.keys_of(election).leads() => WriteClass::Demotion,
             Self::Claim { .. } | Self::GiveUp { .. } | Self::Promote { .. } | Self::Steer { .. } => {
                 WriteClass::Handover
@@ -281,7 +281,7 @@ impl ApiStep {
     fn lane(&self) -> Lane {
         match self {
             Self::FindPod { uid, .. } => Lane::Pod(uid.clone()),
-            Self::Release { pod, .. }
+            Self::Demote { pod, .. }
             | Self::Promote { pod, .. }
             | Self::Label { pod, .. }
             | Self::Adjust { pod, .. }
@@ -300,7 +300,7 @@ impl ApiStep {
     fn purpose(&self) -> String {
         match self {
             Self::FindPod { name, .. } => format!("read pod {name}"),
-            Self::Release { pod, .. } => format!("release pod {}", pod.name),
+            Self::Demote { pod, .. } => format!("release pod {}", pod.name),
             Self::Promote { pod, .. } => Self::promotion_of(pod),
             Self::Label { pod, .. } => Self::labelling_of(pod),
             Self::Adjust { pod, .. } => format!("update pod {}", pod.name),
@@ -345,7 +345,7 @@ impl SeatStep {
     pub fn token_for(&self) -> Option<&String> {
         match self {
             Self::TakeToken { seat, .. } => Some(seat),
-            Self::Reseat(change) => change.heir.as_ref(),
+            Self::Reseat(change) => change.new_head.as_ref(),
             Self::Adopt(_) | Self::Confirm => None,
         }
     }

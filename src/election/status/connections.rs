@@ -10,8 +10,8 @@ use crate::{
 
 /// What the installation lacks altogether. The election goes on without it, and is Stalled.
 pub fn lack(view: &View<'_>) -> Option<Problem> {
-    let (means, lacking) = (&view.facts.means, |reason, message| Some(Problem { reason, message }));
-    match (view.election.spec.stale_connections(), &means.agents) {
+    let (capabilities, lacking) = (&view.facts.capabilities, |reason, message| Some(Problem { reason, message }));
+    match (view.election.spec.stale_connections(), &capabilities.agents) {
         (StaleConnections::Reset, Agents::Disabled) => lacking(
             Reason::NoAgent,
             "staleConnections is Reset, but this release has no agent, so open connections stay with an old leader; \
@@ -21,7 +21,7 @@ pub fn lack(view: &View<'_>) -> Option<Problem> {
         (StaleConnections::Reset, Agents::Failing(why)) => {
             lacking(Reason::NoAgent, format!("staleConnections is Reset, but {why}"))
         }
-        (StaleConnections::Evict, _) if !means.may_evict => lacking(
+        (StaleConnections::Evict, _) if !capabilities.may_evict => lacking(
             Reason::CannotEvict,
             "staleConnections is Evict, but this release may not evict pods, so open connections stay with an old \
              leader; set the chart value rbac.evict=true"
@@ -33,7 +33,7 @@ pub fn lack(view: &View<'_>) -> Option<Problem> {
 
 /// What fails for some connections only, and often passes by itself. The election stays Ready.
 pub fn gap(view: &View<'_>) -> Option<Problem> {
-    match (view.election.spec.stale_connections(), &view.facts.means.agents) {
+    match (view.election.spec.stale_connections(), &view.facts.capabilities.agents) {
         (StaleConnections::Reset, Agents::Partial(why)) => {
             Some(Problem { reason: Reason::NoAgent, message: format!("staleConnections is Reset, but {why}") })
         }
@@ -49,5 +49,6 @@ pub fn gap(view: &View<'_>) -> Option<Problem> {
 
 /// Whether it is too early to say.
 pub fn is_unknown(view: &View<'_>) -> bool {
-    view.election.spec.stale_connections() == StaleConnections::Reset && view.facts.means.agents == Agents::Unknown
+    view.election.spec.stale_connections() == StaleConnections::Reset
+        && view.facts.capabilities.agents == Agents::Unknown
 }

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{conditions, connections, next, observed, progress::Progress, turns};
 use crate::{
-    api::{self, Cause, Claim, Leader, Operator, Participant, PastTerm, Status, Token},
+    api::{self, Cause, Claim, InstallationRef, Leader, Participant, PastTerm, Status, Token},
     election::{
         model::Step,
         term::{Request, Stage, State, Term, old_leaders},
@@ -58,7 +58,7 @@ fn recount_restarts(view: &View<'_>, claim: &mut Claim) {
 fn signed(view: &View<'_>, mut status: Status) -> Status {
     let is_asked = status.operator.as_ref().is_some_and(|operator| operator.asked_by.is_some());
     if is_asked || status != view.election.status {
-        status.operator = Some(Operator::clone(&view.facts.operator));
+        status.operator = Some(InstallationRef::clone(&view.facts.operator));
     }
     status
 }
@@ -107,7 +107,7 @@ pub fn add_to_history(status: &mut Status, past: PastTerm) {
 
 fn leader<'a>(view: &View<'a>, term: Option<Term<'a>>) -> Option<Leader> {
     let reported = view.election.status.leader.as_ref();
-    if let Some(term) = term.filter(|term| !term.is_released()) {
+    if let Some(term) = term.filter(|term| !term.is_demoted()) {
         let since = term.claim.since.clone();
         let serving =
             term.serving(view).map(|pod| Leader { id: view.shown_id(pod), pod: Some(pod.name.clone()), since });

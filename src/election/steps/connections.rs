@@ -30,7 +30,9 @@ pub fn ask_for_resets(view: &View<'_>) -> Vec<Step> {
 /// Evicts the old leaders, once another pod leads and has the traffic.
 pub fn evict(state: &State<'_>) -> Vec<Step> {
     let view = state.view;
-    if !view.facts.means.may_evict || old_leaders::eviction_time(view, state.term).is_none_or(|at| at > view.now.wall) {
+    if !view.facts.capabilities.may_evict
+        || old_leaders::eviction_time(view, state.term).is_none_or(|at| at > view.now.wall)
+    {
         return Vec::new();
     }
     let due = old_leaders::at_rest(view, state.term).into_iter().filter(|(old, _)| old.awaits_eviction);

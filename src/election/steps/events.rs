@@ -47,7 +47,7 @@ pub fn bare(view: &View<'_>, pod: &Arc<Pod>, event: Event, reason: String) -> Op
             participants: Vec::new(),
             grant: None,
         },
-        briefing: None,
+        state: None,
         needs_reading: false,
     })
 }

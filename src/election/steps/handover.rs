@@ -48,7 +48,7 @@ pub fn release(state: &State<'_>) -> Option<Step> {
     keys.set(PodKey::Role, (view.is_eligible(pod) && !keys.has(PodKey::Retired)).then_some(keys::FOLLOWER));
     keys.set(PodKey::Term, None::<Token>);
     keys.set(PodKey::Ended, Some(token));
-    let release = Step::from(ApiStep::Release { pod: pod.clone(), keys });
+    let release = Step::from(ApiStep::Demote { pod: pod.clone(), keys });
     view.memory.refusal(&release.purpose()).and_then(|refusal| give_up(state, pod, Some(refusal))).or(Some(release))
 }
 

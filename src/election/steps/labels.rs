@@ -103,7 +103,7 @@ fn can_lead<'a>(view: &View<'a>, term: Option<Term<'a>>, pod: &'a Pod) -> bool {
 }
 
 fn others<'a>(view: &View<'a>, term: Option<Term<'a>>) -> impl Iterator<Item = &'a Arc<Pod>> {
-    let claimed = term.filter(|term| !term.is_released()).map(|term| &term.claim.pod_uid);
+    let claimed = term.filter(|term| !term.is_demoted()).map(|term| &term.claim.pod_uid);
     view.facts.pods.iter().filter(move |pod| Some(&pod.uid) != claimed)
 }
 

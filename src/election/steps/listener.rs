@@ -6,7 +6,7 @@ use super::{events, grants};
 use crate::{
     api::{Condition, Event, Mode, NoticeLeader, OldLeader, Reason, Uid},
     election::{
-        model::{Briefing, Call, Lane, Pod, Step},
+        model::{Call, Lane, Pod, SentState, Step},
         term::{Stage, State, Term, listener, old_leaders},
         view::View,
     },
@@ -17,7 +17,7 @@ const BROADCAST_WIDTH: usize = 64;
 
 /// `notLeader`, which the handover waits for.
 pub fn tell_old_leader(state: &State<'_>) -> Option<Step> {
-    let Term { stage: Stage::Released(pod, reason), token, claim } = state.term? else { return None };
+    let Term { stage: Stage::Demoted(pod, reason), token, claim } = state.term? else { return None };
     let call = events::not_leader(state.view, pod, token, reason)?;
     Some(Step::Call(Box::new(Call { needs_reading: claim.grant.is_some(), ..call })))
 }
@@ -49,7 +49,7 @@ pub fn tell_late(state: &State<'_>) -> Vec<Step> {
 /// The open calls that announce a term which has ended. Hanging up is Curator's interrupt, and comes before `notLeader`.
 pub fn outdated_calls(state: &State<'_>) -> Vec<Lane> {
     let (view, term) = (state.view, state.term);
-    let running = term.filter(|term| !term.is_released()).map(|term| term.token);
+    let running = term.filter(|term| !term.is_demoted()).map(|term| term.token);
     let is_outdated = |step: &Step| match step {
         Step::Call(call) if call.notice.event == Event::NotLeader => {
             // Nothing waited for it, and it must not hold up the pod's next term.
@@ -76,26 +76,24 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
     });
 
     let tell = |pod: &Arc<Pod>| {
-        let briefing = Briefing {
+        let state = SentState {
             leader: status.leader.as_ref().map(|leader| (leader.id.clone(), leader.since.0)),
             connection: connected.reason.clone(),
             restarts: pod.restarts,
             seat: view.seat_of(pod).map(|seat| seat.name.clone()),
             in_doubt: false,
         };
-        let reason = match view.memory.briefed.get(&pod.uid).filter(|old| old.restarts == briefing.restarts) {
-            Some(old) if old.connection != briefing.connection => Reason::ConnectionChanged,
-            Some(old) if old.leader != briefing.leader => Reason::LeaderChanged,
-            Some(old) if old.seat == briefing.seat || briefing.seat.is_none() => {
-                old.in_doubt.then_some(Reason::Repeated)?
-            }
+        let reason = match view.memory.sent_states.get(&pod.uid).filter(|old| old.restarts == state.restarts) {
+            Some(old) if old.connection != state.connection => Reason::ConnectionChanged,
+            Some(old) if old.leader != state.leader => Reason::LeaderChanged,
+            Some(old) if old.seat == state.seat || state.seat.is_none() => old.in_doubt.then_some(Reason::Repeated)?,
             _ => Reason::Joined,
         };
         let mut call = events::bare(view, pod, Event::StateChanged, reason.to_string())?;
         call.notice.leader.clone_from(&leader);
         call.notice.connection.clone_from(&connected.reason);
         call.notice.participants.clone_from(&status.participants);
-        Some(Step::Call(Box::new(Call { briefing: Some(briefing), ..call })))
+        Some(Step::Call(Box::new(Call { state: Some(state), ..call })))
     };
     // A member that is not ready is told too: it may need to know the leader in order to become ready.
     let open = |pod: &Pod| view.memory.in_flight.contains_key(&Lane::Broadcast(pod.uid.clone()));
@@ -118,5 +116,5 @@ pub fn departed(view: &View<'_>) -> Vec<Uid> {
     let members: std::collections::BTreeSet<&Uid> =
         view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| &pod.uid).collect();
     let gone = view.memory.heard_farewell.keys().filter(|uid| !members.contains(uid) && view.pod(uid).is_none());
-    view.memory.briefed.keys().filter(|uid| !members.contains(uid)).chain(gone).cloned().collect()
+    view.memory.sent_states.keys().filter(|uid| !members.contains(uid)).chain(gone).cloned().collect()
 }

@@ -26,7 +26,7 @@ pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
         failures @ 1.. if seeks_winner => probe.period().min(FIRST_RETRY + SLOWING * failures),
         _ => probe.period(),
     };
-    let is_leader = |pod: &Pod| state.term.is_some_and(|term| term.claim.pod_uid == pod.uid && !term.is_released());
+    let is_leader = |pod: &Pod| state.term.is_some_and(|term| term.claim.pod_uid == pod.uid && !term.is_demoted());
     let mut steps = Vec::new();
     for pod in targets(state).into_iter().chain(seeks_winner.then(|| winner::suspects(view)).into_iter().flatten()) {
         plan.probed.get_or_insert_default().push(pod.uid.clone());
@@ -72,7 +72,7 @@ fn targets<'a>(state: &State<'a>) -> Vec<&'a Arc<Pod>> {
             [leader].into_iter().chain(successors).chain(probe::witnesses(view, leader)).collect()
         }
         // The handover stops waiting for `notLeader` if the pod turns out to be dead.
-        Stage::Released(leader, _) => vec![leader],
+        Stage::Demoted(leader, _) => vec![leader],
         _ => Vec::new(),
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::seats;
 use crate::{
-    api::{Operator, Status},
+    api::{InstallationRef, Status},
     election::{
         model::{ApiStep, Plan, Step, backoff},
         view::View,
@@ -22,7 +22,7 @@ const FIRST_PAUSE: Duration = Duration::from_secs(4);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// The release that the status names, unless it is this one.
-pub fn other<'a>(view: &View<'a>) -> Option<&'a Operator> {
+pub fn other<'a>(view: &View<'a>) -> Option<&'a InstallationRef> {
     view.election.status.operator.as_ref().filter(|it| it.lease != view.facts.operator.lease && !view.election.deleted)
 }
 
@@ -30,7 +30,7 @@ pub fn other<'a>(view: &View<'a>) -> Option<&'a Operator> {
 pub fn give_precedence(view: &View<'_>) -> Option<(Plan, Vec<Step>)> {
     let (own, now, inquiry) = (&*view.facts.operator, view.now.instant, view.memory.inquiry);
     let other = other(view)?;
-    let write = |operator: Operator| {
+    let write = |operator: InstallationRef| {
         let status = Status { operator: Some(operator), ..view.election.status.clone() };
         vec![Step::from(ApiStep::Report { election: view.election.clone(), status: status.into() })]
     };
@@ -52,7 +52,7 @@ pub fn give_precedence(view: &View<'_>) -> Option<(Plan, Vec<Step>)> {
         true if now < asked + ADOPT_AFTER => (Some(asked + ADOPT_AFTER), Vec::new()),
         true => (Some(asked + ANSWER_WITHIN), Vec::from_iter(seats::adopt(view))),
         false if now < next_question => (Some(next_question), Vec::new()),
-        false => (None, write(Operator { asked_by: Some(own.lease.clone()), ..other.clone() })),
+        false => (None, write(InstallationRef { asked_by: Some(own.lease.clone()), ..other.clone() })),
     };
     Some((Plan { wake_at, ..plan }, wanted))
 }

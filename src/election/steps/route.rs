@@ -43,7 +43,7 @@ pub fn choose<'a, 'b>(state: &State<'a>, mut wanted: impl Iterator<Item = &'b St
     match state.term {
         // A Service that selects this pod does so from an earlier term.
         Some(term) if is_held_up(&term) && lacks_its_token(&term) => Route::Nobody,
-        Some(term) if term.is_released() || is_held_up(&term) => Route::AtMost(&term.claim.pod_uid),
+        Some(term) if term.is_demoted() || is_held_up(&term) => Route::AtMost(&term.claim.pod_uid),
         _ => Route::Unchanged,
     }
 }
@@ -56,7 +56,7 @@ fn must_close(state: &State<'_>, is_stuck: bool) -> bool {
         // A leader that cannot be released, or is slow to take its leave, has its traffic only while it has its seat.
         Some(Stage::Unseen | Stage::Ending(..)) => is_stuck && another_may_lead(state),
         // With grants, a pod that does not answer is waited for until it has stopped by itself.
-        Some(Stage::Released(..)) => another_may_lead(state) || (is_stuck && state.awaits_grant().is_some()),
+        Some(Stage::Demoted(..)) => another_may_lead(state) || (is_stuck && state.awaits_grant().is_some()),
         Some(Stage::Lapsing(..)) => true,
         Some(Stage::Over(..)) | None => is_stuck || !our_pod_is_about_to_lead(state),
     }

@@ -34,7 +34,7 @@ pub fn vacate(state: &State<'_>) -> Option<Step> {
     let seating = state.seating.as_ref().filter(|seating| seating.vacates)?;
     // With nobody behind the first seat, join before leaving: only a seat that exists is sure to be next, and that
     // spares the Services a gap. A successor that has no seat yet needs the same.
-    if (seating.heir.is_none() || state.choice == Choice::Unseated) && !seating.joining.is_empty() {
+    if (seating.new_head.is_none() || state.choice == Choice::Unseated) && !seating.joining.is_empty() {
         let room = state.view.facts.zookeeper.room;
         let join = new_seats(state.view, seating, room.max(1));
         return if_connected(state.view, Reseat { join, overdraws: room == 0, ..Reseat::default() });
@@ -61,7 +61,10 @@ fn rearrange(view: &View<'_>, seating: &Seating<'_>) -> Option<Step> {
     let leave = seating.leaving.iter().rev().take(Reseat::BATCH).map(|place| place.seat.name.clone()).collect();
     let mut change = Reseat { leave, ..Reseat::default() };
     if seating.leaving.len() <= Reseat::BATCH {
-        change.heir = seating.heir.filter(|heir| seating.vacates && heir.ours).map(|heir| heir.seat.name.clone());
+        change.new_head = seating
+            .new_head
+            .filter(|new_head| seating.vacates && new_head.ours)
+            .map(|new_head| new_head.seat.name.clone());
         change.join = new_seats(view, seating, Reseat::BATCH);
     }
     if_connected(view, change)

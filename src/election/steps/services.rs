@@ -22,7 +22,7 @@ pub fn steer(state: &State<'_>, route: Route<'_>) -> Vec<Step> {
     // The annotation changes when a term ends, so closing a Service is a real write even if it looks closed. That
     // defeats an older write, still in flight, that would open it.
     let stamp = match state.term {
-        Some(term) if term.is_released() => format!("{}-ended", term.token),
+        Some(term) if term.is_demoted() => format!("{}-ended", term.token),
         Some(term) => term.token.to_string(),
         None => keys::NOBODY.to_owned(),
     };

@@ -29,7 +29,7 @@ pub struct Seating<'a> {
     /// How many more would join, if the session had room for them.
     pub left_standing: usize,
     /// The first seat that stays.
-    pub heir: Option<Place<'a>>,
+    pub new_head: Option<Place<'a>>,
     /// The pods that have a seat to keep.
     seated: BTreeSet<Tag>,
     /// The pods that leave only to let the successor pass, in queue order.
@@ -59,13 +59,13 @@ impl<'a> Seating<'a> {
 
     /// The seats are the application's, so none leaves or joins.
     fn observed(view: &View<'a>, term: Option<Term<'a>>) -> Self {
-        let heir = view.places().first().copied().filter(|_| winner::is_due(view, term));
+        let new_head = view.places().first().copied().filter(|_| winner::is_due(view, term));
         let seated = if winner::all_members_contend(view) {
             view.facts.pods.iter().map(|pod| pod.tag).collect()
         } else {
             view.places().iter().filter_map(|place| Some(place.pod?.tag)).collect()
         };
-        Self { heir, seated, ..Self::default() }
+        Self { new_head, seated, ..Self::default() }
     }
 
     /// Decides which seats stay and which leave.
@@ -93,7 +93,7 @@ impl<'a> Seating<'a> {
             };
             if stays {
                 self.seated.extend(place.pod.map(|pod| pod.tag));
-                self.heir.get_or_insert(*place);
+                self.new_head.get_or_insert(*place);
             } else {
                 self.vacates |= position == 0;
                 self.leaving.push(*place);
@@ -133,15 +133,15 @@ impl<'a> Seating<'a> {
 
     /// The member whose seat is first once the queue is as it should be, as far as can be known now.
     pub fn next_member(&self) -> Option<&'a Arc<Pod>> {
-        match self.heir {
-            Some(heir) => heir.pod,
+        match self.new_head {
+            Some(new_head) => new_head.pod,
             None => self.joining.first().copied(),
         }
     }
 
     /// The first seat in the queue, if it stays and is a member's.
     pub fn head(&self) -> Option<(&'a Seat, &'a Arc<Pod>)> {
-        let head = self.heir.filter(|_| !self.vacates)?;
+        let head = self.new_head.filter(|_| !self.vacates)?;
         Some((head.seat, head.pod?))
     }
 
@@ -155,7 +155,7 @@ impl<'a> Seating<'a> {
 
     /// Whether giving up the first seat could let someone else lead.
     pub fn hands_over_to_others(&self) -> bool {
-        self.heir.is_none_or(|heir| !heir.ours)
+        self.new_head.is_none_or(|new_head| !new_head.ours)
     }
 }
 

@@ -31,7 +31,7 @@ pub enum Stage<'a> {
     /// The pod must be released.
     Ending(&'a Arc<Pod>, EndReason),
     /// No write can make the pod leader of this term any more, but it has yet to be told.
-    Released(&'a Arc<Pod>, EndReason),
+    Demoted(&'a Arc<Pod>, EndReason),
     /// The same for a pod that cannot be told, and whose grant has yet to run out.
     Lapsing(EndReason, Timestamp),
     /// Another term may begin.
@@ -49,13 +49,13 @@ impl<'a> Term<'a> {
         matches!(self.stage, Stage::Over(..))
     }
 
-    pub fn is_released(&self) -> bool {
-        matches!(self.stage, Stage::Released(..) | Stage::Lapsing(..) | Stage::Over(..))
+    pub fn is_demoted(&self) -> bool {
+        matches!(self.stage, Stage::Demoted(..) | Stage::Lapsing(..) | Stage::Over(..))
     }
 
     pub fn end_reason(self) -> Option<EndReason> {
         match self.stage {
-            Stage::Ending(_, reason) | Stage::Released(_, reason) => Some(reason),
+            Stage::Ending(_, reason) | Stage::Demoted(_, reason) => Some(reason),
             Stage::Lapsing(reason, _) | Stage::Over(reason, _) => Some(reason),
             Stage::Unseen | Stage::Claimed(_) | Stage::Leading(_) => None,
         }
@@ -136,16 +136,16 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
         let awaited =
             reason != EndReason::ProbeFailed && !probe::seems_dead(view, pod) && view.memory.over != Some(token);
         return match claim.grant {
-            Some(_) if may_act() && listener::can_be_called(view, pod) => Stage::Released(pod, reason),
+            Some(_) if may_act() && listener::can_be_called(view, pod) => Stage::Demoted(pod, reason),
             Some(_) if may_act() => Stage::Lapsing(reason, at),
-            None if awaited && listener::owes_farewell(view, pod, token, reason) => Stage::Released(pod, reason),
+            None if awaited && listener::owes_farewell(view, pod, token, reason) => Stage::Demoted(pod, reason),
             _ => Stage::Over(reason, at),
         };
     }
     // A release that is on its way ends the term even if its cause passes.
     let in_flight = view.memory.in_flight.get(&Lane::Pod(pod.uid.clone())).map(Box::as_ref);
     let first = remembered.map(|ending| ending.reason);
-    let releasing = first.filter(|_| matches!(in_flight, Some(Step::Api(ApiStep::Release { .. }))));
+    let releasing = first.filter(|_| matches!(in_flight, Some(Step::Api(ApiStep::Demote { .. }))));
     // The first cause that costs the pod its place stays the reason, whatever comes on top.
     let first_own = first.filter(|first| first.cause() != Cause::ZooKeeper);
     let reason = reason.or(releasing).map(|latest| first_own.unwrap_or(latest));

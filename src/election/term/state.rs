@@ -53,7 +53,7 @@ impl<'a> State<'a> {
             _ => seating,
         };
         let relocation = Relocation::of(view, term, &shortlist);
-        let front = grants::front(view, term.filter(|term| !term.is_released()).map(|term| term.claim));
+        let front = grants::front(view, term.filter(|term| !term.is_demoted()).map(|term| term.claim));
         Self { view, request, term, shortlist, relocation, choice, seating, front }.with_voluntary_ending()
     }
 
@@ -100,7 +100,7 @@ impl<'a> State<'a> {
     /// Until when the next term waits, because some pod may still have a grant.
     pub fn awaits_grant(&self) -> Option<Instant> {
         match self.term {
-            Some(term) if !term.is_released() => None,
+            Some(term) if !term.is_demoted() => None,
             Some(term) if !term.is_over() => grants::may_act_until(self.view, term.token, term.claim),
             _ => grants::next_term_waits_until(self.view, self.front.as_ref()?),
         }
@@ -117,14 +117,14 @@ impl<'a> State<'a> {
             Stage::Claimed(_) | Stage::Leading(_) => return None,
             Stage::Ending(_, reason) => (reason, self.view.now.wall),
             Stage::Lapsing(reason, at) | Stage::Over(reason, at) => (reason, at),
-            Stage::Unseen | Stage::Released(..) => return remembered(self.view, token).cloned(),
+            Stage::Unseen | Stage::Demoted(..) => return remembered(self.view, token).cloned(),
         };
         Some(Ending { token, reason, detail: term.detail(self.view, reason), at })
     }
 
     /// The next time of day at which that alone changes what should happen.
     pub fn next_change(&self) -> Option<Timestamp> {
-        let (view, running) = (self.view, self.term.filter(|term| !term.is_released()));
+        let (view, running) = (self.view, self.term.filter(|term| !term.is_demoted()));
         let changes = [
             running.and_then(|term| turns::deadline(view, term.claim)),
             running.and_then(|term| probe::start(view, term.claim)),

@@ -35,7 +35,7 @@ pub struct Stores {
     /// By their Service, not by election.
     slices_of_services: Related<Slice>,
     /// The elections, existing or not, whose facts have changed.
-    stirred: BTreeSet<Key>,
+    changed: BTreeSet<Key>,
 }
 
 pub trait Cached: Object {
@@ -67,7 +67,7 @@ impl Cached for Election {
                 }
             }
         }
-        stores.stirred.insert(key);
+        stores.changed.insert(key);
     }
 }
 
@@ -85,7 +85,7 @@ impl Cached for Pod {
             });
             for key in selecting.chain(pod.election_keys.keys().map(|name| Key::new(namespace, name))) {
                 stores.related_pods.set(&key, &pod.name, exists.then_some(&pod));
-                stores.stirred.insert(key);
+                stores.changed.insert(key);
             }
         }
     }
@@ -101,7 +101,7 @@ impl Cached for Service {
             let Some(service) = service else { continue };
             for key in service.elections().map(|name| Key::new(namespace, name)) {
                 stores.related_services.set(&key, &service.name, exists.then_some(&service));
-                stores.stirred.insert(key);
+                stores.changed.insert(key);
             }
         }
     }
@@ -118,7 +118,7 @@ impl Cached for Slice {
             let service = Key::new(namespace, &slice.service);
             stores.slices_of_services.set(&service, &slice.name, exists.then_some(&slice));
             let elections = stores.services.get(&service).into_iter().flat_map(|service| service.elections());
-            stores.stirred.extend(elections.map(|name| Key::new(namespace, name)));
+            stores.changed.extend(elections.map(|name| Key::new(namespace, name)));
         }
     }
 }
@@ -143,7 +143,7 @@ impl Cache {
         let mut stores = self.stores.lock();
         let change = change(T::store(&mut stores));
         T::index(&mut stores, namespace, change);
-        if !stores.stirred.is_empty() {
+        if !stores.changed.is_empty() {
             self.changed.notify_one();
         }
     }
@@ -153,9 +153,9 @@ impl Cache {
     }
 
     /// Waits for changes, and returns the elections that they concern. It has one caller, and is safe to cancel.
-    pub async fn stirred(&self) -> BTreeSet<Key> {
+    pub async fn changed(&self) -> BTreeSet<Key> {
         self.changed.notified().await;
-        std::mem::take(&mut self.stores.lock().stirred)
+        std::mem::take(&mut self.stores.lock().changed)
     }
 
     pub fn election(&self, key: &Key) -> Option<Arc<Election>> {
@@ -266,7 +266,7 @@ mod tests {
         let (cache, mut random, mut seen) = (Cache::default(), fastrand::Rng::with_seed(1), BTreeMap::new());
         for version in 1..5000 {
             change(&cache, &mut random, Version(version));
-            let stirred = std::mem::take(&mut cache.stores.lock().stirred);
+            let changed = std::mem::take(&mut cache.stores.lock().changed);
             for key in NAMESPACES.iter().flat_map(|namespace| NAMES.map(|name| Key::new(namespace, name))) {
                 let scan = |wanted: &dyn Fn(&Pod) -> bool| -> Vec<Arc<Pod>> {
                     cache.stores.lock().pods.in_namespace(&key.namespace).filter(|pod| wanted(pod)).cloned().collect()
@@ -278,7 +278,7 @@ mod tests {
 
                 let facts = (labelled, election.map(|it| (it.version, scan(&|pod| it.selects(pod)))));
                 let before = seen.insert(key.clone(), facts.clone()).unwrap_or_default();
-                assert!(before == facts || stirred.contains(&key), "{key} sleeps through change {version}");
+                assert!(before == facts || changed.contains(&key), "{key} sleeps through change {version}");
             }
         }
     }

@@ -18,6 +18,6 @@ pub use preview::Preview;
 pub use raw::{Object, read_election};
 pub use raw_pods::read_pod;
 pub use store::{Key, Scope};
-pub use watch::{Sight, Watches, api, check_access, scopes};
+pub use watch::{WatchHealth, Watches, api, check_access, scopes};
 #[cfg(test)]
 pub use {follow::Watch, store::Store};

@@ -118,7 +118,7 @@ impl NodeWatch {
     }
 
     /// Waits for changes, and returns the elections that they concern. Safe to cancel.
-    pub async fn stirred(&self, cache: &Cache) -> BTreeSet<Key> {
+    pub async fn changed(&self, cache: &Cache) -> BTreeSet<Key> {
         self.nodes.changed.notified().await;
         let (changed, concerns_all) = {
             let mut table = self.nodes.table.lock();

@@ -21,9 +21,9 @@ use crate::kubernetes::request::{Error, within};
 
 /// How the watches are doing, by scope and by the plural of their kind.
 #[derive(Clone, Default, PartialEq)]
-pub struct Sight(pub BTreeMap<(Scope, String), Watch>);
+pub struct WatchHealth(pub BTreeMap<(Scope, String), Watch>);
 
-impl Sight {
+impl WatchHealth {
     /// Whether the cache has had all of this namespace's objects.
     pub fn has_listed(&self, namespace: &str) -> bool {
         self.of(namespace).all(|watch| watch.listed)
@@ -50,13 +50,13 @@ impl Sight {
 /// They keep the cache current for as long as they live.
 pub struct Watches {
     tasks: JoinSet<()>,
-    pub sight: watch::Sender<Sight>,
+    pub watch_health: watch::Sender<WatchHealth>,
 }
 
 impl Watches {
     /// Each begins with a consistent list. A long one pauses during `adoptions`, unless those need it.
     pub fn start(client: &Client, namespaces: &[String], cache: &Arc<Cache>, adoptions: &TaskTracker) -> Self {
-        let mut watches = Self { tasks: JoinSet::new(), sight: watch::Sender::default() };
+        let mut watches = Self { tasks: JoinSet::new(), watch_health: watch::Sender::default() };
         let knows_elections = !cache.elections().is_empty();
         for scope in scopes(namespaces) {
             watches.add::<Election>(client, &scope, cache, knows_elections.then(|| adoptions.clone()));
@@ -69,9 +69,10 @@ impl Watches {
 
     fn add<T: Cached>(&mut self, client: &Client, scope: &Scope, cache: &Arc<Cache>, yields_to: Option<TaskTracker>) {
         let watch = Watch { is_needed: T::IS_NEEDED, ..Watch::default() };
-        self.sight.send_modify(|sight| drop(sight.0.insert((scope.clone(), plural::<T>()), watch)));
-        let (cache, sight) = (cache.clone(), self.sight.clone());
-        let shelf = Shelf::<T> { scope: scope.clone(), cache, sight, yields_to, kind: PhantomData };
+        self.watch_health
+            .send_modify(|watch_health| drop(watch_health.0.insert((scope.clone(), plural::<T>()), watch)));
+        let (cache, watch_health) = (cache.clone(), self.watch_health.clone());
+        let shelf = Shelf::<T> { scope: scope.clone(), cache, watch_health, yields_to, kind: PhantomData };
         self.tasks.spawn(follow(api::<T>(client, scope), shelf));
     }
 
@@ -114,7 +115,7 @@ fn plural<T: Cached>() -> String {
 struct Shelf<T> {
     scope: Scope,
     cache: Arc<Cache>,
-    sight: watch::Sender<Sight>,
+    watch_health: watch::Sender<WatchHealth>,
     yields_to: Option<TaskTracker>,
     kind: PhantomData<T>,
 }
@@ -142,8 +143,8 @@ impl<T: Cached> Sink for Shelf<T> {
     }
 
     fn report(&self, change: impl FnOnce(&mut Watch)) {
-        self.sight.send_if_modified(|sight| {
-            let watch = sight.0.entry((self.scope.clone(), plural::<T>())).or_default();
+        self.watch_health.send_if_modified(|watch_health| {
+            let watch = watch_health.0.entry((self.scope.clone(), plural::<T>())).or_default();
             let before = watch.clone();
             change(watch);
             // Elections do not wait for one that they can do without.

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use super::rules::{self, Candidate, Move, Record};
 use crate::{
-    api::{Bulletin, Operator, keys},
+    api::{Bulletin, InstallationRef, keys},
     fencing::{authority::Renewal, high_water::HighWater},
     kubernetes::{
         cache::raw,
@@ -70,10 +70,10 @@ impl Lease {
     }
 
     /// This release, as elections' statuses name it.
-    pub fn operator(&self) -> Operator {
+    pub fn operator(&self) -> InstallationRef {
         let created = self.object.as_ref().and_then(ResourceExt::creation_timestamp);
         let since = created.unwrap_or(Time(Timestamp::UNIX_EPOCH));
-        Operator { lease: format!("{}/{}", self.namespace, self.name), since, asked_by: None }
+        InstallationRef { lease: format!("{}/{}", self.namespace, self.name), since, asked_by: None }
     }
 
     pub fn bulletin(&self) -> Option<Bulletin> {

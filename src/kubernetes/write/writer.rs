@@ -65,7 +65,7 @@ impl Writer {
             ApiStep::Promote { not_after, .. } if Instant::now() >= *not_after => {
                 Err(Fault::new(FaultKind::Conflict, "the proof of the session ran out before the write was sent"))
             }
-            ApiStep::Release { pod, keys, .. }
+            ApiStep::Demote { pod, keys, .. }
             | ApiStep::Promote { pod, keys, .. }
             | ApiStep::Label { pod, keys }
             | ApiStep::Adjust { pod, keys } => {
@@ -262,20 +262,17 @@ mod tests {
     use tokio::net::TcpListener;
 
     use super::*;
-    use crate::fencing::authority::{Mandate, Renewal};
+    use crate::fencing::authority::{HeldLease, Renewal};
 
     #[tokio::test]
     async fn no_request_is_sent_after_the_leases_deadline() {
         let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let config = kube::Config::new(format!("http://{}", server.local_addr().unwrap()).parse().unwrap());
-        let mandate = Mandate::new(Renewal { sent: Instant::now(), valid_until: Instant::now() });
-        let writer = Writer::new(config.try_into().unwrap(), Arc::default(), mandate.authority(), "test");
+        let held_lease = HeldLease::new(Renewal { sent: Instant::now(), valid_until: Instant::now() });
+        let writer = Writer::new(config.try_into().unwrap(), Arc::default(), held_lease.authority(), "test");
         let (key, step) = (
             Key::new("shop", "web"),
-            ApiStep::Release {
-                pod: Arc::new(Pod { name: "web-0".into(), ..Pod::default() }),
-                keys: Default::default(),
-            },
+            ApiStep::Demote { pod: Arc::new(Pod { name: "web-0".into(), ..Pod::default() }), keys: Default::default() },
         );
         tokio::select! {
             result = writer.run(&key, &step, false) => assert_eq!(result.unwrap_err().message, "this replica's Lease has lapsed"),

@@ -52,7 +52,7 @@ impl World {
                 self.weather.next_travel = Some(self.rng.u64(100..5000));
                 self.after(2, |world| world.step_down(None));
             }
-            Step::Api(ApiStep::Release { .. } | ApiStep::Steer { .. }) if self.chance(20) => _ = self.hangs(replica),
+            Step::Api(ApiStep::Demote { .. } | ApiStep::Steer { .. }) if self.chance(20) => _ = self.hangs(replica),
             _ => {}
         }
     }

@@ -140,11 +140,11 @@ impl World {
             format!("Earned: the seat of {unseated:?} was deleted while it had the leader role")
         });
 
-        let heir = self.zookeeper.nodes.iter().find(|node| !touched.contains(&&node.name));
+        let new_head = self.zookeeper.nodes.iter().find(|node| !touched.contains(&&node.name));
         let vacates = self.ledger.head.is_some_and(|head| {
             nodes.iter().any(|node| node.birth == head && self.ledger.seats.values().any(|seat| *seat == head))
         });
-        if vacates && heir.is_none_or(|heir| heir.session == 0) {
+        if vacates && new_head.is_none_or(|new_head| new_head.session == 0) {
             let closed = self.open_services().next().is_none();
             self.require(closed, || "Earned: the first seat was given up to others while a Service was open".into());
         }

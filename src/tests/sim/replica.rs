@@ -15,10 +15,10 @@ use super::{
     zookeeper::SessionId,
 };
 use crate::{
-    api::{Operator, Status, Version, ZkPath},
+    api::{InstallationRef, Status, Version, ZkPath},
     election::{
-        self, Agents, ApiStep, Connection, Election, Facts, Lane, Lease, Marker, Means, Memory, Plan, Pod, Reseat,
-        SeatStep, Step, ZooKeeper,
+        self, Agents, ApiStep, Capabilities, Connection, Election, Facts, Lane, LeaseTimes, Marker, Memory, Plan, Pod,
+        Reseat, SeatStep, Step, ZooKeeper,
         seat::{Seat, Tag},
     },
     fencing::high_water::HighWater,
@@ -459,7 +459,7 @@ impl World {
             room: usize::MAX,
             problem: None,
         };
-        let operator = Operator { lease: "sim/zoocrat".into(), since: Time(Default::default()), asked_by: None };
+        let operator = InstallationRef { lease: "sim/zoocrat".into(), since: Time(Default::default()), asked_by: None };
         Some(Facts {
             election: election.clone(),
             pods,
@@ -469,8 +469,8 @@ impl World {
             zookeeper,
             rivals: Vec::new(),
             operator: operator.into(),
-            means: Means { agents: Agents::Ready, may_evict: true },
-            lease: Lease { renewed: instant(tenure.renewed), taken: tenure.taken },
+            capabilities: Capabilities { agents: Agents::Ready, may_evict: true },
+            lease: LeaseTimes { renewed: instant(tenure.renewed), taken: tenure.taken },
         })
     }
 

@@ -114,10 +114,10 @@ impl World {
         let Facts { election, pods, lease, zookeeper, .. } = facts;
         let status = &election.status;
         let claimed = status.claim.as_ref().and_then(|claim| pods.iter().find(|pod| pod.uid == claim.pod_uid));
-        let is_released = claimed.is_none_or(|pod| pod.keys_of(NAME).token(PodKey::Ended) >= status.term);
+        let is_demoted = claimed.is_none_or(|pod| pod.keys_of(NAME).token(PodKey::Ended) >= status.term);
         let is_recorded = status.term == status.history.first().map(|past| past.term);
         let seconds = match self.sabotage {
-            Some(Sabotage::NoWait) if is_released => Some(0),
+            Some(Sabotage::NoWait) if is_demoted => Some(0),
             Some(Sabotage::NoRecord) => election.spec.grant_seconds(),
             Some(Sabotage::NoFrontWait) if is_recorded => {
                 Arc::make_mut(election).spec.listener.iter_mut().for_each(|it| it.grant_seconds = Some(0));

@@ -39,7 +39,7 @@ fn describe(step: &Step) -> String {
     let detail = match step {
         Step::Api(ApiStep::Claim { status, pod, .. }) => format!("{} for term {}", pod.name, status.term.unwrap()),
         Step::Api(ApiStep::Promote { pod, keys, .. })
-        | Step::Api(ApiStep::Release { pod, keys })
+        | Step::Api(ApiStep::Demote { pod, keys })
         | Step::Api(ApiStep::Label { pod, keys }) => {
             let keys = [PodKey::Role, PodKey::Term, PodKey::Ended].map(|key| keys.get(key).unwrap_or("-"));
             format!("at v{}, role/term/ended {}", pod.version, keys.join("/"))
@@ -173,7 +173,7 @@ impl World {
             (Some(Sabotage::NoClaim), Step::Api(ApiStep::Claim { election, status, .. })) => {
                 self.tenure(replica).believed_status = Some((election.version, *status.clone()));
             }
-            (Some(Sabotage::LazyRelease), Step::Api(ApiStep::Release { pod, keys })) if !pod.keys_of(NAME).leads() => {
+            (Some(Sabotage::LazyRelease), Step::Api(ApiStep::Demote { pod, keys })) if !pod.keys_of(NAME).leads() => {
                 let keys = [(NAME.to_owned(), keys.clone())].into_iter().collect();
                 self.tenure(replica).believed_pod = Some(Pod { election_keys: keys, ..(**pod).clone() });
             }
@@ -327,7 +327,7 @@ impl World {
                     found.into_iter().collect(),
                 )
             }
-            Step::Api(ApiStep::Release { pod, keys })
+            Step::Api(ApiStep::Demote { pod, keys })
             | Step::Api(ApiStep::Promote { pod, keys, .. })
             | Step::Api(ApiStep::Adjust { pod, keys })
             | Step::Api(ApiStep::Label { pod, keys }) => self.patch(&**pod, |world, pod| {

@@ -152,7 +152,7 @@ impl World {
         }
         let needed: Vec<&String> = match step {
             SeatStep::Adopt(seats) => seats.iter().map(|seat| &seat.name).collect(),
-            SeatStep::Reseat(Reseat { heir, leave, .. }) => heir.iter().chain(leave).collect(),
+            SeatStep::Reseat(Reseat { new_head, leave, .. }) => new_head.iter().chain(leave).collect(),
             SeatStep::TakeToken { seat, .. } => vec![seat],
             SeatStep::Confirm => return Outcome::Done,
         };

@@ -14,9 +14,9 @@ use crate::{
     api::{Event, Token},
     cli::Cli,
     election::{Call, Election, Memory, Outcome, Plan, ProbeCall, Round, Step},
-    fencing::authority::{Mandate, Renewal},
+    fencing::authority::{HeldLease, Renewal},
     http::listen::Vitals,
-    kubernetes::{Key, Sight, Watch},
+    kubernetes::{Key, Watch, WatchHealth},
     operator::{Metrics, settings::Settings},
     zookeeper::{Ensemble, Tokens},
 };
@@ -57,15 +57,15 @@ fn settings(surface: &mut Surface) {
 /// A page on which every metric has a series. The ensemble's task is never run, since nothing here waits.
 fn metrics_page() -> String {
     let renewal = Renewal { sent: Instant::now(), valid_until: Instant::now() + Duration::from_secs(3600) };
-    let (metrics, mandate) = (Metrics::new(), Mandate::new(renewal));
+    let (metrics, held_lease) = (Metrics::new(), HeldLease::new(renewal));
     let watch = Watch { listed: true, ..Watch::default() };
-    let sight = Sight([((None, "pods".to_owned()), watch)].into());
-    metrics.begin_tenure(mandate.authority(), tokio::sync::watch::channel(sight).1);
+    let watch_health = WatchHealth([((None, "pods".to_owned()), watch)].into());
+    metrics.begin_tenure(held_lease.authority(), tokio::sync::watch::channel(watch_health).1);
     let access = Settings::single("127.0.0.1").unwrap().ensembles["default"].access.clone();
     let tokens = Tokens::new("default", &access, Arc::default(), None);
     metrics.add_ensemble(
         "default",
-        Ensemble::start("default", access, "test", mandate.authority(), tokens, Default::default()),
+        Ensemble::start("default", access, "test", held_lease.authority(), tokens, Default::default()),
     );
 
     let (mut meter, mut election) = (metrics.meter(&Key::new("shop", "web")), Election::default());
@@ -85,8 +85,8 @@ fn metrics_page() -> String {
     let probe = serde_json::from_value(json!({"tcpSocket": {"port": 80}})).unwrap();
     let probe =
         Step::Probe(ProbeCall { pod: Arc::default(), probe, round: Round::Term(Token(1)), began: Instant::now() });
-    let (pod, port, path, timeout, briefing, needs_reading) = Default::default();
-    let call = Call { pod, port, path, timeout, briefing, needs_reading, notice: notice(Event::IsLeader) };
+    let (pod, port, path, timeout, state, needs_reading) = Default::default();
+    let call = Call { pod, port, path, timeout, state, needs_reading, notice: notice(Event::IsLeader) };
     for step in [probe, Step::Call(Box::new(call))] {
         meter.record(&step, &Outcome::Done, Duration::ZERO);
     }

@@ -70,7 +70,7 @@ impl Seats {
         }
         self.reserve(session, step)?;
         let version = offset.and_then(|offset| offset.version);
-        let only_joins = matches!(step, SeatStep::Reseat(Reseat { heir: None, leave, .. }) if leave.is_empty());
+        let only_joins = matches!(step, SeatStep::Reseat(Reseat { new_head: None, leave, .. }) if leave.is_empty());
         let makes_path = only_joins && self.view.lock().is_path_missing();
         let mut result = self.commit(session, step, version, makes_path).await;
         // The path's parent is missing too, or the path has come or gone since it was read.
@@ -139,8 +139,8 @@ impl Seats {
                     )?;
                 }
             }
-            SeatStep::Reseat(Reseat { heir, leave, join, .. }) => {
-                heir.iter().try_for_each(|name| multi.add_check_version(&seat(name), -1))?;
+            SeatStep::Reseat(Reseat { new_head, leave, join, .. }) => {
+                new_head.iter().try_for_each(|name| multi.add_check_version(&seat(name), -1))?;
                 leave.iter().try_for_each(|name| multi.add_delete(&seat(name), None))?;
                 let options = session.options(CreateMode::EphemeralSequential);
                 join.iter().try_for_each(|new| multi.add_create(&seat(&new.name), &new.payload, &options))?;

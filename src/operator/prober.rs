@@ -24,12 +24,12 @@ use crate::{
 type Results = Mutex<BTreeMap<Key, (Uid, Probes)>>;
 
 /// It probes until it is dropped.
-pub struct Scout {
+pub struct LeaderProber {
     results: Arc<Results>,
     _tasks: JoinSet<()>,
 }
 
-impl Scout {
+impl LeaderProber {
     pub fn start(installation: &Installation, node: &str) -> Self {
         let (results, mut tasks) = (Arc::<Results>::default(), JoinSet::new());
         for scope in scopes(&installation.namespaces) {
