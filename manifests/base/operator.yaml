@@ -9,7 +9,7 @@ metadata:
     app.kubernetes.io/name: "zoocrat"
     app.kubernetes.io/instance: "zoocrat"
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -19,7 +19,7 @@ metadata:
     app.kubernetes.io/name: "zoocrat"
     app.kubernetes.io/instance: "zoocrat"
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   # To learn which elections to run.
   - apiGroups: [zoocrat.io]
@@ -54,7 +54,7 @@ metadata:
     app.kubernetes.io/name: "zoocrat"
     app.kubernetes.io/instance: "zoocrat"
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   # To see who leads.
@@ -70,7 +70,7 @@ metadata:
     app.kubernetes.io/name: "zoocrat"
     app.kubernetes.io/instance: "zoocrat"
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
@@ -87,7 +87,7 @@ metadata:
     app.kubernetes.io/name: "zoocrat"
     app.kubernetes.io/instance: "zoocrat"
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -106,7 +106,7 @@ metadata:
     app.kubernetes.io/name: "zoocrat"
     app.kubernetes.io/instance: "zoocrat"
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   # To create the Lease by which the replicas choose one writer. RBAC cannot limit a create by name.
   - apiGroups: [coordination.k8s.io]
@@ -137,7 +137,7 @@ metadata:
     app.kubernetes.io/name: "zoocrat"
     app.kubernetes.io/instance: "zoocrat"
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -156,7 +156,7 @@ metadata:
     app.kubernetes.io/name: "zoocrat"
     app.kubernetes.io/instance: "zoocrat"
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   # A successor is ready before a replica stops, so the seats are adopted before they expire.
@@ -176,7 +176,7 @@ spec:
         app.kubernetes.io/component: operator
         app.kubernetes.io/instance: zoocrat
         app.kubernetes.io/name: zoocrat
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: zoocrat
       automountServiceAccountToken: true
@@ -185,7 +185,7 @@ spec:
       terminationGracePeriodSeconds: 10
       containers:
         - name: operator
-          image: "zoocrat:0.2.0"
+          image: "zoocrat:0.3.0"
           imagePullPolicy: IfNotPresent
           args: [run]
           env:
@@ -262,7 +262,7 @@ metadata:
     app.kubernetes.io/name: "zoocrat"
     app.kubernetes.io/instance: "zoocrat"
     app.kubernetes.io/component: operator
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   # A replica that is not ready protects nothing, so it must not hold up a drain.

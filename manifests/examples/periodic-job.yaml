@@ -48,7 +48,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       initContainers:
         - name: zoocrat
-          image: registry.example.com/team/zoocrat:0.2.0  # replace this with the operator's image
+          image: registry.example.com/team/zoocrat:0.3.0  # replace this with the operator's image
           args: [copy, /opt/zoocrat]
           volumeMounts:
             - {name: zoocrat, mountPath: /opt/zoocrat}
