@@ -49,7 +49,7 @@ impl Troubles {
     pub fn set_watches(&self, watch_health: &WatchHealth) {
         let mut all = self.all.lock();
         all.retain(|source, _| !matches!(source, Source::Watch(..) | Source::Access(_)));
-        for ((scope, kind), watch) in watch_health.0.iter().filter(|(_, watch)| watch.is_needed) {
+        for ((scope, kind), watch) in &watch_health.0 {
             let error = watch.error.as_ref().map(|error| printable(error, MAX_MESSAGE));
             all.extend(error.map(|error| (Source::Watch(scope.clone(), kind.clone()), error)));
         }

@@ -301,7 +301,7 @@ tests:
               summary: shop/hung has a leader that clients may not reach.
               description: *unreachable
 
-  - name: one namespace cannot be watched, another lacks only EndpointSlices, and a second release stands back
+  - name: one namespace cannot be watched, another lacks EndpointSlices, and a second release stands back
     interval: 1m
     input_series:
       - series: 'zoocrat_watch_up{namespace="zoocrat", job="operator", scope="shop", kind="pods"}'
@@ -316,6 +316,12 @@ tests:
       - alertname: ZoocratWatchDown
         eval_time: 2m
         exp_alerts:
+          - exp_labels: {severity: critical, namespace: zoocrat, job: operator, scope: billing}
+            exp_annotations:
+              runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced
+              summary: The operator cannot watch the namespace billing.
+              description: >-
+                No leader is replaced there, and statuses are stale. The active replica's /readyz and its log say why.
           - exp_labels: {severity: critical, namespace: zoocrat, job: operator, scope: shop}
             exp_annotations:
               runbook: docs/guides/troubleshooting.md#a-leader-is-not-replaced

@@ -149,9 +149,8 @@ groups:
             Only one of their pods leads. Create one of them again with {namespace} in its path, or if
             that is meant, set sharedPath to true on each.
 
-      # Without EndpointSlices, only a report is missing.
       - alert: ZoocratWatchDown
-        expr: min by (namespace, job, scope) (zoocrat_watch_up{kind!="endpointslices"}) == 0
+        expr: min by (namespace, job, scope) (zoocrat_watch_up) == 0
         for: 1m
         labels:
           severity: critical

@@ -27,8 +27,6 @@ pub struct Watch {
     pub listed: bool,
     /// Why it is not running now.
     pub error: Option<String>,
-    /// Elections cannot run without it.
-    pub is_needed: bool,
     pub refused: bool,
 }
 

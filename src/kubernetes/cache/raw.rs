@@ -29,8 +29,6 @@ pub trait Object: Send + Sync + Sized + 'static {
 
     /// A label selector for those that matter, if not all do.
     const LABELS: Option<&str> = None;
-    /// Whether elections must wait until these are listed.
-    const IS_NEEDED: bool = true;
 
     fn trim(raw: Self::Raw) -> Self;
     fn uid(&self) -> &Uid;

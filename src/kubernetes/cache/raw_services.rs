@@ -131,9 +131,6 @@ impl Object for Slice {
          (endpointslice-controller.k8s.io,endpointslicemirroring-controller.k8s.io)",
     );
 
-    /// They only add to a report, so an operator with an earlier release's role runs elections all the same.
-    const IS_NEEDED: bool = false;
-
     fn trim(RawSlice { metadata, endpoints }: RawSlice) -> Self {
         Self {
             uid: uid(&metadata),

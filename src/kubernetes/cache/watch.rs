@@ -31,7 +31,7 @@ impl WatchHealth {
 
     /// Whether the cache follows what this namespace's elections depend on.
     pub fn sees(&self, namespace: &str) -> bool {
-        self.of(namespace).all(|watch| watch.is_up() || !watch.is_needed)
+        self.of(namespace).all(Watch::is_up)
     }
 
     fn of(&self, namespace: &str) -> impl Iterator<Item = &Watch> {
@@ -68,9 +68,8 @@ impl Watches {
     }
 
     fn add<T: Cached>(&mut self, client: &Client, scope: &Scope, cache: &Arc<Cache>, yields_to: Option<TaskTracker>) {
-        let watch = Watch { is_needed: T::IS_NEEDED, ..Watch::default() };
         self.watch_health
-            .send_modify(|watch_health| drop(watch_health.0.insert((scope.clone(), plural::<T>()), watch)));
+            .send_modify(|watch_health| drop(watch_health.0.insert((scope.clone(), plural::<T>()), Watch::default())));
         let (cache, watch_health) = (cache.clone(), self.watch_health.clone());
         let shelf = Shelf::<T> { scope: scope.clone(), cache, watch_health, yields_to, kind: PhantomData };
         self.tasks.spawn(follow(api::<T>(client, scope), shelf));
@@ -93,7 +92,8 @@ pub async fn check_access(client: &Client, scope: &Scope) -> Result<(), String> 
     }
     check::<Election>(client, scope).await?;
     check::<Pod>(client, scope).await?;
-    check::<Service>(client, scope).await
+    check::<Service>(client, scope).await?;
+    check::<Slice>(client, scope).await
 }
 
 pub fn scopes(namespaces: &[String]) -> BTreeSet<Scope> {
@@ -147,8 +147,6 @@ impl<T: Cached> Sink for Shelf<T> {
             let watch = watch_health.0.entry((self.scope.clone(), plural::<T>())).or_default();
             let before = watch.clone();
             change(watch);
-            // Elections do not wait for one that they can do without.
-            watch.listed |= !T::IS_NEEDED && watch.error.is_some();
             *watch != before
         });
     }
