@@ -195,12 +195,10 @@ impl Replica<'_> {
     }
 
     fn bulletin(&self) -> Bulletin {
-        let Installation { identity, node, settings, troubles, .. } = &*self.installation;
-        let private = settings.ensembles.iter().filter(|(_, ensemble)| ensemble.access.private);
+        let Installation { identity, node, troubles, .. } = &*self.installation;
         Bulletin {
             holder: identity.clone(),
             node: node.clone(),
-            private_ensembles: private.map(|(name, _)| name.clone()).collect(),
             links: self.tenure.as_ref().and_then(Tenure::late_links),
             troubles: troubles.by_place(),
         }

@@ -17,8 +17,6 @@ pub struct Bulletin {
     pub holder: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub private_ensembles: BTreeSet<String>,
     /// Only while some ensemble is lost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub links: Option<Links>,
@@ -58,7 +56,17 @@ impl Links {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn a_bulletin_with_a_field_that_only_another_version_knows_is_read() {
+        let stored = r#"{"holder":"a","node":"node-a","privateEnsembles":["default"]}"#;
+        let lease = json!({"metadata": {"annotations": {keys::BULLETIN: stored}}, "spec": {"holderIdentity": "a"}});
+        let expected = Bulletin { holder: "a".into(), node: Some("node-a".into()), ..Bulletin::default() };
+        assert_eq!(Bulletin::on(&serde_json::from_value(lease).unwrap()), Some(expected));
+    }
 
     #[test]
     fn a_standby_is_better_only_if_it_gains_an_ensemble_and_loses_none() {

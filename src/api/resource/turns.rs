@@ -79,7 +79,7 @@ pub struct TurnsStatus {
     pub last_success: Option<Time>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
 pub enum TurnResult {
     Succeeded,
     /// Its work is not done, and nobody meant that.

@@ -1,10 +1,7 @@
 //! What `doctor` looks for in the operators that watch an election's namespace.
 
 use super::patient::{Patient, Severity};
-use crate::{
-    api::WhenDisconnected,
-    cli::operators::{Operator, Presence},
-};
+use crate::cli::operators::{Operator, Presence};
 
 impl Patient<'_> {
     /// Returns whether the status can be believed. Without an operator that keeps it current it is only a memory.
@@ -57,24 +54,7 @@ impl Patient<'_> {
         if operators.len() == 1 {
             self.note(Severity::Ok, format!("the operator {} is running", operator.lease), "");
         }
-        self.check_demote(operator);
         true
-    }
-
-    fn check_demote(&mut self, operator: &Operator) {
-        let (election, spec) = (self.election, &self.election.spec);
-        if spec.when_disconnected == Some(WhenDisconnected::Demote)
-            && operator.bulletin.private_ensembles.contains(&spec.ensemble)
-        {
-            self.note(
-                Severity::Warning,
-                "whenDisconnected is Demote, so a healthy leader goes with ZooKeeper, though nobody else contends there",
-                &format!(
-                    "0.1.0 stored that by default. Unless it is meant: kubectl patch leaderelection {} -n {} --type=merge -p '{{\"spec\":{{\"whenDisconnected\":null}}}}'",
-                    election.name, election.namespace
-                ),
-            );
-        }
     }
 }
 

@@ -78,8 +78,7 @@ async fn a_foreign_seat_or_a_stated_demote_ends_the_term_and_an_observed_leader_
         .try_into()
         .unwrap();
 
-        let finding = w.await_finding("cleared", "warning", "whenDisconnected is Demote", 0).await;
-        run("sh", &["-c", text(&finding["remedy"]).split_once(": ").unwrap().1]).await;
+        w.patch("leaderelections/cleared", json!({"spec": {"whenDisconnected": null}})).await;
         for name in ["web", "cleared"] {
             w.await_field(&format!("leaderelections/{name}"), "/status/whenDisconnected", json!("Keep")).await;
         }

@@ -153,9 +153,6 @@ impl<'a> Estate<'a> {
         let (w, before) = (self.w, self.stored().await);
         self.upgrade().await;
         assert_eq!(self.stored().await, before);
-        if w.bundled_servers().await.len() == 1 {
-            w.await_finding("web", "warning", "whenDisconnected is Demote", 0).await;
-        }
         let spec =
             json!({"path": "/{namespace}/new", "sharedPath": true, "podSelector": {"matchLabels": {"app": "none"}}});
         w.apply(&election("new", spec)).await;
