@@ -16,6 +16,6 @@ need() { type -P "$1" >/dev/null || die "$1 is not on the PATH; install $2"; }
 
 version=${VERSION:-$(sed -n 's/^version: //p' charts/zoocrat/Chart.yaml)}
 version=${version#v}
-# It is both an image's tag and a chart's version.
+# The version is both an image's tag and a chart's version.
 [[ $version =~ ^(0|[1-9][0-9]*)(\.(0|[1-9][0-9]*)){2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$ ]] ||
   die "VERSION must be like 1.2.3 or 1.2.3-rc.1, not ${version@Q}"

@@ -23,7 +23,7 @@ logLevel: info
 # text or json.
 logFormat: text
 
-# The namespaces whose elections this release runs. They must exist. Empty means all.
+# The namespaces whose elections this installation runs. They must exist. Empty means all.
 # With a list, the chart makes a Role in each, and nothing cluster-wide but the CRD.
 watchNamespaces: []
 
@@ -56,23 +56,23 @@ podDisruptionBudget:
 serviceAccount:
   # When false, the roles are bound to the existing account that `name` gives.
   create: true
-  # Empty means the release's full name.
+  # Empty means the installation's full name.
   name: ""
   annotations: {}
 
 rbac:
   # Lets Kubernetes' role view read elections, and edit and admin change them. Ignored with watchNamespaces.
   aggregate: true
-  # Lets the operator evict pods in the namespaces that it watches. staleConnections: Evict needs that.
+  # Lets the operator evict pods in the namespaces that it watches. staleConnections: Evict needs this right.
   evict: false
-  # Lets the operator watch nodes. nodeSelector and leaveCordonedNodes in an election's candidates need that.
+  # Lets the operator watch nodes. nodeSelector and leaveCordonedNodes in an election's candidates need this right.
   nodes: false
 
 # The node agent, which staleConnections: Reset needs. It runs as root on each node's own network, with the
-# capabilities NET_ADMIN and NET_RAW, so the release's namespace needs the Pod Security level privileged.
+# capabilities NET_ADMIN and NET_RAW, so the installation's namespace needs the Pod Security level privileged.
 agent:
   enabled: false
-  # For its health and metrics. It must be free on every node.
+  # The port for the agent's health and metrics. It must be free on every node.
   port: 9742
   resources:
     requests:
@@ -80,7 +80,7 @@ agent:
       memory: 24Mi
     limits:
       memory: 128Mi
-  # Clients on the nodes that this leaves out keep their connections to an old leader.
+  # Clients on the nodes that this selector leaves out keep their connections to an old leader.
   nodeSelector: {}
   priorityClassName: ""
 
@@ -96,10 +96,10 @@ metrics:
   # A ServiceMonitor and its Service, and a PodMonitor for the agent. Needs the Prometheus Operator's CRDs.
   serviceMonitor:
     enabled: false
-    # Empty means Prometheus' own.
+    # Empty means Prometheus' own scrape interval.
     interval: ""
     labels: {}
-  # A PrometheusRule with files/alerts.yaml. The rules cover every release, so enable them in one.
+  # A PrometheusRule with files/alerts.yaml. The rules cover every installation, so enable them in only one.
   alerts:
     enabled: false
     labels: {}
@@ -111,9 +111,9 @@ metrics:
     annotations: {}
 
 crds:
-  # Install and upgrade the LeaderElection CRD with the release.
+  # Install and upgrade the LeaderElection CRD with the chart.
   enabled: true
-  # Leave the CRD when the release is uninstalled. Deleting it deletes every LeaderElection.
+  # Leave the CRD when the chart is uninstalled. Deleting it deletes every LeaderElection.
   keep: true
 
 # More ensembles, by the name that an election gives in spec.ensemble: a DNS label other than default.
@@ -135,14 +135,14 @@ zookeeper:
   allowedNamespaces: []
   # Where the operator keeps its own nodes, outside `namespace`. Empty means /zoocrat.
   markerPath: ""
-  # Whether only this release contends there. Leaders then stay while ZooKeeper is away or loses its data.
+  # Whether only this installation contends on the ensemble. Leaders then stay while ZooKeeper is away or loses its data.
   # null means true for the bundled ZooKeeper with no `networkPolicy.peers`, and otherwise false.
   private: null
   # For the nodes that the operator creates: Open, Creator or CreatorWorldReadable.
   # The last two need `auth` or a client certificate.
   acl: Open
 
-  # `tls` and `auth` need connectString. They name existing Secrets in the release's namespace,
+  # `tls` and `auth` need connectString. They name existing Secrets in the installation's namespace,
   # whose content may change while the operator runs.
   tls:
     # Turns TLS on. Holds the certificates that the servers are verified with, under `caKey`.

@@ -37,7 +37,7 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch, delete]
-  # To report a slice that someone else has added to such a Service, and that takes traffic from the leader.
+  # To report a slice that someone else has added to a steered Service, and that takes traffic from the leader.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
@@ -112,7 +112,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
-  # To take, renew and release that Lease.
+  # To take and renew the replicas' Lease, and to resign from it.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: ["zoocrat"]

@@ -35,7 +35,7 @@ metadata:
     zoocrat.io/servers: "1"
 spec:
   serviceName: zoocrat-zookeeper
-  # Do not scale this: each server is told the whole ensemble when it starts.
+  # Do not scale this StatefulSet: each server is told the whole ensemble when it starts.
   replicas: 1
   # No server is ready before a majority runs.
   podManagementPolicy: Parallel
@@ -62,7 +62,7 @@ spec:
         runAsUser: 1000
       containers:
         - name: zookeeper
-          image: "zookeeper:3.9.4"
+          image: "docker.io/library/zookeeper:3.9.4"
           imagePullPolicy: IfNotPresent
           command:
             - bash
@@ -97,7 +97,7 @@ spec:
               value: "10"
             - name: ZOO_SYNC_LIMIT
               value: "5"
-            # In hours. By default, old snapshots and logs stay until the disk is full.
+            # The interval is in hours. By default, old snapshots and logs stay until the disk is full.
             - name: ZOO_AUTOPURGE_PURGEINTERVAL
               value: "1"
             # ZooKeeper silently shortens a longer session, and Curator asks for 60 seconds.
@@ -126,7 +126,7 @@ spec:
             timeoutSeconds: 5
             periodSeconds: 2
             failureThreshold: 150
-          # Passes without a quorum, which a restart would not bring back.
+          # The liveness probe passes without a quorum, which a restart would not bring back.
           livenessProbe:
             exec:
               command:
@@ -137,7 +137,7 @@ spec:
                   echo "$answer" && [[ $answer == *imok* ]]
             timeoutSeconds: 5
             periodSeconds: 20
-          # Passes only while serving, so a rollout waits until a replaced server has caught up.
+          # Only a server that serves is ready, so a rollout waits until a replaced server has caught up.
           readinessProbe:
             exec:
               command:

@@ -133,7 +133,7 @@ tests:
         values: 0 0 1 1 0
       - series: 'zoocrat_zookeeper_session_state{namespace="zoocrat", job="operator", ensemble="billing", state="Connected"}'
         values: 1 0 1 1 1
-      # Another installation must not hide it.
+      # The session of another installation must not hide the lost session.
       - series: 'zoocrat_zookeeper_session_state{namespace="team-a", job="operator", ensemble="default", state="Connected"}'
         values: 1x4
     alert_rule_test:
@@ -252,7 +252,7 @@ tests:
       # A node has joined, and its agent is starting.
       - series: 'zoocrat_election_condition{namespace="shop", election="db", type="Ready", reason="NoAgent"}'
         values: _x4 1 1 stale
-      # This one is stalled, and has that alert.
+      # A stalled election has the alert for stalled elections instead.
       - series: 'zoocrat_election_condition{namespace="shop", election="jobs", type="Ready", reason="CannotEvict"}'
         values: 0x10
     alert_rule_test:
@@ -301,7 +301,7 @@ tests:
               summary: shop/hung has a leader that clients may not reach.
               description: *unreachable
 
-  - name: one namespace cannot be watched, another lacks EndpointSlices, and a second release stands back
+  - name: one namespace cannot be watched, another lacks EndpointSlices, and a second installation stands back
     interval: 1m
     input_series:
       - series: 'zoocrat_watch_up{namespace="zoocrat", job="operator", scope="shop", kind="pods"}'
@@ -334,7 +334,7 @@ tests:
           - exp_labels: {severity: warning, namespace: billing, other: zoocrat/zoocrat}
             exp_annotations:
               runbook: docs/guides/troubleshooting.md#two-releases-watch-one-namespace
-              summary: Two releases watch the namespace billing, and zoocrat/zoocrat runs its elections.
+              summary: Two installations watch the namespace billing, and zoocrat/zoocrat runs its elections.
               description: Remove one, or give them different watchNamespaces.
 
   - name: a pause is forgotten after an hour if it has no end, and after a day if it has

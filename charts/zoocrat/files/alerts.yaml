@@ -56,7 +56,7 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.election }} keeps losing its leader."
           description: Its status.history says why each term ended.
 
-      # It holds from the last retry of a turn until a later turn succeeds.
+      # This alert holds from the last retry of a turn until a later turn succeeds.
       - alert: ZoocratTurnFailed
         expr: max by (namespace, election) (zoocrat_election_last_turn_failed) == 1
         for: 1m
@@ -87,7 +87,7 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.election }} is stalled: {{ $labels.reason }}."
           description: The message of its condition Stalled says what to do.
 
-      # The election is Ready, since only some connections are affected. With no means at all it is stalled.
+      # The election is Ready, since only some connections are affected. An election that can neither reset nor evict is stalled instead.
       - alert: ZoocratStaleConnections
         expr: |
           max by (namespace, election, reason) (
@@ -167,7 +167,7 @@ groups:
           severity: warning
         annotations:
           runbook: docs/guides/troubleshooting.md#two-releases-watch-one-namespace
-          summary: Two releases watch the namespace {{ $labels.namespace }}, and {{ $labels.other }} runs its elections.
+          summary: Two installations watch the namespace {{ $labels.namespace }}, and {{ $labels.other }} runs its elections.
           description: Remove one, or give them different watchNamespaces.
 
       # Looking back a day notices an installation that vanishes while another one still reports.

@@ -8,7 +8,7 @@
 {{ .Values.fullnameOverride | default $derived | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
-{{/* The labels that never change for a release, and so may go into a selector. */}}
+{{/* The labels that never change for an installation, and so may go into a selector. */}}
 {{- define "zoocrat.selector" -}}
 app.kubernetes.io/name: {{ include "zoocrat.name" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
@@ -23,7 +23,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- define "zoocrat.image" -}}
 {{- $image := last . }}
 {{- $tag := $image.tag }}
-{{- /* Digits alone are a number: an integer from --set, a float from a file or a stored release. 1.0 arrives as 1. */}}
+{{- /* Digits alone are a number: an integer from --set, a float from a file or the values that Helm has stored. 1.0 arrives as 1. */}}
 {{- if and (kindIs "float64" $tag) (or (lt $tag 100.0) (ge $tag 1e15) (ne $tag (floor $tag))) }}
 {{- fail (printf "%s.tag was read as the number %v, which may not be what was written; put it in quotes, or give it with --set-string" (first .) $tag) }}
 {{- else if or (kindIs "float64" $tag) (kindIs "int64" $tag) }}

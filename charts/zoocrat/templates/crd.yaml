@@ -1,4 +1,4 @@
-{{- /* A template, because Helm never upgrades what is in a chart's crds folder. */}}
+{{- /* The CRD is a template, because Helm never upgrades what is in a chart's crds folder. */}}
 {{- if .Values.crds.enabled }}
 {{- $crd := .Files.Get "files/leaderelections.zoocrat.io.yaml" | fromYaml }}
 {{- $metadata := dict "labels" (include "zoocrat.operator.labels" . | fromYaml) }}

@@ -1,7 +1,6 @@
-{{- if (.Values.agent).enabled -}}
+{{- if .Values.agent.enabled -}}
 {{- $agent := .Values.agent -}}
-{{- /* `helm upgrade --reuse-values` from a release with no agent brings none of the defaults. */ -}}
-{{- $port := $agent.port | default 9742 | int -}}
+{{- $port := int $agent.port -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

@@ -1,4 +1,4 @@
-{{- if (.Values.agent).enabled -}}
+{{- if .Values.agent.enabled -}}
 {{- $name := include "zoocrat.agent.name" . -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -25,7 +25,7 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [list, watch]
-  # To learn their leaders' addresses.
+  # To learn the address of the leader behind each Service that asks for resets.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]

@@ -1,4 +1,4 @@
-{{/* Takes the root context and a block of `metrics`. Its labels win, so that they can meet any selector. */}}
+{{/* Takes the root context and a block of `metrics`. The block's labels win, so that they can meet any selector. */}}
 {{- define "zoocrat.monitoring.labels" -}}
 {{ merge (dict) ((last .).labels | default dict) (include "zoocrat.operator.labels" (first .) | fromYaml) | toYaml }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if and ((.Values.metrics).serviceMonitor).enabled (.Values.agent).enabled -}}
+{{- if and ((.Values.metrics).serviceMonitor).enabled .Values.agent.enabled -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:

@@ -64,7 +64,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 {{- end }}
 
-{{/* Takes an ensemble's name. Not below /etc/zoocrat, which is a read-only volume. */}}
+{{/* Takes an ensemble's name. The folder is not below /etc/zoocrat, which is a read-only volume. */}}
 {{- define "zoocrat.operator.secretFolder" -}}
 /etc/zoocrat-secrets/{{ . }}
 {{- end }}

@@ -49,7 +49,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
-            {{- if (.Values.agent).enabled }}
+            {{- if .Values.agent.enabled }}
             - name: ZOOCRAT_AGENT
               value: {{ include "zoocrat.agent.name" . | quote }}
             {{- end }}

@@ -2,7 +2,7 @@
 {{- /* The empty namespace stands for the whole cluster. */}}
 {{- range $namespace := .Values.watchNamespaces | default (list "") }}
 {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
-{{- /* The suffix keeps it apart from the Lease's Role, when the release's own namespace is watched. */}}
+{{- /* The suffix keeps this Role apart from the Lease's Role, when the installation's own namespace is watched. */}}
 {{- $role := ternary $name (print $name "-elections") (empty $namespace) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
@@ -30,7 +30,7 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch, delete]
-  # To report a slice that someone else has added to such a Service, and that takes traffic from the leader.
+  # To report a slice that someone else has added to a steered Service, and that takes traffic from the leader.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
@@ -76,7 +76,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
-  # To take, renew and release that Lease.
+  # To take and renew the replicas' Lease, and to resign from it.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [{{ quote $name }}]
@@ -86,13 +86,13 @@ rules:
     resources: [namespaces]
     resourceNames: [{{ quote .Release.Namespace }}]
     verbs: [get]
-  {{- if (.Values.agent).enabled }}
+  {{- if .Values.agent.enabled }}
   # To report that not every node has a ready agent.
   - apiGroups: [apps]
     resources: [daemonsets]
     resourceNames: [{{ include "zoocrat.agent.name" . | quote }}]
     verbs: [get]
-  # To name those nodes.
+  # To name the nodes that have no ready agent.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
@@ -121,7 +121,7 @@ subjects:
     name: {{ include "zoocrat.operator.serviceAccount" . }}
     namespace: {{ .Release.Namespace | quote }}
 {{- if (.Values.rbac).nodes }}
-{{- /* Releases of one name can be in several namespaces, if each has watchNamespaces. */}}
+{{- /* Installations with one name can be in several namespaces, if each has watchNamespaces. */}}
 {{- $role := print $name "-nodes-" .Release.Namespace }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

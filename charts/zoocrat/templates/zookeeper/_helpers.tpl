@@ -1,4 +1,4 @@
-{{/* At most 52 characters, because Kubernetes adds a hash to a StatefulSet's name and makes it a label. */}}
+{{/* The name has at most 52 characters, because Kubernetes adds a hash to a StatefulSet's name and makes it a label. */}}
 {{- define "zoocrat.zookeeper.name" -}}
 {{ include "zoocrat.fullname" . | trunc 42 | trimSuffix "-" }}-zookeeper
 {{- end }}
@@ -14,7 +14,7 @@ app.kubernetes.io/component: zookeeper
 {{- end }}
 
 {{/*
-Takes the root context and a DNS suffix, which is empty for a client in the release's namespace.
+Takes the root context and a DNS suffix, which is empty for a client in the installation's namespace.
 Every server is listed: behind one name, an address that has gone silent would starve the others.
 */}}
 {{- define "zoocrat.zookeeper.connectString" -}}
@@ -33,7 +33,7 @@ Every server is listed: behind one name, an address that has gone silent would s
 {{- end }}
 
 {{/*
-The pod that the operator deletes when its node is lost, if any. Three servers ride that out by themselves, and a
+The pod that the operator deletes when its node is lost, if any. Three servers survive a lost node by themselves, and a
 volume may still be in use on the old node.
 */}}
 {{- define "zoocrat.zookeeper.replaceablePod" -}}
@@ -62,27 +62,12 @@ repeats an answer for up to 30 seconds, and a follower that dials its leader's o
 32
 {{- end }}
 
-{{/* The image, as the running StatefulSet names it if that is the same one: a new name would restart the servers. */}}
-{{- define "zoocrat.zookeeper.image" -}}
-{{- $image := include "zoocrat.image" (list "zookeeper.image" .Values.zookeeper.image) }}
-{{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace (include "zoocrat.zookeeper.name" .) }}
-{{- range dig "spec" "template" "spec" "containers" list $running }}
-{{- /* Where the short name has never been pulled, as on CRI-O, there is nothing to keep. */}}
-{{- if and (eq (print "docker.io/library/" .image) $image) (dig "status" "readyReplicas" 0 $running) }}
-{{- $image = .image }}
-{{- end }}
-{{- end }}
-{{- $image }}
-{{- end }}
-
-{{/* OpenShift assigns the ids and refuses the image's own, unless servers that have them run there already. */}}
+{{/* OpenShift assigns the user and group ids, and refuses the image's own id, 1000. */}}
 {{- define "zoocrat.zookeeper.podSecurityContext" -}}
 {{- $context := deepCopy (.Values.zookeeper.podSecurityContext | default dict) }}
 {{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
-{{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace (include "zoocrat.zookeeper.name" .) }}
 {{- range $id := list "runAsUser" "runAsGroup" "fsGroup" }}
-{{- $works := and (dig "spec" "template" "spec" "securityContext" $id 0 $running) (dig "status" "readyReplicas" 0 $running) }}
-{{- if and (eq (int (get $context $id)) 1000) (not $works) }}
+{{- if eq (int (get $context $id)) 1000 }}
 {{- $_ := unset $context $id }}
 {{- end }}
 {{- end }}

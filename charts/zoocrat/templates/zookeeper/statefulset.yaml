@@ -16,7 +16,7 @@ metadata:
     {{- toYaml $size | nindent 4 }}
 spec:
   serviceName: {{ $name }}
-  # Do not scale this: each server is told the whole ensemble when it starts.
+  # Do not scale this StatefulSet: each server is told the whole ensemble when it starts.
   replicas: {{ $servers }}
   # No server is ready before a majority runs.
   podManagementPolicy: Parallel
@@ -26,7 +26,6 @@ spec:
       {{- toYaml $selector | nindent 6 }}
   template:
     metadata:
-      {{- /* A change to this template restarts a single server empty, so no new chart version may make one. */}}
       labels:
         {{- merge (deepCopy $selector) ($zookeeper.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with $zookeeper.podAnnotations }}
@@ -41,12 +40,12 @@ spec:
         {{- nindent 8 . }}
       {{- end }}
       {{- if gt $servers 1 }}
-      # Mostly for the preStop hook.
+      # Most of this time is for the preStop hook.
       terminationGracePeriodSeconds: 90
       {{- end }}
       containers:
         - name: zookeeper
-          image: {{ include "zoocrat.zookeeper.image" . | quote }}
+          image: {{ include "zoocrat.image" (list "zookeeper.image" $zookeeper.image) | quote }}
           imagePullPolicy: {{ $zookeeper.image.pullPolicy }}
           command:
             - bash
@@ -100,7 +99,7 @@ spec:
               value: "10"
             - name: ZOO_SYNC_LIMIT
               value: "5"
-            # In hours. By default, old snapshots and logs stay until the disk is full.
+            # The interval is in hours. By default, old snapshots and logs stay until the disk is full.
             - name: ZOO_AUTOPURGE_PURGEINTERVAL
               value: "1"
             # ZooKeeper silently shortens a longer session, and Curator asks for 60 seconds.
@@ -131,11 +130,11 @@ spec:
             {{- include "zoocrat.zookeeper.probe" (list "ruok" "imok") | nindent 12 }}
             periodSeconds: 2
             failureThreshold: 150
-          # Passes without a quorum, which a restart would not bring back.
+          # The liveness probe passes without a quorum, which a restart would not bring back.
           livenessProbe:
             {{- include "zoocrat.zookeeper.probe" (list "ruok" "imok") | nindent 12 }}
             periodSeconds: 20
-          # Passes only while serving, so a rollout waits until a replaced server has caught up.
+          # Only a server that serves is ready, so a rollout waits until a replaced server has caught up.
           readinessProbe:
             {{- include "zoocrat.zookeeper.probe" (list "srvr" "Mode:") | nindent 12 }}
             periodSeconds: 5
