@@ -35,7 +35,7 @@ build_cluster_tests = tests=$$(cargo test --locked --test cluster --no-run $(jso
 in_lab = $(lab) with sh -c 'lab load-operator $(static) && exec "$$@"' -
 
 .PHONY: help demo lab test lint unit-test cluster-test test-faults test-apps test-versions test-release soak bench
-.PHONY: release dist image generate tools static released
+.PHONY: release dist image generate surface tools static released
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -111,6 +111,9 @@ image: ## Build the operator's image with Docker, named IMAGE
 generate: tools ## Rewrite the CRD, the chart's copy of it and the kustomize base
 	crd=$$(cargo run --quiet --locked -- crd); printf '%s\n' "$$crd" | tee crds/$(crd) >$(chart)/files/$(crd)
 	$(lab) tool manifests/generate
+
+surface: ## Rewrite the snapshot of the names that users write against
+	REWRITE_SURFACE=1 cargo test --locked --bin zoocrat surface::
 
 tools: ## Install what the lab and the linters need, if it is missing
 	@$(lab) tools

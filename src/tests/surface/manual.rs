@@ -7,7 +7,7 @@ use strum::VariantNames;
 use super::read;
 use crate::api::{EndReason, Reason};
 
-/// The words in backquotes, in the first column of the table whose first heading is this.
+/// The words in backquotes, in the first column of the table whose first heading is `heading`.
 fn first_column(page: &str, heading: &str) -> BTreeSet<String> {
     let text = read(page);
     let rows = text.lines().skip_while(|line| !line.starts_with(&format!("| {heading} |"))).skip(2);

@@ -1,11 +1,12 @@
-//! What users write against may never go. Each release's additions are listed in a file beside this one, and the lists
-//! are compared with what the program, the chart and the Makefile have today.
+//! A snapshot of the names that users write against, taken from the program, the chart and the Makefile.
 //!
-//! Like the simulator, this is compiled into the program's own tests.
+//! A name may be added, changed or removed, but not unnoticed. `make surface` rewrites the snapshot, and the changelog
+//! must then give the upgrade step for each name that has changed or gone.
 
 mod manual;
 mod program;
 mod resource;
+mod source;
 
 use std::{collections::BTreeSet, fs};
 
@@ -13,7 +14,9 @@ use serde_json::Value;
 
 use crate::util::yaml;
 
-/// One line for each thing: its kind, and its name.
+const SNAPSHOT: &str = "src/tests/surface/snapshot.txt";
+
+/// One line for each name, which starts with the kind of thing that it names.
 type Surface = Vec<String>;
 
 fn read(file: &str) -> String {
@@ -33,8 +36,21 @@ fn chart_values(root: &Value, path: &str, schema: &Value, surface: &mut Surface)
     }
 }
 
+/// The Makefile's targets and variables that the users' pages show. The others are for developers.
+fn make() -> Surface {
+    let pages = ["README.md", "docs/installing.md", "docs/upgrading.md"].map(read).concat();
+    let mut surface = Surface::new();
+    for line in read("Makefile").lines() {
+        let target = line.split_once(':').filter(|_| line.contains(" ## ")).map(|(name, _)| format!("make {name}"));
+        surface.extend(target.filter(|command| pages.contains(command)));
+        let variable = line.split_once(" ?=").filter(|(name, _)| pages.contains(&format!("{name}=")));
+        surface.extend(variable.map(|(name, _)| format!("make variable {name}")));
+    }
+    surface
+}
+
 fn today() -> BTreeSet<String> {
-    let mut surface = [resource::surface(), program::surface()].concat();
+    let mut surface = [resource::surface(), program::surface(), source::surface(), make()].concat();
 
     let schema: Value = serde_json::from_str(&read("charts/zoocrat/values.schema.json")).unwrap();
     chart_values(&schema, "", &schema, &mut surface);
@@ -42,32 +58,20 @@ fn today() -> BTreeSet<String> {
     let alerts: Value = yaml::from_str(&read("charts/zoocrat/files/alerts.yaml")).unwrap();
     let rules = alerts["groups"].as_array().unwrap().iter().flat_map(|group| group["rules"].as_array().unwrap());
     surface.extend(rules.map(|rule| format!("alert {}", rule["alert"].as_str().unwrap())));
-
-    for line in read("Makefile").lines() {
-        surface.extend(line.split_once(':').filter(|_| line.contains(" ## ")).map(|(name, _)| format!("make {name}")));
-        surface.extend(line.split_once(" ?=").map(|(name, _)| format!("make variable {name}")));
-    }
     surface.into_iter().collect()
 }
 
-fn listed() -> BTreeSet<String> {
-    let files = fs::read_dir("src/tests/surface").unwrap().map(|file| file.unwrap().path());
-    let lists = files.filter(|file| file.extension().is_some_and(|extension| extension == "txt"));
-    lists.flat_map(|file| Vec::from_iter(read(file.to_str().unwrap()).lines().map(str::to_owned))).collect()
-}
-
 #[tokio::test]
-async fn nothing_that_was_released_has_gone() {
-    let gone = Vec::from_iter(&listed() - &today());
-    assert!(gone.is_empty(), "users may depend on these, so they must stay:\n{}", gone.join("\n"));
-}
-
-#[tokio::test]
-async fn nothing_is_added_unawares() {
-    let (new, version) = (Vec::from_iter(&today() - &listed()), env!("CARGO_PKG_VERSION"));
+async fn no_name_is_added_changed_or_removed_unnoticed() {
+    let today = today();
+    if std::env::var_os("REWRITE_SURFACE").is_some() {
+        fs::write(SNAPSHOT, String::from_iter(today.iter().map(|line| format!("{line}\n")))).unwrap();
+    }
+    let snapshot = BTreeSet::from_iter(read(SNAPSHOT).lines().map(str::to_owned));
+    let sign = |line| if today.contains(line) { '+' } else { '-' };
+    let changes = String::from_iter(snapshot.symmetric_difference(&today).map(|it| format!("{} {it}\n", sign(it))));
     assert!(
-        new.is_empty(),
-        "if these are to stay for good, add them to src/tests/surface/{version}.txt:\n{}",
-        new.join("\n")
+        changes.is_empty(),
+        "the names differ from {SNAPSHOT}:\n{changes}If that is meant, run `make surface`, and tell users in CHANGELOG.md."
     );
 }

@@ -36,7 +36,7 @@ fn flags(path: &str, command: &Command, surface: &mut Surface) {
     }
 }
 
-/// The parser lists what it knows when it meets something else.
+/// The names of the settings come from the error for an unknown name, in which the parser lists the names it knows.
 fn settings(surface: &mut Surface) {
     let file = tempfile::NamedTempFile::new().unwrap();
     for (path, ensemble) in [
@@ -96,7 +96,10 @@ fn metrics_page() -> String {
 }
 
 fn metrics(surface: &mut Surface) {
-    for line in metrics_page().lines().filter(|line| !line.starts_with('#')) {
+    let page = metrics_page();
+    // The page declares a metric even if it has no series.
+    surface.extend(page.lines().filter_map(|line| line.strip_prefix("# TYPE ")).map(|it| format!("metric type {it}")));
+    for line in page.lines().filter(|line| !line.starts_with('#')) {
         let (series, _value) = line.rsplit_once(' ').unwrap();
         let (name, labels) = series.split_once('{').unwrap_or((series, ""));
         surface.push(format!("metric {name}"));

@@ -1,15 +1,15 @@
 //! The resource's fields, the keys on other objects, the reasons, and the body of a listener event.
 
 use serde_json::{Value, json};
-use strum::VariantNames;
+use strum::{VariantArray, VariantNames};
 
 use super::Surface;
 use crate::api::{
-    self, Condition, EndReason, Event, Notice, NoticeLeader, Participant, Reason, Token, Uid,
-    keys::{self, OwnService, PodKey},
+    self, EndReason, Event, Notice, NoticeLeader, Participant, Reason, Token, TurnResult, Uid,
+    keys::{OwnService, PodKey},
 };
 
-/// A field that changes its type, or becomes required, counts as gone.
+/// A field's line has its type and says whether it is optional, so that a change of either shows.
 fn fields(path: &str, schema: &Value, surface: &mut Surface) {
     let choices = schema["enum"].as_array().into_iter().flatten();
     surface.extend(choices.map(|choice| format!("field {path} = {choice}")));
@@ -52,46 +52,23 @@ pub fn surface() -> Surface {
     for version in crd["versions"].as_array().unwrap() {
         let names = &crd["names"];
         surface.push(format!("resource {} {} {} {}", crd["group"], version["name"], names["kind"], names["plural"]));
+        let columns = version["additionalPrinterColumns"].as_array().unwrap();
+        surface.extend(columns.iter().map(|column| format!("column {}", column["name"])));
         fields("", &version["schema"]["openAPIV3Schema"], &mut surface);
     }
     surface.extend(crd["names"]["shortNames"].as_array().unwrap().iter().map(|name| format!("short name {name}")));
 
-    let others = [
-        keys::ELECTION,
-        keys::SERVICE_TERM,
-        keys::STALE_CONNECTIONS,
-        keys::STEP_DOWN,
-        keys::SUCCESSOR,
-        keys::STEP_DOWN_BY,
-        keys::PAUSED,
-        keys::HIGH_WATER,
-        keys::OPERATOR,
-        keys::NAMESPACES,
-    ];
-    surface.extend(others.map(|key| format!("key {key}")));
     let kind = |key: PodKey| if key.is_label() { "label" } else { "annotation" };
     surface.extend(PodKey::ALL.map(|key| format!("pod {} {}", kind(key), key.of("NAME"))));
-    surface.extend(
-        [keys::LEADER, keys::FOLLOWER, keys::NOBODY, keys::RESET, keys::TRUE]
-            .map(|value| format!("label value {value}")),
-    );
     surface.extend(OwnService::ALL.map(|kind| format!("service {}", kind.name("NAME"))));
-    surface.push(format!("deletion cost {}", keys::LEADERS_COST));
 
-    let conditions =
-        [Condition::READY, Condition::LEADER_ELECTED, Condition::CONNECTED, Condition::STALLED, Condition::PAUSED];
-    surface.extend(conditions.map(|kind| format!("condition {kind}")));
     surface.extend(Reason::VARIANTS.iter().map(|reason| format!("reason {reason}")));
-    // As they are stored, which is not always as they are named.
+    // An end reason is listed as the status stores it, which may differ from the name of its variant.
     let stored = |name: &&str| json!(serde_json::from_value::<EndReason>(json!(name)).unwrap());
     surface.extend(EndReason::VARIANTS.iter().map(|name| format!("end reason {}", stored(name))));
+    surface.extend(TurnResult::VARIANTS.iter().map(|result| format!("turn result {}", json!(result))));
 
-    let results = [api::TurnResult::Succeeded, api::TurnResult::Failed, api::TurnResult::Interrupted];
-    surface.extend(results.map(|result| format!("turn result {}", json!(result))));
-
-    let events = [Event::IsLeader, Event::NotLeader, Event::TakeLeadership, Event::StateChanged, Event::StillLeader];
-    surface.push(format!("listener reply header {}", crate::api::grant::READING_HEADER));
-    surface.extend(events.map(|event| format!("listener event {}", json!(event))));
+    surface.extend(Event::VARIANTS.iter().map(|event| format!("listener event {}", json!(event))));
     body_fields("", &json!(notice(Event::IsLeader)), &mut surface);
     surface
 }
