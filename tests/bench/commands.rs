@@ -33,7 +33,7 @@ pub async fn handovers(w: &World, samples: &mut Samples) {
     let mut run = journal.await_run_after(0).await;
     for round in 0..60 {
         w.await_field("leaderelections/web", "/status/participantCount", json!(3)).await;
-        w.await_renewals(1).await;
+        w.await_lease_renewal().await;
         let (is_deleted, pod) = (round % 2 == 1, format!("pods/{}", run.pod));
         let end = async { if is_deleted { w.delete(&pod).await } else { w.step_down("web", run.token, None).await } };
         let ((ended, began, next), ()) = futures::join!(await_next_run(&journal, run.token), end);
@@ -44,7 +44,7 @@ pub async fn handovers(w: &World, samples: &mut Samples) {
         }
         run = next;
     }
-    w.await_renewals(30).await;
+    w.outlast(Duration::from_secs(30)).await;
     samples.add("exec/memory", private_memory_of_the_leader());
 }
 
@@ -69,7 +69,7 @@ pub async fn unplugged(w: &World, with_replica: bool, samples: &mut Samples) {
     let mut far = journal.await_run_after(0).await;
     for round in 0..5 {
         let mut standby = w.operator_with(settings.clone()).await;
-        w.await_renewals(4).await;
+        w.outlast(Duration::from_secs(3)).await;
         // The cuts are spread over the time between two renewals.
         sleep(Duration::from_millis(round * 400)).await;
         let cut = Instant::now();

@@ -33,7 +33,7 @@ async fn deleted(w: &World, samples: &mut Samples) {
         let Some([leader, successor, _, _]) = names[..=index].last_chunk() else { continue };
         w.await_leader("web", leader).await;
         // The last pod's start is to be over, on the node too.
-        w.await_renewals(1).await;
+        w.await_lease_renewal().await;
         let began = Instant::now();
         w.delete(&format!("pods/{leader}")).await;
         samples.add_time("deleted", roles.await_value(successor, "leader").await - began);
@@ -79,7 +79,7 @@ async fn unplugged(w: &World, with_replica: bool, samples: &mut Samples) {
         w.await_active(&first).await;
         w.await_leader("web", "far").await;
         let mut standby = w.operator_on(json!({})).await;
-        w.await_renewals(1).await;
+        w.await_lease_renewal().await;
         let load = Load::start(&w.address("web-leader").await.unwrap());
         sleep(Duration::from_millis(100 + round * spread)).await;
         run("lab", &["cut"]).await;

@@ -30,7 +30,7 @@ pub async fn idle_grants(w: &World, samples: &mut Samples) {
     leaders.await_all(&fleet::names(&elections, ""), |_, _| true).await;
     eventually("the last Event is written", async || {
         let before = gauges::writes().await;
-        w.await_renewals(2).await;
+        w.outlast(Duration::from_secs(1)).await;
         want!(gauges::writes().await, before);
         Ok(())
     })

@@ -153,7 +153,7 @@ impl Bench<'_> {
         assert_eq!(self.leader.pod, "web-0", "the leader should be on node-b");
         self.hand_over("kept/unplugged", Some(clients), async || drop(run("lab", &["cut"]).await)).await;
         run("lab", &["heal"]).await;
-        self.w.await_renewals(2).await;
+        self.w.outlast(Duration::from_secs(1)).await;
         self.step_down("kept/back", Some(clients)).await;
     }
 

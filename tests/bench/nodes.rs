@@ -35,7 +35,7 @@ async fn replica(w: &World, turn: usize) -> Operator {
     w.await_active(&operator).await;
     w.edit_spec(json!({"candidates": {"returnAfterSeconds": 1000 + turn}})).await;
     w.await_condition("web", "Ready", "True", "Running").await;
-    w.await_renewals(3).await;
+    w.outlast(std::time::Duration::from_secs(2)).await;
     operator
 }
 

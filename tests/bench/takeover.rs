@@ -17,7 +17,7 @@ pub async fn replace(
     let (standby, Znodes { client, path }) = (gauges::start_operator(w), w.znodes("").await);
     eventually("the standby is ready", async || http_get(&standby.address, "/readyz").await).await;
     // As one that has stood by for long, it must have listed the elections. Nothing outside it shows when it has.
-    w.await_renewals(elections.len().div_ceil(200)).await;
+    w.outlast(std::time::Duration::from_secs(elections.len() as u64 / 200)).await;
     let mut seats = Vec::new();
     for election in elections {
         let path = format!("{path}/{}", election.name);

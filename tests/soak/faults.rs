@@ -224,8 +224,8 @@ impl<'a> Stage<'a> {
             Fault::PausePodAndElection => {
                 assert_eq!(w.plugin(&["pause", "web"]).await.0, 0);
                 hang().await;
-                // A probe that was under way may still fail.
-                w.await_renewals(2).await;
+                // A probe that was under way may still fail, within its timeout of one second.
+                w.outlast(Duration::from_secs(1)).await;
                 w.await_leader("web", &leader.pod).await;
                 assert_eq!(w.plugin(&["resume", "web"]).await.0, 0);
             }
@@ -240,6 +240,6 @@ impl<'a> Stage<'a> {
             }
         }
         self.quorum.await_whole().await;
-        w.await_renewals(1).await;
+        w.await_lease_renewal().await;
     }
 }

@@ -103,7 +103,7 @@ impl Soak<'_> {
 async fn await_quiet(w: &World) {
     eventually("nothing is written for three seconds", async || {
         let before = w.versions().await;
-        w.await_renewals(3).await;
+        w.outlast(Duration::from_secs(3)).await;
         want!(w.versions().await, before);
         Ok(())
     })

@@ -196,7 +196,11 @@ async fn await_sees_a_brief_turn_and_step_down_fails_if_its_successor_does() {
         let take_turns = async {
             for _ in 0..100 {
                 w.annotate("pods/web-1", json!({"retired.zoocrat.io/brief": null})).await;
-                w.await_renewals(1).await;
+                eventually("web-1 has had its turn, and has retired", async || {
+                    want!(w.keys("web-1").await["retired.zoocrat.io/brief"].is_null(), false);
+                    Ok(())
+                })
+                .await;
             }
         };
         tokio::select! {

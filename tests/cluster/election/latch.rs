@@ -52,10 +52,17 @@ async fn nothing_is_written_while_nothing_changes() {
             let writes = operator.log().lines().filter(|line| line.contains("election{")).count();
             (w.versions().await, znodes.client.check_stat(&znodes.path).await.unwrap(), writes)
         };
-        w.await_renewals(1).await;
+        // The operator logs the write that names the leader a moment after that write can be seen.
+        eventually("the last write is logged", async || {
+            let log = operator.log();
+            log.split_once("the leader has changed")
+                .is_some_and(|(_, rest)| rest.contains("DEBUG"))
+                .then_some(())
+                .ok_or(log)
+        })
+        .await;
         let before = state().await;
-        w.await_renewals(6).await;
-        assert_eq!(state().await, before);
+        w.assert_throughout(SLOWEST_RETRY + MARGIN, async || assert_eq!(state().await, before)).await;
     })
     .await;
 }

@@ -44,7 +44,9 @@ async fn a_handover_waits_for_not_leader_and_then_for_is_leader() {
         operator.end("TERM").await;
         operator = w.operator().await;
         assert_eq!(listener.await_count("isLeader", 3).await[2].body["term"], heard.body["term"]);
-        w.await_renewals(2).await;
+w.await_decisions().await;
+let selector = json!({"member.zoocrat.io/web": pod["metadata"]["uid"]});
+assert_eq!(w.get("services/web-leader").await["spec"]["selector"], selector);
         w.await_answer("web-leader", "web-0").await;
 
         listener.answer_all();
@@ -54,7 +56,7 @@ async fn a_handover_waits_for_not_leader_and_then_for_is_leader() {
         // A call that has succeeded is not repeated.
         operator.end("TERM").await;
         let _operator = w.operator().await;
-        w.await_renewals(2).await;
+w.await_decisions().await;
         let (farewell, welcome) = ("web-0 notLeader SteppedDown", "web-1 isLeader Elected");
         assert_eq!(listener.story(), ["web-0 isLeader Elected", farewell, farewell, welcome, welcome]);
 

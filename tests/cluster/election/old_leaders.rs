@@ -1,8 +1,12 @@
 //! What follows a term without holding up the next: a late `notLeader`, and an eviction.
 
+use std::time::Duration;
+
 use crate::support::{fixtures::*, *};
 
 const OLD_LEADERS: &str = "/status/oldLeaders";
+/// The operator evicts an old leader this long after the status names a new one.
+const EVICTION_DELAY: Duration = Duration::from_secs(3);
 
 #[tokio::test]
 async fn a_leader_that_hung_is_told_once_it_answers_again_also_by_a_new_replica() {
@@ -28,8 +32,7 @@ async fn a_leader_that_hung_is_told_once_it_answers_again_also_by_a_new_replica(
         let told = listener.heard("notLeader");
         let last = told.last().unwrap();
         assert_eq!((&*last.pod, &last.body["term"], &last.body["reason"]), ("web-0", &json!(first.token), &json!("SteppedDown")));
-        w.await_renewals(3).await;
-        assert_eq!(listener.heard("notLeader").len(), told.len());
+w.assert_throughout(SLOWEST_RETRY, async || assert_eq!(listener.heard("notLeader").len(), told.len())).await;
     })
     .await;
 }
@@ -37,7 +40,7 @@ async fn a_leader_that_hung_is_told_once_it_answers_again_also_by_a_new_replica(
 #[tokio::test]
 async fn solo_a_leader_whose_node_was_cut_off_is_told_when_it_is_back() {
     solo_scenario("told-healed", async |w| {
-        let (_operator, listener) = (w.operator().await, w.listening_pods(0).await);
+        let (operator, listener) = (w.operator().await, w.listening_pods(0).await);
         for (name, node) in [("far", "node-b"), ("near", "node-a")] {
             w.apply(&with(listener.pod(name).await, json!({"spec": {"nodeName": node}}))).await;
         }
@@ -48,7 +51,7 @@ async fn solo_a_leader_whose_node_was_cut_off_is_told_when_it_is_back() {
 
         run("lab", &["cut"]).await;
         w.await_field("leaderelections/web", "/status/leader/pod", json!("near")).await;
-        w.await_renewals(3).await;
+        operator.await_metric_at_least("listener_calls_total", &[r#"event="notLeader""#, FAILURE], 2).await;
         assert_eq!(listener.heard("notLeader").len(), 0);
         run("lab", &["heal"]).await;
         let told = listener.await_call("far", "notLeader", |_| true).await;
@@ -97,8 +100,7 @@ async fn the_old_leader_is_evicted_once_another_has_the_traffic_and_its_budget_a
         retire("web-1", json!("true")).await;
         w.await_no_leader("web").await;
         w.kubectl(&["delete", "pdb", "web"]).await;
-        w.await_renewals(6).await;
-        assert_eq!(kept.ask().await.unwrap(), "web-1");
+        w.assert_throughout(SLOWEST_RETRY + MARGIN, async || assert_eq!(kept.ask().await.unwrap(), "web-1")).await;
 
         retire("web-0", Value::Null).await;
         let last = w.await_leader("web", "web-0").await;
@@ -108,8 +110,10 @@ async fn the_old_leader_is_evicted_once_another_has_the_traffic_and_its_budget_a
         let replacement = uid("web-1").await;
         assert_ne!(replacement, originals[1]);
         w.await_condition("web", "Ready", "True", "Running").await;
-        w.await_renewals(4).await;
-        assert_eq!([uid("web-0").await, uid("web-1").await], [originals[0].clone(), replacement]);
+        w.assert_throughout(EVICTION_DELAY + MARGIN, async || {
+            assert_eq!([uid("web-0").await, uid("web-1").await], [originals[0].clone(), replacement.clone()]);
+        })
+        .await;
         assert_eq!(w.await_leader("web", "web-0").await, last);
         assert_eq!(w.election("web").await["status"]["oldLeaders"], Value::Null);
     })

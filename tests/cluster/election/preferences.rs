@@ -1,5 +1,7 @@
 //! `candidates.prefer`, returning, and cordoned nodes.
 
+use std::time::Duration;
+
 use crate::support::{fixtures::*, *};
 
 fn by_label(value: &str) -> Value {
@@ -36,7 +38,8 @@ async fn the_preferred_member_leads_and_is_returned_to_but_never_past_java() {
         let fourth = w.hand_over(&third, "web-2").await;
 
         let traffic = w.traffic("web-leader").await;
-        w.edit_spec(json!({"candidates": {"returnAfterSeconds": 2}})).await;
+        let return_after = Duration::from_secs(2);
+        w.edit_spec(json!({"candidates": {"returnAfterSeconds": return_after.as_secs()}})).await;
         let since = std::time::Instant::now();
         let fifth = w.await_leader("web", "web-3").await;
         assert!(since.elapsed().as_secs_f64() > 1.0, "it did not wait");
@@ -46,9 +49,11 @@ async fn the_preferred_member_leads_and_is_returned_to_but_never_past_java() {
         let mut java = w.java_joins(&["web-3", "web-0", "web-1", "web-2", "java"]).await;
         let sixth = w.hand_over(&fifth, "web-2").await;
         w.await_agreement(&mut java, &["web-2", "java", "web-0", "web-1", "web-3"]).await;
-        w.await_renewals(4).await;
-        assert_eq!(w.await_leader("web", "web-2").await, sixth);
-        assert_eq!(java.events().await, [""; 0]);
+        w.assert_throughout(return_after + MARGIN, async || {
+            assert_eq!(w.await_leader("web", "web-2").await, sixth);
+            assert_eq!(java.events().await, [""; 0]);
+        })
+        .await;
         java.send("leave").await;
         let seventh = w.await_leader("web", "web-3").await;
         assert_eq!(w.witness.terms("web").await, [first, second, third, fourth, fifth, sixth, seventh]);
@@ -85,8 +90,11 @@ async fn a_mistake_in_candidates_is_named_and_deposes_nobody() {
             let (severity, code) = if kind == "Stalled" { ("problem", 1) } else { ("warning", 0) };
             w.await_finding("web", severity, reason, code).await;
         }
-        w.await_renewals(2).await;
-        assert_eq!(w.witness.terms("web").await, [leader]);
+        // The last mistake asks for a return after one second.
+        w.assert_throughout(Duration::from_secs(1) + MARGIN, async || {
+            assert_eq!(w.witness.terms("web").await, std::slice::from_ref(&leader));
+        })
+        .await;
     })
     .await;
 }

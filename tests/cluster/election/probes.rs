@@ -102,8 +102,10 @@ async fn leaders_that_are_slow_to_start_are_deposed_ever_more_slowly_until_the_p
         let message = w.await_condition("web", "Ready", "True", "ProbeKeepsFailing").await;
         assert!(message.ends_with("raise probe.initialDelayMilliseconds"), "{message}");
         let leader = eventually("a leader has outlasted its start", async || {
-            let leader = w.await_term_after("web", 0).await;
-            w.await_renewals(4).await;
+            let leader = w.agreed_leader("web").await?;
+            let told = pods.await_call(&leader.pod, "isLeader", |heard| heard.body["term"] == leader.token).await.at;
+            let is_late = |heard: &Heard| heard.pod == leader.pod && heard.at > told + Duration::from_secs(4);
+            want!(pods.heard("/health").iter().any(is_late), true);
             want!(w.agreed_leader("web").await?, leader);
             Ok(leader)
         })
@@ -123,14 +125,16 @@ async fn leaders_that_are_slow_to_start_are_deposed_ever_more_slowly_until_the_p
 #[tokio::test]
 async fn an_operator_that_reaches_no_member_deposes_nobody_and_says_so() {
     scenario("probe-blind", async |w| {
-        let _operator = w.operator().await;
+        let operator = w.operator().await;
         let first = w.elect(json!({}), 2).await;
         w.apply(&election("web", json!({"probe": probe(json!({"tcpSocket": {"port": 9000}}))}))).await;
         let message = w.await_condition("web", "LeaderElected", "True", "NobodyPassesProbe").await;
         assert_eq!(message, "pod web-0 fails the probe, but is not deposed, because no other member passes it: cannot connect to port 9000: connection refused");
         w.await_event("Warning", "NobodyPassesProbe", &message).await;
         let versions = w.versions().await;
-        w.await_renewals(3).await;
+// Six failures are twice as many as depose a leader.
+let failed = operator.metric("probes_total", &[FAILURE]).await;
+operator.await_metric_at_least("probes_total", &[FAILURE], failed + 6).await;
         assert_eq!(w.versions().await, versions);
         w.await_answer("web-leader", "web-0").await;
 
@@ -175,7 +179,8 @@ async fn solo_an_unplugged_nodes_leader_is_replaced_before_kubernetes_notices_al
             assert_eq!(condition(&w.get("pods/far").await, "Ready")["status"], "True");
             assert_eq!(w.end_reason("web", &leader).await, "ProbeFailed");
             run("lab", &["heal"]).await;
-            w.await_renewals(2).await;
+            // The status has a detail for as long as the next member fails the probe.
+            w.await_field("leaderelections/web", "/status/next", json!({"id": "far", "pod": "far"})).await;
         }
     })
     .await;

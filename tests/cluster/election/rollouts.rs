@@ -85,7 +85,7 @@ async fn a_member_that_stays_goes_before_one_that_a_rollout_will_replace_but_not
         w.apply(&election("web", json!({}))).await;
         let first = w.await_leader("web", "web-0").await;
         let mut java = w.java_joins(&["web-0", "web-1", "web-2", "java"]).await;
-        w.await_renewals(2).await;
+        await_next_second().await;
         let new = add("web-3", "new").await;
         assert_ne!(new["metadata"]["creationTimestamp"], last["metadata"]["creationTimestamp"]);
         w.await_queue("web", &["web-0", "web-1", "web-2", "java", "web-3"]).await;

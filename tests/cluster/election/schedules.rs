@@ -52,7 +52,7 @@ async fn missed_starts_come_to_one_late_turn_which_never_overlaps_another() {
         operator.end("TERM").await;
         let_days_pass(w).await;
         operator = w.operator().await;
-        w.await_renewals(2).await;
+        w.await_decisions().await;
         assert_eq!(w.witness.terms("web").await.len(), 1);
         listener.answer_all();
         w.await_condition("web", "LeaderElected", "False", "BetweenTurns").await;

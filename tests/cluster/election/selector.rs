@@ -1,13 +1,18 @@
 //! Turns.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::support::{fixtures::*, *};
 
+const LISTENER_TIMEOUT: Duration = Duration::from_secs(5);
+/// A turn that is shorter than this has ended at once.
+const BRIEF_TURN: Duration = Duration::from_secs(1);
+
 fn taking_turns(turns: Value) -> Value {
-    election("web", json!({"mode": "Selector", "turns": turns, "listener": {"port": 9090, "timeoutSeconds": 5}}))
+    let listener = json!({"port": 9090, "timeoutSeconds": LISTENER_TIMEOUT.as_secs()});
+    election("web", json!({"mode": "Selector", "turns": turns, "listener": listener}))
 }
 
 /// Lets this pod's turn return, and holds the others open.
@@ -69,7 +74,8 @@ async fn seven_selectors_with_auto_requeue_stay_seven_and_rotate() {
                 heard.body["participants"].as_array().unwrap().iter().map(|it| text(&it["id"])).collect();
             assert_eq!((&heard.pod, &ids), (&names[0], &names));
             // A turn that ends at once would rejoin only after a pause.
-            w.await_renewals(2).await;
+            w.assert_throughout(BRIEF_TURN, async || assert_eq!(listener.heard("takeLeadership").len(), turn + 1))
+                .await;
             finish_turn(&listener, &names[0]);
             names.rotate_left(1);
         }
@@ -89,7 +95,10 @@ async fn a_turn_outlasts_the_timeout_and_ends_in_each_way_that_it_can() {
         });
         w.apply(&taking_turns(json!({}))).await;
         let first = w.await_leader("web", "web-0").await;
-        w.await_renewals(7).await;
+        w.assert_throughout(LISTENER_TIMEOUT + MARGIN, async || {
+            assert!(listener.heard("takeLeadership").iter().all(|heard| heard.pod == "web-0" && !heard.hung_up));
+        })
+        .await;
         operator.end("TERM").await;
         let _operator = w.operator().await;
         assert_eq!(listener.await_count("takeLeadership", 2).await[1].body["term"], first.token);
@@ -125,7 +134,7 @@ async fn a_restart_resets_neither_max_seconds_nor_the_interval() {
         let since = time(&w.election("web").await["status"]["leader"]["since"]);
 
         // The turn is already older than its new limit, so the first thing that the next replica does is to end it.
-        w.await_renewals(4).await;
+await_clock(since + SignedDuration::from_secs(3)).await;
         operator.end("TERM").await;
         w.apply(&election("web", spec(json!({"maxSeconds": 3})))).await;
         operator = w.operator().await;
@@ -139,7 +148,7 @@ async fn a_restart_resets_neither_max_seconds_nor_the_interval() {
 
         operator.end("TERM").await;
         let _operator = w.operator().await;
-        w.await_renewals(2).await;
+w.await_decisions().await;
         assert_eq!(w.await_condition("web", "LeaderElected", "False", "BetweenTurns").await, waiting);
 
         w.apply(&election("web", spec(json!({"maxSeconds": 1, "intervalSeconds": 3})))).await;
@@ -187,7 +196,7 @@ async fn after_an_expired_session_every_pod_gets_a_turn_and_two_requests_end_one
         let mut terms = vec![first];
         for pod in ["web-1", "web-2", "web-0"] {
             let turn = w.await_leader("web", pod).await;
-            w.await_renewals(2).await;
+            w.await_decisions().await;
             terms.push(turn.clone());
             assert_eq!(w.witness.terms("web").await, terms);
             tokio::join!(w.step_down("web", turn.token, None), w.step_down("web", turn.token, None));

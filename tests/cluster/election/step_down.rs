@@ -9,7 +9,7 @@ async fn a_step_down_ends_one_term_and_refuses_no_connection() {
         let traffic = w.traffic("web-leader").await;
         let seen_by_traffic = async |pod| {
             let leader = w.await_leader("web", pod).await;
-            w.await_renewals(1).await;
+            traffic.await_answer(pod).await;
             leader
         };
 
@@ -24,7 +24,8 @@ async fn a_step_down_ends_one_term_and_refuses_no_connection() {
 
         // A replay does nothing, and a successor that is left over from the last request is no obstacle.
         w.step_down("web", first.token, Some("web-0")).await;
-        w.await_renewals(2).await;
+        w.await_decisions().await;
+        assert_eq!(w.labelled_leader("web").await, Ok(third.clone()));
         w.annotate("leaderelections/web", json!({"zoocrat.io/step-down": third.token.to_string()})).await;
         let fourth = w.await_leader("web", "web-2").await;
 
@@ -91,7 +92,8 @@ async fn a_bad_request_changes_nothing_and_gets_one_warning() {
         // The refusal stands when its cause has gone.
         znodes.client.delete(&foreign, None).await.unwrap();
         w.await_queue("web", &["web-0", "web-2"]).await;
-        w.await_renewals(2).await;
+        w.await_decisions().await;
+        assert_ne!(w.election("web").await["status"]["refusedRequest"], Value::Null);
         assert_eq!(w.witness.terms("web").await, std::slice::from_ref(&leader));
 
         w.step_down("web", &token, None).await;

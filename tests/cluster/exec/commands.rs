@@ -1,5 +1,7 @@
 //! Commands under `zoocrat exec`.
 
+use std::time::Duration;
+
 use crate::support::{fixtures::*, *};
 
 const A: &str = "node-a";
@@ -54,8 +56,7 @@ async fn the_command_has_stopped_before_a_java_latch_leads_also_if_the_election_
         w.delete("leaderelections/web").await;
         java.await_leading().await;
         let length = journal.length();
-        w.await_renewals(2).await;
-        assert_eq!(journal.length(), length);
+        w.assert_throughout(GRANT_RENEWAL, async || assert_eq!(journal.length(), length)).await;
     })
     .await;
 }
@@ -73,8 +74,11 @@ async fn slow_a_turn_runs_once_and_on_through_a_killed_replica_and_a_shorter_gra
         w.edit_spec(grants(6)).await;
         first.end("KILL").await;
         w.await_active(&second).await;
-        // By then the last grant that the first replica gave is over.
-        w.await_renewals(15).await;
+        // The takeover took the Lease's duration, and the first replica's last grant runs out in the rest of this time.
+        w.assert_throughout(Duration::from_secs(20) - LEASE_DURATION, async || {
+            assert_eq!(journal.runs(), std::slice::from_ref(&run));
+        })
+        .await;
         assert_eq!(journal.await_more().await, run);
         w.step_down("web", run.token, None).await;
         let next = journal.await_run_after(run.token).await;

@@ -1,5 +1,7 @@
 //! Commands under `zoocrat exec`, while nodes, replicas and both stores fail.
 
+use std::time::Duration;
+
 use crate::support::{fixtures::*, *};
 
 const NEAR: &str = "node-a";
@@ -127,7 +129,9 @@ async fn slow_a_command_runs_on_through_an_upgrade_and_a_frozen_replica_and_stop
         let before = w.active_replica().await.unwrap();
         w.helm(&["upgrade", "zoocrat", "charts/zoocrat", "--reuse-values", "--set=logLevel=debug", "--wait"]).await;
         w.await_gone(&format!("pods/{before}")).await;
-        w.await_renewals(10).await;
+        // The old replica's last grant runs out in this time.
+        w.assert_throughout(Duration::from_secs(10), async || assert_eq!(journal.runs(), std::slice::from_ref(&first)))
+            .await;
         assert_eq!(journal.await_more().await, first);
 
         w.kubectl(&["scale", "deployment/zoocrat", "--replicas=0"]).await;
@@ -142,13 +146,18 @@ async fn slow_a_command_runs_on_through_an_upgrade_and_a_frozen_replica_and_stop
         let (standby, second) = (w.operator().await, journal.await_run_after(first.token).await);
         frozen.signal("STOP").await;
         w.await_active(&standby).await;
-        w.await_renewals(15).await;
+        // The takeover took the Lease's duration, and the frozen replica's last grant runs out in the rest of this time.
+        w.assert_throughout(Duration::from_secs(20) - LEASE_DURATION, async || {
+            assert_eq!(journal.runs().last(), Some(&second));
+        })
+        .await;
         assert_eq!(journal.await_more().await, second);
         // It wakes in the belief that the second term runs.
         w.step_down("web", second.token, None).await;
         let third = journal.await_run_after(second.token).await;
         frozen.signal("CONT").await;
-        w.await_renewals(3).await;
+        frozen.await_log("lost the Lease").await;
+        assert_eq!(journal.await_more().await, third);
         assert_eq!(journal.runs(), [first, second, third]);
     })
     .await;

@@ -1,5 +1,7 @@
 //! One replica's links fail: to ZooKeeper, or those of its watches.
 
+use std::time::Duration;
+
 use crate::support::*;
 
 #[tokio::test]
@@ -43,8 +45,11 @@ async fn the_lease_stays_while_the_standby_would_lose_another_ensemble() {
         standbys.set_cut(true);
         actives.set_cut(true);
         assert_eq!(w.end_reason("web", &leader).await, "Disconnected");
-        w.await_renewals(3).await;
-        assert_eq!(w.active_replica().await.unwrap(), active.name);
+        // A standby gives an attempt to connect two seconds, and offers to take over if it reaches every ensemble.
+        w.assert_throughout(Duration::from_secs(2) + MARGIN, async || {
+            assert_eq!(w.active_replica().await.unwrap(), active.name);
+        })
+        .await;
         standbys.set_cut(false);
         w.await_active(&standby).await;
         w.await_term_after("web", leader.token).await;

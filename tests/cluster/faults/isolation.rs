@@ -1,8 +1,13 @@
 //! One bad thing stops only itself.
 
+use std::time::Duration;
+
 use zookeeper_client::{Acl, AuthId, Permission};
 
 use crate::support::{fixtures::*, *};
+
+/// A second installation takes an election over if the first leaves its question unanswered for this long.
+const ANSWER_WITHIN: Duration = Duration::from_secs(15);
 
 #[tokio::test]
 async fn a_deleted_elections_seats_go_once_its_path_can_be_read_again() {
@@ -99,11 +104,11 @@ async fn a_second_release_stands_back_says_why_and_takes_over_once_the_first_is_
         oracle.await_warning("ZoocratSecondRelease", &["several operators", &runs, "Remove all but one"]).await;
         let (log, readiness) = (second.log(), http_get(&second.address, "/readyz").await.unwrap());
         assert!(log.contains(&runs) && readiness.contains(&runs), "{log}{readiness}");
-        // Longer than a question may stay unanswered.
-        w.await_renewals(17).await;
+        let its_znodes = w.znodes_on(&zookeeper.address, "/web").await;
+        w.assert_throughout(ANSWER_WITHIN + MARGIN, async || assert_eq!(its_znodes.seats().await, [])).await;
         let next = w.hand_over(&leader, "web-1").await;
         assert_eq!(w.witness.terms("web").await, [leader, next.clone()]);
-        assert_eq!(w.znodes_on(&zookeeper.address, "/web").await.seats().await, []);
+        assert_eq!(its_znodes.seats().await, []);
 
         first.end("TERM").await;
         assert_eq!(w.await_term_after("web", next.token).await.pod, "web-1");

@@ -67,14 +67,16 @@ async fn slow_an_api_server_outage_longer_than_the_session_and_then_flapping_mov
             assert!(http_get(&replica.address, "/readyz").await.unwrap_err().contains("cannot use the Lease"));
         }
         run("lab", &["start-api"]).await;
-        for renewals in [0, 1, 0] {
-            w.await_renewals(renewals).await;
+        for lets_it_renew in [false, true, false] {
+            if lets_it_renew {
+                w.await_lease_renewal().await;
+            }
             run("lab", &["stop-api"]).await;
             run("lab", &["start-api"]).await;
         }
         run("lab", &["heal"]).await;
 
-        w.await_renewals(2).await;
+        w.await_decisions().await;
         assert_eq!(w.await_leader("web", "web-0").await, leader);
         let next = w.hand_over(&leader, "web-1").await;
         traffic.assert_went_to(&["web-0", "web-1"]).await;

@@ -21,8 +21,12 @@ async fn the_leader_keeps_its_term_and_its_traffic_while_the_server_freezes_and_
 
         // The connection still looks alive when the step-down is asked for.
         zookeeper.pause().await;
-        let (code, _, error) = w.plugin(&["step-down"]).await;
-        assert_eq!((code, error.trim()), (1, "error: refused: nobody can be promoted until ensemble default is back"));
+        let assert_step_down_is_refused = async || {
+            let (code, _, error) = w.plugin(&["step-down"]).await;
+            let refusal = "error: refused: nobody can be promoted until ensemble default is back";
+            assert_eq!((code, error.trim()), (1, refusal));
+        };
+        assert_step_down_is_refused().await;
         oracle
             .await_warning("ZoocratDisconnected", &["no session with ensemble default", "Bring ZooKeeper back"])
             .await;
@@ -32,7 +36,9 @@ async fn the_leader_keeps_its_term_and_its_traffic_while_the_server_freezes_and_
         let operator = w.operator_on(private(&zookeeper)).await;
         w.scrape(&[&operator]);
         oracle.prometheus.await_values("zoocrat_zookeeper_session_state{state='Lost'}", &["1"]).await;
-        w.await_renewals(3).await;
+        operator.await_metric_at_least("zookeeper_session_state", &[r#"state="Lost""#], 1).await;
+        // The refusal shows that the new replica has decided what to do without a session.
+        assert_step_down_is_refused().await;
         zookeeper.restart_empty().await;
         let seats = w.znodes_on(&zookeeper.address, "/web").await.await_ids(&["web-2", "web-1", "web-0"]).await;
         w.await_field("leaderelections/web", "/status/claim", with(claim, json!({"seat": seats[0].name}))).await;

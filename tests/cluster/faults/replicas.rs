@@ -2,6 +2,15 @@
 
 use crate::support::*;
 
+/// Waits until a new active replica runs the election, and asserts that all objects keep these versions.
+async fn assert_writes_nothing(w: &World, replica: &Operator, versions: &[(String, String)]) {
+    replica.await_metric_at_least("election_info", &[], 1).await;
+    w.assert_throughout(STATUS_DELAY, async || {
+        assert_eq!(w.versions().await, versions, "a failover should write nothing to Kubernetes");
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn a_standby_adopts_the_seats_after_sigterm_and_after_sigkill() {
     scenario("failover", async |w| {
@@ -16,7 +25,7 @@ async fn a_standby_adopts_the_seats_after_sigterm_and_after_sigkill() {
         w.await_agreement(&mut java, &["web-0", "java", "web-1"]).await;
         let mut seats = znodes.seats().await;
         let traffic = w.traffic("web-leader").await;
-        w.await_renewals(1).await;
+        w.await_decisions().await;
         let versions = w.versions().await;
 
         for signal in ["TERM", "KILL"] {
@@ -40,8 +49,7 @@ async fn a_standby_adopts_the_seats_after_sigterm_and_after_sigkill() {
             seats = znodes.await_adoption(&seats).await;
         }
 
-        w.await_renewals(2).await;
-        assert_eq!(w.versions().await, versions, "a failover should write nothing to Kubernetes");
+        assert_writes_nothing(w, &active, &versions).await;
         assert_eq!(java.events().await, [""; 0]);
         traffic.assert_went_to(&["web-0"]).await;
         w.step_down("web", leader.token, None).await;
@@ -87,7 +95,7 @@ async fn a_deleted_lease_moves_no_leader() {
         let seats = znodes.seats().await;
         w.delete("leases/zoocrat").await;
         znodes.await_adoption(&seats).await;
-        w.await_renewals(2).await;
+        w.await_decisions().await;
         assert_eq!(w.await_leader("web", "web-0").await, leader);
     })
     .await;
@@ -126,12 +134,9 @@ async fn a_paused_replica_that_wakes_after_another_took_over_changes_nothing() {
         let seats = znodes.seats().await;
 
         sleeper.signal("CONT").await;
-        eventually("it stands by", async || {
-            Some(sleeper.log()).filter(|log| log.contains("lost the Lease")).ok_or(sleeper.log())
-        })
-        .await;
-        w.await_renewals(2).await;
-        assert_eq!(znodes.seats().await, seats);
+        sleeper.await_log("lost the Lease").await;
+        // A session that it had kept would notice the lost marker with its next round trip.
+        w.assert_throughout(ROUND_TRIP_PERIOD, async || assert_eq!(znodes.seats().await, seats)).await;
         standby.end("TERM").await;
         znodes.await_adoption(&seats).await;
         assert_eq!(w.await_leader("web", "web-2").await, third);
@@ -218,7 +223,8 @@ async fn a_standby_that_has_missed_the_replacement_of_an_election_leaves_the_new
         let placement = Placement { api_server: Some(&link.address), ..Placement::default() };
         let standby = w.place_operator(json!({"ensembles": {"default": ensemble(json!({}))}}), &[], placement);
         eventually("the standby is ready", async || http_get(&standby.address, "/readyz").await).await;
-        w.await_renewals(2).await;
+        // A standby lists the elections once it has read the Lease. Nothing outside it shows when it has.
+        w.outlast(LEASE_RENEWAL).await;
 
         // Stopped, it neither hears of the change nor finds out that its watch is dead.
         standby.signal("STOP").await;
@@ -228,14 +234,13 @@ async fn a_standby_that_has_missed_the_replacement_of_an_election_leaves_the_new
         w.apply(&fixtures::election("web", json!({}))).await;
         let new = w.await_term_after("web", old.token).await;
         let seats = w.znodes("/web").await.await_ids(&["web-0", "web-1"]).await;
-        w.await_renewals(1).await;
+        w.await_decisions().await;
         let versions = w.versions().await;
         active.end("TERM").await;
         standby.signal("CONT").await;
 
         w.znodes("/web").await.await_adoption(&seats).await;
-        w.await_renewals(2).await;
-        assert_eq!(w.versions().await, versions, "a failover should write nothing to Kubernetes");
+        assert_writes_nothing(w, &standby, &versions).await;
         assert_eq!(w.witness.terms("web").await, [old, new]);
     })
     .await;

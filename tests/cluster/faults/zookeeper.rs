@@ -1,5 +1,7 @@
 //! ZooKeeper loses data, servers and links.
 
+use std::time::Duration;
+
 use crate::support::{fixtures::*, *};
 
 #[tokio::test]
@@ -202,8 +204,10 @@ async fn a_session_that_has_just_opened_rides_out_as_long_an_outage_as_any() {
 
         // The first proof is worth 15 s for seats that another session holds, and 30 s for this one's own.
         link.set_cut(true);
-        w.await_renewals(18).await;
-        assert_eq!(w.keys("web-0").await["role.zoocrat.io/web"], "leader");
+        w.assert_throughout(Duration::from_secs(15) + 2 * MARGIN, async || {
+            assert_eq!(w.keys("web-0").await["role.zoocrat.io/web"], "leader");
+        })
+        .await;
         link.set_cut(false);
         w.await_condition("web", "Connected", "True", "Reconnected").await;
         assert_eq!([w.await_leader("web", "web-0").await], *w.witness.terms("web").await);

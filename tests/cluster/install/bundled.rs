@@ -1,5 +1,7 @@
 //! The chart's own ZooKeeper.
 
+use std::time::Duration;
+
 use crate::support::{fixtures::*, *};
 
 const SERVERS: &str = "statefulset/zoocrat-zookeeper";
@@ -55,8 +57,11 @@ async fn slow_a_restart_that_begins_while_one_of_three_servers_is_away_waits_for
                 Ok(())
             })
             .await;
-            // Longer than the operator bears the loss of the quorum.
-            w.await_renewals(12).await;
+            // The operator bears the loss of the quorum for 0.6 of the session's 15 seconds.
+            w.assert_throughout(Duration::from_secs(9) + 2 * MARGIN, async || {
+                assert_eq!(w.keys("web-0").await["role.zoocrat.io/web"], "leader");
+            })
+            .await;
             run("kubectl", &["uncordon", "node-a", "node-b"]).await;
         };
         tokio::join!(restart_moves_no_leader(w), return_late);

@@ -97,7 +97,9 @@ async fn the_json_log_has_one_line_for_each_change_of_leader_and_no_other() {
         w.await_condition("web", "LeaderElected", "True", "ForeignLeader").await;
         znodes.client.delete(&foreign, None).await.unwrap();
         w.await_condition("web", "LeaderElected", "False", "NoMembers").await;
-        w.await_renewals(3).await;
+        operator.await_log("ForeignLeaderLeft").await;
+        // Further writes of the status, with the same leader, must add no line.
+        w.await_decisions().await;
 
         let mut lines: Vec<Value> = operator.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         // A busy machine can miss a renewal of the Lease, which is worth a warning.

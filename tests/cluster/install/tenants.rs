@@ -18,8 +18,10 @@ async fn two_ensembles_on_one_server_keep_their_sessions_and_admit_only_their_na
         assert_eq!(message, format!("the ensemble's allowedNamespaces do not include {}", w.namespace));
         let znodes = w.znodes("/intruder").await;
         assert_eq!(znodes.client.check_stat(&znodes.path).await, Ok(None));
-        w.await_renewals(3).await;
-        assert!(!operator.log().contains("marker was deleted"), "{}", operator.log());
+        w.assert_throughout(ROUND_TRIP_PERIOD + MARGIN, async || {
+            assert!(!operator.log().contains("marker was deleted"), "{}", operator.log());
+        })
+        .await;
     })
     .await;
 }

@@ -131,7 +131,7 @@ impl<'a> Estate<'a> {
         if !w.bundled_servers().await.is_empty() {
             w.await_rollout("statefulset/zoocrat-zookeeper").await;
         }
-        w.await_renewals(3).await;
+        w.outlast(std::time::Duration::from_secs(2)).await;
         eventually("the seats are adopted", async || {
             let seats = [seats("/{namespace}/web").await, seats("/turns").await].concat();
             want!(seats.iter().filter(|seat| seat.session == old_session).count(), 0);

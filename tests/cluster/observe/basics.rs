@@ -231,7 +231,7 @@ async fn a_winner_that_cannot_be_told_or_is_not_fit_gets_no_label_and_the_status
         assert_eq!(w.await_leader("web", "web-0").await, leader);
 
         // Both pods come back under their names: the leader, and one whose seat was not first while it lived.
-        w.await_renewals(2).await;
+await_next_second().await;
         for name in ["web-0", "web-1"] {
             w.force_delete(&format!("pods/{name}")).await;
             w.apply(&pod(name, json!({"metadata": {"finalizers": ["test.zoocrat.io/hold"]}}))).await;

@@ -1,6 +1,11 @@
 //! Patroni with PostgreSQL, under its example.
 
-use crate::support::{fixtures::*, *};
+use std::time::Duration;
+
+use crate::support::{fixtures::*, servers::Server, *};
+
+/// Patroni's `ttl`, as `tests/apps/patroni.sh` sets it.
+const TTL: Duration = Duration::from_secs(20);
 
 /// What one client of `sql.py` has said, with repeats left out.
 async fn story(w: &World, kind: &str) -> Result<Vec<String>, String> {
@@ -25,16 +30,31 @@ async fn await_clients(w: &World) -> Vec<String> {
     members
 }
 
+/// Starts Patroni, an operator and the clients, and waits until they are served.
+async fn start(w: &World) -> (Server, Operator, Vec<String>) {
+    let zookeeper = w.start_patroni(patroni_readiness()).await;
+    let operator = w.operator_on(json!({"connectString": zookeeper.address})).await;
+    w.apply_example("observe-patroni").await;
+    let script =
+        format!("sql.py {} {}", w.cluster_ip("postgres-leader").await, w.cluster_ip("postgres-followers").await);
+    w.apply(&python_pod("clients", "node-a", &script)).await;
+    (zookeeper, operator, await_clients(w).await)
+}
+
+/// What the two writing clients have said.
+async fn writes(w: &World) -> Vec<Vec<String>> {
+    vec![story(w, "kept").await.unwrap(), story(w, "fresh").await.unwrap()]
+}
+
+async fn assert_no_write_met_a_replica(w: &World) {
+    let writes = writes(w).await;
+    assert!(!writes.concat().contains(&"read-only".to_owned()), "{writes:?}");
+}
+
 #[tokio::test]
 async fn writes_reach_only_a_writable_primary_and_reads_the_replicas() {
     scenario("patroni", async |w| {
-        let zookeeper = w.start_patroni(patroni_readiness()).await;
-        let _operator = w.operator_on(json!({"connectString": zookeeper.address})).await;
-        w.apply_example("observe-patroni").await;
-        let script =
-            format!("sql.py {} {}", w.cluster_ip("postgres-leader").await, w.cluster_ip("postgres-followers").await);
-        w.apply(&python_pod("clients", "node-a", &script)).await;
-        let members = await_clients(w).await;
+        let (_zookeeper, _operator, members) = start(w).await;
         assert!(!story(w, "reader").await.unwrap().contains(&"primary".to_owned()));
         assert_eq!(w.plugin(&["doctor"]).await.0, 0);
 
@@ -44,20 +64,24 @@ async fn writes_reach_only_a_writable_primary_and_reads_the_replicas() {
 
         println!("a killed primary");
         w.kill_app(&members[1]).await;
-        let primary = await_clients(w).await.remove(0);
-        assert_ne!(primary, members[1]);
+        assert_ne!(await_clients(w).await[0], members[1]);
+        assert_no_write_met_a_replica(w).await;
+    })
+    .await;
+}
 
-        println!("a frozen ZooKeeper");
-        let writes = async || [story(w, "kept").await.unwrap(), story(w, "fresh").await.unwrap()];
-        let before = writes().await;
+#[tokio::test]
+async fn slow_writes_go_on_while_zookeeper_is_frozen_for_twice_patronis_ttl() {
+    scenario("patroni-frozen", async |w| {
+        let (zookeeper, _operator, members) = start(w).await;
+        let before = writes(w).await;
         zookeeper.pause().await;
-        w.await_renewals(40).await;
+        w.assert_throughout(2 * TTL, async || assert_eq!(writes(w).await, before)).await;
         w.await_condition("postgres", "Connected", "False", "Lost").await;
         zookeeper.resume().await;
-        assert_eq!(await_clients(w).await[0], primary);
-        assert_eq!(writes().await, before);
-
-        assert!(!before.concat().contains(&"read-only".to_owned()), "{before:?}");
+        assert_eq!(await_clients(w).await[0], members[0]);
+        assert_eq!(writes(w).await, before);
+        assert_no_write_met_a_replica(w).await;
     })
     .await;
 }

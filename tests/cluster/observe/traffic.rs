@@ -1,5 +1,7 @@
 //! Mode Observe: when the winner has the traffic.
 
+use std::time::Duration;
+
 use zookeeper_client::{Acls, CreateMode};
 
 use super::basics::observed;
@@ -42,7 +44,8 @@ async fn the_winner_has_the_traffic_while_it_passes_the_probe_and_the_other_memb
         operator.end("TERM").await;
         let operator = w.operator().await;
         w.await_active(&operator).await;
-        w.await_renewals(2).await;
+        operator.await_metric_at_least("probes_total", &[FAILURE], 3).await;
+        w.await_decisions().await;
         assert_eq!(w.keys("web-0").await["follower.zoocrat.io/web"], Value::Null);
         serve(w, "web-0", true).await;
         w.await_term_after("web", first.token).await;
@@ -52,11 +55,14 @@ async fn the_winner_has_the_traffic_while_it_passes_the_probe_and_the_other_memb
         let traffic = [w.traffic("web-leader").await, w.traffic("web-followers").await];
         lock.client.delete(&lock.path, None).await.unwrap();
         w.await_queue("web", &[""; 0]).await;
-        w.await_renewals(2).await;
+        // With no winner in sight, Services would be closed after 0.75 seconds, and kube-proxy would then apply that.
+        let selector = json!({"member.zoocrat.io/web": w.get("pods/web-0").await["metadata"]["uid"]});
+        let stays_open = async || assert_eq!(w.get("services/web-leader").await["spec"]["selector"], selector);
+        w.assert_throughout(Duration::from_millis(750) + PROXY_SYNC, stays_open).await;
         let kept = w.await_leader("web", "web-0").await;
         take_lock(&lock, "web-0").await;
         let last = w.await_term_after("web", kept.token).await;
-        w.await_renewals(2).await;
+        w.assert_throughout(PROXY_SYNC, stays_open).await;
         for (traffic, pod) in traffic.into_iter().zip(["web-0", "web-1"]) {
             traffic.assert_went_to(&[pod]).await;
         }
@@ -119,7 +125,8 @@ async fn when_the_seats_name_nobody_the_one_member_that_passes_leads() {
         operator.end("TERM").await;
         let operator = w.operator().await;
         w.await_active(&operator).await;
-        w.await_renewals(2).await;
+        operator.await_metric_at_least("probes_total", &[SUCCESS], 3).await;
+        w.await_decisions().await;
         assert_eq!(w.await_leader("web", "web-1").await, first);
 
         // The old leader has yet to notice.
@@ -149,8 +156,16 @@ async fn a_terminating_winner_keeps_its_traffic_while_it_holds_the_seat() {
 
         let traffic = w.traffic("web-leader").await;
         w.delete("pods/web-0").await;
-        w.await_renewals(4).await;
-        assert_eq!(w.await_leader("web", "web-0").await, leader);
+        // The operator has seen the deletion once it has repaired a later change to a pod.
+        w.label("pods/web-1", json!({"role.zoocrat.io/web": null})).await;
+        w.await_role("web-1", Some("follower")).await;
+        eventually("the endpoint is terminating", async || {
+            let slices = w.list("endpointslices", "kubernetes.io/service-name=web-leader").await;
+            want!(slices.iter().any(|slice| slice["endpoints"][0]["conditions"]["terminating"] == true), true);
+            Ok(())
+        })
+        .await;
+        w.assert_throughout(PROXY_SYNC, async || assert_eq!(w.agreed_leader("web").await.as_ref(), Ok(&leader))).await;
         let (code, findings, _) = w.plugin(&["doctor"]).await;
         assert!(code == 0 && findings.contains("web-0 leads web"), "{findings}");
 

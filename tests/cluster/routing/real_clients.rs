@@ -108,8 +108,7 @@ async fn solo_real_clients_follow_the_leader_however_it_goes() {
         println!("with no agent they stay, until one starts late");
         move_to("web-1").await;
         w.await_leader("web", "web-1").await;
-        w.await_renewals(2).await;
-        assert_eq!(clients.await_all_at("web-0").await, before);
+        w.assert_throughout(PROXY_SYNC, async || assert_eq!(clients.await_all_at("web-0").await, before)).await;
         w.helm(&["upgrade", "zoocrat", "charts/zoocrat", "--reuse-values", "--set=agent.enabled=true", "--wait"]).await;
         let before = clients.await_all_at("web-1").await;
         w.await_condition("web", "Ready", "True", "Running").await;
@@ -124,7 +123,8 @@ async fn solo_real_clients_follow_the_leader_however_it_goes() {
         for pod in ["web-1", "web-0"] {
             move_to(pod).await;
         }
-        w.await_renewals(2).await;
+        // Clients may reach web-1 until each node has applied the last change, and their logs do not show when that is.
+        w.outlast(PROXY_SYNC).await;
         clients.await_all_at("web-0").await;
         await_no_sockets(w, "web-1").await;
 

@@ -201,7 +201,11 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
             w.try_kubectl(&["exec", "redis-0", "--container=listener", "--", "grep", "[1-9]", "/tmp/term"], "").await
         })
         .await;
-        w.await_renewals(4).await;
+        // The kubelet asks the new server every two seconds whether it is ready.
+        w.assert_throughout(Duration::from_secs(2) + 2 * MARGIN, async || {
+            assert!(w.labelled_leader("redis").await.is_err());
+        })
+        .await;
         w.await_condition("redis", "LeaderElected", "False", "NoEligibleMember").await;
 
         // The example's own advice.

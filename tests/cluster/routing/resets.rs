@@ -57,8 +57,10 @@ async fn only_connections_through_the_steered_service_to_the_old_leader_are_rese
         // One that starts searches the whole table.
         assert!(agent.daemon.end("TERM").await.success());
         let agent = w.agent().await;
-        w.await_renewals(2).await;
-        assert_eq!((agent.metric(CUT).await, agent.metric("errors_total").await), (0, 0));
+        w.assert_throughout(AGENT_SEARCHES, async || {
+            assert_eq!((agent.metric(CUT).await, agent.metric("errors_total").await), (0, 0));
+        })
+        .await;
         bystanders.assert_untouched().await;
         assert_eq!(entry(&outgoing).await, Some(link));
     })
@@ -73,8 +75,9 @@ async fn with_keep_nothing_is_reset_and_the_label_follows_the_election() {
         w.apply(&service("own", json!({"ports": redis_ports()}))).await;
         let mut kept = Connection::open(&w.redis_address("own").await, "web-0").await;
         hand_over(w, &first, "web-1").await;
-        w.await_renewals(2).await;
-        assert_eq!(kept.ask().await.unwrap(), "web-0");
+        // An agent cuts nothing before the node routes to the new leader.
+        Connection::open(&w.redis_address("own").await, "web-1").await;
+        w.assert_throughout(AGENT_SEARCHES, async || assert_eq!(kept.ask().await.unwrap(), "web-0")).await;
 
         let ask_for = async |what: &str, label: Value| {
             w.patch("leaderelections/web", json!({"spec": {"staleConnections": what}})).await;
@@ -131,8 +134,8 @@ async fn with_no_leader_a_client_is_cut_off_at_once_and_reset_when_one_is_back()
             Ok(())
         })
         .await;
-        w.await_renewals(2).await;
-        assert_eq!(agent.metric(WAITING).await, 1);
+        agent.await_metric(WAITING, 1).await;
+        w.assert_throughout(AGENT_SEARCHES, async || assert_eq!(agent.metric(WAITING).await, 1)).await;
 
         w.annotate("pods/web-0", json!({"retired.zoocrat.io/web": null})).await;
         kept.await_reset().await;
@@ -236,8 +239,7 @@ async fn a_tenant_cannot_end_the_connections_of_another_namespace() {
                 point_at(to).await;
                 own.await_reset().await;
             }
-            victim.await_renewals(1).await;
-            assert_eq!(agent.metric(CUT).await, 2);
+victim.assert_throughout(AGENT_SEARCHES, async || assert_eq!(agent.metric(CUT).await, 2)).await;
         };
         victim.beside("reset-tenant", tenant).await;
         bystanders.assert_untouched().await;
@@ -288,7 +290,7 @@ async fn solo_nothing_is_cut_while_kube_proxy_still_routes_to_the_old_leader() {
         w.step_down("web", w.await_leader("web", "web-0").await.token, None).await;
         agent.await_metric(WAITING, 1).await;
         let late = Connection::open(&service, "web-0").await;
-        w.await_renewals(1).await;
+        agent.await_metric(WAITING, 2).await;
         assert_eq!(early.ask().await.unwrap(), "web-0");
         assert_eq!(agent.metric(CUT).await, 0);
 
@@ -343,8 +345,7 @@ async fn solo_a_new_pod_with_the_old_leaders_address_is_left_alone() {
         // Until then a new connection would reach web-1, and might be cut too.
         kept.await_reset().await;
         bystanders.add(&service, "heir").await;
-        w.await_renewals(3).await;
-        assert_eq!(agent.metric(CUT).await, 2);
+        w.assert_throughout(AGENT_SEARCHES, async || assert_eq!(agent.metric(CUT).await, 2)).await;
         bystanders.assert_untouched().await;
     })
     .await;

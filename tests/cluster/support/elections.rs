@@ -209,6 +209,18 @@ impl World {
         self.await_field("leaderelections/web", "/status/observedGeneration", generation).await;
     }
 
+    /// Waits until the operator has acted on all earlier changes to the election, so that a test can assert what the
+    /// operator has left alone.
+    ///
+    /// It sets `sharedPath` and unsets it, and waits for the status each time. The operator starts its other steps
+    /// before it writes the status, and the steps that wait for a status before it writes the next one. The field has
+    /// no effect while the ensemble is not private and no other election is on the path.
+    pub async fn await_decisions(&self) {
+        for value in [json!(true), Value::Null] {
+            self.edit_spec(json!({"sharedPath": value})).await;
+        }
+    }
+
     /// Starts requests to the Service's ClusterIP.
     pub async fn traffic(&self, service: &str) -> Traffic {
         Traffic::start(self.address(service).await.unwrap()).await

@@ -12,8 +12,8 @@ use tokio::{
 };
 
 use super::{
-    Daemon, Leader, PATIENCE, Placement, Value, World, eventually, fixtures, free_port, http_get, json, run,
-    socket_address, text, want, with,
+    Daemon, Leader, PATIENCE, Placement, Value, World, eventually, fixtures, free_port, http_get, json, read_metric,
+    run, socket_address, text, want, with,
 };
 
 pub const REDIS: u16 = 6379;
@@ -118,9 +118,7 @@ pub struct Agent {
 impl Agent {
     /// The sum of a metric's series. The agent must be on node-a.
     pub async fn metric(&self, name: &str) -> usize {
-        let (page, name) = (http_get(&self.address, "/metrics").await.unwrap(), format!("zoocrat_agent_{name}"));
-        let series = page.lines().filter(|line| line.starts_with(&name));
-        series.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum()
+        read_metric(&self.address, &format!("zoocrat_agent_{name}"), &[]).await
     }
 
     pub async fn await_metric(&self, name: &str, value: usize) {

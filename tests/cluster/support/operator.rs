@@ -1,12 +1,20 @@
 //! Operator replicas as local processes, so that a test can stop, pause and kill them.
 
-use std::ops::{Deref, DerefMut};
+use std::{
+    ops::{Deref, DerefMut},
+    time::Duration,
+};
 
+use k8s_openapi::jiff::Timestamp;
 use tokio::process::Command;
 
 use super::{
     Daemon, SHARED_ZOOKEEPER, Value, World, eventually, free_port, http_get, json, lab_folder, text, want, with,
 };
+
+/// Labels of the metrics that count probes and calls.
+pub const SUCCESS: &str = r#"result="success""#;
+pub const FAILURE: &str = r#"result="failure""#;
 
 pub struct Operator {
     daemon: Daemon,
@@ -112,14 +120,57 @@ impl World {
         .await;
     }
 
-    /// Waits for this many renewals of the Lease, one a second: time in which the operator was running and could act.
-    pub async fn await_renewals(&self, count: usize) {
-        let mut seen = Vec::new();
-        eventually("the Lease has been renewed", async || {
-            seen.push(text(&self.try_get("leases/zoocrat").await?["spec"]["renewTime"]));
-            seen.dedup();
-            if seen.len() > count { Ok(()) } else { Err(format!("{seen:?}")) }
+    /// Waits until a replica renews the Lease, which shows that it runs and reaches the API server.
+    pub async fn await_lease_renewal(&self) {
+        self.outlast(Duration::ZERO).await;
+    }
+
+    /// Lets this much time pass, and then waits for a renewal of the Lease. Use it only for a timeout that nothing
+    /// shows the end of, and prefer [`assert_throughout`](Self::assert_throughout).
+    pub async fn outlast(&self, length: Duration) {
+        self.assert_throughout(length, async || {}).await;
+    }
+
+    /// Makes the assertions of `claim` again and again, until this much time has passed and a replica has renewed the
+    /// Lease after that. So an operator that was starved of CPU time has still had its chance to break the claim.
+    pub async fn assert_throughout(&self, length: Duration, mut claim: impl AsyncFnMut()) {
+        let end = Timestamp::now() + length;
+        eventually(&format!("the Lease is renewed after {end}"), async || {
+            let lease = self.try_get("leases/zoocrat").await;
+            claim().await;
+            let renewed = text(&lease?["spec"]["renewTime"]);
+            renewed.parse().is_ok_and(|at: Timestamp| at > end).then_some(()).ok_or(renewed)
         })
         .await;
     }
+}
+
+impl Operator {
+    /// The sum of the series of a metric that have all these labels, each written as `name="value"`.
+    pub async fn metric(&self, name: &str, labels: &[&str]) -> usize {
+        read_metric(&self.address, &format!("zoocrat_{name}"), labels).await
+    }
+
+    pub async fn await_metric_at_least(&self, name: &str, labels: &[&str], least: usize) {
+        eventually(&format!("{name} {labels:?} is at least {least}"), async || {
+            let value = self.metric(name, labels).await;
+            (value >= least).then_some(()).ok_or(value.to_string())
+        })
+        .await;
+    }
+
+    pub async fn await_log(&self, words: &str) {
+        eventually(&format!("the operator logs {words:?}"), async || {
+            let log = self.log();
+            log.contains(words).then_some(()).ok_or(log)
+        })
+        .await;
+    }
+}
+
+/// The sum of the series at this address that start with `name` and have all these labels.
+pub(super) async fn read_metric(address: &str, name: &str, labels: &[&str]) -> usize {
+    let page = http_get(address, "/metrics").await.unwrap();
+    let series = page.lines().filter(|line| line.starts_with(name) && labels.iter().all(|label| line.contains(label)));
+    series.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum()
 }

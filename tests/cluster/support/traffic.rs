@@ -57,14 +57,19 @@ impl Traffic {
         Self { results, _task: task }
     }
 
-    /// Waits for the last of these pods to answer, and asserts that just they did, in this order, with no failure.
-    pub async fn assert_went_to(self, pods: &[&str]) {
-        let expected: Vec<Result<String, String>> = pods.iter().map(|pod| Ok((*pod).to_owned())).collect();
-        eventually("the last pod answers", async || {
-            want!(self.results.lock().unwrap().last().cloned(), expected.last().cloned());
+    /// Waits until the latest request was answered by this pod.
+    pub async fn await_answer(&self, pod: &str) {
+        eventually(&format!("{pod} answers the requests"), async || {
+            want!(self.results.lock().unwrap().last().cloned(), Some(Ok(pod.to_owned())));
             Ok(())
         })
         .await;
+    }
+
+    /// Waits for the last of these pods to answer, and asserts that just they did, in this order, with no failure.
+    pub async fn assert_went_to(self, pods: &[&str]) {
+        let expected: Vec<Result<String, String>> = pods.iter().map(|pod| Ok((*pod).to_owned())).collect();
+        self.await_answer(pods.last().unwrap()).await;
         assert_eq!(*self.results.lock().unwrap(), expected);
     }
 }

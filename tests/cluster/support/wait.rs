@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use k8s_openapi::jiff::Timestamp;
+
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Polls until `check` gives a value. Its error says what it saw instead, and is shown if it never does.
@@ -14,6 +16,17 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Result<T,
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
+}
+
+/// Waits until the clock has passed this time, for a rule that compares timestamps.
+pub async fn await_clock(time: Timestamp) {
+    eventually(&format!("it is past {time}"), async || (Timestamp::now() > time).then_some(()).ok_or(String::new()))
+        .await;
+}
+
+/// Kubernetes keeps only whole seconds. An object that is created after this wait counts as newer than all before it.
+pub async fn await_next_second() {
+    await_clock(Timestamp::from_second(Timestamp::now().as_second() + 1).unwrap()).await;
 }
 
 /// Returns from an `eventually` check unless the two are equal.
