@@ -88,7 +88,7 @@ pub fn names(elections: &[Election], suffix: &str) -> Vec<String> {
 }
 
 /// From the start of the process until every status says that its pod leads and all is written.
-pub async fn cold_start(w: &World, elections: &[Election], name: &str, samples: &mut Samples) -> Operator {
+pub async fn cold_start(w: &World, elections: &[Election], name: &str, samples: &mut Samples) -> OperatorProcess {
     let (leaders, writes) = (Mirror::leaders(w).await, gauges::api_writes().await);
     let (lab_cpu, began, operator) = (gauges::lab_cpu(), Instant::now(), gauges::start_operator(w));
     samples.add_time(&format!("{name}/time"), leaders.await_all(&names(elections, ""), |_, _| true).await - began);

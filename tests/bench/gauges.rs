@@ -5,11 +5,11 @@ use std::{fs, path::Path, time::Duration};
 use crate::support::{servers::ask, *};
 
 /// A replica with the default settings and log level.
-pub fn start_operator(w: &World) -> Operator {
+pub fn start_operator(w: &World) -> OperatorProcess {
     start_operator_under(w, &[])
 }
 
-pub fn start_operator_under(w: &World, under: &[&str]) -> Operator {
+pub fn start_operator_under(w: &World, under: &[&str]) -> OperatorProcess {
     let settings = json!({"ensembles": {"default": ensemble(json!({}))}});
     w.place_operator(settings, &[], Placement { under, ..Placement::default() })
 }

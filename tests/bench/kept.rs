@@ -43,7 +43,7 @@ impl Clients {
             let (states, address) = (states.clone(), address.to_owned());
             tasks.spawn(async move {
                 for _ in 0..10_000 {
-                    if let Ok(mut connection) = Connection::try_open(&address).await {
+                    if let Ok(mut connection) = KeptConnection::try_open(&address).await {
                         let update = |change: &dyn Fn(&mut State)| change(&mut states.lock().unwrap()[index]);
                         update(&|state| (state.pod, state.reached) = (connection.pod.clone(), Instant::now()));
                         connection.end().await;

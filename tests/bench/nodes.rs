@@ -30,7 +30,7 @@ fn node(index: usize) -> Node {
 }
 
 /// A new replica, once it has used what it knows of the nodes.
-async fn replica(w: &World, turn: usize) -> Operator {
+async fn replica(w: &World, turn: usize) -> OperatorProcess {
     let operator = w.operator_reading_nodes();
     w.await_active(&operator).await;
     w.edit_spec(json!({"candidates": {"returnAfterSeconds": 1000 + turn}})).await;

@@ -24,7 +24,7 @@ const REQUEST: &[u8] =
 const REPLY: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok";
 
 /// Leaves the elections with no probe, as it found them.
-pub async fn measure(w: &World, elections: &[Election], operator: &Operator, samples: &mut Samples) {
+pub async fn measure(w: &World, elections: &[Election], operator: &OperatorProcess, samples: &mut Samples) {
     for handler in ["tcpSocket", "httpGet"] {
         let (port, is_http) = (free_port(), handler == "httpGet");
         let server = Server::start(port, move || is_http.then(|| REPLY.to_owned()));

@@ -8,12 +8,12 @@ use crate::{gauges, phantoms::Election, samples::Samples, support::*};
 /// `ctime`, and to the repair of a label, which shows that the standby has all its lists and runs the elections.
 pub async fn replace(
     w: &World,
-    mut active: Operator,
+    mut active: OperatorProcess,
     signal: &str,
     elections: &[Election],
     name: &str,
     samples: &mut Samples,
-) -> Operator {
+) -> OperatorProcess {
     let (standby, Znodes { client, path }) = (gauges::start_operator(w), w.znodes("").await);
     eventually("the standby is ready", async || http_get(&standby.address, "/readyz").await).await;
     // As one that has stood by for long, it must have listed the elections. Nothing outside it shows when it has.

@@ -6,14 +6,14 @@ use tokio::time::sleep;
 
 use crate::{
     support::{
-        servers::{Quorum, Server},
+        servers::{Quorum, ZooKeeperServer},
         *,
     },
     web,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
+pub enum InjectedFault {
     StopReplica,
     KillReplica,
     PauseReplica,
@@ -35,7 +35,7 @@ pub enum Fault {
     StepDown,
 }
 
-impl Fault {
+impl InjectedFault {
     pub const ALL: [Self; 19] = [
         Self::StopReplica,
         Self::KillReplica,
@@ -60,8 +60,8 @@ impl Fault {
 
     /// Whether the promises Still and Harmless cover it, or a pause does.
     pub fn moves_no_leader(self) -> bool {
-        use Fault::*;
-        self.is_a_replicas()
+        use InjectedFault::*;
+        self.hits_a_replica()
             || matches!(
                 self,
                 KillServer | StrandWatches | FreezePrivateServer | EmptyPrivateServer | PausePodAndElection
@@ -74,48 +74,48 @@ impl Fault {
     }
 
     /// Whether it is cause for another replica to take the Lease.
-    pub fn is_a_replicas(self) -> bool {
-        use Fault::*;
+    pub fn hits_a_replica(self) -> bool {
+        use InjectedFault::*;
         matches!(self, StopReplica | KillReplica | PauseReplica | CutOneReplicaFromZooKeeper | CutOperatorFromApiServer)
     }
 
     /// Whether it can cost a Java contender its session.
-    pub fn is_a_shared_servers(self) -> bool {
+    pub fn hits_a_shared_server(self) -> bool {
         matches!(self, Self::KillServer | Self::PauseServer | Self::CutServerFromQuorum)
     }
 
     /// Whether it strikes the members.
-    pub fn is_a_pods(self) -> bool {
+    pub fn hits_the_members(self) -> bool {
         matches!(self, Self::KillPod | Self::PausePod | Self::UnplugNode)
     }
 }
 
-pub struct Stage<'a> {
+pub struct Testbed<'a> {
     world: &'a World,
     pub quorum: Quorum,
     /// The ensemble named private.
-    private: Server,
-    replicas: Vec<Replica>,
+    private: ZooKeeperServer,
+    replicas: Vec<LinkedReplica>,
 }
 
-struct Replica {
-    operator: Operator,
+struct LinkedReplica {
+    operator: OperatorProcess,
     /// To each server of the quorum.
     links: Vec<Link>,
     api: Link,
 }
 
-impl<'a> Stage<'a> {
-    pub async fn set(world: &'a World) -> Self {
+impl<'a> Testbed<'a> {
+    pub async fn start(world: &'a World) -> Self {
         let (quorum, private) = (world.quorum(5).await, world.zookeeper().await);
-        let mut stage = Self { world, quorum, private, replicas: Vec::new() };
+        let mut testbed = Self { world, quorum, private, replicas: Vec::new() };
         for _ in 0..2 {
-            stage.add_replica().await;
+            testbed.add_replica().await;
         }
-        stage
+        testbed
     }
 
-    pub fn operators(&self) -> Vec<&Operator> {
+    pub fn operators(&self) -> Vec<&OperatorProcess> {
         self.replicas.iter().map(|replica| &replica.operator).collect()
     }
 
@@ -135,12 +135,12 @@ impl<'a> Stage<'a> {
         let placement = Placement { api_server: Some(&api.address), ..Placement::default() };
         let operator = self.world.place_operator(settings, &["--log=debug", "--agent", web::AGENTS], placement);
         eventually("the replica is ready", async || http_get(&operator.address, "/readyz").await).await;
-        self.replicas.push(Replica { operator, links, api });
+        self.replicas.push(LinkedReplica { operator, links, api });
         self.world.scrape(&self.operators());
     }
 
     /// Returns when the fault is healed. Its length is the only reason for a sleep.
-    pub async fn inflict(&mut self, fault: Fault, leader: &Leader, server: usize, length: Duration) {
+    pub async fn inflict(&mut self, fault: InjectedFault, leader: &Leader, server: usize, length: Duration) {
         let w = self.world;
         let active = eventually("a replica is active", async || {
             let name = w.active_replica().await?;
@@ -158,45 +158,45 @@ impl<'a> Stage<'a> {
             w.kubectl(&["exec", &leader.pod, "--", "kill", "-CONT", "-1"]).await;
         };
         match fault {
-            Fault::StopReplica | Fault::KillReplica => {
+            InjectedFault::StopReplica | InjectedFault::KillReplica => {
                 self.replicas
                     .remove(active)
                     .operator
-                    .end(if fault == Fault::KillReplica { "KILL" } else { "TERM" })
+                    .end(if fault == InjectedFault::KillReplica { "KILL" } else { "TERM" })
                     .await;
                 w.await_active(&self.replicas[0].operator).await;
                 self.add_replica().await;
             }
-            Fault::PauseReplica => {
+            InjectedFault::PauseReplica => {
                 self.replicas[active].operator.signal("STOP").await;
                 sleep(length).await;
                 self.replicas[active].operator.signal("CONT").await;
             }
-            Fault::KillServer => {
+            InjectedFault::KillServer => {
                 self.quorum.servers[server].kill().await;
                 sleep(length).await;
                 self.quorum.servers[server].start().await;
             }
-            Fault::PauseServer => {
+            InjectedFault::PauseServer => {
                 self.quorum.servers[server].pause().await;
                 sleep(length).await;
                 self.quorum.servers[server].resume().await;
             }
-            Fault::CutServerFromQuorum => hold(&|cut| self.quorum.isolate(cut.then_some(server))).await,
-            Fault::CutOperatorFromZooKeeper => {
+            InjectedFault::CutServerFromQuorum => hold(&|cut| self.quorum.isolate(cut.then_some(server))).await,
+            InjectedFault::CutOperatorFromZooKeeper => {
                 hold(&|cut| self.replicas.iter().flat_map(|it| &it.links).for_each(|link| link.set_cut(cut))).await
             }
-            Fault::CutOneReplicaFromZooKeeper => {
+            InjectedFault::CutOneReplicaFromZooKeeper => {
                 hold(&|cut| self.replicas[active].links.iter().for_each(|link| link.set_cut(cut))).await
             }
-            Fault::StrandWatches => {
+            InjectedFault::StrandWatches => {
                 self.replicas[active].api.strand(HTTP2);
                 sleep(length).await;
             }
-            Fault::CutOperatorFromApiServer => {
+            InjectedFault::CutOperatorFromApiServer => {
                 hold(&|cut| self.replicas.iter().for_each(|it| it.api.set_cut(cut))).await
             }
-            Fault::RefuseNextPod => {
+            InjectedFault::RefuseNextPod => {
                 let next = w.queue("web").await.into_iter().find(|id| *id != leader.pod && id != "java").unwrap();
                 w.freeze(&next).await;
                 w.step_down("web", leader.token, None).await;
@@ -204,24 +204,24 @@ impl<'a> Stage<'a> {
                 w.thaw().await;
             }
             // For long enough that the oracle has its say.
-            Fault::RefuseService => {
+            InjectedFault::RefuseService => {
                 w.freeze_any("service", "web-leader").await;
                 w.step_down("web", leader.token, None).await;
                 sleep(length + Duration::from_secs(30)).await;
                 w.thaw().await;
             }
-            Fault::FreezePrivateServer => {
+            InjectedFault::FreezePrivateServer => {
                 self.private.pause().await;
                 sleep(length).await;
                 self.private.resume().await;
             }
-            Fault::EmptyPrivateServer => self.private.restart_empty().await,
-            Fault::KillPod => {
+            InjectedFault::EmptyPrivateServer => self.private.restart_empty().await,
+            InjectedFault::KillPod => {
                 w.force_delete(&format!("pods/{}", leader.pod)).await;
                 w.end_reason("web", leader).await;
             }
-            Fault::PausePod => hang().await,
-            Fault::PausePodAndElection => {
+            InjectedFault::PausePod => hang().await,
+            InjectedFault::PausePodAndElection => {
                 assert_eq!(w.plugin(&["pause", "web"]).await.0, 0);
                 hang().await;
                 // A probe that was under way may still fail, within its timeout of one second.
@@ -229,12 +229,12 @@ impl<'a> Stage<'a> {
                 w.await_leader("web", &leader.pod).await;
                 assert_eq!(w.plugin(&["resume", "web"]).await.0, 0);
             }
-            Fault::UnplugNode => {
+            InjectedFault::UnplugNode => {
                 run("lab", &["cut"]).await;
                 sleep(length).await;
                 run("lab", &["heal"]).await;
             }
-            Fault::StepDown => {
+            InjectedFault::StepDown => {
                 w.step_down("web", leader.token, None).await;
                 w.end_reason("web", leader).await;
             }

@@ -3,19 +3,19 @@
 
 use std::time::Duration;
 
-use crate::{faults::Fault, support::Leader};
+use crate::{faults::InjectedFault, support::Leader};
 
 #[derive(Default)]
 pub struct History {
-    pub rounds: Vec<Round>,
+    pub rounds: Vec<FaultRound>,
     pub writes: Vec<Write>,
     /// For each time that Java led, the pods that had the leader role just then.
     pub java_terms: Vec<Vec<String>>,
 }
 
 #[derive(Debug)]
-pub struct Round {
-    pub fault: Fault,
+pub struct FaultRound {
+    pub fault: InjectedFault,
     pub before: Leader,
     pub after: Leader,
     /// One that was opened through the Service before the fault, and kept.
@@ -51,17 +51,20 @@ impl History {
             .extend(unearned.map(|write| format!("Fenced: a write used {:?}, which was never a term", write.term)));
         violations
             .extend(locked_out.map(|write| format!("Fenced: the store refused the latest term, {:?}", write.term)));
-        let harmed = self.rounds.iter().filter(|round| round.private_term_ended && !round.fault.is_a_pods());
+        let harmed = self.rounds.iter().filter(|round| round.private_term_ended && !round.fault.hits_the_members());
         violations.extend(harmed.map(|round| format!("Harmless: {round:?}")));
         let stopped = self.rounds.iter().filter(|it| it.commands_stopped != [false; 2] && it.fault.stops_no_command());
         violations.extend(stopped.map(|round| format!("Still: a command was stopped in {round:?}")));
-        let usurped = self.rounds.iter().filter(|round| round.was_taken_over && !round.fault.is_a_replicas());
+        let usurped = self.rounds.iter().filter(|round| round.was_taken_over && !round.fault.hits_a_replica());
         violations.extend(usurped.map(|round| format!("Lease: a false takeover in {round:?}")));
         let stale = self.rounds.iter().filter(|round| round.before.pod != round.after.pod && !round.connection_ended);
         violations.extend(stale.map(|round| format!("Followed: a connection stayed with the old leader in {round:?}")));
-        let cut = self.rounds.iter().filter(|it| it.before == it.after && it.connection_ended && !it.fault.is_a_pods());
+        let cut = self
+            .rounds
+            .iter()
+            .filter(|it| it.before == it.after && it.connection_ended && !it.fault.hits_the_members());
         violations.extend(cut.map(|round| format!("Harmless: a connection to the leader was ended in {round:?}")));
-        let unfair = self.rounds.iter().filter(|round| round.java_was_unseated && !round.fault.is_a_shared_servers());
+        let unfair = self.rounds.iter().filter(|round| round.java_was_unseated && !round.fault.hits_a_shared_server());
         violations.extend(unfair.map(|round| format!("Fair: Java lost its seat in {round:?}")));
         violations.extend(self.java_terms.is_empty().then(|| "Fair: Java never led".to_owned()));
         violations
@@ -83,8 +86,8 @@ impl History {
 #[test]
 fn the_checker_finds_each_kind_of_violation() {
     let term = |pod: &str, token| Leader { pod: pod.to_owned(), token };
-    let moved = Round {
-        fault: Fault::StrandWatches,
+    let moved = FaultRound {
+        fault: InjectedFault::StrandWatches,
         before: term("a", 1),
         after: term("b", 2),
         connection_ended: false,
@@ -94,8 +97,8 @@ fn the_checker_finds_each_kind_of_violation() {
         was_taken_over: true,
         recovery: Duration::ZERO,
     };
-    let cut = Round {
-        fault: Fault::StopReplica,
+    let cut = FaultRound {
+        fault: InjectedFault::StopReplica,
         before: term("b", 2),
         after: term("b", 2),
         connection_ended: true,

@@ -22,11 +22,11 @@ use std::{
 use tokio::time::{sleep, timeout};
 
 use self::{
-    faults::{Fault, Stage},
-    history::{History, Round},
+    faults::{InjectedFault, Testbed},
+    history::{FaultRound, History},
     observed::Observed,
     support::{fixtures::*, *},
-    workers::Workers,
+    workers::CommandElections,
 };
 
 /// By then a fault has begun.
@@ -41,32 +41,32 @@ fn setting(name: &str, default: u64) -> u64 {
 struct Soak<'a> {
     w: &'a World,
     history: &'a Mutex<History>,
-    stage: Stage<'a>,
-    workers: Workers<'a>,
+    testbed: Testbed<'a>,
+    workers: CommandElections<'a>,
     observed: Observed<'a>,
     oracle: Oracle<'a>,
 }
 
 impl Soak<'_> {
     /// Inflicts one fault, and waits until all is well and quiet again.
-    async fn round(&mut self, fault: Fault, server: usize, length: Duration) -> Round {
-        let (w, servers) = (self.w, self.stage.quorum.connect_string());
+    async fn round(&mut self, fault: InjectedFault, server: usize, length: Duration) -> FaultRound {
+        let (w, servers) = (self.w, self.testbed.quorum.connect_string());
         passing::create(w).await;
         self.observed.await_agreement().await;
         let before = web::settle(w, self.history).await;
-        let (kept, takeovers) = (w.await_term_after("kept", 0).await, self.stage.takeovers());
+        let (kept, takeovers) = (w.await_term_after("kept", 0).await, self.testbed.takeovers());
         let (runs, java) = (self.workers.await_running().await, self.java().await);
-        let mut connection = Connection::open(&w.redis_address("web-leader").await, &before.pod).await;
+        let mut connection = KeptConnection::open(&w.redis_address("web-leader").await, &before.pod).await;
 
         let meanwhile = async {
             sleep(INTO_THE_FAULT).await;
             futures::join!(self.workers.strike(fault, &runs), self.observed.switch_over(), passing::delete(w))
         };
-        futures::join!(self.oracle.during(self.stage.inflict(fault, &before, server, length)), meanwhile);
+        futures::join!(self.oracle.during(self.testbed.inflict(fault, &before, server, length)), meanwhile);
 
         let healed = Instant::now();
         let after = web::settle(w, self.history).await;
-        if fault == Fault::KillPod {
+        if fault == InjectedFault::KillPod {
             self.observed.rejoin(&before.pod).await;
         }
         let connection_ended = if after.pod == before.pod {
@@ -80,7 +80,7 @@ impl Soak<'_> {
         let (recovery, later_java) = (healed.elapsed(), self.java().await);
         passing::await_no_trace(w, &servers).await;
         await_quiet(w).await;
-        Round {
+        FaultRound {
             fault,
             before,
             after,
@@ -88,14 +88,14 @@ impl Soak<'_> {
             private_term_ended,
             commands_stopped: [0, 1].map(|index| runs[index] != later_runs[index]),
             java_was_unseated: later_java.0 != java.0 && later_java.1 == java.1,
-            was_taken_over: self.stage.takeovers() > takeovers,
+            was_taken_over: self.testbed.takeovers() > takeovers,
             recovery,
         }
     }
 
     /// Its seat, and how often it has led.
-    async fn java(&self) -> (Option<Seat>, usize) {
-        let seats = self.w.znodes_on(&self.stage.quorum.connect_string(), "/web").await.seats().await;
+    async fn java(&self) -> (Option<SeatNode>, usize) {
+        let seats = self.w.znodes_on(&self.testbed.quorum.connect_string(), "/web").await.seats().await;
         (seats.into_iter().find(|seat| seat.id == "java"), self.history.lock().unwrap().java_terms.len())
     }
 }
@@ -115,13 +115,13 @@ async fn promises_hold_through_random_faults() {
     let (seed, seconds) = (setting("SOAK_SEED", 1), setting("SOAK_SECONDS", 600));
     solo_scenario("soak", async |w| {
         let history = Arc::new(Mutex::new(History::default()));
-        let stage = Stage::set(w).await;
-        let servers = stage.quorum.connect_string();
+        let testbed = Testbed::start(w).await;
+        let servers = testbed.quorum.connect_string();
         let _agent = web::start(w, history.clone()).await;
         w.apply(&election("kept", json!({"ensemble": "private"}))).await;
-        let (workers, observed) = (Workers::start(w).await, Observed::start(w, &servers).await);
-        let oracle = w.oracle(w.prometheus_for(&stage.operators()));
-        let mut soak = Soak { w, history: &history, stage, workers, observed, oracle };
+        let (workers, observed) = (CommandElections::start(w).await, Observed::start(w, &servers).await);
+        let oracle = w.oracle(w.prometheus_for(&testbed.operators()));
+        let mut soak = Soak { w, history: &history, testbed, workers, observed, oracle };
 
         let mut java = w.java_on(&servers, "latch", "/web", "java").await;
         let contend = async {
@@ -141,7 +141,7 @@ async fn promises_hold_through_random_faults() {
             let (mut rng, began, mut deck) = (fastrand::Rng::with_seed(seed), Instant::now(), Vec::new());
             while began.elapsed().as_secs() < seconds {
                 if deck.is_empty() {
-                    deck = Fault::ALL.to_vec();
+                    deck = InjectedFault::ALL.to_vec();
                     rng.shuffle(&mut deck);
                 }
                 let (length, server) = (Duration::from_millis(rng.u64(1000..20_000)), rng.usize(0..3));

@@ -1,19 +1,19 @@
 //! Commands under `zoocrat exec`, in one election on each ensemble. Their journals judge the promise Alone.
 
 use crate::{
-    faults::Fault,
+    faults::InjectedFault,
     support::{fixtures::*, *},
 };
 
 /// The elections, and their ensembles.
 const ELECTIONS: [(&str, &str); 2] = [("shared-work", "default"), ("private-work", "private")];
 
-pub struct Workers<'a> {
+pub struct CommandElections<'a> {
     world: &'a World,
     journals: [Journal; 2],
 }
 
-impl<'a> Workers<'a> {
+impl<'a> CommandElections<'a> {
     pub async fn start(world: &'a World) -> Self {
         let journals = ELECTIONS.map(|(name, _)| world.journal(name));
         for ((name, ensemble), journal) in ELECTIONS.into_iter().zip(&journals) {
@@ -49,11 +49,13 @@ impl<'a> Workers<'a> {
 
     /// Does to the workers what the fault does to the other elections' members. Call once it has begun, so that a pod
     /// on an unplugged node does not hear of its deletion.
-    pub async fn strike(&self, fault: Fault, runs: &[Leader; 2]) {
+    pub async fn strike(&self, fault: InjectedFault, runs: &[Leader; 2]) {
         for ((name, _), run) in ELECTIONS.into_iter().zip(runs) {
             match fault {
-                Fault::KillPod | Fault::UnplugNode => self.world.force_delete(&format!("pods/{}", run.pod)).await,
-                Fault::StepDown => self.world.step_down(name, run.token, None).await,
+                InjectedFault::KillPod | InjectedFault::UnplugNode => {
+                    self.world.force_delete(&format!("pods/{}", run.pod)).await
+                }
+                InjectedFault::StepDown => self.world.step_down(name, run.token, None).await,
                 _ => {}
             }
         }

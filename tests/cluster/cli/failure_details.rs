@@ -33,7 +33,7 @@ async fn the_history_the_events_and_the_log_have_the_pods_answer_bounded_and_esc
         answer("web-0", OK).await;
         let refusal = "HTTP/1.1 500 Oops\r\nContent-Length: 10\r\n\r\nno licence";
         listener
-            .answer(move |pod, event| Answer::with(if (pod, event) == ("web-0", "isLeader") { refusal } else { OK }));
+            .answer(move |pod, event| Reaction::with(if (pod, event) == ("web-0", "isLeader") { refusal } else { OK }));
         assert_eq!(w.plugin(&["step-down"]).await.0, 0);
         w.await_term_after("web", second.token).await;
         let (code, table, warning) = w.plugin(&["history"]).await;

@@ -186,7 +186,7 @@ async fn await_sees_a_brief_turn_and_step_down_fails_if_its_successor_does() {
     scenario("cli-brief", async |w| {
         let _operator = w.operator().await;
         let listener = w.listening_pods(2).await;
-        listener.answer(|pod, event| Answer::with(if (pod, event) == ("web-1", "isLeader") { ERROR } else { OK }));
+        listener.answer(|pod, event| Reaction::with(if (pod, event) == ("web-1", "isLeader") { ERROR } else { OK }));
         w.apply(&election("web", json!({"listener": {"port": 9090}}))).await;
         w.await_leader("web", "web-0").await;
         assert!(fails(w, &["step-down", "web", "--to=web-1"], 1).await.contains("but web-1 did not take over"));

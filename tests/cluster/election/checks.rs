@@ -26,10 +26,10 @@ async fn the_highest_number_after_not_leader_wins_among_the_members_ahead_of_jav
         // web-0 catches up only while the old leader takes its leave, and has then a number that needs 64 bits.
         let traffic = w.traffic("web-leader").await;
         pods.answer(|pod, event| match (pod, event) {
-            (_, "notLeader") => Answer::Hold(""),
-            ("web-3", "/check") => Answer::body(9),
-            (_, "/check") => Answer::body(5),
-            _ => Answer::with(OK),
+            (_, "notLeader") => Reaction::Hold(""),
+            ("web-3", "/check") => Reaction::body(9),
+            (_, "/check") => Reaction::body(5),
+            _ => Reaction::with(OK),
         });
         let catch_up = async {
             pods.await_call("web-2", "notLeader", |_| true).await;

@@ -72,10 +72,10 @@ async fn a_failed_is_leader_ends_the_term_and_the_pod_rejoins_with_back_off() {
         let _operator = w.operator().await;
         let listener = w.listening_pods(4).await;
         listener.answer(|pod, event| match (pod, event) {
-            ("web-0", "isLeader") => Answer::with(ERROR),
-            ("web-1", "isLeader") => Answer::with("HTTP/1.1 307 Temporary Redirect\r\nLocation: /elsewhere\r\n\r\n"),
-            ("web-2", _) => Answer::Hold(""),
-            _ => Answer::Flood,
+            ("web-0", "isLeader") => Reaction::with(ERROR),
+            ("web-1", "isLeader") => Reaction::with("HTTP/1.1 307 Temporary Redirect\r\nLocation: /elsewhere\r\n\r\n"),
+            ("web-2", _) => Reaction::Hold(""),
+            _ => Reaction::Flood,
         });
         w.apply(&listening(json!({"timeoutSeconds": 3}))).await;
         w.await_leader("web", "web-3").await;
@@ -108,9 +108,9 @@ async fn a_closed_leader_loses_its_traffic_when_its_successor_fails_and_members_
         w.apply(&listening(json!({}))).await;
         w.await_leader("web", "web-0").await;
         listener.answer(|pod, event| match (pod, event) {
-            ("web-1", "isLeader") => Answer::with(ERROR),
-            (_, "isLeader") => Answer::Hold(""),
-            _ => Answer::with(OK),
+            ("web-1", "isLeader") => Reaction::with(ERROR),
+            (_, "isLeader") => Reaction::Hold(""),
+            _ => Reaction::with(OK),
         });
         w.annotate("pods/web-0", json!({"retired.zoocrat.io/web": "yes"})).await;
         let open = listener.await_call("web-2", "isLeader", |_| true).await;
@@ -130,9 +130,9 @@ async fn state_changed_tells_every_member_the_latest_and_nothing_waits_for_it() 
         let mut zookeeper = w.zookeeper().await;
         let _operator = w.operator_on(json!({"connectString": zookeeper.address, "sessionTimeoutSeconds": 40})).await;
         let listener = w.listening_pods(3).await;
-        listener.answer(
-            |pod, event| if (pod, event) == ("web-2", "stateChanged") { Answer::Hold("") } else { Answer::with(OK) },
-        );
+        listener.answer(|pod, event| {
+            if (pod, event) == ("web-2", "stateChanged") { Reaction::Hold("") } else { Reaction::with(OK) }
+        });
         w.apply(&listening(json!({}))).await;
         let mut leader = w.await_leader("web", "web-0").await;
         for pod in ["web-0", "web-1", "web-2"] {
@@ -181,10 +181,10 @@ async fn a_hung_listener_or_ensemble_delays_no_other_election_and_no_demotion() 
         let stuck = w.await_leader("stuck", "web-0").await;
         w.await_leader("web", "web-0").await;
 
-        listener.answer(|_, event| if event == "notLeader" { Answer::with(OK) } else { Answer::Hold("") });
+        listener.answer(|_, event| if event == "notLeader" { Reaction::with(OK) } else { Reaction::Hold("") });
         w.step_down("stuck", stuck.token, None).await;
         listener.await_call("web-1", "isLeader", |_| true).await;
-        listener.answer(|_, _| Answer::Hold(""));
+        listener.answer(|_, _| Reaction::Hold(""));
         zookeeper.pause().await;
         w.step_down("other", w.await_leader("other", "web-0").await.token, None).await;
         let other = w.await_leader("other", "web-1").await;

@@ -15,7 +15,7 @@ async fn a_leader_that_hung_is_told_once_it_answers_again_also_by_a_new_replica(
         let listener = w.listening_pods(3).await;
         w.apply(&election("web", json!({"listener": {"port": 9090, "timeoutSeconds": 1}}))).await;
         let first = w.await_leader("web", "web-0").await;
-        listener.answer(|pod, _| if pod == "web-0" { Answer::Hold("") } else { Answer::with(OK) });
+        listener.answer(|pod, _| if pod == "web-0" { Reaction::Hold("") } else { Reaction::with(OK) });
         let second = w.hand_over(&first, "web-1").await;
         w.hand_over(&second, "web-2").await;
         let uid = &w.get("pods/web-0").await["metadata"]["uid"];
@@ -84,7 +84,7 @@ async fn the_old_leader_is_evicted_once_another_has_the_traffic_and_its_budget_a
         w.await_condition("web", "Ready", "True", "Running").await;
 
         let service = w.redis_address("web-leader").await;
-        let mut kept = Connection::open(&service, "web-1").await;
+        let mut kept = KeptConnection::open(&service, "web-1").await;
         let second = w.hand_over(&first, "web-0").await;
         let message = w.await_condition("web", "Ready", "True", "CannotEvict").await;
         assert!(message.starts_with("cannot evict pod web-1") && message.contains("disruption budget"), "{message}");
@@ -105,7 +105,7 @@ async fn the_old_leader_is_evicted_once_another_has_the_traffic_and_its_budget_a
         retire("web-0", Value::Null).await;
         let last = w.await_leader("web", "web-0").await;
         tokio::time::timeout(PATIENCE, kept.end()).await.unwrap();
-        assert_eq!(Connection::try_open(&service).await.unwrap().pod, "web-0");
+        assert_eq!(KeptConnection::try_open(&service).await.unwrap().pod, "web-0");
         w.await_queue("web", &["web-0", "web-1"]).await;
         let replacement = uid("web-1").await;
         assert_ne!(replacement, originals[1]);

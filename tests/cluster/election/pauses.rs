@@ -79,7 +79,9 @@ async fn a_timed_pause_ends_by_itself_and_a_turn_that_it_held_does_not_run_again
 
         assert_eq!(w.plugin(&["pause"]).await.0, 0);
         pods.answer(
-            |pod, event| if (pod, event) == ("web-1", "takeLeadership") { Answer::Hold("") } else { Answer::with(OK) },
+            |pod, event| {
+                if (pod, event) == ("web-1", "takeLeadership") { Reaction::Hold("") } else { Reaction::with(OK) }
+            },
         );
         eventually("the turn has returned", async || {
             want!(w.await_condition("web", "Paused", "True", "Paused").await.ends_with("TurnFinished"), true);

@@ -36,7 +36,7 @@ async fn a_hung_leader_is_deposed_for_the_first_member_that_passes_without_waiti
         assert_eq!(w.witness.terms("web").await, [first, second.clone()]);
 
         // That call is still open, and holds up neither the pod's next term nor a deletion.
-        listener.answer(|pod, event| if (pod, event) == ("web-0", "notLeader") { Answer::Hold("") } else { Answer::with(OK) });
+        listener.answer(|pod, event| if (pod, event) == ("web-0", "notLeader") { Reaction::Hold("") } else { Reaction::with(OK) });
         signal_server(w, "web-0", "-CONT").await;
         w.step_down("web", second.token, Some("web-0")).await;
         let third = w.await_leader("web", "web-0").await;
@@ -91,11 +91,11 @@ async fn leaders_that_are_slow_to_start_are_deposed_ever_more_slowly_until_the_p
                 "isLeader" => drop(promoted.insert(pod.to_owned(), Instant::now())),
                 "notLeader" => drop(promoted.remove(pod)),
                 "/health" if promoted.get(pod).is_some_and(|at| at.elapsed().as_secs() < 3) => {
-                    return Answer::with(ERROR);
+                    return Reaction::with(ERROR);
                 }
                 _ => {}
             }
-            Answer::with(OK)
+            Reaction::with(OK)
         });
         let health = json!({"httpGet": {"port": 9090, "path": "/health"}, "periodMilliseconds": 200});
         w.apply(&election("web", json!({"probe": probe(health), "listener": {"port": 9090}}))).await;

@@ -94,13 +94,13 @@ async fn an_application_that_is_ready_only_while_it_leads_gets_to_lead_and_is_re
         let mut java = w.java_joins(&["web-0", "web-1", "java"]).await;
 
         // The pod fails the probe as soon as it obeys notLeader. The handover waits for its reply all the same.
-        pods.answer(|_, event| if event == "notLeader" { Answer::Hold("") } else { Answer::with(OK) });
+        pods.answer(|_, event| if event == "notLeader" { Reaction::Hold("") } else { Reaction::with(OK) });
         w.step_down("web", first.token, None).await;
         pods.await_call("web-0", "notLeader", |_| true).await;
         pods.answer(|_, event| match event {
-            "notLeader" => Answer::Hold(""),
-            "/primary" => Answer::with(ERROR),
-            _ => Answer::with(OK),
+            "notLeader" => Reaction::Hold(""),
+            "/primary" => Reaction::with(ERROR),
+            _ => Reaction::with(OK),
         });
         pods.await_count("/primary", pods.heard("/primary").len() + 5).await;
         assert!(pods.heard("/primary").iter().all(|heard| heard.pod == "web-0"), "a follower was asked");

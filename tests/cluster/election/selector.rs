@@ -16,13 +16,11 @@ fn taking_turns(turns: Value) -> Value {
 }
 
 /// Lets this pod's turn return, and holds the others open.
-fn finish_turn(listener: &Listener, pod: &str) {
+fn finish_turn(listener: &ScriptedListener, pod: &str) {
     let finished: Arc<str> = pod.into();
-    listener.answer(
-        move |pod, event| {
-            if event == "takeLeadership" && *finished != *pod { Answer::Hold("") } else { Answer::with(OK) }
-        },
-    );
+    listener.answer(move |pod, event| {
+        if event == "takeLeadership" && *finished != *pod { Reaction::Hold("") } else { Reaction::with(OK) }
+    });
 }
 
 fn time(value: &Value) -> Timestamp {
@@ -91,7 +89,11 @@ async fn a_turn_outlasts_the_timeout_and_ends_in_each_way_that_it_can() {
         let listener = w.listening_pods(5).await;
         // A head is not yet the reply.
         listener.answer(|_, event| {
-            if event == "takeLeadership" { Answer::Hold("HTTP/1.1 200 OK\r\n\r\nworking") } else { Answer::with(OK) }
+            if event == "takeLeadership" {
+                Reaction::Hold("HTTP/1.1 200 OK\r\n\r\nworking")
+            } else {
+                Reaction::with(OK)
+            }
         });
         w.apply(&taking_turns(json!({}))).await;
         let first = w.await_leader("web", "web-0").await;
@@ -105,11 +107,11 @@ async fn a_turn_outlasts_the_timeout_and_ends_in_each_way_that_it_can() {
         assert_eq!(w.await_leader("web", "web-0").await, first);
 
         listener.answer(|pod, event| match (pod, event) {
-            ("web-1", "takeLeadership") => Answer::with(ERROR),
-            ("web-2", "takeLeadership") => Answer::with(""),
-            ("web-3", "takeLeadership") => Answer::Flood,
-            (_, "takeLeadership") => Answer::Hold(""),
-            _ => Answer::with(OK),
+            ("web-1", "takeLeadership") => Reaction::with(ERROR),
+            ("web-2", "takeLeadership") => Reaction::with(""),
+            ("web-3", "takeLeadership") => Reaction::Flood,
+            (_, "takeLeadership") => Reaction::Hold(""),
+            _ => Reaction::with(OK),
         });
         w.hand_over(&first, "web-4").await;
         w.label("pods/web-4", json!({"app": "other"})).await;

@@ -3,12 +3,12 @@
 use crate::support::{fixtures::*, *};
 
 /// An operator for both namespaces, whose ensemble has no prefix to keep them apart, as in the default chart.
-fn operator_for(a: &World, b: &World) -> Operator {
+fn operator_for(a: &World, b: &World) -> OperatorProcess {
     let settings = json!({"ensembles": {"default": ensemble(json!({"namespace": null}))}});
     a.spawn_operator(settings, &["--watch-namespace", &b.namespace])
 }
 
-async fn collisions(operator: &Operator) -> Vec<String> {
+async fn collisions(operator: &OperatorProcess) -> Vec<String> {
     let page = http_get(&operator.address, "/metrics").await.unwrap();
     page.lines().filter(|line| line.starts_with("zoocrat_election_path_collision")).map(str::to_owned).collect()
 }

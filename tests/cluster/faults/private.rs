@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use crate::support::{fixtures::*, servers::Server, *};
+use crate::support::{fixtures::*, servers::ZooKeeperServer, *};
 
-fn private(zookeeper: &Server) -> Value {
+fn private(zookeeper: &ZooKeeperServer) -> Value {
     json!({"connectString": zookeeper.address, "sessionTimeoutSeconds": 8, "private": true})
 }
 

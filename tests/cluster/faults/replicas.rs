@@ -3,7 +3,7 @@
 use crate::support::*;
 
 /// Waits until a new active replica runs the election, and asserts that all objects keep these versions.
-async fn assert_writes_nothing(w: &World, replica: &Operator, versions: &[(String, String)]) {
+async fn assert_writes_nothing(w: &World, replica: &OperatorProcess, versions: &[(String, String)]) {
     replica.await_metric_at_least("election_info", &[], 1).await;
     w.assert_throughout(STATUS_DELAY, async || {
         assert_eq!(w.versions().await, versions, "a failover should write nothing to Kubernetes");

@@ -11,7 +11,7 @@ async fn a_deleted_seat_a_deleted_path_and_an_empty_server_each_give_a_later_ter
         let _operator = w.operator_on(json!({"connectString": zookeeper.address, "sessionTimeoutSeconds": 10})).await;
         let first = w.elect(json!({}), 2).await;
         let znodes = w.znodes_on(&zookeeper.address, "/web").await;
-        let path_of = |seat: &Seat| format!("{}/{}", znodes.path, seat.name);
+        let path_of = |seat: &SeatNode| format!("{}/{}", znodes.path, seat.name);
 
         znodes.client.delete(&path_of(&znodes.seats().await[0]), None).await.unwrap();
         let second = w.await_leader("web", "web-1").await;
@@ -89,7 +89,7 @@ async fn with_its_server_cut_from_the_quorum_and_another_to_go_to_no_leader_move
         let znodes = w.znodes_on(&quorum.servers[leading].address, "/web").await;
         let mut seats = znodes.seats().await;
         // A session's id begins with that of the server that made it. Only a follower can be cut off with no election.
-        let server_of = |seats: &[Seat]| usize::try_from(seats[0].session >> 56).unwrap() - 1;
+        let server_of = |seats: &[SeatNode]| usize::try_from(seats[0].session >> 56).unwrap() - 1;
         for _ in 0..30 {
             if server_of(&seats) != leading {
                 break;

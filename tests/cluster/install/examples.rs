@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-pub async fn install(w: &World, example: &str, workload: &str) -> Operator {
+pub async fn install(w: &World, example: &str, workload: &str) -> OperatorProcess {
     let operator = w.operator().await;
     w.kubectl(&["label", "namespace", &w.namespace, "pod-security.kubernetes.io/enforce=restricted"]).await;
     let manifest = std::fs::read_to_string(format!("manifests/examples/{example}.yaml")).unwrap();

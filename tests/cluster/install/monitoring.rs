@@ -25,7 +25,7 @@ async fn await_data_for_the_dashboard(prometheus: &Prometheus) {
 
 async fn reset_a_connection_and_take_a_turn(w: &World) {
     let leader = w.elect_redis(&["node-a", "node-b"], json!({})).await;
-    let kept = Connection::open(&w.redis_address("web-leader").await, "web-0").await;
+    let kept = KeptConnection::open(&w.redis_address("web-leader").await, "web-0").await;
     w.step_down("web", leader.token, None).await;
     kept.await_reset().await;
 

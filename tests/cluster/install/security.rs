@@ -12,7 +12,7 @@ fn mount(w: &World, name: &str, content: impl AsRef<[u8]>) -> String {
     path.display().to_string()
 }
 
-async fn await_log(operator: &Operator, text: &str) {
+async fn await_log(operator: &OperatorProcess, text: &str) {
     eventually(&format!("the operator logs {text}"), async || {
         Some(operator.log()).filter(|log| log.contains(text)).ok_or(operator.log())
     })
@@ -25,7 +25,7 @@ async fn acl_of(znodes: &Znodes, path: &str) -> Vec<String> {
 }
 
 /// Nothing that people or other programs can read may have a secret or a session's id in it.
-async fn assert_discreet(w: &World, operator: &Operator, seats: &[Seat], secrets: &[&str]) {
+async fn assert_discreet(w: &World, operator: &OperatorProcess, seats: &[SeatNode], secrets: &[&str]) {
     let metrics = http_get(&operator.address, "/metrics").await.unwrap();
     let told =
         [operator.log(), metrics, w.kubectl(&["get", "le,events,pods,services,leases", "-o=json"]).await].concat();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::{fixtures::*, servers::Server, *};
+use crate::support::{fixtures::*, servers::ZooKeeperServer, *};
 
 /// Patroni's `ttl`, as `tests/apps/patroni.sh` sets it.
 const TTL: Duration = Duration::from_secs(20);
@@ -31,7 +31,7 @@ async fn await_clients(w: &World) -> Vec<String> {
 }
 
 /// Starts Patroni, an operator and the clients, and waits until they are served.
-async fn start(w: &World) -> (Server, Operator, Vec<String>) {
+async fn start(w: &World) -> (ZooKeeperServer, OperatorProcess, Vec<String>) {
     let zookeeper = w.start_patroni(patroni_readiness()).await;
     let operator = w.operator_on(json!({"connectString": zookeeper.address})).await;
     w.apply_example("observe-patroni").await;

@@ -191,11 +191,11 @@ async fn open_connections_follow_an_observed_leader() {
         take_lock(&lock, "web-0").await;
         w.await_role("web-0", Some("leader")).await;
         let service = w.redis_address("web-leader").await;
-        let kept = Connection::open(&service, "web-0").await;
+        let kept = KeptConnection::open(&service, "web-0").await;
 
         lock.client.set_data(&lock.path, b"web-1", None).await.unwrap();
         kept.await_reset().await;
-        Connection::open(&service, "web-1").await;
+        KeptConnection::open(&service, "web-1").await;
     })
     .await;
 }

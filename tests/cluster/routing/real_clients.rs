@@ -9,13 +9,13 @@ use crate::support::{fixtures::*, *};
 const PORTS: [(&str, u16); 4] = [("redis", 6379), ("postgresql", 5432), ("http", 8080), ("grpc", 50051)];
 const KINDS: [&str; 6] = ["pool", "subscriber", "blocked", "transaction", "keepalive", "rpc"];
 
-struct Clients<'a> {
+struct RealClients<'a> {
     w: &'a World,
     pods: Vec<&'static str>,
     processes: [(&'static str, Daemon); 2],
 }
 
-impl<'a> Clients<'a> {
+impl<'a> RealClients<'a> {
     /// In a pod on each node, on node-a's own network, and on another machine through the NodePorts.
     async fn start(w: &'a World, service: &Value) -> Self {
         let ports = |field: &str| {
@@ -102,7 +102,7 @@ async fn solo_real_clients_follow_the_leader_however_it_goes() {
             w.await_field("leaderelections/web", "/status/leader/pod", json!(pod)).await;
         };
         w.await_leader("web", "web-0").await;
-        let mut clients = Clients::start(w, &service).await;
+        let mut clients = RealClients::start(w, &service).await;
         let before = clients.await_all_at("web-0").await;
 
         println!("with no agent they stay, until one starts late");

@@ -20,12 +20,12 @@ async fn redis(host: &str, command: &str) -> Result<String, String> {
 }
 
 /// A client that keeps its connection until a write fails, and adds one number after another to a set.
-struct Writer {
+struct RedisWriter {
     acknowledged: Arc<Mutex<Vec<u64>>>,
     _task: JoinSet<()>,
 }
 
-impl Writer {
+impl RedisWriter {
     fn start(address: String) -> Self {
         let (acknowledged, mut task) = (Arc::<Mutex<Vec<u64>>>::default(), JoinSet::new());
         let log = acknowledged.clone();
@@ -35,7 +35,7 @@ impl Writer {
                 let write = async {
                     let mut connection = match kept.take() {
                         Some(connection) => connection,
-                        None => Connection::try_open(&address).await.ok()?,
+                        None => KeptConnection::try_open(&address).await.ok()?,
                     };
                     (connection.command(&format!("SADD numbers {number}")).await.ok()? == ":1").then_some(connection)
                 };
@@ -99,7 +99,7 @@ async fn twenty_step_downs_and_a_rollout_lose_no_write_though_one_replica_lags()
     scenario("ex-redis", async |w| {
         let _operator = install(w, "redis", "statefulset/redis").await;
         let mut primary = await_labelled(w, "redis", 0).await;
-        let writer = Writer::start(w.redis_address("redis-leader").await);
+        let writer = RedisWriter::start(w.redis_address("redis-leader").await);
         for _ in 0..20 {
             await_replicas(w, &primary.pod).await;
             // The one that the queue alone would choose.
@@ -165,7 +165,7 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
         // A named successor wins whatever its number, so the listener must refuse. The flush takes the scripts' own key.
         let held = hold_back(w, &lagging).await;
         redis(&w.pod_ip(&start.pod).await, "FLUSHALL").await.unwrap();
-        let writer = Writer::start(w.redis_address("redis-leader").await);
+        let writer = RedisWriter::start(w.redis_address("redis-leader").await);
         writer.await_progress().await;
         w.step_down("redis", start.token, Some(&lagging)).await;
         let first = eventually("the other replica leads, or the request is refused", async || {
@@ -225,7 +225,7 @@ async fn a_redis_client_that_keeps_its_connection_reaches_the_new_primary_with_a
         let (service, mut kept) = (w.redis_address("redis-leader").await, None);
         let mut write = async || {
             if kept.is_none() {
-                kept = Connection::try_open(&service).await.ok();
+                kept = KeptConnection::try_open(&service).await.ok();
             }
             let reply = kept.as_mut().ok_or("no connection")?.command("INCR counter").await;
             let reply = reply.inspect_err(|_| kept = None).map_err(|error| error.to_string())?;

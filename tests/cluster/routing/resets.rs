@@ -41,14 +41,16 @@ async fn only_connections_through_the_steered_service_to_the_old_leader_are_rese
 
         // The old leader's own link to another server, through a Service too.
         let upstream = service_for(w, "web-1").await;
-        let (mut old, _) =
-            (Connection::open(&direct(w, "web-0").await, "web-0").await, Connection::open(&upstream, "web-1").await);
+        let (mut old, _) = (
+            KeptConnection::open(&direct(w, "web-0").await, "web-0").await,
+            KeptConnection::open(&upstream, "web-1").await,
+        );
         let upstream = text(&w.get("services/web-1").await["spec"]["clusterIP"]);
         assert_eq!(old.command(&format!("REPLICAOF {upstream} {REDIS}")).await.unwrap(), "+OK");
         let outgoing = format!("--state ESTABLISHED --src {} --dst {upstream}", w.pod_ip("web-0").await);
         let link = eventually("web-0 replicates", async || entry(&outgoing).await.ok_or(String::new())).await;
 
-        let kept = Connection::open(&service, "web-0").await;
+        let kept = KeptConnection::open(&service, "web-0").await;
         hand_over(w, &first, "web-1").await;
         kept.await_reset().await;
         bystanders.add(&service, "web-1").await;
@@ -73,10 +75,10 @@ async fn with_keep_nothing_is_reset_and_the_label_follows_the_election() {
         let (_operator, _agent) = (w.operator().await, w.agent().await);
         let first = w.elect_redis(&["node-a", "node-b"], json!({"staleConnections": null})).await;
         w.apply(&service("own", json!({"ports": redis_ports()}))).await;
-        let mut kept = Connection::open(&w.redis_address("own").await, "web-0").await;
+        let mut kept = KeptConnection::open(&w.redis_address("own").await, "web-0").await;
         hand_over(w, &first, "web-1").await;
         // An agent cuts nothing before the node routes to the new leader.
-        Connection::open(&w.redis_address("own").await, "web-1").await;
+        KeptConnection::open(&w.redis_address("own").await, "web-1").await;
         w.assert_throughout(AGENT_SEARCHES, async || assert_eq!(kept.ask().await.unwrap(), "web-0")).await;
 
         let ask_for = async |what: &str, label: Value| {
@@ -105,8 +107,8 @@ async fn connections_through_a_load_balancers_address_or_to_a_node_local_service
         // It is on the cable's network, so the nodes have a route to it.
         let ip = if lab_address().is_ipv4() { "10.200.0.99" } else { "fd00:200::99" };
         w.patch_status("services/balanced", json!({"loadBalancer": {"ingress": [{"ip": ip}]}})).await;
-        let balanced = Connection::open(&socket_address(ip, REDIS), "web-0").await;
-        let local = Connection::open(&w.redis_address("local").await, "web-0").await;
+        let balanced = KeptConnection::open(&socket_address(ip, REDIS), "web-0").await;
+        let local = KeptConnection::open(&w.redis_address("local").await, "web-0").await;
 
         let second = hand_over(w, &first, "web-1").await;
         balanced.await_reset().await;
@@ -123,7 +125,7 @@ async fn with_no_leader_a_client_is_cut_off_at_once_and_reset_when_one_is_back()
     scenario("reset-vacant", async |w| {
         let (_operator, agent) = (w.operator().await, w.agent().await);
         w.elect_redis(&["node-b"], json!({})).await;
-        let kept = Connection::open(&w.redis_address("web-leader").await, "web-0").await;
+        let kept = KeptConnection::open(&w.redis_address("web-leader").await, "web-0").await;
 
         w.annotate("pods/web-0", json!({"retired.zoocrat.io/web": "true"})).await;
         agent.await_metric(CUT, 1).await;
@@ -150,7 +152,7 @@ async fn a_client_is_reset_though_the_way_that_its_first_answer_took_is_blocked(
     scenario("reset-blocked", async |w| {
         let (_operator, mut agent) = (w.operator().await, w.agent().await);
         let first = w.elect_redis(&["node-a", "node-b"], json!({})).await;
-        let kept = Connection::open(&w.redis_address("web-leader").await, "web-0").await;
+        let kept = KeptConnection::open(&w.redis_address("web-leader").await, "web-0").await;
         let node_b = std::fs::read_to_string(lab_folder().join("pid/node-b")).unwrap();
         let nft = async |rules: &str| run("nsenter", &["--target", node_b.trim(), "--net", "nft", rules]).await;
         let family = if lab_address().is_ipv4() { "ip" } else { "ip6" };
@@ -180,7 +182,7 @@ async fn an_agent_whose_view_is_behind_cuts_nobody_off_from_the_new_leader() {
         let _operator = w.operator().await;
         let first = w.elect_redis(&["node-a", "node-b"], json!({})).await;
         let (service, link) = (w.redis_address("web-leader").await, Link::to("127.0.0.1:6443").await);
-        let kept = Connection::open(&service, "web-0").await;
+        let kept = KeptConnection::open(&service, "web-0").await;
         let agent = w.agent_with(Placement { api_server: Some(&link.address), ..Placement::default() }, &[]).await;
 
         link.set_cut(true);
@@ -235,7 +237,7 @@ async fn a_tenant_cannot_end_the_connections_of_another_namespace() {
             // Its own connections show that the agent acts on what it writes.
             point_at("web-0").await;
             for (from, to) in [("web-0", "web-1"), ("web-1", "web-0")] {
-                let own = Connection::open(&w.redis_address("web-leader").await, from).await;
+                let own = KeptConnection::open(&w.redis_address("web-leader").await, from).await;
                 point_at(to).await;
                 own.await_reset().await;
             }
@@ -277,7 +279,7 @@ async fn solo_nothing_is_cut_while_kube_proxy_still_routes_to_the_old_leader() {
         let (_operator, agent) = (w.operator().await, w.agent().await);
         let first = w.elect_redis(&["node-a", "node-b"], json!({})).await;
         let service = w.redis_address("web-leader").await;
-        let mut early = Connection::open(&service, "web-0").await;
+        let mut early = KeptConnection::open(&service, "web-0").await;
 
         // There and back again, of which this node sees nothing.
         let stopped = StoppedProxy::new();
@@ -289,7 +291,7 @@ async fn solo_nothing_is_cut_while_kube_proxy_still_routes_to_the_old_leader() {
 
         w.step_down("web", w.await_leader("web", "web-0").await.token, None).await;
         agent.await_metric(WAITING, 1).await;
-        let late = Connection::open(&service, "web-0").await;
+        let late = KeptConnection::open(&service, "web-0").await;
         agent.await_metric(WAITING, 2).await;
         assert_eq!(early.ask().await.unwrap(), "web-0");
         assert_eq!(agent.metric(CUT).await, 0);
@@ -326,7 +328,7 @@ async fn solo_a_new_pod_with_the_old_leaders_address_is_left_alone() {
         w.elect_redis(&["node-a", "node-b"], json!({})).await;
         let (service, address) = (w.redis_address("web-leader").await, w.pod_ip("web-0").await);
         // Its client never closes it, so its entry outlives the pod.
-        let _leftover = Connection::open(&service, "web-0").await;
+        let _leftover = KeptConnection::open(&service, "web-0").await;
         w.delete("pods/web-0").await;
         let second = w.await_leader("web", "web-1").await;
 
@@ -340,7 +342,7 @@ async fn solo_a_new_pod_with_the_old_leaders_address_is_left_alone() {
 
         let agent = w.agent().await;
         agent.await_metric(CUT, 1).await;
-        let kept = Connection::open(&service, "web-1").await;
+        let kept = KeptConnection::open(&service, "web-1").await;
         hand_over(w, &second, "heir").await;
         // Until then a new connection would reach web-1, and might be cut too.
         kept.await_reset().await;

@@ -1,6 +1,6 @@
 //! Questions and requests about elections.
 
-use super::{Operator, Traffic, Value, World, eventually, fixtures, http_get, json, socket_address, text, want};
+use super::{OperatorProcess, Traffic, Value, World, eventually, fixtures, http_get, json, socket_address, text, want};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leader {
@@ -10,7 +10,7 @@ pub struct Leader {
 
 impl World {
     /// An operator, the election `web`, and the pods web-0, web-1 and so on, queued in that order.
-    pub async fn standard(&self, pods: usize) -> (Operator, Leader) {
+    pub async fn standard(&self, pods: usize) -> (OperatorProcess, Leader) {
         let operator = self.operator().await;
         (operator, self.elect(json!({}), pods).await)
     }

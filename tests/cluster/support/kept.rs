@@ -19,12 +19,12 @@ use super::{
 pub const REDIS: u16 = 6379;
 
 /// A connection that says nothing unless it is asked to, and so learns nothing unless it is reset.
-pub struct Connection {
+pub struct KeptConnection {
     stream: BufReader<TcpStream>,
     pub pod: String,
 }
 
-impl Connection {
+impl KeptConnection {
     pub async fn try_open(address: &str) -> io::Result<Self> {
         let mut connection = Self { stream: BufReader::new(TcpStream::connect(address).await?), pod: String::new() };
         connection.pod = connection.ask().await?;
@@ -92,11 +92,11 @@ pub async fn entry(filter: &str) -> Option<String> {
 
 /// Connections that nobody may touch.
 #[derive(Default)]
-pub struct Bystanders(Vec<(Connection, Option<String>)>);
+pub struct Bystanders(Vec<(KeptConnection, Option<String>)>);
 
 impl Bystanders {
     pub async fn add(&mut self, address: &str, pod: &str) {
-        let connection = Connection::open(address, pod).await;
+        let connection = KeptConnection::open(address, pod).await;
         let entry = connection.entry().await;
         assert!(entry.is_some(), "the connection to {address} is not tracked");
         self.0.push((connection, entry));

@@ -24,11 +24,11 @@ pub struct Link {
 
 impl Link {
     pub async fn to(server: &str) -> Self {
-        Self::patient(server, 1).await
+        Self::with_attempts(server, 1).await
     }
 
     /// Tries this often to reach the server.
-    pub async fn patient(server: &str, patience: u32) -> Self {
+    pub async fn with_attempts(server: &str, attempts: u32) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
         let (socket, cut, trap) =
             (TcpListener::bind(&address).await.unwrap(), watch::Sender::new(false), Arc::default());
@@ -45,7 +45,7 @@ impl Link {
                     stranded.mark_unchanged();
                     let length = client.peek(&mut greeting).await?;
                     let is_meant = |text: &[u8]| greeting[..length].windows(text.len()).any(|part| part == text);
-                    let mut relay = std::pin::pin!(relay(client, server, patience, state, trap));
+                    let mut relay = std::pin::pin!(relay(client, server, attempts, state, trap));
                     tokio::select! {
                         result = &mut relay => return result,
                         Ok(()) = stranded.changed() => {}
@@ -82,13 +82,13 @@ impl Link {
 async fn relay(
     client: TcpStream,
     server: String,
-    patience: u32,
+    attempts: u32,
     cut: watch::Receiver<bool>,
     trap: Arc<Mutex<Option<&str>>>,
 ) -> std::io::Result<()> {
     // The client has been accepted, so it will not try again as it would after a refusal. A follower relies on that
     // while its new leader opens the port.
-    for _ in 0..patience {
+    for _ in 0..attempts {
         match TcpStream::connect(&server).await {
             Ok(server) => return pump(client, server, cut, trap).await,
             Err(_) => tokio::time::sleep(std::time::Duration::from_millis(100)).await,

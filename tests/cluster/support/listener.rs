@@ -22,7 +22,7 @@ pub const OK: &str = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
 pub const ERROR: &str = "HTTP/1.1 500 Internal Server Error\r\nContent-Length: 0\r\n\r\n";
 
 #[derive(Clone, Debug)]
-pub enum Answer {
+pub enum Reaction {
     With(String),
     /// Sends this, and then keeps the connection open until the script says otherwise.
     Hold(&'static str),
@@ -40,15 +40,15 @@ pub struct Heard {
     pub hung_up: bool,
 }
 
-type Script = Arc<dyn Fn(&str, &str) -> Answer + Send + Sync>;
+type Script = Arc<dyn Fn(&str, &str) -> Reaction + Send + Sync>;
 
-pub struct Listener {
+pub struct ScriptedListener {
     log: Arc<Mutex<Vec<Heard>>>,
     script: watch::Sender<Script>,
     tasks: Mutex<JoinSet<()>>,
 }
 
-impl Answer {
+impl Reaction {
     pub fn with(reply: &str) -> Self {
         Self::With(reply.to_owned())
     }
@@ -61,10 +61,10 @@ impl Answer {
 
 impl World {
     /// Starts ready pods named web-0, web-1 and so on, whose listeners answer 200.
-    pub async fn listening_pods(&self, count: usize) -> Listener {
-        let listener = Listener {
+    pub async fn listening_pods(&self, count: usize) -> ScriptedListener {
+        let listener = ScriptedListener {
             log: Arc::default(),
-            script: watch::Sender::new(Arc::new(|_, _| Answer::with(OK))),
+            script: watch::Sender::new(Arc::new(|_, _| Reaction::with(OK))),
             tasks: Mutex::default(),
         };
         let names: Vec<String> = (0..count).map(|index| format!("web-{index}")).collect();
@@ -105,10 +105,10 @@ async fn serve(
     loop {
         let answer = scripts.borrow_and_update()(&heard.pod, &text(&heard.body["event"]));
         match answer {
-            Answer::With(reply) => return stream.write_all(reply.as_bytes()).await,
-            Answer::Hold(_) if started => {}
-            Answer::Hold(start) => stream.write_all(start.as_bytes()).await?,
-            Answer::Flood => {
+            Reaction::With(reply) => return stream.write_all(reply.as_bytes()).await,
+            Reaction::Hold(_) if started => {}
+            Reaction::Hold(start) => stream.write_all(start.as_bytes()).await?,
+            Reaction::Flood => {
                 stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
                 for _ in 0..1 << 16 {
                     stream.write_all(&[b'x'; 1 << 14]).await?;
@@ -126,7 +126,7 @@ async fn serve(
     Ok(())
 }
 
-impl Listener {
+impl ScriptedListener {
     pub async fn pod(&self, name: &str) -> Value {
         let port = free_port();
         let socket = TcpListener::bind((lab_address(), port)).await.unwrap();
@@ -147,28 +147,28 @@ impl Listener {
     }
 
     /// From now on, and for calls that are held, the answer depends on the pod's name and the event.
-    pub fn answer(&self, script: impl Fn(&str, &str) -> Answer + Send + Sync + 'static) {
+    pub fn answer(&self, script: impl Fn(&str, &str) -> Reaction + Send + Sync + 'static) {
         self.script.send_replace(Arc::new(script));
     }
 
     /// Holds the calls of this event open, and answers the others.
     pub fn hold(&self, held: &'static str) {
-        self.answer(move |_, event| if event == held { Answer::Hold("") } else { Answer::with(OK) });
+        self.answer(move |_, event| if event == held { Reaction::Hold("") } else { Reaction::with(OK) });
     }
 
     /// For web-0, web-1 and so on, the body that each answers at this path, or `fail` or `hang`. Events get 200.
     pub fn answer_at(&self, path: &'static str, bodies: &[&'static str]) {
         let bodies = bodies.to_vec();
         self.answer(move |pod, event| match bodies[pod["web-".len()..].parse::<usize>().unwrap()] {
-            _ if event != path => Answer::with(OK),
-            "fail" => Answer::with(ERROR),
-            "hang" => Answer::Hold(""),
-            body => Answer::body(body),
+            _ if event != path => Reaction::with(OK),
+            "fail" => Reaction::with(ERROR),
+            "hang" => Reaction::Hold(""),
+            body => Reaction::body(body),
         });
     }
 
     pub fn answer_all(&self) {
-        self.answer(|_, _| Answer::with(OK));
+        self.answer(|_, _| Reaction::with(OK));
     }
 
     pub fn heard(&self, event: &str) -> Vec<Heard> {

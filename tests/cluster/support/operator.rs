@@ -16,13 +16,13 @@ use super::{
 pub const SUCCESS: &str = r#"result="success""#;
 pub const FAILURE: &str = r#"result="failure""#;
 
-pub struct Operator {
+pub struct OperatorProcess {
     daemon: Daemon,
     pub name: String,
     pub address: String,
 }
 
-impl Deref for Operator {
+impl Deref for OperatorProcess {
     type Target = Daemon;
 
     fn deref(&self) -> &Daemon {
@@ -30,7 +30,7 @@ impl Deref for Operator {
     }
 }
 
-impl DerefMut for Operator {
+impl DerefMut for OperatorProcess {
     fn deref_mut(&mut self) -> &mut Daemon {
         &mut self.daemon
     }
@@ -51,31 +51,31 @@ pub struct Placement<'a> {
 }
 
 impl World {
-    pub async fn operator(&self) -> Operator {
+    pub async fn operator(&self) -> OperatorProcess {
         self.operator_on(json!({})).await
     }
 
-    pub fn operator_reading_nodes(&self) -> Operator {
+    pub fn operator_reading_nodes(&self) -> OperatorProcess {
         let settings = json!({"ensembles": {"default": ensemble(json!({}))}});
         self.spawn_operator(settings, &["--read-nodes", "--log=debug"])
     }
 
-    pub async fn operator_on(&self, default_ensemble: Value) -> Operator {
+    pub async fn operator_on(&self, default_ensemble: Value) -> OperatorProcess {
         self.operator_with(json!({"ensembles": {"default": ensemble(default_ensemble)}})).await
     }
 
     /// A replica that runs this namespace's elections and has its Lease here. Returns once it is ready.
-    pub async fn operator_with(&self, settings: Value) -> Operator {
+    pub async fn operator_with(&self, settings: Value) -> OperatorProcess {
         let operator = self.spawn_operator(settings, &["--log=trace"]);
         eventually("the operator is ready", async || http_get(&operator.address, "/readyz").await).await;
         operator
     }
 
-    pub fn spawn_operator(&self, settings: Value, flags: &[&str]) -> Operator {
+    pub fn spawn_operator(&self, settings: Value, flags: &[&str]) -> OperatorProcess {
         self.place_operator(settings, flags, Placement::default())
     }
 
-    pub fn place_operator(&self, settings: Value, flags: &[&str], placement: Placement<'_>) -> Operator {
+    pub fn place_operator(&self, settings: Value, flags: &[&str], placement: Placement<'_>) -> OperatorProcess {
         let port = free_port();
         let (name, address) = (format!("operator-{port}"), format!("127.0.0.1:{port}"));
         let settings_file = self.folder.join(format!("{name}.yaml"));
@@ -83,7 +83,7 @@ impl World {
         let mut command = self.zoocrat_on(&name, placement);
         command.args(["run", "--listen", &address, "--watch-namespace", &self.namespace, "--config"]);
         command.arg(settings_file).args(flags);
-        Operator { daemon: Daemon::start(&format!("{}-{name}", self.namespace), &mut command), name, address }
+        OperatorProcess { daemon: Daemon::start(&format!("{}-{name}", self.namespace), &mut command), name, address }
     }
 
     /// The program, on a node's own network and with this namespace as its own.
@@ -112,7 +112,7 @@ impl World {
         Ok(holder.split('_').next().unwrap().to_owned())
     }
 
-    pub async fn await_active(&self, replica: &Operator) {
+    pub async fn await_active(&self, replica: &OperatorProcess) {
         eventually("the replica has the Lease", async || {
             want!(self.active_replica().await?, replica.name);
             Ok(())
@@ -145,7 +145,7 @@ impl World {
     }
 }
 
-impl Operator {
+impl OperatorProcess {
     /// The sum of the series of a metric that have all these labels, each written as `name="value"`.
     pub async fn metric(&self, name: &str, labels: &[&str]) -> usize {
         read_metric(&self.address, &format!("zoocrat_{name}"), labels).await

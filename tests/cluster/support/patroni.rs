@@ -1,7 +1,8 @@
 //! A Patroni cluster in pods.
 
 use super::{
-    App, Value, World, eventually, http_get, json, lab_setting, servers::Server, socket_address, text, try_run, want,
+    App, Value, World, eventually, http_get, json, lab_setting, servers::ZooKeeperServer, socket_address, text,
+    try_run, want,
 };
 
 /// What the example advises.
@@ -11,7 +12,7 @@ pub fn patroni_readiness() -> Value {
 
 impl World {
     /// Three members on a ZooKeeper of their own, whose sessions last 8 s.
-    pub async fn start_patroni(&self, readiness: Value) -> Server {
+    pub async fn start_patroni(&self, readiness: Value) -> ZooKeeperServer {
         let zookeeper = self.zookeeper_with("clientPortAddress=0.0.0.0\nmaxSessionTimeout=8000").await;
         let address = zookeeper.address.replace("127.0.0.1", &lab_setting("LAB_ADDRESS"));
         let app = App { name: "postgres", script: "patroni.sh", package: "patroni", replicas: 3, readiness };

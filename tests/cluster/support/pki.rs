@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{World, free_port, run, servers::Server};
+use super::{World, free_port, run, servers::ZooKeeperServer};
 
 /// `ca` has signed `server`, `client` and `renewed`. `other-ca` has signed `stranger`. Each has a `.crt` and a `.key`.
 pub struct Pki(PathBuf);
@@ -50,7 +50,7 @@ impl World {
     }
 
     /// `client_auth` is `none` or `need`. Also gives the secure address, which pods can reach. The plain one is the test's.
-    pub async fn secure_zookeeper(&self, pki: &Pki, client_auth: &str) -> (Server, String) {
+    pub async fn secure_zookeeper(&self, pki: &Pki, client_auth: &str) -> (ZooKeeperServer, String) {
         std::fs::write(pki.path("server.pem"), pki.read("server.key") + &pki.read("server.crt")).unwrap();
         let port = free_port();
         let settings = [

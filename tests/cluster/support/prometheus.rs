@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::ListParams};
 use tokio::{process::Command, task::JoinSet};
 
-use super::{Daemon, Operator, Value, World, eventually, free_port, http_get, json, socket_address, text, want};
+use super::{Daemon, OperatorProcess, Value, World, eventually, free_port, http_get, json, socket_address, text, want};
 
 pub struct Prometheus {
     address: String,
@@ -16,13 +16,13 @@ pub struct Prometheus {
 
 impl World {
     /// For replicas that are local processes.
-    pub fn prometheus_for(&self, replicas: &[&Operator]) -> Prometheus {
+    pub fn prometheus_for(&self, replicas: &[&OperatorProcess]) -> Prometheus {
         self.scrape(replicas);
         self.prometheus()
     }
 
     /// Changes the replicas that it scrapes.
-    pub fn scrape(&self, replicas: &[&Operator]) {
+    pub fn scrape(&self, replicas: &[&OperatorProcess]) {
         write_targets(&self.folder, replicas.iter().map(|replica| replica.address.clone()).collect());
     }
 

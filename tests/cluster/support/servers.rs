@@ -12,7 +12,7 @@ use tokio::{
 use super::{Daemon, JAVA_FLAGS, Link, World, eventually, free_port, want};
 
 /// A server that the test may stop.
-pub struct Server {
+pub struct ZooKeeperServer {
     pub address: String,
     name: String,
     folder: PathBuf,
@@ -21,24 +21,24 @@ pub struct Server {
 
 /// Three servers whose followers reach their leader over links that the test may cut.
 pub struct Quorum {
-    pub servers: Vec<Server>,
+    pub servers: Vec<ZooKeeperServer>,
     /// By the two ends.
     links: Vec<([usize; 2], Link)>,
 }
 
 impl World {
-    pub async fn zookeeper(&self) -> Server {
+    pub async fn zookeeper(&self) -> ZooKeeperServer {
         self.zookeeper_with("").await
     }
 
     /// `settings` are lines for zoo.cfg.
-    pub async fn zookeeper_with(&self, settings: &str) -> Server {
+    pub async fn zookeeper_with(&self, settings: &str) -> ZooKeeperServer {
         let mut server = self.configure_server(settings);
         server.start().await;
         server
     }
 
-    fn configure_server(&self, settings: &str) -> Server {
+    fn configure_server(&self, settings: &str) -> ZooKeeperServer {
         let port = free_port();
         let (name, folder) =
             (format!("{}-zookeeper-{port}", self.namespace), self.folder.join(format!("zookeeper-{port}")));
@@ -49,7 +49,7 @@ impl World {
             format!("{common}\nclientPortAddress=127.0.0.1\nclientPort={port}\n{settings}\n"),
         )
         .unwrap();
-        Server { address: format!("127.0.0.1:{port}"), name, folder, daemon: None }
+        ZooKeeperServer { address: format!("127.0.0.1:{port}"), name, folder, daemon: None }
     }
 
     /// A server that is cut off goes on answering for `sync_limit` ticks of half a second.
@@ -61,7 +61,7 @@ impl World {
             for (peer, (following, voting)) in ports.into_iter().enumerate() {
                 let mut address = format!("127.0.0.1:{following}");
                 if peer != own {
-                    let link = Link::patient(&address, 30).await;
+                    let link = Link::with_attempts(&address, 30).await;
                     address.clone_from(&link.address);
                     quorum.links.push(([own, peer], link));
                 }
@@ -85,7 +85,7 @@ impl Quorum {
     /// Waits until all three serve, and gives the leader's index.
     pub async fn await_whole(&self) -> usize {
         eventually("all three servers serve", async || {
-            let modes = futures::future::try_join_all(self.servers.iter().map(Server::mode)).await?;
+            let modes = futures::future::try_join_all(self.servers.iter().map(ZooKeeperServer::mode)).await?;
             want!(modes.iter().filter(|mode| *mode == "follower").count(), 2);
             modes.iter().position(|mode| mode == "leader").ok_or(format!("{modes:?}"))
         })
@@ -99,7 +99,7 @@ impl Quorum {
     }
 }
 
-impl Server {
+impl ZooKeeperServer {
     pub async fn start(&mut self) {
         self.launch();
         eventually("ZooKeeper serves", async || self.mode().await).await;

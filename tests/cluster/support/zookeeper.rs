@@ -9,7 +9,7 @@ use super::{World, eventually, want};
 pub const SHARED_ZOOKEEPER: &str = "10.200.0.1:2181";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Seat {
+pub struct SeatNode {
     pub name: String,
     pub id: String,
     pub session: i64,
@@ -41,7 +41,7 @@ impl Znodes {
     }
 
     /// By sequence number.
-    pub async fn seats(&self) -> Vec<Seat> {
+    pub async fn seats(&self) -> Vec<SeatNode> {
         eventually("the seats hold still", async || {
             let mut names = match self.client.list_children(&self.path).await {
                 Err(Error::NoNode) => Vec::new(),
@@ -52,7 +52,7 @@ impl Znodes {
             for name in names {
                 let (data, stat) =
                     self.client.get_data(&format!("{}/{name}", self.path)).await.map_err(|error| error.to_string())?;
-                seats.push(Seat {
+                seats.push(SeatNode {
                     name,
                     id: String::from_utf8_lossy(&data).into_owned(),
                     session: stat.ephemeral_owner,
@@ -63,7 +63,7 @@ impl Znodes {
         .await
     }
 
-    pub async fn await_ids(&self, ids: &[&str]) -> Vec<Seat> {
+    pub async fn await_ids(&self, ids: &[&str]) -> Vec<SeatNode> {
         eventually("ZooKeeper has the expected seats", async || {
             let seats = self.seats().await;
             want!(seats.iter().map(|seat| &seat.id).collect::<Vec<_>>(), ids);
@@ -73,10 +73,10 @@ impl Znodes {
     }
 
     /// Waits until the same seats, in the same order, all belong to another session.
-    pub async fn await_adoption(&self, before: &[Seat]) -> Vec<Seat> {
+    pub async fn await_adoption(&self, before: &[SeatNode]) -> Vec<SeatNode> {
         eventually("the seats are adopted", async || {
             let seats = self.seats().await;
-            let names = |seats: &[Seat]| seats.iter().map(|seat| seat.name.clone()).collect::<Vec<_>>();
+            let names = |seats: &[SeatNode]| seats.iter().map(|seat| seat.name.clone()).collect::<Vec<_>>();
             assert_eq!(names(&seats), names(before));
             want!(seats.iter().filter(|seat| seat.session == before[0].session).count(), 0);
             Ok(seats)

@@ -13,20 +13,20 @@ use kube::{Api, Client, ResourceExt};
 use tokio::task::JoinSet;
 
 pub use self::record::FORGED;
-use self::record::{Record, Watched};
+use self::record::{Observations, Watched};
 use super::{Leader, eventually, want};
 
 pub struct Witness {
     pods: Api<Pod>,
     services: Api<Service>,
-    record: Arc<Mutex<Record>>,
+    record: Arc<Mutex<Observations>>,
     watches: Mutex<JoinSet<()>>,
 }
 
 impl Witness {
     pub async fn start(client: &Client, namespace: &str) -> Self {
         let (pods, services) = (Api::namespaced(client.clone(), namespace), Api::namespaced(client.clone(), namespace));
-        let (record, mut watches) = (Arc::<Mutex<Record>>::default(), JoinSet::new());
+        let (record, mut watches) = (Arc::<Mutex<Observations>>::default(), JoinSet::new());
         watches.spawn(watch::follow::<Pod>(pods.clone(), record.clone()));
         watches.spawn(watch::follow::<Service>(services.clone(), record.clone()));
         let witness = Self { pods, services, record, watches: watches.into() };

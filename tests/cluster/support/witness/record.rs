@@ -16,25 +16,25 @@ use super::super::Leader;
 pub const FORGED: &str = "test.zoocrat.io/forged";
 
 /// Each object's version, by name. `None` until the first list is whole.
-type Seen = Option<BTreeMap<String, Option<String>>>;
+type Versions = Option<BTreeMap<String, Option<String>>>;
 
 #[derive(Default)]
-pub struct Record {
+pub struct Observations {
     pub accepts_gaps: bool,
-    pods: Seen,
-    services: Seen,
+    pods: Versions,
+    services: Versions,
     /// The objects of the lists that are under way, by kind.
     listing: BTreeMap<String, BTreeMap<String, Option<String>>>,
     /// By election.
     leaders: BTreeMap<String, BTreeSet<String>>,
     /// By election.
-    terms: BTreeMap<String, Vec<Term>>,
+    terms: BTreeMap<String, Vec<SeenTerm>>,
     /// Every time that the operator has pointed a Service at a pod.
-    steerings: Vec<Steering>,
+    steerings: Vec<SeenSelector>,
     violations: Vec<String>,
 }
 
-struct Term {
+struct SeenTerm {
     pod_uid: String,
     leader: Leader,
     /// Of the pod, when it began to lead. Zero if a list showed that, for then it is not known.
@@ -42,7 +42,7 @@ struct Term {
 }
 
 #[derive(Debug)]
-struct Steering {
+struct SeenSelector {
     service: String,
     election: String,
     pod_uid: String,
@@ -51,13 +51,13 @@ struct Steering {
 }
 
 pub trait Watched: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static {
-    fn seen(record: &mut Record) -> &mut Seen;
-    fn judge(&self, record: &mut Record);
+    fn seen(record: &mut Observations) -> &mut Versions;
+    fn judge(&self, record: &mut Observations);
     /// The named object is gone, or with `None` all may be.
-    fn forget(_: &mut Record, _: Option<&str>) {}
+    fn forget(_: &mut Observations, _: Option<&str>) {}
 }
 
-impl Record {
+impl Observations {
     pub fn see<K: Watched>(&mut self, event: Event<K>) {
         let kind = K::plural(&()).into_owned();
         match event {
@@ -90,7 +90,7 @@ impl Record {
 
     /// Pods and Services come on different watches, so they are compared only now. One store numbers both in order.
     pub fn violations(&self) -> Vec<String> {
-        let has_led = |steering: &Steering| {
+        let has_led = |steering: &SeenSelector| {
             self.terms.get(&steering.election).into_iter().flatten().any(|term| {
                 (&term.pod_uid, term.leader.token) == (&steering.pod_uid, steering.token)
                     && term.version < steering.version
@@ -108,15 +108,15 @@ fn version(object: &impl ResourceExt) -> u64 {
 }
 
 impl Watched for Pod {
-    fn seen(record: &mut Record) -> &mut Seen {
+    fn seen(record: &mut Observations) -> &mut Versions {
         &mut record.pods
     }
 
-    fn forget(record: &mut Record, gone: Option<&str>) {
+    fn forget(record: &mut Observations, gone: Option<&str>) {
         record.leaders.values_mut().for_each(|pods| pods.retain(|pod| gone.is_some_and(|gone| gone != pod)));
     }
 
-    fn judge(&self, record: &mut Record) {
+    fn judge(&self, record: &mut Observations) {
         let name = self.name_any();
         Self::forget(record, Some(&name));
         for election in led_by(self) {
@@ -131,7 +131,7 @@ impl Watched for Pod {
                 continue;
             };
             let version = if record.listing.contains_key("pods") { 0 } else { version(self) };
-            let term = Term { pod_uid: self.uid().unwrap(), leader: Leader { pod: name.clone(), token }, version };
+            let term = SeenTerm { pod_uid: self.uid().unwrap(), leader: Leader { pod: name.clone(), token }, version };
             let terms = record.terms.entry(election.to_owned()).or_default();
             match terms.last() {
                 Some(last) if (&last.pod_uid, &last.leader) == (&term.pod_uid, &term.leader) => {}
@@ -152,11 +152,11 @@ fn led_by(pod: &Pod) -> impl Iterator<Item = &str> {
 }
 
 impl Watched for Service {
-    fn seen(record: &mut Record) -> &mut Seen {
+    fn seen(record: &mut Observations) -> &mut Versions {
         &mut record.services
     }
 
-    fn judge(&self, record: &mut Record) {
+    fn judge(&self, record: &mut Observations) {
         let Some((election, pod_uid)) = selected_by_operator(self).filter(|(_, pod)| *pod != "none") else { return };
         let service = self.name_any();
         let Some(token) = self.annotations().get("zoocrat.io/term").and_then(|token| token.parse().ok()) else {
@@ -167,7 +167,7 @@ impl Watched for Service {
             record.violations.push(format!("Service {service} went back to term {token} after {later:?}"));
         }
         let (election, pod_uid) = (election.to_owned(), pod_uid.to_owned());
-        record.steerings.push(Steering { service, election, pod_uid, token, version: version(self) });
+        record.steerings.push(SeenSelector { service, election, pod_uid, token, version: version(self) });
     }
 }
 
@@ -203,7 +203,7 @@ mod tests {
 
     #[test]
     fn the_witness_catches_two_leaders_and_a_token_that_does_not_rise() {
-        let mut record = Record::default();
+        let mut record = Observations::default();
         record.see(Event::Apply(leader("a", "5", 1)));
         record.see(Event::Apply(leader("b", "6", 2)));
         assert_eq!(record.violations(), [r#"web has two leaders: {"a", "b"}"#]);
@@ -215,7 +215,7 @@ mod tests {
 
     #[test]
     fn the_witness_catches_a_service_that_is_early_or_goes_back() {
-        let mut record = Record::default();
+        let mut record = Observations::default();
         record.see(Event::Apply(leader("a", "5", 1)));
         record.see(Event::Apply(steered("a", "5", 2)));
         record.see(Event::Delete(leader("a", "5", 3)));
@@ -229,7 +229,7 @@ mod tests {
 
     #[test]
     fn the_witness_takes_a_second_list_for_a_gap() {
-        let mut record = Record::default();
+        let mut record = Observations::default();
         for event in [Event::<Pod>::Init, Event::InitDone, Event::Init] {
             assert_eq!(record.violations(), [""; 0]);
             record.see(event);

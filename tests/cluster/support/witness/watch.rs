@@ -8,11 +8,11 @@ use std::{
 use futures::StreamExt;
 use kube::{Api, runtime::watcher};
 
-use super::record::{Record, Watched};
+use super::record::{Observations, Watched};
 
 /// A broken connection is taken up again where it ended. Only when the server cannot do that is there a second list,
 /// which the record takes for a gap.
-pub async fn follow<K: Watched>(api: Api<K>, record: Arc<Mutex<Record>>) {
+pub async fn follow<K: Watched>(api: Api<K>, record: Arc<Mutex<Observations>>) {
     let mut events = watcher::watcher(api, Default::default()).boxed();
     while let Some(event) = events.next().await {
         match event {
