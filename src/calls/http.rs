@@ -1,152 +1,117 @@
-//! One HTTP/1.1 request on a connection of its own. Dropping the future, or the reply, hangs up.
+//! One HTTP/1.1 request on a connection of its own. Dropping the future, or the response, hangs up.
 //!
-//! Thousands may be open at once. Hyper's client would take a task and some 25 kB for each, so this uses only a parser.
+//! The caller's task drives hyper's connection, so a call needs no task of its own and may borrow its stream.
 
-use std::{fmt::Display, io, net::SocketAddr};
+use std::{
+    error::Error,
+    future::poll_fn,
+    io,
+    iter::successors,
+    net::SocketAddr,
+    pin::{Pin, pin},
+    task::{Context, Poll},
+};
 
+use http_body_util::{BodyExt, Full};
 use hyper::{
     Method, StatusCode,
+    body::{Body, Bytes, Incoming},
+    client::conn::http1,
     header::{self, HeaderMap, HeaderValue},
     http::uri::PathAndQuery,
 };
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use ureq_proto::{
-    BodyMode,
-    client::{
-        Call, RecvResponseResult, SendRequestResult,
-        state::{RecvBody, RecvResponse},
-    },
-};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::connection::refused;
 use crate::{api::answer, election::Fault, util::text::printable};
 
 pub const USER_AGENT: &str = concat!("zoocrat/", env!("CARGO_PKG_VERSION"));
-/// Also the room for a body's trailers.
 const MAX_HEAD: usize = 64 << 10;
-/// The most that the parser accepts around a chunk's data.
-const PER_CHUNK: usize = 24;
-/// So many characters of an error's body are kept for people to read.
+const MAX_HEADERS: usize = 128;
+/// How many characters of an error's body are kept for people to read.
 const EXCERPT: usize = 120;
-/// So many bytes of any body are kept. The rest is discarded as it comes.
+/// How many bytes of any body are kept. The rest of the body is discarded as it arrives.
 const KEPT: usize = 1024;
-/// Most replies fit, and each call that waits holds this much.
-const READ_AT_ONCE: usize = 512;
 
-pub struct Reply<S> {
+type Request = hyper::Request<Full<Bytes>>;
+
+pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
+impl<S: AsyncRead + AsyncWrite + Unpin> Stream for S {}
+
+pub struct Response<S: Stream> {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// The start of the body, as far as it has been read.
+    /// The start of the body, as far as the body has been read.
     pub start: Vec<u8>,
-    /// `None` once it has ended.
-    body: Option<Box<Call<RecvBody>>>,
-    input: Input<S>,
-}
-
-struct Input<S> {
-    stream: S,
+    /// The unread part of the body, or `None` once the body has ended.
+    rest: Option<Incoming>,
+    connection: Connection<S>,
     port: u16,
-    unparsed: Vec<u8>,
 }
 
-/// `headers` come in place of the usual ones of the same name.
-pub fn request(method: Method, to: SocketAddr, path: &str, headers: &HeaderMap, body: &[u8]) -> Result<Vec<u8>, Fault> {
+/// Builds a request. Each of `headers` replaces the default header of the same name.
+pub fn request(method: Method, to: SocketAddr, path: &str, headers: &HeaderMap, body: &[u8]) -> Result<Request, Fault> {
     let path = PathAndQuery::try_from(path).map_err(|error| refused(format!("the path cannot be sent: {error}")))?;
-    let usual = [
-        (header::HOST, HeaderValue::try_from(to.to_string()).ok()),
-        (header::USER_AGENT, Some(HeaderValue::from_static(USER_AGENT))),
-        (header::CONNECTION, Some(HeaderValue::from_static("close"))),
-        (header::CONTENT_LENGTH, (!body.is_empty()).then(|| body.len().into())),
+    let defaults = [
+        (header::HOST, HeaderValue::try_from(to.to_string()).map_err(refused)?),
+        (header::USER_AGENT, HeaderValue::from_static(USER_AGENT)),
+        (header::CONNECTION, HeaderValue::from_static("close")),
     ];
-    let usual = usual.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
-    // They would announce a body that is not sent. The kubelet leaves them out too.
-    let given = headers.iter().filter(|(name, _)| ![header::CONTENT_LENGTH, header::TRANSFER_ENCODING].contains(name));
-
-    let mut request = Vec::with_capacity(256 + body.len());
-    request.extend(format!("{method} {path} HTTP/1.1\r\n").as_bytes());
-    for (name, value) in usual.filter(|(name, _)| !headers.contains_key(*name)).chain(given) {
-        // Capitals as Go writes them, for the listeners that mind.
-        for letter in name.as_str().bytes() {
-            let begins_word = matches!(request.last(), Some(b'\n' | b'-'));
-            request.push(if begins_word { letter.to_ascii_uppercase() } else { letter });
-        }
-        [b": ", value.as_bytes(), b"\r\n"].iter().for_each(|part| request.extend_from_slice(part));
+    let mut request = Request::new(Bytes::copy_from_slice(body).into());
+    (*request.method_mut(), *request.uri_mut()) = (method, path.into());
+    request.headers_mut().extend(defaults.into_iter().filter(|(name, _)| !headers.contains_key(name)));
+    // A framing header would announce a body that is not sent. The kubelet leaves such headers out too.
+    for (name, value) in headers.iter().filter(|(name, _)| ![header::CONTENT_LENGTH, header::TRANSFER_ENCODING].contains(name)) {
+        request.headers_mut().append(name, value.clone());
     }
-    [b"\r\n", body].iter().for_each(|part| request.extend_from_slice(part));
     Ok(request)
 }
 
-/// Returns once the reply's head has come.
-pub async fn send<S: AsyncRead + AsyncWrite + Unpin>(
-    mut stream: S,
-    port: u16,
-    request: Vec<u8>,
-) -> Result<Reply<S>, Fault> {
-    stream.write_all(&request).await.map_err(|error| broken(port, error))?;
-    stream.flush().await.map_err(|error| broken(port, error))?;
-    drop(request);
-    let mut input = Input { stream, port, unparsed: Vec::new() };
-    // The parser is large, and most of a call is this wait. So it gets its memory only once there is something to parse.
-    input.need_more().await?;
-    Box::pin(Reply::read_head(input)).await
+/// Sends the request, and returns once the head of the response has arrived.
+pub async fn send<S: Stream>(stream: S, port: u16, request: Request) -> Result<Response<S>, Fault> {
+    let failed = |error| broken(port, &error);
+    let (connection, response) = Box::pin(async {
+        // Header names are capitalized as Go writes them, for the listeners that mind.
+        let (mut sender, connection) = http1::Builder::new()
+            .title_case_headers(true)
+            .max_buf_size(MAX_HEAD)
+            .max_headers(MAX_HEADERS)
+            .handshake(TokioIo::new(Lenient { stream, has_written: false }))
+            .await?;
+        let mut connection = Connection(Some(Box::new(connection)));
+        let response = connection.drive(sender.send_request(request)).await?;
+        Ok((connection, response))
+    })
+    .await
+    .map_err(failed)?;
+    let (head, body) = response.into_parts();
+    let rest = (!body.is_end_stream()).then_some(body);
+    Ok(Response { status: head.status, headers: head.headers, start: Vec::new(), rest, connection, port })
 }
 
-impl<S: AsyncRead + Unpin> Reply<S> {
-    async fn read_head(mut input: Input<S>) -> Result<Self, Fault> {
-        let port = input.port;
-        let mut parser = parser().ok_or_else(|| broken(port, "the parser cannot be set up"))?;
-        let head = loop {
-            let (used, head) = parser.try_response(&input.unparsed, false).map_err(|error| broken(port, error))?;
-            input.unparsed.drain(..used);
-            match head {
-                Some(head) => break head.into_parts().0,
-                None if used == 0 => input.need_more().await?,
-                // That was an interim reply, such as 100 Continue.
-                None => {}
-            }
-        };
-        let body = match parser.proceed() {
-            Some(RecvResponseResult::RecvBody(body)) => Some(Box::new(body)),
-            _ => None,
-        };
-        Ok(Self { status: head.status, headers: head.headers, start: Vec::new(), body, input })
-    }
-
+impl<S: Stream> Response<S> {
     pub fn has_ended(&self) -> bool {
-        self.body.is_none()
+        self.rest.is_none()
     }
 
-    /// Reads to the end of the body, or until it has had this many bytes. Safe to cancel.
+    /// Reads to the end of the body, or until `most` bytes have arrived. It is safe to cancel this future.
     pub async fn read(&mut self, most: usize) -> Result<(), Fault> {
-        let (port, mut count, mut padding) = (self.input.port, 0, 0);
+        let mut count = 0;
         while count < most
-            && let Some(body) = &mut self.body
+            && let Some(rest) = &mut self.rest
         {
-            let (used, length) = {
-                let mut data = [0; READ_AT_ONCE];
-                let (used, length) = body.read(&self.input.unparsed, &mut data).map_err(|error| broken(port, error))?;
-                self.start.extend_from_slice(&data[..length.min(KEPT - self.start.len())]);
-                (used, length)
-            };
-            self.input.unparsed.drain(..used);
-            (count, padding) = (count + length, padding + used - length);
-            if padding > MAX_HEAD + PER_CHUNK * count {
-                return Err(broken(port, "its trailers are too large"));
-            }
-            if body.body_mode() == BodyMode::CloseDelimited {
-                if used == 0 && !self.input.has_more().await? {
-                    self.body = None;
-                }
-            } else if body.can_proceed() {
-                self.body = None;
-            } else if used == 0 {
-                self.input.need_more().await?;
-            }
+            let frame = self.connection.drive(rest.frame()).await;
+            let frame = frame.transpose().map_err(|error| broken(self.port, &error))?;
+            self.rest.take_if(|rest| frame.is_none() || rest.is_end_stream());
+            let data = frame.and_then(|frame| frame.into_data().ok()).unwrap_or_default();
+            self.start.extend_from_slice(&data[..data.len().min(KEPT - self.start.len())]);
+            count += data.len();
         }
         Ok(())
     }
 
-    /// For a status that is not 2xx. A query may hold a secret, and is left out.
+    /// Describes a status that is not 2xx. The query is left out, because it may hold a secret.
     pub fn refusal(&self, path: &str) -> Fault {
         let words = String::from_utf8_lossy(&self.start).split_whitespace().collect::<Vec<_>>().join(" ");
         let message = format!("{} from {}", self.status.as_u16(), path.split('?').next().unwrap_or(path));
@@ -154,56 +119,102 @@ impl<S: AsyncRead + Unpin> Reply<S> {
     }
 }
 
-impl<S: AsyncRead + Unpin> Input<S> {
-    /// Waits for more bytes, or for the end of the connection.
-    async fn has_more(&mut self) -> Result<bool, Fault> {
-        let room = MAX_HEAD.saturating_sub(self.unparsed.len());
-        if room == 0 {
-            return Err(broken(self.port, "its head is too large"));
-        }
-        self.unparsed.reserve(READ_AT_ONCE);
-        match (&mut self.stream).take(room as u64).read_buf(&mut self.unparsed).await {
-            Ok(count) => Ok(count > 0),
-            // Many servers close a TLS connection without saying so first, and the kubelet accepts that.
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
-            Err(error) => Err(broken(self.port, error)),
-        }
-    }
+/// Hyper's connection, until it has finished. It is boxed, so that a future that has not yet connected stays small.
+struct Connection<S: Stream>(Option<Box<Driver<S>>>);
+type Driver<S> = http1::Connection<TokioIo<Lenient<S>>, Full<Bytes>>;
 
-    async fn need_more(&mut self) -> Result<(), Fault> {
-        let has_more = self.has_more().await?;
-        has_more.then_some(()).ok_or_else(|| broken(self.port, "the connection closed before the reply was complete"))
+impl<S: Stream> Connection<S> {
+    /// Reads and writes until `work` is done. Hyper reports an error of the connection through `work`.
+    ///
+    /// The stream is never shut down, because [`forget`](super::connection::forget) may want to reset it.
+    async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            self.0.take_if(|driver| driver.poll_without_shutdown(context).is_ready());
+            work.as_mut().poll(context)
+        })
+        .await
     }
 }
 
-/// The library gives one only for a request that it has written. Replies to a GET and to a POST are read alike.
-fn parser() -> Option<Call<RecvResponse>> {
-    let mut call = Call::new(hyper::Request::new(())).ok()?.proceed();
-    call.write(&mut [0; 64]).ok()?;
-    match call.proceed().ok()?? {
-        SendRequestResult::RecvResponse(parser) => Some(parser),
-        _ => None,
+/// A stream that hides from hyper two habits of simple servers, which hyper would take for errors.
+struct Lenient<S> {
+    stream: S,
+    has_written: bool,
+}
+
+impl<S: Stream> AsyncRead for Lenient<S> {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        // A server such as `nc -l` responds without waiting for the request. The first write wakes this reader.
+        if !self.has_written {
+            return Poll::Pending;
+        }
+        Pin::new(&mut self.stream).poll_read(context, buffer).map(|result| match result {
+            // Many servers close a TLS connection without announcing it, and the kubelet accepts that.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
+            result => result,
+        })
     }
 }
 
-fn broken(port: u16, why: impl Display) -> Fault {
+impl<S: Stream> AsyncWrite for Lenient<S> {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        if !std::mem::replace(&mut self.has_written, true) {
+            context.waker().wake_by_ref();
+        }
+        Pin::new(&mut self.stream).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
+
+/// Reports the root cause, since hyper's own text for an error of I/O says only what hyper was doing.
+fn broken(port: u16, error: &hyper::Error) -> Fault {
+    let cause = successors(Some(error as &dyn Error), |error| (*error).source()).last().unwrap_or(error);
+    let is_cut_short = cause.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::UnexpectedEof);
+    let why = if error.is_incomplete_message() || is_cut_short {
+        "the connection closed before the reply was complete".to_owned()
+    } else if error.is_parse_too_large() {
+        "its head is too large".to_owned()
+    } else {
+        cause.to_string()
+    };
     refused(format!("{} from port {port}: {why}", answer::NOT_HTTP))
 }
 
 #[cfg(test)]
 mod tests {
-    use tokio::io::duplex;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
 
     use super::*;
 
-    /// The server sends `text` in pieces of this size, and hangs up only if it `closes`.
+    fn get(path: &str, headers: &HeaderMap) -> Result<Request, Fault> {
+        request(Method::GET, "[::1]:80".parse().unwrap(), path, headers, &[])
+    }
+
+    async fn read_head(server: &mut impl Stream) -> io::Result<String> {
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            head.push(server.read_u8().await?.into());
+        }
+        Ok(head)
+    }
+
+    /// The server sends `text` in pieces of `piece` bytes, and hangs up only if it `closes`.
     async fn hear(text: &str, piece: usize, closes: bool) -> Result<(u16, String), String> {
         let ((client, mut server), text) = (duplex(piece), text.to_owned());
         tokio::spawn(async move {
+            read_head(&mut server).await?;
             server.write_all(text.as_bytes()).await?;
             if closes { Ok::<(), io::Error>(()) } else { std::future::pending().await }
         });
-        let mut reply = send(client, 80, Vec::new()).await.map_err(|fault| fault.message)?;
+        let mut reply = send(client, 80, get("/", &HeaderMap::new()).unwrap()).await.map_err(|fault| fault.message)?;
         reply.read(1 << 20).await.map_err(|fault| fault.message)?;
         Ok((reply.status.as_u16(), String::from_utf8(reply.start).unwrap()))
     }
@@ -256,16 +267,25 @@ mod tests {
         }
     }
 
-    #[test]
-    fn given_headers_replace_the_usual_ones_and_a_path_cannot_add_any() {
-        let (to, mut headers) = ("[::1]:80".parse().unwrap(), HeaderMap::new());
+    #[tokio::test]
+    async fn a_reply_that_arrives_before_the_request_is_sent_counts() {
+        let (client, mut server) = duplex(4096);
+        server.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+        let response = send(client, 80, get("/", &HeaderMap::new()).unwrap()).await.unwrap();
+        assert_eq!(response.status, 204);
+    }
+
+    #[tokio::test]
+    async fn given_headers_replace_the_usual_ones_and_a_path_cannot_add_any() {
+        let ((client, mut server), mut headers) = (duplex(4096), HeaderMap::new());
         for (name, value) in [("user-agent", "me"), ("x-a-b", "1"), ("x-a-b", "2"), ("content-length", "9")] {
             headers.append(name, HeaderValue::from_static(value));
         }
+        tokio::spawn(send(client, 80, get("/a?b", &headers).unwrap()));
         assert_eq!(
-            String::from_utf8(request(Method::GET, to, "/a?b", &headers, &[]).unwrap()).unwrap(),
+            read_head(&mut server).await.unwrap(),
             "GET /a?b HTTP/1.1\r\nHost: [::1]:80\r\nConnection: close\r\nUser-Agent: me\r\nX-A-B: 1\r\nX-A-B: 2\r\n\r\n"
         );
-        assert!(request(Method::GET, to, "/ HTTP/1.1\r\nA: b", &headers, &[]).is_err());
+        assert!(get("/ HTTP/1.1\r\nA: b", &headers).is_err());
     }
 }

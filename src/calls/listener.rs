@@ -10,7 +10,7 @@ use tokio::{net::TcpStream, time::timeout};
 
 use super::{
     connection::{address, connect, keep_alive, refused, within},
-    http::{self, Reply},
+    http::{self, Response},
 };
 use crate::{
     api::{Event, Reading, grant::READING_HEADER},
@@ -47,7 +47,7 @@ fn reading(headers: &HeaderMap) -> Result<Reading, Fault> {
     reading.map_err(|error| refused(format!("the header Zoocrat-Reading cannot be read: {error}")))
 }
 
-async fn post(call: &Call) -> Result<Reply<TcpStream>, Fault> {
+async fn post(call: &Call) -> Result<Response<TcpStream>, Fault> {
     let to = address(&call.pod, &call.port)?;
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     let body = serde_json::to_vec(&call.notice).map_err(refused)?;

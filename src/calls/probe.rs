@@ -9,7 +9,6 @@ use hyper::{
     Method,
     header::{ACCEPT, HOST, HeaderMap, HeaderName, HeaderValue, USER_AGENT},
 };
-use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::{
     connection::{address, connect, forget, refused, within},
@@ -54,7 +53,7 @@ fn number(body: &[u8]) -> Option<i128> {
 }
 
 async fn fetch(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
+    stream: impl http::Stream,
     to: SocketAddr,
     get: &HttpGet,
     pass: fn(&[u8]) -> Outcome,
