@@ -13,7 +13,7 @@ use prometheus_client::{
 };
 use tracing::warn;
 
-use crate::{api::MAX_MESSAGE, http::listen::Vitals, util::text::printable};
+use crate::{api::MAX_MESSAGE, http::health::Monitored, util::text::printable};
 
 /// A Service's namespace and name. Kubernetes allows nothing in either that a label would have to escape.
 pub type Name = (String, String);
@@ -77,7 +77,7 @@ impl Health {
     }
 }
 
-impl Vitals for Health {
+impl Monitored for Health {
     /// As with the operator, one namespace that is closed does not stop the others.
     fn readiness(&self) -> (bool, Vec<String>) {
         let watches = self.watches.lock();

@@ -23,7 +23,7 @@ use tracing::info;
 
 pub use self::health::Health;
 use self::{node::Node, sweeper::Sweeper};
-use crate::http::listen::Listen;
+use crate::http::{self, listen::Listen};
 
 /// Each has all the routes.
 const QUEUED_UPDATES: usize = 8;
@@ -35,7 +35,7 @@ pub async fn run(client: Client, namespaces: &[String], listen: Option<Listen>) 
     info!(version = env!("CARGO_PKG_VERSION"), "starting the agent");
     let health = Arc::new(Health::new());
     if let Some(listen) = listen {
-        listen.serve(health.clone()).await?;
+        http::health::serve(&listen, health.clone()).await?;
     }
 
     // Every call into the kernel blocks, and a large table takes a good part of a second to read.

@@ -62,7 +62,9 @@ pub fn request(method: Method, to: SocketAddr, path: &str, headers: &HeaderMap, 
     (*request.method_mut(), *request.uri_mut()) = (method, path.into());
     request.headers_mut().extend(defaults.into_iter().filter(|(name, _)| !headers.contains_key(name)));
     // A framing header would announce a body that is not sent. The kubelet leaves such headers out too.
-    for (name, value) in headers.iter().filter(|(name, _)| ![header::CONTENT_LENGTH, header::TRANSFER_ENCODING].contains(name)) {
+    for (name, value) in
+        headers.iter().filter(|(name, _)| ![header::CONTENT_LENGTH, header::TRANSFER_ENCODING].contains(name))
+    {
         request.headers_mut().append(name, value.clone());
     }
     Ok(request)

@@ -6,10 +6,7 @@ use anyhow::{Context, ensure};
 use futures::StreamExt;
 use hyper::StatusCode;
 use rustix::process::Signal;
-use tokio::{
-    sync::{mpsc, oneshot},
-    time::timeout,
-};
+use tokio::{sync::mpsc, time::timeout};
 use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
@@ -18,7 +15,7 @@ use super::{
     holder::{Held, Holder, Message, Order, Refusal},
     processes,
     run::Run,
-    server::{self, Answer},
+    server::{self, EventResponse, Responder},
     signals,
 };
 use crate::{
@@ -38,8 +35,6 @@ pub struct Options {
     pub command: Vec<OsString>,
 }
 
-type Reply = oneshot::Sender<Answer>;
-
 struct Runner {
     command: Vec<OsString>,
     holder: Holder,
@@ -49,8 +44,8 @@ struct Runner {
     /// How the latest run ended, and in which term.
     ended: Option<(Token, Result<(), String>)>,
     /// The open calls of `takeLeadership`, and of `notLeader`.
-    await_result: Vec<Reply>,
-    await_stop: Vec<Reply>,
+    await_result: Vec<Responder>,
+    await_stop: Vec<Responder>,
     /// The operator has yet to hear that the work has ended, and waits for that until then.
     owes_answer_until: Option<u64>,
     /// It is to exit with this, once it may.
@@ -75,7 +70,7 @@ pub async fn run(options: Options) -> anyhow::Result<u8> {
             break code;
         }
         tokio::select! {
-            Some((message, reply)) = events.recv() => runner.hear(&message, reply).await,
+            Some((message, responder)) = events.recv() => runner.hear(&message, responder).await,
             Some(signal) = signals.next() => runner.pass_on(signal),
             () = clock::reach(runner.next_look()) => {}
         }
@@ -150,11 +145,11 @@ impl Runner {
             self.exit = Some(code);
             self.holder.end();
         }
-        for reply in std::mem::take(&mut self.await_result) {
-            self.answer(reply, result.clone());
+        for responder in std::mem::take(&mut self.await_result) {
+            self.answer(responder, result.clone());
         }
-        for reply in std::mem::take(&mut self.await_stop) {
-            self.confirm_stop(reply);
+        for responder in std::mem::take(&mut self.await_stop) {
+            self.confirm_stop(responder);
         }
         self.ended = Some((term, result));
     }
@@ -166,36 +161,36 @@ impl Runner {
         self.run.iter_mut().filter(|_| signal != Signal::CHILD).for_each(|run| run.signal(signal));
     }
 
-    async fn hear(&mut self, message: &Message, reply: Reply) {
+    async fn hear(&mut self, message: &Message, responder: Responder) {
         let now = clock::now();
         self.lapse(now);
         let result = self.ended.clone().filter(|(term, _)| Some(*term) == message.term).map(|(_, result)| result);
         match (self.holder.hear(message, now), message.event, result) {
             (Ok(Order::Stop), ..) if self.run.is_some() => {
                 self.stop(&printable(&message.reason, MAX_REASON));
-                keep(&mut self.await_stop, reply);
+                keep(&mut self.await_stop, responder);
             }
-            (Ok(Order::Stop), ..) => self.confirm_stop(reply),
-            (Ok(Order::Nothing), ..) => self.answer(reply, Ok(())),
+            (Ok(Order::Stop), ..) => self.confirm_stop(responder),
+            (Ok(Order::Nothing), ..) => self.answer(responder, Ok(())),
             (Ok(Order::Start(held)), event, _) => match self.start(held, event == Event::TakeLeadership).await {
-                Ok(()) if self.is_turn => keep(&mut self.await_result, reply),
-                result => self.answer(reply, result),
+                Ok(()) if self.is_turn => keep(&mut self.await_result, responder),
+                result => self.answer(responder, result),
             },
             (Ok(Order::Prolong(held)), event, result) => {
                 self.owes_answer_until = Some(held.until);
                 self.run.iter_mut().for_each(|run| run.prolong(held));
                 // A new replica of the operator repeats the call of a turn.
                 match result {
-                    _ if event != Event::TakeLeadership => self.answer(reply, Ok(())),
-                    Some(result) => self.answer(reply, result),
-                    None => keep(&mut self.await_result, reply),
+                    _ if event != Event::TakeLeadership => self.answer(responder, Ok(())),
+                    Some(result) => self.answer(responder, result),
+                    None => keep(&mut self.await_result, responder),
                 }
             }
-            (Err(Refusal::Ended), Event::TakeLeadership, Some(result)) => self.answer(reply, result),
-            (Err(Refusal::Ended), _, Some(Err(why))) => self.answer(reply, Err(why)),
+            (Err(Refusal::Ended), Event::TakeLeadership, Some(result)) => self.answer(responder, result),
+            (Err(Refusal::Ended), _, Some(Err(why))) => self.answer(responder, Err(why)),
             (Err(refusal), event, _) => {
                 warn!("refusing {}: {refusal}", event.name());
-                self.answer(reply, Err(refusal.to_string()));
+                self.answer(responder, Err(refusal.to_string()));
             }
         }
     }
@@ -215,20 +210,20 @@ impl Runner {
         Ok(())
     }
 
-    fn confirm_stop(&mut self, reply: Reply) {
+    fn confirm_stop(&mut self, responder: Responder) {
         // If the operator has hung up, it will ask again.
-        self.owes_answer_until.take_if(|_| !reply.is_closed());
-        self.answer(reply, Ok(()));
+        self.owes_answer_until.take_if(|_| !responder.is_closed());
+        self.answer(responder, Ok(()));
     }
 
-    fn answer(&self, reply: Reply, result: Result<(), String>) {
+    fn answer(&self, responder: Responder, result: Result<(), String>) {
         let status = if result.is_ok() { StatusCode::OK } else { StatusCode::CONFLICT };
         let reading = Some(self.holder.reading(clock::now()));
-        let _ = reply.send(Answer { status, text: result.err().unwrap_or_default(), reading });
+        let _ = responder.send(EventResponse { status, text: result.err().unwrap_or_default(), reading });
     }
 }
 
-fn keep(open: &mut Vec<Reply>, reply: Reply) {
-    open.retain(|reply| !reply.is_closed());
-    open.push(reply);
+fn keep(open: &mut Vec<Responder>, responder: Responder) {
+    open.retain(|responder| !responder.is_closed());
+    open.push(responder);
 }

@@ -1,42 +1,41 @@
-//! Takes events over HTTP, and passes on those that carry this pod's UID.
+//! Receives events over HTTP, and passes on the events that carry this pod's UID.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc};
 
 use anyhow::Context;
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::{
-    Request, Response, StatusCode,
-    body::{Bytes, Incoming},
-    server::conn::http1,
-    service::service_fn,
-};
-use hyper_util::rt::TokioIo;
+use http_body_util::{BodyExt, Limited};
+use hyper::{StatusCode, header::HeaderValue};
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 use tokio::{
     net::{TcpListener, TcpStream},
     sync::{mpsc, oneshot},
-    time::sleep,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::holder::Message;
-use crate::api::{Reading, grant::READING_HEADER};
+use crate::{
+    api::{Reading, grant::READING_HEADER},
+    http::server::{self, ConnectionLimits, Request, Response},
+};
 
-/// More than an event with a full list of participants.
+/// A body of this size holds an event with a full list of participants.
 const MAX_BODY: usize = 512 << 10;
-const MAX_HEAD: usize = 16 << 10;
-/// Of more connections that have yet to show the UID, the oldest is closed. So idle ones cannot shut the operator out.
-const MAX_STRANGERS: usize = 32;
-const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+const LIMITS: ConnectionLimits = ConnectionLimits { keep_alive: false, max_head: 16 << 10 };
+/// When more connections than this have yet to show the UID, the oldest is closed. Idle connections therefore cannot shut
+/// the operator out.
+const MAX_UNAUTHENTICATED: usize = 32;
 
-pub struct Answer {
+/// What `exec` responds to an event.
+pub struct EventResponse {
     pub status: StatusCode,
     pub text: String,
     pub reading: Option<Reading>,
 }
 
-pub type Inbox = mpsc::Sender<(Message, oneshot::Sender<Answer>)>;
+/// Carries the response to one event back to the connection that the event came on.
+pub type Responder = oneshot::Sender<EventResponse>;
+pub type Inbox = mpsc::Sender<(Message, Responder)>;
 
 #[derive(Deserialize)]
 struct Addressed {
@@ -44,46 +43,39 @@ struct Addressed {
     pod_uid: String,
 }
 
-/// Never returns.
+/// Accepts connections until the future is dropped.
 pub async fn serve(listener: TcpListener, uid: Arc<str>, inbox: Inbox, connections: TaskTracker) {
-    let mut strangers = VecDeque::<Visit>::new();
+    let mut unauthenticated = VecDeque::<EventConnection>::new();
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            sleep(ACCEPT_RETRY).await;
-            continue;
-        };
-        strangers.retain(|visit| !visit.is_settled.is_cancelled());
-        if strangers.len() >= MAX_STRANGERS {
-            strangers.pop_front().inspect(|oldest| oldest.is_unwelcome.cancel());
+        let stream = server::accept(&listener).await;
+        unauthenticated.retain(|connection| !connection.is_settled.is_cancelled());
+        if unauthenticated.len() >= MAX_UNAUTHENTICATED {
+            unauthenticated.pop_front().inspect(|oldest| oldest.must_close.cancel());
         }
-        let visit = Visit::default();
-        strangers.push_back(visit.clone());
-        connections.spawn(visit.attend(stream, uid.clone(), inbox.clone()));
+        let connection = EventConnection::default();
+        unauthenticated.push_back(connection.clone());
+        connections.spawn(connection.serve(stream, uid.clone(), inbox.clone()));
     }
 }
 
-/// One connection, for one request.
+/// A connection, which carries one request.
 #[derive(Clone, Default)]
-struct Visit {
-    /// It has shown the UID, or has ended.
+struct EventConnection {
+    /// This token is cancelled once the connection has shown the UID or has ended.
     is_settled: CancellationToken,
-    is_unwelcome: CancellationToken,
+    must_close: CancellationToken,
 }
 
-impl Visit {
-    async fn attend(self, stream: TcpStream, uid: Arc<str>, inbox: Inbox) {
-        let service = service_fn(|request| async { response(self.answer(request, &uid, &inbox).await) });
-        let connection = http1::Builder::new()
-            .keep_alive(false)
-            .max_buf_size(MAX_HEAD)
-            .serve_connection(TokioIo::new(stream), service);
-        self.is_unwelcome.run_until_cancelled(connection).await;
+impl EventConnection {
+    async fn serve(self, stream: TcpStream, uid: Arc<str>, inbox: Inbox) {
+        let respond = |request| async { self.respond(request, &uid, &inbox).await.into() };
+        self.must_close.run_until_cancelled(server::serve(stream, LIMITS, respond)).await;
         self.is_settled.cancel();
     }
 
-    /// A stranger learns nothing: no UID, no nonce, and not whether the command runs.
-    async fn answer(&self, request: Request<Incoming>, uid: &str, inbox: &Inbox) -> Answer {
-        let refuse = |status: StatusCode, text: &str| Answer { status, text: text.to_owned(), reading: None };
+    /// A client without the UID learns nothing: not the UID, not the nonce, and not whether the command runs.
+    async fn respond(&self, request: Request, uid: &str, inbox: &Inbox) -> EventResponse {
+        let refuse = |status: StatusCode, text: &str| EventResponse { status, text: text.to_owned(), reading: None };
         let Ok(body) = Limited::new(request.into_body(), MAX_BODY).collect().await.map(|body| body.to_bytes()) else {
             return refuse(StatusCode::PAYLOAD_TOO_LARGE, "the body is too long, or has broken off");
         };
@@ -97,16 +89,23 @@ impl Visit {
             );
         }
         self.is_settled.cancel();
-        let answer = async {
-            let (reply, answer) = oneshot::channel();
-            inbox.send((serde_json::from_slice(&body)?, reply)).await.context("zoocrat exec is exiting")?;
-            answer.await.context("zoocrat exec is exiting")
+        let response = async {
+            let (responder, response) = oneshot::channel();
+            inbox.send((serde_json::from_slice(&body)?, responder)).await.context("zoocrat exec is exiting")?;
+            response.await.context("zoocrat exec is exiting")
         };
-        answer.await.unwrap_or_else(|error| refuse(StatusCode::SERVICE_UNAVAILABLE, &error.to_string()))
+        response.await.unwrap_or_else(|error| refuse(StatusCode::SERVICE_UNAVAILABLE, &error.to_string()))
     }
 }
 
-fn response(Answer { status, text, reading }: Answer) -> hyper::http::Result<Response<Full<Bytes>>> {
-    let head = Response::builder().status(status);
-    reading.iter().fold(head, |head, reading| head.header(READING_HEADER, reading.to_string())).body(text.into())
+impl From<EventResponse> for Response {
+    fn from(EventResponse { status, text, reading }: EventResponse) -> Self {
+        let mut response = Self::new(text.into());
+        *response.status_mut() = status;
+        // A reading has only letters, digits and punctuation, so it is always a valid value.
+        if let Some(Ok(value)) = reading.map(|reading| HeaderValue::try_from(reading.to_string())) {
+            response.headers_mut().insert(READING_HEADER, value);
+        }
+        response
+    }
 }

@@ -1,31 +1,12 @@
-//! The HTTP endpoints of the operator and of the agent.
+//! The address that a server listens on.
 
 use std::{
-    fmt, io,
+    io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     str::FromStr,
-    sync::Arc,
 };
 
-use anyhow::Context;
-use axum::{
-    Router,
-    extract::State,
-    http::{StatusCode, header},
-    response::IntoResponse,
-    routing::get,
-};
 use tokio::net::TcpListener;
-use tracing::info;
-
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-
-pub trait Vitals: Send + Sync + 'static {
-    /// Whether the program can do its work, and what troubles it.
-    fn readiness(&self) -> (bool, Vec<String>);
-    /// In the OpenMetrics text format.
-    fn metrics(&self) -> Result<String, fmt::Error>;
-}
 
 #[derive(Clone, Debug)]
 pub enum Listen {
@@ -46,23 +27,9 @@ impl FromStr for Listen {
 }
 
 impl Listen {
-    /// Serves in the background. `/healthz` depends on no server: a restart cures no outage, and would end the
-    /// operator's session, which holds the seats.
-    pub async fn serve(&self, vitals: Arc<impl Vitals>) -> anyhow::Result<()> {
-        let listener = self.bind().await.context("cannot listen on the address that --listen gives")?;
-        info!(address = %listener.local_addr()?, "listening");
-        let routes = Router::new()
-            .route("/healthz", get("ok\n"))
-            .route("/readyz", get(readyz))
-            .route("/metrics", get(metrics))
-            .with_state::<()>(vitals as Arc<dyn Vitals>);
-        tokio::spawn(axum::serve(listener, routes).into_future());
-        Ok(())
-    }
-
     pub async fn bind(&self) -> io::Result<TcpListener> {
         match *self {
-            // The first takes both families; the second is for a kernel without IPv6.
+            // The IPv6 address takes both families. The IPv4 address is for a kernel without IPv6.
             Self::Everywhere(port) => {
                 TcpListener::bind(
                     &[SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))]
@@ -73,15 +40,4 @@ impl Listen {
             Self::At(address) => TcpListener::bind(address).await,
         }
     }
-}
-
-async fn metrics(State(vitals): State<Arc<dyn Vitals>>) -> impl IntoResponse {
-    let page = vitals.metrics().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
-    page.map(|page| ([(header::CONTENT_TYPE, OPEN_METRICS)], page))
-}
-
-async fn readyz(State(vitals): State<Arc<dyn Vitals>>) -> (StatusCode, String) {
-    let (is_ready, troubles) = vitals.readiness();
-    let lines: String = troubles.iter().flat_map(|trouble| [trouble, "\n"]).collect();
-    if is_ready { (StatusCode::OK, format!("ok\n{lines}")) } else { (StatusCode::SERVICE_UNAVAILABLE, lines) }
 }

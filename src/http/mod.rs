@@ -1,3 +1,5 @@
 //! The HTTP server of the operator, the agent and `exec`.
 
+pub mod health;
 pub mod listen;
+pub mod server;

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     api::Bulletin,
     fencing::high_water::HighWater,
-    http::listen::{Listen, Vitals},
+    http::{health, listen::Listen},
     kubernetes::{
         self,
         lease::{self, Lease, Move},
@@ -45,7 +45,7 @@ pub struct Options {
 
 struct Health(Arc<Troubles>, Metrics);
 
-impl Vitals for Health {
+impl health::Monitored for Health {
     fn readiness(&self) -> (bool, Vec<String>) {
         self.0.readiness()
     }
@@ -76,7 +76,7 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
 
     let (troubles, metrics) = (Arc::new(Troubles::new(&options.namespaces)), Metrics::new());
     if let Some(listen) = &options.listen {
-        listen.serve(Arc::new(Health(troubles.clone(), metrics.clone()))).await?;
+        health::serve(listen, Arc::new(Health(troubles.clone(), metrics.clone()))).await?;
     }
 
     let high_water = Arc::<HighWater>::default();

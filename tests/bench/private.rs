@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use axum::{Router, routing::get};
-use tokio::{net::TcpListener, time::sleep};
+use tokio::time::sleep;
 
 use crate::{
     fleet::{self, ELECTIONS, MEMBERS, SESSION},
@@ -11,6 +10,7 @@ use crate::{
     mirror::Mirror,
     phantoms::Phantoms,
     samples::Samples,
+    server::Server,
     support::*,
 };
 
@@ -25,9 +25,8 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     leaders.await_all(&names, |_, _| true).await;
     fleet::await_endpoints(w, &elections).await;
 
-    // It answers for every phantom pod.
-    let server = TcpListener::bind("0.0.0.0:8080").await.unwrap();
-    tokio::spawn(async { axum::serve(server, Router::new().route("/", get("phantom"))).await });
+    let reply = "HTTP/1.1 200 OK\r\nContent-Length: 7\r\nConnection: close\r\n\r\nphantom";
+    let _server = Server::start(8080, move || Some(reply.to_owned()));
     w.await_answer(&services[0], "phantom").await;
     let (terms, selectors) = (fleet::terms(w).await, Mirror::selectors(w).await);
     let (began, load) = (Instant::now(), Load::start(&w.address(&services[0]).await.unwrap()));

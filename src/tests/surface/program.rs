@@ -15,7 +15,7 @@ use crate::{
     cli::Cli,
     election::{Call, Election, Memory, Outcome, Plan, ProbeCall, Round, Step},
     fencing::authority::{HeldLease, Renewal},
-    http::listen::Vitals,
+    http::health::Monitored,
     kubernetes::{Key, Watch, WatchHealth},
     operator::{Metrics, settings::Settings},
     zookeeper::{Ensemble, Tokens},

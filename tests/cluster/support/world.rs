@@ -228,7 +228,7 @@ impl World {
 
     async fn send(
         &self,
-        request: Result<axum::http::Request<Vec<u8>>, kube::core::request::Error>,
+        request: Result<hyper::http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<Value, String> {
         self.client.request(request.unwrap()).await.map_err(|error| match error {
             kube::Error::Api(status) => status.message,
