@@ -5,6 +5,7 @@
 #[cfg(target_os = "linux")]
 mod agent;
 mod api;
+mod apiserver;
 mod calls;
 mod cli;
 mod election;

@@ -14,7 +14,7 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
     (
         "",
         &[
-            &["http", "util"],
+            &["apiserver", "http", "util"],
             &["api"],
             &["agent", "election", "exec", "fencing"],
             &["calls", "kubernetes", "zookeeper"],

@@ -11,7 +11,6 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
-use tracing::warn;
 
 use crate::{api::MAX_MESSAGE, http::health::Monitored, util::text::printable};
 
@@ -20,7 +19,7 @@ pub type Name = (String, String);
 /// A namespace, or all of them, and a kind.
 type Watch = (Option<String>, String);
 
-pub struct Health {
+pub struct AgentHealth {
     registry: Registry,
     services: Mutex<BTreeSet<Name>>,
     /// Why each is not running.
@@ -34,7 +33,7 @@ fn labels((namespace, service): Name) -> [(&'static str, String); 2] {
     [("namespace", namespace), ("service", service)]
 }
 
-impl Health {
+impl AgentHealth {
     pub fn new() -> Self {
         let (cut, waiting, errors) = (Family::default(), Gauge::default(), Counter::default());
         let mut registry = Registry::with_prefix("zoocrat_agent");
@@ -66,18 +65,14 @@ impl Health {
         self.errors.inc();
     }
 
-    /// Logs a trouble when it begins or changes.
-    pub fn set_watch(&self, namespace: Option<&str>, kind: &str, trouble: Option<String>) {
-        let place = namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
-        let trouble = trouble.map(|why| printable(&format!("not watching {kind}{place}: {why}"), MAX_MESSAGE));
-        let before = self.watches.lock().insert((namespace.map(str::to_owned), kind.to_owned()), trouble.clone());
-        if let Some(trouble) = trouble.filter(|trouble| before.is_some_and(|before| before.as_ref() != Some(trouble))) {
-            warn!("{trouble}");
-        }
+    /// Records why a watch is not running, or with `None` that the watch runs.
+    pub fn set_watch(&self, namespace: Option<&str>, kind: &str, problem: Option<String>) {
+        let problem = problem.map(|problem| printable(&problem, MAX_MESSAGE));
+        self.watches.lock().insert((namespace.map(str::to_owned), kind.to_owned()), problem);
     }
 }
 
-impl Monitored for Health {
+impl Monitored for AgentHealth {
     /// As with the operator, one namespace that is closed does not stop the others.
     fn readiness(&self) -> (bool, Vec<String>) {
         let watches = self.watches.lock();

@@ -21,7 +21,7 @@ use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
-pub use self::health::Health;
+pub use self::health::AgentHealth;
 use self::{node::Node, sweeper::Sweeper};
 use crate::http::{self, listen::Listen};
 
@@ -33,7 +33,7 @@ pub async fn run(client: Client, namespaces: &[String], listen: Option<Listen>) 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let node = Node::check().context("the agent cannot work on this node")?;
     info!(version = env!("CARGO_PKG_VERSION"), "starting the agent");
-    let health = Arc::new(Health::new());
+    let health = Arc::new(AgentHealth::new());
     if let Some(listen) = listen {
         http::health::serve(&listen, health.clone()).await?;
     }

@@ -16,7 +16,7 @@ use tracing::{info, warn};
 
 use super::{
     flow::Flow,
-    health::Health,
+    health::AgentHealth,
     node::{self, Node},
     packets::{self, Syn},
     routes::{Index, Route, Routes, Verdict},
@@ -37,7 +37,7 @@ pub struct Update {
 
 pub struct Sweeper {
     node: Node,
-    health: Arc<Health>,
+    health: Arc<AgentHealth>,
     routes: Routes,
     searches: Searches,
     /// By the ClusterIP of their route.
@@ -69,7 +69,7 @@ struct Waiting {
 }
 
 impl Sweeper {
-    pub fn new(node: Node, health: Arc<Health>) -> Self {
+    pub fn new(node: Node, health: Arc<AgentHealth>) -> Self {
         let (routes, searches, waiting, nudges) = Default::default();
         Self { node, health, routes, searches, waiting, nudges }
     }

@@ -1,45 +1,46 @@
-//! Follows the Services that ask for resets, and their EndpointSlices, which inherit their labels.
+//! Follows the Services that ask for resets, and their EndpointSlices, which inherit the Services' labels.
 
-use std::{cell::Cell, fmt::Debug, pin::pin, sync::mpsc::SyncSender, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
+    sync::mpsc::SyncSender,
+    time::Duration,
+};
 
-use futures::{FutureExt, StreamExt, future::join_all};
+use futures::future::{join, join_all};
 use k8s_openapi::{
     NamespaceResourceScope,
     api::{core::v1::Service, discovery::v1::EndpointSlice},
 };
-use kube::{
-    Api, Client, Resource,
-    runtime::{
-        WatchStreamExt,
-        reflector::{Store, store},
-        watcher::{Config, Event, watcher},
-    },
-};
+use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 use tokio::{sync::Notify, time::sleep};
 
-use super::{health::Health, routes::routes, sweeper::Update};
-use crate::api::keys;
+use super::{health::AgentHealth, routes::routes, sweeper::Update};
+use crate::{
+    api::keys,
+    apiserver::{
+        Key, key_of,
+        request::ApiError,
+        watch::{self, Sink, WatchStatus},
+    },
+};
 
-/// The server ends each watch after this long. Only then does it look at the agent's rights again.
-const WATCH_SECONDS: u32 = 60;
-const RETRY: Duration = Duration::from_secs(2);
 /// While the sweeper is behind, changes are gathered for this long.
 const GATHER: Duration = Duration::from_millis(50);
 
-/// Never returns. No namespaces means all.
-pub async fn follow(client: &Client, namespaces: &[String], updates: SyncSender<Update>, health: &Health) {
+/// Sends the sweeper all routes after each change, until the future is dropped. An empty `namespaces` means all namespaces.
+pub async fn follow(client: &Client, namespaces: &[String], updates: SyncSender<Update>, health: &AgentHealth) {
     let scopes = if namespaces.is_empty() { vec![None] } else { namespaces.iter().map(|it| Some(&**it)).collect() };
-    let (services, service_writers): (Vec<Store<Service>>, Vec<_>) = scopes.iter().map(|_| store()).unzip();
-    let (slices, slice_writers): (Vec<Store<EndpointSlice>>, Vec<_>) = scopes.iter().map(|_| store()).unzip();
+    let stores = Vec::from_iter(scopes.iter().map(|_| <(Objects<Service>, Objects<EndpointSlice>)>::default()));
     let (is_behind, fell_behind) = (Cell::new(false), Notify::new());
     let publish = |after_a_gap: bool| {
         if is_behind.get() {
             return;
         }
-        let services: Vec<_> = services.iter().flat_map(Store::state).collect();
-        let slices: Vec<_> = slices.iter().flat_map(Store::state).collect();
-        let routes = routes(services.iter().map(AsRef::as_ref), slices.iter().map(AsRef::as_ref));
+        let (services, slices): (Vec<_>, Vec<_>) = stores.iter().map(|(a, b)| (a.borrow(), b.borrow())).unzip();
+        let routes = routes(services.iter().flat_map(|it| it.values()), slices.iter().flat_map(|it| it.values()));
         if updates.try_send(Update { routes, after_a_gap }).is_err() {
             is_behind.set(true);
             fell_behind.notify_one();
@@ -53,54 +54,97 @@ pub async fn follow(client: &Client, namespaces: &[String], updates: SyncSender<
             publish(true);
         }
     };
-    let writers = service_writers.into_iter().zip(slice_writers);
-    let watches = scopes.iter().zip(writers).flat_map(|(scope, (services, slices))| {
-        [
-            reflect(client, *scope, services, &publish, health).boxed_local(),
-            reflect(client, *scope, slices, &publish, health).boxed_local(),
-        ]
+    let watches = scopes.iter().zip(&stores).map(|(scope, (services, slices))| {
+        join(reflect(client, *scope, services, &publish, health), reflect(client, *scope, slices, &publish, health))
     });
-    join_all(watches.chain([catch_up.boxed_local()])).await;
+    join(join_all(watches), catch_up).await;
 }
 
-/// After an error it starts afresh, because only the end of a list shows that a watch is well again.
+type Objects<K> = RefCell<BTreeMap<Key, K>>;
+
 async fn reflect<K>(
     client: &Client,
     scope: Option<&str>,
-    mut writer: store::Writer<K>,
-    publish: &impl Fn(bool),
-    health: &Health,
+    objects: &Objects<K>,
+    publish: &dyn Fn(bool),
+    health: &AgentHealth,
 ) where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
     let api = scope.map_or_else(|| Api::<K>::all(client.clone()), |it| Api::namespaced(client.clone(), it));
-    let labels = format!("{},{}={}", keys::ELECTION, keys::STALE_CONNECTIONS, keys::RESET);
-    // Every node lists, so the API server's cache is asked. A view that is behind cuts nothing.
-    let config = Config::default().labels(&labels).timeout(WATCH_SECONDS).any_semantic();
-    let kind = K::plural(&());
-    health.set_watch(scope, &kind, Some("starting".to_owned()));
-    loop {
-        let lean = |object: &mut K| (object.meta_mut().managed_fields, object.meta_mut().annotations) = (None, None);
-        let mut events = pin!(watcher(api.clone(), config.clone()).modify(lean));
-        while let Some(event) = events.next().await {
-            match event {
-                Ok(event) => {
-                    writer.apply_watcher_event(&event);
-                    match event {
-                        Event::Init | Event::InitApply(_) => {}
-                        Event::Apply(_) | Event::Delete(_) => publish(false),
-                        Event::InitDone => {
-                            publish(true);
-                            health.set_watch(scope, &kind, None);
-                        }
-                    }
-                }
-                Err(error) => {
-                    health.set_watch(scope, &kind, Some(error.to_string()));
-                    break;
-                }
-            }
+    let reflector =
+        Reflector { scope, objects, listing: RefCell::default(), status: RefCell::default(), publish, health };
+    reflector.report(|_| {});
+    watch::follow(api, reflector).await;
+}
+
+/// Keeps the objects of one kind in one scope current.
+struct Reflector<'a, K> {
+    scope: Option<&'a str>,
+    objects: &'a Objects<K>,
+    /// A list changes this copy of `objects`, so that no route is made from half of a list.
+    listing: RefCell<Option<BTreeMap<Key, K>>>,
+    status: RefCell<WatchStatus>,
+    /// The argument says whether changes may have been missed.
+    publish: &'a dyn Fn(bool),
+    health: &'a AgentHealth,
+}
+
+impl<K: Resource<DynamicType = ()>> Reflector<'_, K> {
+    fn change(&self, change: impl FnOnce(&mut BTreeMap<Key, K>)) {
+        if let Some(listing) = &mut *self.listing.borrow_mut() {
+            return change(listing);
         }
-        sleep(RETRY).await;
+        change(&mut self.objects.borrow_mut());
+        (self.publish)(false);
+    }
+
+    fn not_watching(&self, why: &str) -> String {
+        let place = self.scope.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+        format!("not watching {}{place}: {why}", K::plural(&()))
+    }
+}
+
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static> Sink for Reflector<'_, K> {
+    type Raw = K;
+    // Every node has an agent, so an agent asks the API server half as often as the operator does.
+    const WATCH_SECONDS: u32 = 60;
+    const RETRY: Duration = Duration::from_secs(2);
+
+    fn labels(&self) -> Option<String> {
+        Some(format!("{},{}={}", keys::ELECTION, keys::STALE_CONNECTIONS, keys::RESET))
+    }
+
+    fn begin_list(&self) -> BTreeSet<Key> {
+        self.listing.borrow_mut().insert(self.objects.borrow().clone()).keys().cloned().collect()
+    }
+
+    fn forget(&self, key: &Key) {
+        self.change(|objects| drop(objects.remove(key)));
+    }
+
+    fn end_list(&self) {
+        self.objects.replace(self.listing.take().unwrap_or_default());
+        (self.publish)(true);
+    }
+
+    fn put(&self, mut object: K) {
+        (object.meta_mut().managed_fields, object.meta_mut().annotations) = (None, None);
+        self.change(|objects| drop(objects.insert(key_of(&object), object)));
+    }
+
+    fn delete(&self, object: K) {
+        self.forget(&key_of(&object));
+    }
+
+    fn report(&self, change: impl FnOnce(&mut WatchStatus)) {
+        let mut status = self.status.borrow_mut();
+        change(&mut status);
+        let problem = status.error.clone().or_else(|| (!status.listed).then(|| self.not_watching("starting")));
+        self.health.set_watch(self.scope, &K::plural(&()), problem);
+    }
+
+    fn describe(&self, error: &ApiError) -> String {
+        self.not_watching(&error.to_string())
     }
 }

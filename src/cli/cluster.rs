@@ -96,7 +96,7 @@ impl TryFrom<DynamicObject> for Found {
 }
 
 /// Makes a request, with a time limit.
-pub async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, kubernetes::Error> {
+pub async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, kubernetes::ApiError> {
     kubernetes::within(TIMEOUT, request).await
 }
 

@@ -9,8 +9,10 @@ use k8s_openapi::api::{
 use kube::{Api, Client, api::ListParams, core::Selector};
 use tokio::{sync::watch, time::sleep};
 
-use super::request::{Error, PAGE, TIMEOUT, within};
-use crate::election::Agents;
+use crate::{
+    apiserver::request::{ApiError, PAGE, TIMEOUT, within},
+    election::Agents,
+};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// A new node or a rollout leaves a gap that is shorter, and no cause to rewrite every status.
@@ -66,7 +68,7 @@ async fn describe(set: &DaemonSet, pods: &Api<Pod>, logs: &str) -> Agents {
     ))
 }
 
-async fn unready_nodes(set: &DaemonSet, pods: &Api<Pod>) -> Result<Vec<String>, Error> {
+async fn unready_nodes(set: &DaemonSet, pods: &Api<Pod>) -> Result<Vec<String>, ApiError> {
     let selector = set.spec.as_ref().and_then(|spec| Selector::try_from(spec.selector.clone()).ok());
     let (mut params, mut nodes) =
         (ListParams::default().labels_from(&selector.unwrap_or_default()).limit(PAGE), Vec::new());

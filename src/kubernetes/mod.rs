@@ -10,11 +10,14 @@ pub mod stranded;
 mod write;
 
 pub use cache::{
-    Cache, Key, NodeCache, NodeWatch, Preview, Scope, WatchHealth, Watches, check_access, read_election, read_pod,
-    scopes,
+    Cache, NodeCache, NodeWatch, Preview, Scope, WatchHealth, Watches, check_access, read_election, read_pod, scopes,
 };
 #[cfg(test)]
-pub use cache::{Object, Store, Watch};
+pub use cache::{Object, Store};
 pub use node_leaders::leaders_on;
-pub use request::{Error, within};
 pub use write::{LiveLists, Writer};
+
+pub use crate::apiserver::{
+    Key,
+    request::{ApiError, within},
+};

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use kube::{Client, api::ListParams};
 
-use super::{
-    cache::{Object, Scope, api, key_of},
-    request::{Error, TIMEOUT, within},
+use super::cache::{Object, Scope, api};
+use crate::{
+    apiserver::{
+        key_of,
+        request::{ApiError, TIMEOUT, within},
+    },
+    election::{Election, Pod},
 };
-use crate::election::{Election, Pod};
 
 /// Each with its election.
-pub async fn leaders_on(client: &Client, scope: &Scope, node: &str) -> Result<Vec<(Election, Arc<Pod>)>, Error> {
+pub async fn leaders_on(client: &Client, scope: &Scope, node: &str) -> Result<Vec<(Election, Arc<Pod>)>, ApiError> {
     // From the API server's own cache, which has an index of nodes.
     let on_node = ListParams::default().fields(&format!("spec.nodeName={node}")).match_any();
     let mut lookups = Vec::new();
@@ -21,7 +24,9 @@ pub async fn leaders_on(client: &Client, scope: &Scope, node: &str) -> Result<Ve
         for name in pod.election_keys.iter().filter(|(_, keys)| keys.leads()).map(|(name, _)| name.clone()) {
             let (elections, pod) = (elections.clone(), pod.clone());
             lookups.push(async move {
-                Ok::<_, Error>(within(TIMEOUT, elections.get_opt(&name)).await?.map(|raw| (Election::trim(raw), pod)))
+                Ok::<_, ApiError>(
+                    within(TIMEOUT, elections.get_opt(&name)).await?.map(|raw| (Election::trim(raw), pod)),
+                )
             });
         }
     }

@@ -9,14 +9,16 @@ use kube::{
     api::{DeleteParams, Preconditions},
 };
 
-use super::request::{Error, TIMEOUT, within};
-use crate::fencing::authority::Authority;
+use crate::{
+    apiserver::request::{ApiError, TIMEOUT, within},
+    fencing::authority::Authority,
+};
 
 /// A kubelet that runs has done its part this long after it was due.
 const KUBELETS_TIME: SignedDuration = SignedDuration::from_secs(15);
 
 /// For a pod in the operator's own namespace. Gives its node, if it was removed.
-pub async fn remove(client: &Client, name: &str, authority: &Authority) -> Result<Option<String>, Error> {
+pub async fn remove(client: &Client, name: &str, authority: &Authority) -> Result<Option<String>, ApiError> {
     let pods = Api::<Pod>::default_namespaced(client.clone());
     let found = within(TIMEOUT, pods.get_opt(name)).await?;
     let Some(pod) = found.filter(|pod| is_stranded(pod, Timestamp::now()) && authority.is_held()) else {

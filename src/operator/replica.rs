@@ -161,7 +161,7 @@ impl Replica<'_> {
     }
 
     /// Reads the Lease and acts on it. Returns whether it has taken or renewed it.
-    async fn round(&mut self) -> Result<bool, kubernetes::Error> {
+    async fn round(&mut self) -> Result<bool, kubernetes::ApiError> {
         let next = self.lease.read(self.standby.as_ref().is_some_and(Standby::hurries)).await?;
         if next != Move::Renew && self.tenure.take().is_some() {
             match next {

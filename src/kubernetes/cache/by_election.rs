@@ -11,9 +11,12 @@ use tokio::sync::Notify;
 use super::{
     index::{Related, Selectors},
     raw::Object,
-    store::{Change, Key, Store},
+    store::{Change, Store},
 };
-use crate::election::{Election, Pod, Service, Slice};
+use crate::{
+    apiserver::Key,
+    election::{Election, Pod, Service, Slice},
+};
 
 #[derive(Default)]
 pub struct Cache {

@@ -7,8 +7,7 @@ use std::{
 
 use litemap::LiteMap;
 
-use super::store::Key;
-use crate::{api::LabelSelector, util::Labels};
+use crate::{api::LabelSelector, apiserver::Key, util::Labels};
 
 /// By election, whether it exists or not, and then by name.
 pub struct Related<T>(BTreeMap<Key, LiteMap<Box<str>, Arc<T>>>);

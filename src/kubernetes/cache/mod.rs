@@ -1,7 +1,6 @@
 //! The watches, and the trimmed objects that they keep current.
 
 mod by_election;
-mod follow;
 mod index;
 mod nodes;
 mod preview;
@@ -12,12 +11,11 @@ mod store;
 mod watch;
 
 pub use by_election::{Cache, Cached};
-pub use follow::key_of;
 pub use nodes::{NodeCache, NodeWatch};
 pub use preview::Preview;
 pub use raw::{Object, read_election};
 pub use raw_pods::read_pod;
-pub use store::{Key, Scope};
-pub use watch::{WatchHealth, Watches, api, check_access, scopes};
+pub use store::Scope;
 #[cfg(test)]
-pub use {follow::Watch, store::Store};
+pub use store::Store;
+pub use watch::{WatchHealth, Watches, api, check_access, scopes};

@@ -14,13 +14,14 @@ use serde::Deserialize;
 use tokio::{sync::Notify, task::JoinSet};
 use tracing::debug;
 
-use super::{
-    by_election::Cache,
-    follow::{Sink, Watch, follow},
-    raw::lean_metadata,
-    store::Key,
+use super::{by_election::Cache, raw::lean_metadata};
+use crate::{
+    apiserver::{
+        Key,
+        watch::{Sink, WatchStatus, follow},
+    },
+    election::{Election, Node, Nodes, Pod},
 };
-use crate::election::{Election, Node, Nodes, Pod};
 
 type LabelKeys = BTreeSet<String>;
 
@@ -38,7 +39,7 @@ struct Table {
     kept: Option<LabelKeys>,
     /// Those that are right for every node. They are fewer until its list has ended.
     listed: Option<LabelKeys>,
-    watch: Watch,
+    watch: WatchStatus,
     /// Since the elections were last woken.
     changed: BTreeSet<Box<str>>,
     concerns_all: bool,
@@ -112,8 +113,8 @@ impl NodeWatch {
             (self.task, *table) = Default::default();
         } else if table.kept.as_ref().is_none_or(|kept| !keys.is_subset(kept)) {
             table.listed.iter_mut().for_each(|listed| listed.retain(|key| keys.contains(key)));
-            (self.task, table.watch, table.kept) = (JoinSet::new(), Watch::default(), Some(keys.clone()));
-            self.task.spawn(follow(Api::all(self.client.clone()), Shelf { nodes: self.nodes.clone(), keys }));
+            (self.task, table.watch, table.kept) = (JoinSet::new(), WatchStatus::default(), Some(keys.clone()));
+            self.task.spawn(follow(Api::all(self.client.clone()), NodeSink { nodes: self.nodes.clone(), keys }));
         }
     }
 
@@ -147,12 +148,12 @@ struct NodeSpec {
     unschedulable: bool,
 }
 
-struct Shelf {
+struct NodeSink {
     nodes: Arc<NodeCache>,
     keys: LabelKeys,
 }
 
-impl Shelf {
+impl NodeSink {
     /// A watch that has been replaced can be in the middle of a page.
     fn change(&self, change: impl FnOnce(&mut Table)) {
         self.nodes.change(|table| {
@@ -175,10 +176,10 @@ impl Shelf {
     }
 }
 
-impl Sink for Shelf {
+impl Sink for NodeSink {
     type Raw = RawNode;
 
-    fn keys(&self) -> BTreeSet<Key> {
+    fn begin_list(&self) -> BTreeSet<Key> {
         self.nodes.table.lock().nodes.keys().map(|name| Key::new("", name)).collect()
     }
 
@@ -197,7 +198,7 @@ impl Sink for Shelf {
         self.set(&key.name, None);
     }
 
-    fn report(&self, change: impl FnOnce(&mut Watch)) {
+    fn report(&self, change: impl FnOnce(&mut WatchStatus)) {
         self.change(|table| {
             let before = table.watch.clone();
             change(&mut table.watch);
@@ -217,14 +218,14 @@ mod tests {
 
     #[test]
     fn only_a_cordon_or_a_label_that_is_selected_by_counts_as_a_change() {
-        let shelf = Shelf { nodes: NodeCache::new(true).into(), keys: ["zone".to_owned()].into() };
-        shelf.nodes.table.lock().kept = Some(shelf.keys.clone());
+        let sink = NodeSink { nodes: NodeCache::new(true).into(), keys: ["zone".to_owned()].into() };
+        sink.nodes.table.lock().kept = Some(sink.keys.clone());
         let changes = |version: u8, labels, unschedulable: bool| {
             let metadata = json!({"name": "a", "resourceVersion": version.to_string(), "labels": labels});
             let status = json!({"conditions": [{"type": "Ready", "lastHeartbeatTime": version}]});
             let node = json!({"metadata": metadata, "spec": {"unschedulable": unschedulable}, "status": status});
-            shelf.put(RawNode::deserialize(node).unwrap());
-            !std::mem::take(&mut shelf.nodes.table.lock().changed).is_empty()
+            sink.put(RawNode::deserialize(node).unwrap());
+            !std::mem::take(&mut sink.nodes.table.lock().changed).is_empty()
         };
         assert!(changes(1, json!({"zone": "a"}), false));
         assert!(!changes(2, json!({"zone": "a", "other": "x"}), false));

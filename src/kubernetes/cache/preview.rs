@@ -10,12 +10,16 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use super::{
-    follow::{Sink, Watch, follow, key_of},
     raw::{Object, RawElection},
-    store::Key,
     watch::{api, scopes},
 };
-use crate::election::Election;
+use crate::{
+    apiserver::{
+        Key, key_of,
+        watch::{Sink, WatchStatus, follow},
+    },
+    election::Election,
+};
 
 /// It follows them until it is dropped.
 pub struct Preview {
@@ -26,7 +30,7 @@ pub struct Preview {
 #[derive(Default)]
 struct Seen {
     elections: Mutex<BTreeMap<Key, Arc<Election>>>,
-    watch: Mutex<Watch>,
+    watch: Mutex<WatchStatus>,
 }
 
 impl Preview {
@@ -57,7 +61,7 @@ impl Preview {
 impl Sink for Arc<Seen> {
     type Raw = RawElection;
 
-    fn keys(&self) -> BTreeSet<Key> {
+    fn begin_list(&self) -> BTreeSet<Key> {
         self.elections.lock().keys().cloned().collect()
     }
 
@@ -73,7 +77,7 @@ impl Sink for Arc<Seen> {
         self.elections.lock().remove(key);
     }
 
-    fn report(&self, change: impl FnOnce(&mut Watch)) {
+    fn report(&self, change: impl FnOnce(&mut WatchStatus)) {
         change(&mut self.watch.lock());
     }
 }

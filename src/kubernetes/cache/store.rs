@@ -1,27 +1,12 @@
 //! The objects of one kind, fed by watches and by the replies to our own requests, whichever is newer.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::raw::Object;
-use crate::api::{Uid, Version};
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Key {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.to_owned(), name: name.to_owned() }
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
+use crate::{
+    api::{Uid, Version},
+    apiserver::Key,
+};
 
 /// What one watch covers: a namespace, or with `None` all of them.
 pub type Scope = Option<String>;

@@ -12,16 +12,21 @@ use tokio_util::task::TaskTracker;
 
 use super::{
     by_election::{Cache, Cached},
-    follow::{LIST_TIMEOUT, Sink, Watch, follow, key_of},
     raw,
-    store::{Key, Scope, Store},
+    store::{Scope, Store},
 };
-use crate::election::{Election, Pod, Service, Slice};
-use crate::kubernetes::request::{Error, within};
+use crate::{
+    apiserver::{
+        Key, key_of,
+        request::{ApiError, within},
+        watch::{LIST_TIMEOUT, Sink, WatchStatus, follow},
+    },
+    election::{Election, Pod, Service, Slice},
+};
 
 /// How the watches are doing, by scope and by the plural of their kind.
 #[derive(Clone, Default, PartialEq)]
-pub struct WatchHealth(pub BTreeMap<(Scope, String), Watch>);
+pub struct WatchHealth(pub BTreeMap<(Scope, String), WatchStatus>);
 
 impl WatchHealth {
     /// Whether the cache has had all of this namespace's objects.
@@ -31,10 +36,10 @@ impl WatchHealth {
 
     /// Whether the cache follows what this namespace's elections depend on.
     pub fn sees(&self, namespace: &str) -> bool {
-        self.of(namespace).all(Watch::is_up)
+        self.of(namespace).all(WatchStatus::is_up)
     }
 
-    fn of(&self, namespace: &str) -> impl Iterator<Item = &Watch> {
+    fn of(&self, namespace: &str) -> impl Iterator<Item = &WatchStatus> {
         let covering = self.0.iter().filter(move |((scope, _), _)| scope.as_ref().is_none_or(|only| only == namespace));
         covering.map(|(_, watch)| watch)
     }
@@ -68,11 +73,12 @@ impl Watches {
     }
 
     fn add<T: Cached>(&mut self, client: &Client, scope: &Scope, cache: &Arc<Cache>, yields_to: Option<TaskTracker>) {
-        self.watch_health
-            .send_modify(|watch_health| drop(watch_health.0.insert((scope.clone(), plural::<T>()), Watch::default())));
+        self.watch_health.send_modify(|watch_health| {
+            drop(watch_health.0.insert((scope.clone(), plural::<T>()), WatchStatus::default()))
+        });
         let (cache, watch_health) = (cache.clone(), self.watch_health.clone());
-        let shelf = Shelf::<T> { scope: scope.clone(), cache, watch_health, yields_to, kind: PhantomData };
-        self.tasks.spawn(follow(api::<T>(client, scope), shelf));
+        let sink = CacheSink::<T> { scope: scope.clone(), cache, watch_health, yields_to, kind: PhantomData };
+        self.tasks.spawn(follow(api::<T>(client, scope), sink));
     }
 
     /// Returns if a watch has ended, which takes a bug.
@@ -85,7 +91,7 @@ impl Watches {
 pub async fn check_access(client: &Client, scope: &Scope) -> Result<(), String> {
     async fn check<T: Cached>(client: &Client, scope: &Scope) -> Result<(), String> {
         let listed = within(LIST_TIMEOUT, api::<T>(client, scope).list_metadata(&ListParams::default().limit(1))).await;
-        listed.map(drop).map_err(|error: Error| {
+        listed.map(drop).map_err(|error: ApiError| {
             let hint = if error.code() == Some(404) { " (is the CRD installed? `zoocrat crd` prints it)" } else { "" };
             format!("cannot list {}: {error}{hint}", plural::<T>())
         })
@@ -112,7 +118,7 @@ fn plural<T: Cached>() -> String {
 }
 
 /// The cache's objects of one kind in one scope.
-struct Shelf<T> {
+struct CacheSink<T> {
     scope: Scope,
     cache: Arc<Cache>,
     watch_health: watch::Sender<WatchHealth>,
@@ -120,11 +126,14 @@ struct Shelf<T> {
     kind: PhantomData<T>,
 }
 
-impl<T: Cached> Sink for Shelf<T> {
+impl<T: Cached> Sink for CacheSink<T> {
     type Raw = T::Raw;
-    const LABELS: Option<&str> = T::LABELS;
 
-    fn keys(&self) -> BTreeSet<Key> {
+    fn labels(&self) -> Option<String> {
+        T::LABELS.map(str::to_owned)
+    }
+
+    fn begin_list(&self) -> BTreeSet<Key> {
         self.cache.read(|store: &Store<T>| store.keys_in(&self.scope).collect())
     }
 
@@ -142,7 +151,7 @@ impl<T: Cached> Sink for Shelf<T> {
         self.cache.update::<T>(&key.namespace, |store| store.unlisted(key));
     }
 
-    fn report(&self, change: impl FnOnce(&mut Watch)) {
+    fn report(&self, change: impl FnOnce(&mut WatchStatus)) {
         self.watch_health.send_if_modified(|watch_health| {
             let watch = watch_health.0.entry((self.scope.clone(), plural::<T>())).or_default();
             let before = watch.clone();

@@ -18,11 +18,9 @@ use serde_json::json;
 use super::rules::{self, Candidate, Move, Record};
 use crate::{
     api::{Bulletin, InstallationRef, keys},
+    apiserver::request::{ApiError, within},
     fencing::{authority::Renewal, high_water::HighWater},
-    kubernetes::{
-        cache::raw,
-        request::{Error, MANAGER, within},
-    },
+    kubernetes::{cache::raw, request::MANAGER},
 };
 
 /// Short enough that a call which hangs leaves time for another before a standby takes the Lease.
@@ -63,7 +61,7 @@ impl Lease {
     }
 
     /// A name that all replicas with this Lease share, and that no other installation in any cluster has.
-    pub async fn installation(&self) -> Result<String, Error> {
+    pub async fn installation(&self) -> Result<String, ApiError> {
         let namespace =
             within(TIMEOUT, Api::<Namespace>::all(self.client.clone()).get_metadata(&self.namespace)).await?;
         Ok(format!("{}_{}_{}", self.namespace, self.name, raw::uid(&namespace.metadata)))
@@ -92,7 +90,7 @@ impl Lease {
         self.candidate.unchanged_since().unwrap_or_else(Instant::now)
     }
 
-    pub async fn read(&mut self, hurries: bool) -> Result<Move, Error> {
+    pub async fn read(&mut self, hurries: bool) -> Result<Move, ApiError> {
         let found = within(TIMEOUT, self.api().get_opt(&self.name)).await?;
         self.keep(found);
         let record = self.object.as_ref().map(|lease| {
@@ -108,7 +106,7 @@ impl Lease {
     }
 
     /// Takes or renews the Lease as last read. Returns `None` if another was faster.
-    pub async fn hold(&mut self, bulletin: &Bulletin) -> Result<Option<Renewal>, Error> {
+    pub async fn hold(&mut self, bulletin: &Bulletin) -> Result<Option<Renewal>, ApiError> {
         let mut lease = self.held_by(&self.identity);
         lease.metadata.name = Some(self.name.clone());
         lease.labels_mut().insert(keys::OPERATOR.to_owned(), "true".to_owned());
@@ -124,7 +122,7 @@ impl Lease {
     }
 
     /// For a standby.
-    pub async fn make_offer(&mut self, reaches: BTreeSet<String>) -> Result<(), Error> {
+    pub async fn make_offer(&mut self, reaches: BTreeSet<String>) -> Result<(), ApiError> {
         let (mut lease, offer) =
             (self.object.clone().unwrap_or_default(), Offer { replica: self.identity.clone(), reaches });
         lease.annotations_mut().insert(keys::OFFER.to_owned(), json!(offer).to_string());
@@ -132,7 +130,7 @@ impl Lease {
     }
 
     /// For the holder, once it has stopped writing.
-    pub async fn give_way(&mut self, offer: &Offer) -> Result<(), Error> {
+    pub async fn give_way(&mut self, offer: &Offer) -> Result<(), ApiError> {
         let mut lease = self.held_by(&offer.replica);
         lease.annotations_mut().remove(keys::OFFER);
         self.write(&lease).await.map(drop)
@@ -151,7 +149,7 @@ impl Lease {
     }
 
     /// Gives the Lease up if it is ours, so that a standby need not wait for it to expire.
-    pub async fn release(&mut self) -> Result<(), Error> {
+    pub async fn release(&mut self) -> Result<(), ApiError> {
         // A renewal that was cut short can land between the read and the write, but only once.
         for _ in 0..2 {
             if self.read(false).await? != Move::Renew {
@@ -167,7 +165,7 @@ impl Lease {
     }
 
     /// Returns false if the Lease has changed since it was read.
-    async fn write(&mut self, lease: &coordination::Lease) -> Result<bool, Error> {
+    async fn write(&mut self, lease: &coordination::Lease) -> Result<bool, ApiError> {
         let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..PostParams::default() };
         let written = match lease.metadata.resource_version {
             Some(_) => within(TIMEOUT, self.api().replace(&self.name, &params, lease)).await,

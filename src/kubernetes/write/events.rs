@@ -14,13 +14,14 @@ use tokio::{
 };
 use tracing::{debug, info, warn};
 
-use crate::kubernetes::{
-    cache::Key,
-    request::{MANAGER, TIMEOUT, within},
-};
 use crate::{
     api::{LeaderElection, Status, Uid},
+    apiserver::{
+        Key,
+        request::{TIMEOUT, within},
+    },
     election::{Announcement, Election, announcements, succession},
+    kubernetes::request::MANAGER,
 };
 
 /// Events wait their turn behind each other and never delay an election. Past this many, new ones are dropped.

@@ -12,13 +12,14 @@ use kube::{Api, Client, api::ListParams};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 
-use crate::kubernetes::{
-    cache::{Cache, Key, Object, key_of},
-    request::{PAGE, TIMEOUT, within},
-};
 use crate::{
     api::{Uid, Version, keys::PodKey},
+    apiserver::{
+        Key, key_of,
+        request::{PAGE, TIMEOUT, within},
+    },
     election::{Fault, Pod},
+    kubernetes::cache::{Cache, Object},
 };
 
 const LISTS_AT_ONCE: usize = 2;

@@ -17,11 +17,15 @@ use super::{
 };
 use crate::{
     api::{Status, Uid, keys::OwnService},
+    apiserver::{
+        Key, key_of,
+        request::{ApiError, TIMEOUT, within},
+    },
     election::{ApiStep, Election, Fault, FaultKind, Outcome, Pod, Service, WriteClass},
     fencing::authority::Authority,
     kubernetes::{
-        cache::{Cache, Cached, Key, Object, key_of, raw},
-        request::{Error, MANAGER, TIMEOUT, within},
+        cache::{Cache, Cached, Object, raw},
+        request::MANAGER,
     },
 };
 
@@ -102,7 +106,7 @@ impl Writer {
     }
 
     /// Asks the API server itself, for a cache can lag.
-    pub async fn election_exists(&self, key: &Key) -> Result<bool, Error> {
+    pub async fn election_exists(&self, key: &Key) -> Result<bool, ApiError> {
         self.refresh::<Election>(key).await?;
         Ok(self.cache.election(key).is_some_and(|election| !election.deleted))
     }
@@ -124,7 +128,7 @@ impl Writer {
     }
 
     /// Reads an object into the cache, and returns its UID if it exists.
-    async fn refresh<T: Cached>(&self, key: &Key) -> Result<Option<Uid>, Error> {
+    async fn refresh<T: Cached>(&self, key: &Key) -> Result<Option<Uid>, ApiError> {
         let found = within(TIMEOUT, self.api::<T>(&key.namespace).get_opt(&key.name)).await?;
         Ok(found.map(|raw| self.store::<T>(raw)))
     }
@@ -173,7 +177,7 @@ impl Writer {
         &self,
         key: &Key,
         old: &T,
-        reply: Result<T::Raw, Error>,
+        reply: Result<T::Raw, ApiError>,
         changes: bool,
     ) -> Result<Outcome, Fault> {
         match reply {
@@ -193,7 +197,7 @@ impl Writer {
         }
     }
 
-    async fn catch_up<T: Cached>(&self, key: &Key, error: Error) -> Fault {
+    async fn catch_up<T: Cached>(&self, key: &Key, error: ApiError) -> Fault {
         if error.code() == Some(409)
             && let Err(error) = self.refresh::<T>(key).await
         {

@@ -12,11 +12,12 @@ use super::{Surface, resource::notice};
 use crate::{
     agent,
     api::{Event, Token},
+    apiserver::watch::WatchStatus,
     cli::Cli,
     election::{Call, Election, Memory, Outcome, Plan, ProbeCall, Round, Step},
     fencing::authority::{HeldLease, Renewal},
     http::health::Monitored,
-    kubernetes::{Key, Watch, WatchHealth},
+    kubernetes::{Key, WatchHealth},
     operator::{Metrics, settings::Settings},
     zookeeper::{Ensemble, Tokens},
 };
@@ -58,7 +59,7 @@ fn settings(surface: &mut Surface) {
 fn metrics_page() -> String {
     let renewal = Renewal { sent: Instant::now(), valid_until: Instant::now() + Duration::from_secs(3600) };
     let (metrics, held_lease) = (Metrics::new(), HeldLease::new(renewal));
-    let watch = Watch { listed: true, ..Watch::default() };
+    let watch = WatchStatus { listed: true, ..WatchStatus::default() };
     let watch_health = WatchHealth([((None, "pods".to_owned()), watch)].into());
     metrics.begin_tenure(held_lease.authority(), tokio::sync::watch::channel(watch_health).1);
     let access = Settings::single("127.0.0.1").unwrap().ensembles["default"].access.clone();
@@ -90,7 +91,7 @@ fn metrics_page() -> String {
     for step in [probe, Step::Call(Box::new(call))] {
         meter.record(&step, &Outcome::Done, Duration::ZERO);
     }
-    let agent = agent::Health::new();
+    let agent = agent::AgentHealth::new();
     agent.count_cut(("shop".to_owned(), "web".to_owned()), 1);
     metrics.render().unwrap() + &agent.metrics().unwrap()
 }
