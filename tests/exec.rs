@@ -18,9 +18,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const UID: &str = "0b9d6f0e-6f0c-4c55-9d53-0f3f1c0a7a11";
-/// Longer than any test.
+/// A time that is longer than any test.
 const LONG: u64 = 300_000;
-/// It ignores SIGTERM but notes it, and so does a child that has left its session and its parent.
+/// A command that notes SIGTERM but goes on running. It has a child that does likewise, and that has left its session
+/// and its parent.
 const STUBBORN: &str = "(setsid sh -c 'trap \"\" TERM; echo $$ >detached; exec sleep 300' &); \
     trap 'echo TERM >>signals' TERM; echo $PPID >guard; echo $$ >command; while :; do sleep 300 & wait $!; done";
 
@@ -83,7 +84,7 @@ impl Pod {
         eventually(&format!("{name} is written"), || Some(self.file(name)).filter(|text| text.ends_with('\n')))
     }
 
-    /// Of the process that has written its id to this file.
+    /// Returns the id of the process that has written its id to this file.
     fn pid(&self, name: &str) -> Pid {
         Pid::from_raw(self.await_file(name).trim().parse().unwrap()).unwrap()
     }

@@ -19,23 +19,23 @@ use netlink_sys::{Socket, protocols::NETLINK_NETFILTER};
 
 use super::flow::Flow;
 
-// From the kernel's nfnetlink_conntrack.h and nf_internals.h.
+// These constants come from the kernel's nfnetlink_conntrack.h and nf_internals.h.
 const CTA_TUPLE_REPLY: u16 = 2;
 const CTA_STATUS: u16 = 3;
 const CTA_ID: u16 = 12;
 const CTA_FILTER: u16 = 25;
 const CTA_FILTER_REPLY_FLAGS: u16 = 2;
 const CTA_FILTER_F_CTA_IP_SRC: u32 = 1;
-/// TCP_CONNTRACK_SYN_SENT to TCP_CONNTRACK_CLOSE_WAIT: at least one end may still send.
+/// The states from TCP_CONNTRACK_SYN_SENT to TCP_CONNTRACK_CLOSE_WAIT, in which at least one end may still send.
 const OPEN_STATES: std::ops::RangeInclusive<u8> = 1..=5;
 const ESTABLISHED: u8 = 3;
 
-/// The kernel fills a datagram with at most 32 KiB.
+/// The size of the receive buffer. The kernel puts at most 32 KiB into a datagram.
 const DATAGRAM: usize = 1 << 16;
 /// The answers to this many requests fit in a socket's default buffer.
 const BATCH: usize = 32;
 
-type Message = NetlinkMessage<NetfilterMessage>;
+type NetfilterPacket = NetlinkMessage<NetfilterMessage>;
 
 pub struct Conntrack {
     socket: Socket,
@@ -47,16 +47,17 @@ impl Conntrack {
         Ok(Self { socket: Socket::new(NETLINK_NETFILTER)?, buffer: Vec::with_capacity(DATAGRAM) })
     }
 
-    /// Visits the open TCP flows that were translated: at least those to this backend, or else all.
+    /// Visits the open TCP flows that were translated. With a `backend`, flows to other backends may be left out.
     pub fn search(&mut self, backend: Option<IpAddr>, mut visit: impl FnMut(Flow)) -> io::Result<()> {
-        // The kernel's filters only save time. An old kernel ignores them, and most invert that for IPv6 addresses.
+        // The kernel's filters only save time. An old kernel ignores them, and most kernels invert the filter on an
+        // IPv6 address.
         let mut filters = vec![DefaultNla::new(CTA_STATUS, Status::DstNat.bits().to_be_bytes().into())];
         if let Some(backend @ IpAddr::V4(_)) = backend {
             let flags = DefaultNla::new(CTA_FILTER_REPLY_FLAGS, CTA_FILTER_F_CTA_IP_SRC.to_ne_bytes().into());
             filters.push(nest(CTA_TUPLE_REPLY, &Tuple::Ip(vec![IPTuple::SourceAddress(backend)])));
             filters.push(nest(CTA_FILTER, &flags));
         }
-        // The crate's own form of this message cannot mark an attribute that it does not know as nested.
+        // The netlink crate's `Get` message cannot mark an unknown attribute as nested.
         let dump = ConntrackMessage::Other { message_type: ConntrackMessageType::Get.into(), attributes: filters };
         let outcomes = self.exchange(&[request(backend, NLM_F_DUMP, dump)], |entry| {
             let is_open = state(entry).is_some_and(|state| OPEN_STATES.contains(&state));
@@ -66,7 +67,7 @@ impl Conntrack {
         outcomes.into_iter().collect()
     }
 
-    /// Where the connection between these two really goes, if it has an entry.
+    /// Returns where the connection from `client` to `frontend` really goes, if the connection has an entry.
     pub fn backend(&mut self, client: SocketAddr, frontend: SocketAddr) -> io::Result<Option<SocketAddr>> {
         let (get, mut found) = (ConntrackMessage::Get(vec![original(client, frontend)]), None);
         let outcomes = self.exchange(&[request(Some(client.ip()), NLM_F_ACK, get)], |entry| found = flow(entry))?;
@@ -74,8 +75,8 @@ impl Conntrack {
         Ok(found.map(|flow| flow.backend))
     }
 
-    /// The entries that these flows' clients have got since they were cut, if nothing has come back. A new connection
-    /// from the same port is never one of them, since it is established only by an answer.
+    /// Returns the entries that the clients of `flows` have got since the flows were cut, and that have seen no reply.
+    /// A new connection from the same port is never returned, since only a reply establishes a new connection.
     pub fn unanswered(&mut self, flows: &[Flow]) -> io::Result<Vec<Flow>> {
         let get = |flow: &Flow| {
             let get = ConntrackMessage::Get(vec![original(flow.client, flow.frontend)]);
@@ -95,14 +96,14 @@ impl Conntrack {
         Ok(found)
     }
 
-    /// Deletes whatever entry these two have.
+    /// Deletes the entry of the connection from `client` to `frontend`, whatever the entry's id.
     pub fn forget(&mut self, client: SocketAddr, frontend: SocketAddr) -> io::Result<()> {
         let delete = ConntrackMessage::Delete(vec![original(client, frontend)]);
         let outcomes = self.exchange(&[request(Some(client.ip()), NLM_F_ACK, delete)], |_| {})?;
         outcomes.into_iter().try_for_each(|outcome| existed(outcome).map(drop))
     }
 
-    /// Deletes the entries of these very flows, and gives those that still had one.
+    /// Deletes each flow's entry if its id still matches, and returns the flows whose entry was deleted.
     pub fn cut(&mut self, flows: &[Flow]) -> io::Result<Vec<Flow>> {
         let delete = |flow: &Flow| {
             let id = Attribute::Other(DefaultNla::new(CTA_ID, flow.id.into()));
@@ -119,7 +120,7 @@ impl Conntrack {
         Ok(cut)
     }
 
-    /// Sends the requests, visits each entry in the answers, and gives how each request ended.
+    /// Sends the requests, visits each entry in the answers, and returns how each request ended.
     fn exchange(
         &mut self,
         requests: &[Vec<u8>],
@@ -132,7 +133,7 @@ impl Conntrack {
             self.socket.recv(&mut self.buffer, 0)?;
             let mut rest = &self.buffer[..];
             while !rest.is_empty() {
-                let message = Message::deserialize(rest).map_err(io::Error::other)?;
+                let message = NetfilterPacket::deserialize(rest).map_err(io::Error::other)?;
                 rest = rest.get((message.header.length as usize).next_multiple_of(4)..).unwrap_or_default();
                 match message.payload {
                     NetlinkPayload::InnerMessage(NetfilterMessage {
@@ -152,14 +153,14 @@ impl Conntrack {
     }
 }
 
-/// About the family of this address, or else about all.
+/// Encodes a request about the address family of `like`, or about all families if `like` is `None`.
 fn request(like: Option<IpAddr>, flags: u16, body: ConntrackMessage) -> Vec<u8> {
     let family = match like {
         Some(IpAddr::V4(_)) => NetfilterProtoFamily::IPv4,
         Some(IpAddr::V6(_)) => NetfilterProtoFamily::IPv6,
         None => NetfilterProtoFamily::Unspec,
     };
-    let mut message = Message::from(NetfilterMessage::new(NetfilterHeader::new(family, 0, 0), body));
+    let mut message = NetfilterPacket::from(NetfilterMessage::new(NetfilterHeader::new(family, 0, 0), body));
     message.header.flags = NLM_F_REQUEST | flags;
     message.finalize();
     let mut bytes = vec![0; message.buffer_len()];
@@ -207,7 +208,7 @@ fn flow(entry: &[Attribute]) -> Option<Flow> {
     Some(Flow { client, frontend, backend, peer, id })
 }
 
-/// The source and the destination, if the protocol is TCP.
+/// Returns a tuple's source and destination, if its protocol is TCP.
 fn ends(tuple: &[Tuple]) -> Option<(SocketAddr, SocketAddr)> {
     let [Tuple::Ip(addresses), Tuple::Proto(ports), ..] = tuple else { return None };
     match (&addresses[..], &ports[..]) {

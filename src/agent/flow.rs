@@ -8,8 +8,8 @@ pub struct Flow {
     /// What the client dialled: a ClusterIP, a load balancer's address or a NodePort.
     pub frontend: SocketAddr,
     pub backend: SocketAddr,
-    /// The client as the backend sees it, which is this node if it masquerades.
+    /// The client's address as the backend sees it. If this node masquerades, the address is the node's own.
     pub peer: SocketAddr,
-    /// Tells the kernel's entry from a later one with the same addresses.
+    /// The id of the conntrack entry, which tells the entry from a later entry with the same addresses.
     pub id: [u8; 4],
 }

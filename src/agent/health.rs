@@ -14,16 +14,16 @@ use prometheus_client::{
 
 use crate::{api::MAX_MESSAGE, http::health::Monitored, util::text::printable};
 
-/// A Service's namespace and name. Kubernetes allows nothing in either that a label would have to escape.
+/// A Service's namespace and name. Kubernetes allows no character in either that a metric's label would have to escape.
 pub type Name = (String, String);
-/// A namespace, or all of them, and a kind.
-type Watch = (Option<String>, String);
+/// Identifies a watch by its namespace, which is `None` for all namespaces, and by its kind.
+type WatchId = (Option<String>, String);
 
 pub struct AgentHealth {
     registry: Registry,
     services: Mutex<BTreeSet<Name>>,
-    /// Why each is not running.
-    watches: Mutex<BTreeMap<Watch, Option<String>>>,
+    /// For each watch, why it is not running.
+    watches: Mutex<BTreeMap<WatchId, Option<String>>>,
     cut: Family<[(&'static str, String); 2], Counter>,
     waiting: Gauge,
     errors: Counter,
@@ -38,12 +38,16 @@ impl AgentHealth {
         let (cut, waiting, errors) = (Family::default(), Gauge::default(), Counter::default());
         let mut registry = Registry::with_prefix("zoocrat_agent");
         registry.register("connections_cut", "Connections to an old leader that were cut", cut.clone());
-        registry.register("connections_waiting", "Those that wait for the node to route to a new one", waiting.clone());
+        registry.register(
+            "connections_waiting",
+            "Connections that wait for the node to route to a new leader",
+            waiting.clone(),
+        );
         registry.register("errors", "Probes and rounds of nudges that could not be sent", errors.clone());
         Self { registry, services: Mutex::default(), watches: Mutex::default(), cut, waiting, errors }
     }
 
-    /// Each has a series for as long as it asks for resets.
+    /// Sets the Services that ask for resets. Each Service has a series in the metrics for as long as it asks.
     pub fn set_services(&self, names: BTreeSet<Name>) {
         let mut known = self.services.lock();
         names.difference(&known).for_each(|name| self.count_cut(name.clone(), 0));
@@ -73,10 +77,11 @@ impl AgentHealth {
 }
 
 impl Monitored for AgentHealth {
-    /// As with the operator, one namespace that is closed does not stop the others.
+    /// The agent is ready if it can watch any of its namespaces. As with the operator, one forbidden namespace does not
+    /// stop the others.
     fn readiness(&self) -> (bool, Vec<String>) {
         let watches = self.watches.lock();
-        let sees = |namespace| watches.iter().all(|((of, _), trouble)| of != namespace || trouble.is_none());
+        let sees = |namespace| watches.iter().all(|((of, _), problem)| of != namespace || problem.is_none());
         (watches.keys().any(|(namespace, _)| sees(namespace)), watches.values().flatten().cloned().collect())
     }
 

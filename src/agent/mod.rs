@@ -1,8 +1,9 @@
 //! The node agent, which ends connections that a Service has left with an old leader.
 //!
-//! It knows nothing of elections. A TCP flow is **stale** if this node has translated it from a Service that asks for
-//! resets, to a backend that is no longer in that Service's EndpointSlices. `watch` reads those, `routes` has the rule,
-//! and `sweeper` applies it to the `node`. `docs/connections.md` explains the steps.
+//! The agent knows nothing of elections. A TCP flow is **stale** if this node has translated it from a Service that
+//! asks for resets, to a backend that is no longer in that Service's EndpointSlices. `watch` reads the Services and
+//! their slices, `routes` has the rule, and `sweeper` applies the rule to the `node`. `docs/connections.md` explains
+//! the steps.
 
 mod conntrack;
 mod flow;
@@ -22,16 +23,16 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
 pub use self::health::AgentHealth;
-use self::{node::Node, sweeper::Sweeper};
+use self::{node::LocalNode, sweeper::Sweeper};
 use crate::http::{self, listen::Listen};
 
-/// Each has all the routes.
+/// How many updates may wait for the sweeper. Each update has all the routes.
 const QUEUED_UPDATES: usize = 8;
 
-/// Runs until SIGTERM or SIGINT. No namespaces means all.
+/// Runs until SIGTERM or SIGINT. An empty `namespaces` means all namespaces.
 pub async fn run(client: Client, namespaces: &[String], listen: Option<Listen>) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let node = Node::check().context("the agent cannot work on this node")?;
+    let node = LocalNode::check().context("the agent cannot work on this node")?;
     info!(version = env!("CARGO_PKG_VERSION"), "starting the agent");
     let health = Arc::new(AgentHealth::new());
     if let Some(listen) = listen {
@@ -48,6 +49,6 @@ pub async fn run(client: Client, namespaces: &[String], listen: Option<Listen>) 
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
-    // With the watches the channel has ended, and the sweeper ends once it has sent the nudges that it owes.
+    // Dropping the watches has closed the channel. The sweeper ends once it has sent its remaining nudges.
     sweeper.await?
 }

@@ -15,14 +15,14 @@ use super::{
 };
 
 const LOOSE: &str = "/proc/sys/net/netfilter/nf_conntrack_tcp_loose";
-/// It has every ClusterIP as an address.
+/// In IPVS mode, kube-proxy gives this interface every ClusterIP as an address.
 const IPVS_INTERFACE: &str = "kube-ipvs0";
 
-pub struct Node {
+pub struct LocalNode {
     pub conntrack: Conntrack,
 }
 
-impl Node {
+impl LocalNode {
     /// Tries each thing that the agent does, on loopback, and says what is missing.
     pub fn check() -> anyhow::Result<Self> {
         let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
@@ -57,21 +57,23 @@ impl Node {
         Ok(node)
     }
 
-    /// The backend to which this node sends a new connection now, if to any.
+    /// Returns the backend to which this node would send a new connection now, if there is such a backend.
     pub fn probe(&mut self, frontend: SocketAddr) -> io::Result<Option<IpAddr>> {
         Ok(self.track(frontend)?.filter(|backend| *backend != frontend).map(|backend| backend.ip()))
     }
 
-    /// Sends a SYN, and looks up what conntrack made of it. The handshake is never completed, so no server accepts it.
+    /// Sends a SYN, and looks up where conntrack sent it. The handshake is never completed, so no server accepts a
+    /// connection.
     fn track(&mut self, to: SocketAddr) -> io::Result<Option<SocketAddr>> {
-        // While it is bound, no real connection gets its port.
+        // While the placeholder is bound, no real connection gets its port.
         let placeholder = if to.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         placeholder.bind(SocketAddr::new(source_for(to)?, 0))?;
         let from = placeholder.local_addr()?;
 
         self.conntrack.forget(from, to)?;
         match Syn::probe(from, to).send(&packets::socket(to)?) {
-            // That is how a rule refuses it, as kube-proxy's do for a Service with no endpoint.
+            // A firewall rule that refuses the packet gives this error. kube-proxy has such a rule for a Service with
+            // no endpoint.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
             sent => sent?,
         }
@@ -81,12 +83,13 @@ impl Node {
     }
 }
 
-/// Those at which NodePorts can be open.
+/// Returns the node's own addresses, at which NodePorts can be open.
 pub fn addresses() -> io::Result<BTreeSet<IpAddr>> {
     Ok(if_addrs::get_if_addrs()?.iter().map(if_addrs::Interface::ip).collect())
 }
 
-/// Connecting a UDP socket sends nothing, and has the kernel choose the source.
+/// Returns the source address that the kernel chooses for `to`. Connecting a UDP socket makes that choice and sends
+/// nothing.
 fn source_for(to: SocketAddr) -> io::Result<IpAddr> {
     let any: IpAddr = if to.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     let socket = UdpSocket::bind((any, 0))?;

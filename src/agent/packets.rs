@@ -11,7 +11,8 @@ use super::flow::Flow;
 const IPPROTO_RAW: i32 = 255;
 const HOPS: u8 = 64;
 const WINDOW: u16 = 1024;
-/// Packets for a dead neighbour stay in their socket's buffer for seconds. This many do not fill it.
+/// How many packets are sent through one socket. Packets for a dead neighbour stay in the socket's buffer for seconds,
+/// and this many packets do not fill the buffer.
 const PER_SOCKET: usize = 64;
 
 pub struct Syn {
@@ -27,7 +28,7 @@ pub fn socket(towards: SocketAddr) -> io::Result<Socket> {
     Ok(socket)
 }
 
-/// Tries all, which must be of one family, and gives the errors.
+/// Tries to send every packet, and returns the errors. All packets must be of one address family.
 pub fn send(syns: &[Syn]) -> Vec<io::Error> {
     let send_some = |some: &[Syn]| match socket(some[0].to) {
         Ok(socket) => some.iter().filter_map(|syn| syn.send(&socket).err()).collect(),
@@ -37,13 +38,15 @@ pub fn send(syns: &[Syn]) -> Vec<io::Error> {
 }
 
 impl Syn {
-    /// Only its translation matters, so no other node passes it on. There it would leave an entry that this node does
-    /// not know of, and which could swallow a client's answer to a nudge.
+    /// Makes a probe with a hop limit of 1. Only the probe's translation on this node matters, so no other node may
+    /// pass it on. On another node the probe would leave a conntrack entry that this node does not know of, and that
+    /// entry could swallow a client's answer to a nudge.
     pub fn probe(from: SocketAddr, to: SocketAddr) -> Self {
         Self { from, to, with_ack: false, hops: 1 }
     }
 
-    /// Conntrack makes no entry for a lone SYN+ACK, and so does not translate it.
+    /// Makes a nudge for the client. It is a SYN+ACK, because conntrack makes no entry for a lone SYN+ACK and so does
+    /// not translate it.
     pub fn to_client(flow: &Flow) -> Self {
         Self { from: flow.frontend, to: flow.client, with_ack: true, hops: HOPS }
     }

@@ -1,4 +1,4 @@
-//! Which flows are stale, and when they may be cut. No I/O is here.
+//! Which flows are stale, and when they may be cut. This module does no I/O.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,30 +12,32 @@ use super::flow::Flow;
 
 const SERVICE_NAME: &str = "kubernetes.io/service-name";
 
-/// By ClusterIP. A dual-stack Service has two, which kube-proxy moves at different moments.
-pub type Routes = BTreeMap<IpAddr, Route>;
+/// The routes by ClusterIP. A dual-stack Service has two routes, which kube-proxy changes at different moments.
+pub type ServiceRoutes = BTreeMap<IpAddr, ServiceRoute>;
 
 /// One Service in one IP family.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Route {
+pub struct ServiceRoute {
     pub namespace: String,
     pub service: String,
-    /// Only what the cluster has given to this Service. Its author could put anyone's address into `externalIPs`.
+    /// The addresses that the cluster has given to this Service. `externalIPs` are left out, because the Service's
+    /// author could put anyone's address there.
     pub frontends: BTreeSet<SocketAddr>,
     pub node_ports: BTreeSet<u16>,
-    /// Ready or not: a leader that is sick keeps its connections until it is replaced.
+    /// The Service's endpoints, ready or not. A leader that is sick keeps its connections until it is replaced.
     pub backends: BTreeSet<IpAddr>,
-    /// Kubernetes keeps an empty slice for a Service with no endpoint. With none at all, the slices are yet to be seen.
+    /// Whether any slice has been seen. Kubernetes keeps an empty slice even for a Service with no endpoint.
     has_slices: bool,
-    /// On a node that lacks the leader, the ClusterIP reaches nobody.
+    /// Whether the internal traffic policy is `Local`. The ClusterIP then reaches nobody from a node that lacks the
+    /// leader.
     is_node_local: bool,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum FlowAction {
     /// The node and the slices disagree, and either may be behind.
     Wait,
-    /// The node sends nobody to the old leader any more, and has no new one.
+    /// The node no longer routes to the old leader, and has no new leader to route to.
     Cut,
     /// The node routes to the new leader.
     CutAndNudge,
@@ -44,7 +46,7 @@ pub enum Verdict {
 pub fn routes<'a>(
     services: impl Iterator<Item = &'a Service>,
     slices: impl Iterator<Item = &'a EndpointSlice>,
-) -> Routes {
+) -> ServiceRoutes {
     let mut endpoints = BTreeMap::<_, Vec<IpAddr>>::new();
     for slice in slices {
         let addresses = slice.endpoints.iter().flat_map(|endpoint| &endpoint.addresses);
@@ -53,15 +55,15 @@ pub fn routes<'a>(
     }
     let of_service = |service: &'a Service| {
         let endpoints = endpoints.get(&(service.metadata.namespace.as_ref(), service.metadata.name.as_ref()));
-        // That of a headless Service is "None".
+        // The ClusterIP of a headless Service is "None", which does not parse.
         let cluster_ips = service.spec.iter().flat_map(|spec| spec.cluster_ips.iter().flatten());
         let cluster_ips = cluster_ips.filter_map(|address| address.parse().ok());
-        cluster_ips.map(move |ip| (ip, Route::new(service, ip, endpoints)))
+        cluster_ips.map(move |ip| (ip, ServiceRoute::new(service, ip, endpoints)))
     };
     services.flat_map(of_service).collect()
 }
 
-impl Route {
+impl ServiceRoute {
     fn new(service: &Service, cluster_ip: IpAddr, endpoints: Option<&Vec<IpAddr>>) -> Self {
         let is_of_family = |address: &IpAddr| address.is_ipv4() == cluster_ip.is_ipv4();
         let ports = service.spec.iter().flat_map(|spec| spec.ports.iter().flatten());
@@ -86,34 +88,36 @@ impl Route {
         (self.namespace.clone(), self.service.clone())
     }
 
-    /// Whether a flow that was found to be this route's still is.
+    /// Returns whether a flow that once belonged to this route still belongs to it.
     pub fn owns(&self, flow: &Flow) -> bool {
         self.frontends.contains(&flow.frontend) || self.node_ports.contains(&flow.frontend.port())
     }
 
-    /// `routed` are the backends to which probes were translated, after the flows had been seen. None of them is ever
-    /// cut, since only flows to backends outside the slices are stale. A probe can also be dropped by a firewall, so
-    /// that none was translated counts only where kube-proxy has cause to do so.
-    pub fn judge(&self, routed: &BTreeSet<IpAddr>, probed_only_cluster_ip: bool) -> Verdict {
+    /// Decides whether the route's stale flows may be cut. `routed` has the backends to which probes were translated,
+    /// after the flows had been seen. No flow to those backends is ever cut, since only flows to backends outside the
+    /// slices are stale. A firewall can also drop a probe, so an empty `routed` counts only where kube-proxy has cause
+    /// to route nowhere.
+    pub fn judge(&self, routed: &BTreeSet<IpAddr>, probed_only_cluster_ip: bool) -> FlowAction {
         if routed.is_empty() {
             let is_closed = self.backends.is_empty() || (self.is_node_local && probed_only_cluster_ip);
-            if self.has_slices && is_closed { Verdict::Cut } else { Verdict::Wait }
+            if self.has_slices && is_closed { FlowAction::Cut } else { FlowAction::Wait }
         } else if routed.is_subset(&self.backends) {
-            Verdict::CutAndNudge
+            FlowAction::CutAndNudge
         } else {
-            Verdict::Wait
+            FlowAction::Wait
         }
     }
 }
 
 /// Finds a flow's route among many.
 pub struct Index<'a> {
-    by_frontend: BTreeMap<SocketAddr, (IpAddr, &'a Route)>,
+    by_frontend: BTreeMap<SocketAddr, (IpAddr, &'a ServiceRoute)>,
 }
 
 impl<'a> Index<'a> {
-    /// A NodePort counts only at the node's own addresses, since any other Service may have the same number as its port.
-    pub fn new(routes: &'a Routes, node: &BTreeSet<IpAddr>) -> Self {
+    /// A NodePort counts only at the node's own addresses, since any other Service may use the same number for its
+    /// port.
+    pub fn new(routes: &'a ServiceRoutes, node: &BTreeSet<IpAddr>) -> Self {
         let mut by_frontend = BTreeMap::new();
         for (cluster_ip, route) in routes {
             let addresses = node.iter().filter(|address| address.is_ipv4() == cluster_ip.is_ipv4());
@@ -124,7 +128,7 @@ impl<'a> Index<'a> {
         Self { by_frontend }
     }
 
-    /// The ClusterIP of the flow's route, if the flow is stale by the slices.
+    /// Returns the ClusterIP of the flow's route, if the slices say that the flow is stale.
     pub fn stale(&self, flow: &Flow) -> Option<IpAddr> {
         let (cluster_ip, route) = self.by_frontend.get(&flow.frontend)?;
         (!route.backends.contains(&flow.backend.ip())).then_some(*cluster_ip)
@@ -137,7 +141,7 @@ mod tests {
 
     use super::*;
 
-    fn example(policy: &str, endpoints: &[(&str, &str)]) -> Routes {
+    fn example(policy: &str, endpoints: &[(&str, &str)]) -> ServiceRoutes {
         let service = json!({
             "metadata": {"namespace": "shop", "name": "web"},
             "spec": {
@@ -179,21 +183,21 @@ mod tests {
     #[test]
     fn flows_are_cut_only_when_the_node_agrees_with_the_slices() {
         let (a, b, nobody) = ("10.244.1.1", "10.244.1.2", "");
-        for (policy, sliced, routed, only_cluster_ip, verdict) in [
-            ("Cluster", Some(b), &[b][..], false, Verdict::CutAndNudge),
-            ("Cluster", Some(nobody), &[], false, Verdict::Cut),
-            ("Local", Some(b), &[], true, Verdict::Cut),
-            ("Local", Some(b), &[], false, Verdict::Wait),
-            ("Cluster", Some(b), &[a], true, Verdict::Wait),
-            ("Cluster", Some(b), &[a, b], true, Verdict::Wait),
-            ("Cluster", Some(b), &[], true, Verdict::Wait),
-            ("Cluster", Some(nobody), &[a], true, Verdict::Wait),
-            ("Cluster", None, &[], true, Verdict::Wait),
+        for (policy, sliced, routed, only_cluster_ip, action) in [
+            ("Cluster", Some(b), &[b][..], false, FlowAction::CutAndNudge),
+            ("Cluster", Some(nobody), &[], false, FlowAction::Cut),
+            ("Local", Some(b), &[], true, FlowAction::Cut),
+            ("Local", Some(b), &[], false, FlowAction::Wait),
+            ("Cluster", Some(b), &[a], true, FlowAction::Wait),
+            ("Cluster", Some(b), &[a, b], true, FlowAction::Wait),
+            ("Cluster", Some(b), &[], true, FlowAction::Wait),
+            ("Cluster", Some(nobody), &[a], true, FlowAction::Wait),
+            ("Cluster", None, &[], true, FlowAction::Wait),
         ] {
             let routes = example(policy, &Vec::from_iter(sliced.map(|address| ("shop", address))));
             let routed = routed.iter().map(|address| address.parse().unwrap()).collect();
             let judged = routes.values().next().unwrap().judge(&routed, only_cluster_ip);
-            assert_eq!(judged, verdict, "{policy}, {sliced:?}, {routed:?}");
+            assert_eq!(judged, action, "{policy}, {sliced:?}, {routed:?}");
         }
     }
 }

@@ -1,7 +1,7 @@
-//! When to search conntrack, and for what. No I/O is here.
+//! When to search conntrack, and for which backend. This module does no I/O.
 //!
 //! One search is not enough: until kube-proxy has caught up, it makes new flows to a backend that has left the slices.
-//! So each search is repeated, after twice as long each time.
+//! So each search is repeated, and the interval doubles each time.
 
 use std::{
     collections::BTreeMap,
@@ -10,25 +10,25 @@ use std::{
 };
 
 const FIRST_REPEAT: Duration = Duration::from_millis(250);
-/// A search for one backend ends at this age, and that for all is repeated this often.
+/// A search for one backend ends at this age. The search for all backends is repeated at this interval for ever.
 const LAST_REPEAT: Duration = Duration::from_secs(60);
-/// Every search walks the whole table. Past this many backends, one search for all is quicker.
+/// Every search walks the whole table. With more backends than this, one search for all backends is quicker.
 const MOST_SINGLE: usize = 4;
-/// After a search for all, so many times as long passes before the next one that no handover asks for.
+/// After a search for all backends, the next such search waits this many times as long as the search took.
 const REST: u32 = 10;
 
-/// The backend to look for, or with `None` all of them.
-pub type Target = Option<IpAddr>;
+/// The backend to look for, or `None` for all backends.
+pub type SearchTarget = Option<IpAddr>;
 
 #[derive(Default)]
 pub struct Searches {
-    /// When each was asked for, and when it is due.
-    scheduled: BTreeMap<Target, (Instant, Instant)>,
+    /// For each search, when it was asked for and when it is next due.
+    scheduled: BTreeMap<SearchTarget, (Instant, Instant)>,
     rested_at: Option<Instant>,
 }
 
 impl Searches {
-    pub fn start(&mut self, target: Target, now: Instant) {
+    pub fn start(&mut self, target: SearchTarget, now: Instant) {
         self.scheduled.insert(target, (now, now));
     }
 
@@ -40,14 +40,15 @@ impl Searches {
         self.scheduled.keys().map(|target| self.due_at(target)).min()
     }
 
-    fn due_at(&self, target: &Target) -> Instant {
+    fn due_at(&self, target: &SearchTarget) -> Instant {
         let (_, due) = self.scheduled[target];
         self.rested_at.filter(|_| target.is_none()).map_or(due, |rested| rested.max(due))
     }
 
-    /// Gives the searches to make now, and schedules their repeats.
-    pub fn take(&mut self, now: Instant) -> Vec<Target> {
-        let due: Vec<Target> = self.scheduled.keys().copied().filter(|target| self.due_at(target) <= now).collect();
+    /// Returns the searches to make now, and schedules their repeats.
+    pub fn take(&mut self, now: Instant) -> Vec<SearchTarget> {
+        let due: Vec<SearchTarget> =
+            self.scheduled.keys().copied().filter(|target| self.due_at(target) <= now).collect();
         for target in &due {
             let (since, _) = self.scheduled[target];
             let age = now - since;
@@ -69,11 +70,11 @@ impl Searches {
 mod tests {
     use super::*;
 
-    fn backend(number: u8) -> Target {
+    fn backend(number: u8) -> SearchTarget {
         Some([10, 244, 1, number].into())
     }
 
-    fn seconds_of_searches(target: Target) -> Vec<f64> {
+    fn seconds_of_searches(target: SearchTarget) -> Vec<f64> {
         let (mut searches, start) = (Searches::default(), Instant::now());
         searches.start(target, start);
         let next = || searches.next().inspect(|at| assert_eq!(searches.take(*at), [target]));

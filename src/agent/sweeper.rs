@@ -1,4 +1,5 @@
-//! Finds stale flows, cuts them once the node has moved on, and has both their ends drop them.
+//! Finds stale flows, cuts them once the node's routing has changed, and makes both ends of each flow drop the
+//! connection.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,59 +18,61 @@ use tracing::{info, warn};
 use super::{
     flow::Flow,
     health::AgentHealth,
-    node::{self, Node},
+    node::{self, LocalNode},
     packets::{self, Syn},
-    routes::{Index, Route, Routes, Verdict},
-    searches::{Searches, Target},
+    routes::{FlowAction, Index, ServiceRoute, ServiceRoutes},
+    searches::{SearchTarget, Searches},
 };
 
-/// A nudge can be lost, and Linux answers only one in half a second.
+/// When each nudge is sent. A nudge is a SYN that makes one end of a connection send a packet, which is then answered
+/// with a reset. A nudge can be lost, and Linux answers only one nudge in half a second.
 const NUDGES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(600), Duration::from_millis(1200)];
-/// Probes come at a tenth of the time that has been waited, within these bounds.
+/// The interval between probes is a tenth of the time that the flows have waited, but at least `QUICKEST_PROBES` and at
+/// most `SLOWEST_PROBES`.
 const QUICKEST_PROBES: Duration = Duration::from_millis(5);
 const SLOWEST_PROBES: Duration = Duration::from_secs(1);
 
 pub struct Update {
-    pub routes: Routes,
-    /// The changes before it may not all have been seen.
+    pub routes: ServiceRoutes,
+    /// Whether changes before this update may have been missed.
     pub after_a_gap: bool,
 }
 
 pub struct Sweeper {
-    node: Node,
+    node: LocalNode,
     health: Arc<AgentHealth>,
-    routes: Routes,
+    routes: ServiceRoutes,
     searches: Searches,
-    /// By the ClusterIP of their route.
-    waiting: BTreeMap<IpAddr, Waiting>,
+    /// The waiting flows, by the ClusterIP of their route.
+    waiting: BTreeMap<IpAddr, WaitingFlows>,
     nudges: Vec<Nudges>,
 }
 
-/// One round, for one end of each of these flows.
+/// One round of nudges, which goes to one end of each flow.
 struct Nudges {
     due: Instant,
-    end: End,
+    end: FlowEnd,
     flows: Arc<[Flow]>,
     is_repeat: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum End {
+enum FlowEnd {
     Client,
     OldLeader,
 }
 
 /// The flows of one route that wait for the node to route to a new leader.
-struct Waiting {
+struct WaitingFlows {
     stale: Vec<Flow>,
-    /// Their clients can be reset only by a new leader.
+    /// Flows that are already cut. Only a new leader can reset their clients.
     cut_off: Vec<Flow>,
     since: Instant,
     probe_at: Option<Instant>,
 }
 
 impl Sweeper {
-    pub fn new(node: Node, health: Arc<AgentHealth>) -> Self {
+    pub fn new(node: LocalNode, health: Arc<AgentHealth>) -> Self {
         let (routes, searches, waiting, nudges) = Default::default();
         Self { node, health, routes, searches, waiting, nudges }
     }
@@ -87,7 +90,7 @@ impl Sweeper {
             for target in self.searches.take(Instant::now()) {
                 self.search(target).context("cannot read conntrack")?;
             }
-            let is_due = |waiting: &Waiting| waiting.probe_at.is_some_and(|at| at <= Instant::now());
+            let is_due = |waiting: &WaitingFlows| waiting.probe_at.is_some_and(|at| at <= Instant::now());
             for (cluster_ip, waiting) in Vec::from_iter(self.waiting.extract_if(.., |_, waiting| is_due(waiting))) {
                 self.settle(cluster_ip, waiting).context("cannot delete from conntrack")?;
             }
@@ -122,19 +125,21 @@ impl Sweeper {
             self.searches.start(None, now);
         }
         // A ClusterIP can pass to another Service.
-        self.waiting.retain(|ip, _| routes.get(ip).map(Route::name) == self.routes.get(ip).map(Route::name));
-        self.health.set_services(routes.values().map(Route::name).collect());
+        self.waiting
+            .retain(|ip, _| routes.get(ip).map(ServiceRoute::name) == self.routes.get(ip).map(ServiceRoute::name));
+        self.health.set_services(routes.values().map(ServiceRoute::name).collect());
         self.routes = routes;
     }
 
-    /// What it finds replaces what earlier searches did, since those flows may have ended.
-    fn search(&mut self, target: Target) -> io::Result<()> {
+    /// Searches conntrack for stale flows. The result replaces the results of earlier searches, since those flows may
+    /// have ended.
+    fn search(&mut self, target: SearchTarget) -> io::Result<()> {
         let (now, index) = (Instant::now(), Index::new(&self.routes, &node::addresses()?));
         let is_meant = |flow: &Flow| target.is_none_or(|backend| backend == flow.backend.ip());
         self.waiting.values_mut().for_each(|waiting| waiting.stale.retain(|flow| !is_meant(flow)));
         self.node.conntrack.search(target, |flow| {
             if let Some(cluster_ip) = index.stale(&flow).filter(|_| is_meant(&flow)) {
-                let new = || Waiting { stale: Vec::new(), cut_off: Vec::new(), since: now, probe_at: None };
+                let new = || WaitingFlows { stale: Vec::new(), cut_off: Vec::new(), since: now, probe_at: None };
                 let waiting = self.waiting.entry(cluster_ip).or_insert_with(new);
                 waiting.stale.push(flow);
                 waiting.probe_at.get_or_insert(now);
@@ -146,20 +151,20 @@ impl Sweeper {
         Ok(())
     }
 
-    /// Does what the node's routing allows now, and keeps the rest.
-    fn settle(&mut self, cluster_ip: IpAddr, mut waiting: Waiting) -> io::Result<()> {
+    /// Cuts and nudges the flows as far as the node's routing allows now, and keeps the other flows waiting.
+    fn settle(&mut self, cluster_ip: IpAddr, mut waiting: WaitingFlows) -> io::Result<()> {
         let Some(route) = self.routes.get(&cluster_ip).cloned() else { return Ok(()) };
-        let verdict = self.judge(cluster_ip, &route, &waiting).unwrap_or_else(|error| {
-            self.complain(&format!("cannot probe Service {}/{}", route.namespace, route.service), &error);
-            Verdict::Wait
+        let action = self.judge(cluster_ip, &route, &waiting).unwrap_or_else(|error| {
+            self.report_error(&format!("cannot probe Service {}/{}", route.namespace, route.service), &error);
+            FlowAction::Wait
         });
-        if verdict != Verdict::Wait {
+        if action != FlowAction::Wait {
             let cut = self.node.conntrack.cut(&std::mem::take(&mut waiting.stale))?;
             waiting.cut_off.extend(&cut);
-            if verdict == Verdict::CutAndNudge {
-                self.plan_nudges(End::Client, std::mem::take(&mut waiting.cut_off).into());
+            if action == FlowAction::CutAndNudge {
+                self.plan_nudges(FlowEnd::Client, std::mem::take(&mut waiting.cut_off).into());
             }
-            self.plan_nudges(End::OldLeader, cut[..].into());
+            self.plan_nudges(FlowEnd::OldLeader, cut[..].into());
             self.record(&route, &cut);
         }
         let is_pending = !waiting.stale.is_empty() || !route.backends.is_empty();
@@ -171,9 +176,9 @@ impl Sweeper {
         Ok(())
     }
 
-    /// Probes what the flows have dialled. The ClusterIP is always asked too, since a load balancer's address may be
-    /// closed to the node itself.
-    fn judge(&mut self, cluster_ip: IpAddr, route: &Route, waiting: &Waiting) -> io::Result<Verdict> {
+    /// Probes the addresses that the flows have dialled. The ClusterIP is always probed too, since a load balancer's
+    /// address may be closed to the node itself.
+    fn judge(&mut self, cluster_ip: IpAddr, route: &ServiceRoute, waiting: &WaitingFlows) -> io::Result<FlowAction> {
         let dialled = waiting.stale.iter().chain(&waiting.cut_off).map(|flow| flow.frontend);
         let inner = route.frontends.iter().copied().find(|frontend| frontend.ip() == cluster_ip);
         let frontends: BTreeSet<SocketAddr> = dialled.chain(inner).collect();
@@ -181,18 +186,18 @@ impl Sweeper {
         Ok(route.judge(&routed.collect::<io::Result<_>>()?, frontends.iter().all(|it| it.ip() == cluster_ip)))
     }
 
-    fn record(&mut self, route: &Route, cut: &[Flow]) {
+    fn record(&mut self, route: &ServiceRoute, cut: &[Flow]) {
         for backend in BTreeSet::from_iter(cut.iter().map(|flow| flow.backend.ip())) {
             let connections = cut.iter().filter(|flow| flow.backend.ip() == backend).count();
             let service = format!("{}/{}", route.namespace, route.service);
             info!(%service, %backend, connections, "cut connections to an old leader");
             self.health.count_cut(route.name(), connections);
-            // More may have been opened between the search and the moment that the node moved on.
+            // More connections may have been opened between the search and the change of the node's routing.
             self.searches.start(Some(backend), Instant::now());
         }
     }
 
-    fn plan_nudges(&mut self, end: End, flows: Arc<[Flow]>) {
+    fn plan_nudges(&mut self, end: FlowEnd, flows: Arc<[Flow]>) {
         let now = Instant::now();
         let round =
             |delay: Duration| Nudges { due: now + delay, end, flows: flows.clone(), is_repeat: !delay.is_zero() };
@@ -202,22 +207,22 @@ impl Sweeper {
     fn nudge(&mut self) -> anyhow::Result<()> {
         let now = Instant::now();
         for Nudges { end, flows, is_repeat, .. } in Vec::from_iter(self.nudges.extract_if(.., |it| it.due <= now)) {
-            if end == End::Client && is_repeat {
-                // A client's last answer may have been given a port that is still taken somewhere on its way, and been
-                // dropped there. With a new entry it gets another.
+            if end == FlowEnd::Client && is_repeat {
+                // A client's answer to the last nudge may have been given a port that is still taken somewhere on its
+                // way, and been dropped there. With a new conntrack entry, the next answer gets another port.
                 let conntrack = &mut self.node.conntrack;
                 conntrack.unanswered(&flows).and_then(|stuck| conntrack.cut(&stuck)).context("cannot use conntrack")?;
             }
             let syns =
-                Vec::from_iter(flows.iter().map(if end == End::Client { Syn::to_client } else { Syn::to_backend }));
+                Vec::from_iter(flows.iter().map(if end == FlowEnd::Client { Syn::to_client } else { Syn::to_backend }));
             if let Some(error) = packets::send(&syns).first() {
-                self.complain("cannot nudge every end of a connection", error);
+                self.report_error("cannot nudge every end of a connection", error);
             }
         }
         Ok(())
     }
 
-    fn complain(&self, what: &str, error: &io::Error) {
+    fn report_error(&self, what: &str, error: &io::Error) {
         warn!("{what}: {error}");
         self.health.count_error();
     }

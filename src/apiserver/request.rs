@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use kube::client::AuthError;
 
-/// Objects in one page of a list. A page is held whole, as text and parsed, so this sets the peak of memory.
+/// How many objects one page of a list has. A page is held whole, as text and parsed, so its size sets the peak of
+/// memory.
 pub const PAGE: u32 = 100;
 
-/// The limit on one write, or one page of a live list.
+/// The time limit on one write, or on one page of a live list.
 pub const TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The client sets no limit on a read, so every call goes through here.
+/// Gives a request a time limit. The `kube` client sets none on a read, so every request goes through this function.
 pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     tokio::time::timeout(limit, call).await.map_err(|_| ApiError::Timeout(limit))?.map_err(ApiError::Client)
 }
@@ -32,7 +33,8 @@ impl ApiError {
     }
 }
 
-/// The server's own sentence, or else the root cause. The client's text for either is mostly wrapping.
+/// Returns the API server's own message, or else the root cause. The `kube` client's text for either is mostly
+/// wrapping.
 fn describe(error: &kube::Error) -> String {
     if let kube::Error::Api(status) = error {
         return status.message.trim().to_owned();

@@ -12,9 +12,10 @@ use crate::{
     election::{Fault, FaultKind, Pod},
 };
 
-/// A server that takes longer may be waiting for the client to close first.
+/// How long a server gets to close the connection. A server that takes longer may be waiting for the client to close
+/// first.
 const CLOSES_WITHIN: Duration = Duration::from_millis(20);
-/// Room for the message that ends TLS.
+/// How many bytes may follow a reply. They leave room for the message that ends TLS.
 const MOST_AFTER_REPLY: u64 = 256;
 
 pub fn address(pod: &Pod, port: &IntOrString) -> Result<SocketAddr, Fault> {
@@ -36,14 +37,16 @@ pub async fn connect(address: SocketAddr) -> Result<TcpStream, Fault> {
     })
 }
 
-/// A turn can be silent for hours. This keeps its connection in NAT tables, and notices a peer that has vanished.
+/// Turns on TCP keep-alive. A turn can be silent for hours, so keep-alive holds its connection in NAT tables, and
+/// notices a peer that has vanished.
 pub fn keep_alive(stream: &TcpStream) -> Result<(), Fault> {
     let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(15)).with_interval(Duration::from_secs(5));
     SockRef::from(stream).set_tcp_keepalive(&keepalive).map_err(|error| Fault::new(FaultKind::Unavailable, error))
 }
 
-/// Resets the connection once the server has closed its side, and so has nothing left to send. Conntrack then forgets it after
-/// ten seconds. It keeps one that both sides have closed for two minutes, and a few hundred probes would fill its table.
+/// Resets the connection once the server has closed its side, and so has nothing left to send. Conntrack forgets a
+/// reset connection after ten seconds. Conntrack keeps a connection that both sides have closed for two minutes, so a
+/// few hundred probes would fill its table.
 pub async fn forget(mut stream: TcpStream) {
     let (mut rest, mut input) = (Vec::new(), (&mut stream).take(MOST_AFTER_REPLY));
     if matches!(timeout(CLOSES_WITHIN, input.read_to_end(&mut rest)).await, Ok(Ok(_))) && input.limit() > 0 {
@@ -51,7 +54,8 @@ pub async fn forget(mut stream: TcpStream) {
     }
 }
 
-/// As an `async fn` it would hold the work twice.
+/// Gives `work` a time limit. This is not an `async fn`, because the future of such a function would store `work`
+/// twice.
 pub fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, Fault>>,
@@ -60,7 +64,7 @@ pub fn within<T>(
     timeout(limit, work).map(move |result| result.unwrap_or_else(silence))
 }
 
-/// For a failure that is not silence.
+/// Makes the fault for any failure other than silence.
 pub fn refused(message: impl ToString) -> Fault {
     Fault::new(FaultKind::Refused, message)
 }

@@ -16,7 +16,7 @@ use crate::{
 };
 
 const MAX_REPLY: usize = 10 << 10;
-/// Before a message: a byte that says whether it is compressed, and four for its length.
+/// The length of a message's prefix: one byte says whether the message is compressed, and four give its length.
 const PREFIX: usize = 5;
 
 #[derive(Message)]
@@ -50,7 +50,8 @@ pub async fn check_health(stream: TcpStream, to: SocketAddr, grpc: &Grpc) -> Res
     }
 }
 
-/// Gives the headers with the trailers, since an error's status may be in either, and the body.
+/// Returns the headers merged with the trailers, and the body. An error's status may be in the headers or in the
+/// trailers.
 async fn call(stream: TcpStream, to: SocketAddr, message: &[u8]) -> Result<(HeaderMap, Bytes), BoxError> {
     let framed = [&[0][..], &u32::try_from(message.len())?.to_be_bytes(), message].concat();
     let request = Request::post(format!("http://{to}/grpc.health.v1.Health/Check"))

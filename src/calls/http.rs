@@ -34,31 +34,37 @@ const EXCERPT: usize = 120;
 /// How many bytes of any body are kept. The rest of the body is discarded as it arrives.
 const KEPT: usize = 1024;
 
-type Request = hyper::Request<Full<Bytes>>;
+type PodRequest = hyper::Request<Full<Bytes>>;
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Unpin> Stream for S {}
 
-pub struct Response<S: Stream> {
+pub struct PodResponse<S: Stream> {
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// The start of the body, as far as the body has been read.
     pub start: Vec<u8>,
     /// The unread part of the body, or `None` once the body has ended.
     rest: Option<Incoming>,
-    connection: Connection<S>,
+    connection: PodConnection<S>,
     port: u16,
 }
 
 /// Builds a request. Each of `headers` replaces the default header of the same name.
-pub fn request(method: Method, to: SocketAddr, path: &str, headers: &HeaderMap, body: &[u8]) -> Result<Request, Fault> {
+pub fn request(
+    method: Method,
+    to: SocketAddr,
+    path: &str,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Result<PodRequest, Fault> {
     let path = PathAndQuery::try_from(path).map_err(|error| refused(format!("the path cannot be sent: {error}")))?;
     let defaults = [
         (header::HOST, HeaderValue::try_from(to.to_string()).map_err(refused)?),
         (header::USER_AGENT, HeaderValue::from_static(USER_AGENT)),
         (header::CONNECTION, HeaderValue::from_static("close")),
     ];
-    let mut request = Request::new(Bytes::copy_from_slice(body).into());
+    let mut request = PodRequest::new(Bytes::copy_from_slice(body).into());
     (*request.method_mut(), *request.uri_mut()) = (method, path.into());
     request.headers_mut().extend(defaults.into_iter().filter(|(name, _)| !headers.contains_key(name)));
     // A framing header would announce a body that is not sent. The kubelet leaves such headers out too.
@@ -71,7 +77,7 @@ pub fn request(method: Method, to: SocketAddr, path: &str, headers: &HeaderMap, 
 }
 
 /// Sends the request, and returns once the head of the response has arrived.
-pub async fn send<S: Stream>(stream: S, port: u16, request: Request) -> Result<Response<S>, Fault> {
+pub async fn send<S: Stream>(stream: S, port: u16, request: PodRequest) -> Result<PodResponse<S>, Fault> {
     let failed = |error| broken(port, &error);
     let (connection, response) = Box::pin(async {
         // Header names are capitalized as Go writes them, for the listeners that mind.
@@ -81,7 +87,7 @@ pub async fn send<S: Stream>(stream: S, port: u16, request: Request) -> Result<R
             .max_headers(MAX_HEADERS)
             .handshake(TokioIo::new(Lenient { stream, has_written: false }))
             .await?;
-        let mut connection = Connection(Some(Box::new(connection)));
+        let mut connection = PodConnection(Some(Box::new(connection)));
         let response = connection.drive(sender.send_request(request)).await?;
         Ok((connection, response))
     })
@@ -89,10 +95,10 @@ pub async fn send<S: Stream>(stream: S, port: u16, request: Request) -> Result<R
     .map_err(failed)?;
     let (head, body) = response.into_parts();
     let rest = (!body.is_end_stream()).then_some(body);
-    Ok(Response { status: head.status, headers: head.headers, start: Vec::new(), rest, connection, port })
+    Ok(PodResponse { status: head.status, headers: head.headers, start: Vec::new(), rest, connection, port })
 }
 
-impl<S: Stream> Response<S> {
+impl<S: Stream> PodResponse<S> {
     pub fn has_ended(&self) -> bool {
         self.rest.is_none()
     }
@@ -122,10 +128,10 @@ impl<S: Stream> Response<S> {
 }
 
 /// Hyper's connection, until it has finished. It is boxed, so that a future that has not yet connected stays small.
-struct Connection<S: Stream>(Option<Box<Driver<S>>>);
-type Driver<S> = http1::Connection<TokioIo<Lenient<S>>, Full<Bytes>>;
+struct PodConnection<S: Stream>(Option<Box<HyperConnection<S>>>);
+type HyperConnection<S> = http1::Connection<TokioIo<Lenient<S>>, Full<Bytes>>;
 
-impl<S: Stream> Connection<S> {
+impl<S: Stream> PodConnection<S> {
     /// Reads and writes until `work` is done. Hyper reports an error of the connection through `work`.
     ///
     /// The stream is never shut down, because [`forget`](super::connection::forget) may want to reset it.
@@ -196,7 +202,7 @@ mod tests {
 
     use super::*;
 
-    fn get(path: &str, headers: &HeaderMap) -> Result<Request, Fault> {
+    fn get(path: &str, headers: &HeaderMap) -> Result<PodRequest, Fault> {
         request(Method::GET, "[::1]:80".parse().unwrap(), path, headers, &[])
     }
 

@@ -10,7 +10,7 @@ use tokio::{net::TcpStream, time::timeout};
 
 use super::{
     connection::{address, connect, keep_alive, refused, within},
-    http::{self, Response},
+    http::{self, PodResponse},
 };
 use crate::{
     api::{Event, Reading, grant::READING_HEADER},
@@ -21,10 +21,11 @@ use crate::{
 const MAX_BODY: usize = 1 << 20;
 /// An error's body is quoted if it comes this soon after the head.
 const EXCERPT_WAIT: Duration = Duration::from_millis(20);
-/// The head is the answer. The body is still read for this long, so that the listener's writes do not fail.
+/// How long the body is still read after the head has given the answer, so that the listener's writes do not fail.
 const DRAIN: Duration = Duration::from_secs(1);
 
-/// Only a reply is a refusal. After any other failure the pod has not heard the event.
+/// Posts the event. Only a reply from the pod counts as a refusal. After any other failure, the event counts as not
+/// received.
 pub async fn deliver(call: &Call) -> Result<Outcome, Fault> {
     let mut reply = post(call).await.map_err(|fault| Fault { kind: FaultKind::Unavailable, ..fault })?;
     let result = if reply.status.is_success() {
@@ -47,7 +48,7 @@ fn reading(headers: &HeaderMap) -> Result<Reading, Fault> {
     reading.map_err(|error| refused(format!("the header Zoocrat-Reading cannot be read: {error}")))
 }
 
-async fn post(call: &Call) -> Result<Response<TcpStream>, Fault> {
+async fn post(call: &Call) -> Result<PodResponse<TcpStream>, Fault> {
     let to = address(&call.pod, &call.port)?;
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     let body = serde_json::to_vec(&call.notice).map_err(refused)?;

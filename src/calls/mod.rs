@@ -1,4 +1,5 @@
-//! Calls to pods. They go to a member's own IP and nowhere else: no DNS, no proxy, no redirect.
+//! Calls to pods. A call goes to a member's own IP and nowhere else: it uses no DNS and no proxy, and follows no
+//! redirect.
 
 mod connection;
 mod grpc;

@@ -19,14 +19,14 @@ use crate::{
     election::{Fault, Outcome, Pod},
 };
 
-/// The kubelet reads as much.
+/// How many bytes of a body are read. The kubelet has the same limit.
 const MAX_BODY: usize = 10 << 10;
 
 pub async fn probe(pod: &Pod, handler: &Handler, timeout: Duration) -> Result<Outcome, Fault> {
     within(timeout, ask(pod, handler, |_| Outcome::Done)).await
 }
 
-/// The same, but a body that is an integer is the outcome.
+/// Runs a candidate check. A check works like a probe, except that a body which is an integer becomes the outcome.
 pub async fn check(pod: &Pod, handler: &Handler, timeout: Duration) -> Result<Outcome, Fault> {
     within(timeout, ask(pod, handler, |body| number(body).map_or(Outcome::Done, Outcome::Number))).await
 }
@@ -68,7 +68,7 @@ async fn fetch(
     }
 }
 
-/// A value may be a secret, so no error quotes one.
+/// Builds the probe's headers. A header's value may be a secret, so no error quotes a value.
 fn headers(get: &HttpGet) -> Result<HeaderMap, Fault> {
     let mut headers = HeaderMap::new();
     for header in &get.http_headers {

@@ -1,4 +1,5 @@
-//! TLS for probes. As with the kubelet's, it proves nothing about the server: a pod's certificate rarely names its IP.
+//! TLS for probes. Like the kubelet, the operator does not verify the server, because a pod's certificate rarely names
+//! its IP.
 
 use std::{
     net::SocketAddr,
@@ -27,7 +28,7 @@ static CONNECTOR: LazyLock<Result<TlsConnector, Error>> = LazyLock::new(|| {
     let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions()?.dangerous();
     let mut config = builder.with_custom_certificate_verifier(Arc::new(AnyCertificate)).with_no_client_auth();
-    // An address passes from pod to pod.
+    // Sessions are not resumed, because an address passes from pod to pod.
     config.resumption = Resumption::disabled();
     Ok(Arc::new(config).into())
 });
@@ -39,7 +40,7 @@ pub async fn handshake(stream: &mut TcpStream, to: SocketAddr) -> Result<TlsStre
     CONNECTOR.as_ref().map_err(refused)?.connect(to.ip().into(), stream).await.map_err(failed)
 }
 
-/// It does not even parse one, so a certificate of X.509 version 1 passes too.
+/// Accepts a certificate without parsing it, so that a certificate of X.509 version 1 passes too.
 #[derive(Debug)]
 struct AnyCertificate;
 

@@ -42,7 +42,7 @@ pub async fn run(Args { port, grace, log, command }: Args) -> anyhow::Result<u8>
     ensure!(uuid::Uuid::try_parse(uid.trim()).is_ok(), "ZOOCRAT_POD_UID is {uid:?}, which is no UID; {UID_HINT}");
     // A standby should fail now, and not when it is needed.
     command.first().map(|program| find(program.as_ref())).transpose()?;
-    exec::run(exec::Options { uid: uid.trim().to_owned(), port, grace, command }).await
+    exec::run(exec::ExecOptions { uid: uid.trim().to_owned(), port, grace, command }).await
 }
 
 pub async fn guard(GuardArgs { grace, program, arguments }: GuardArgs) -> anyhow::Result<u8> {

@@ -1,4 +1,5 @@
-//! The pod's monotonic clock, in milliseconds. Unlike an `Instant`, it can be sent to another process.
+//! The pod's monotonic clock, in milliseconds. Unlike an `Instant`, a reading of this clock can be sent to another
+//! process.
 
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ pub fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
-/// For `None` it never returns.
+/// Sleeps until `time`, or for ever if `time` is `None`.
 pub async fn reach(time: Option<u64>) {
     match time {
         Some(time) => tokio::time::sleep(Duration::from_millis(time.saturating_sub(now()))).await,

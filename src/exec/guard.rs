@@ -1,7 +1,8 @@
-//! The command's parent. It exits with the command's status, once no process below it is left.
+//! The guard is the command's parent. It exits with the command's status, once none of its descendants is left.
 //!
-//! Each line of its input is a time by which they must all be killed. So that happens in time if `exec` is stopped, and
-//! at once if `exec` is killed, which ends the input. SIGTERM starts the grace.
+//! Each line of the guard's input is a time by which all its descendants must be killed. So they are killed in time if
+//! `exec` is stopped. They are killed at once if `exec` is killed, because that ends the input. SIGTERM starts the
+//! grace period.
 
 use std::{
     ffi::OsString,
@@ -30,7 +31,7 @@ pub async fn run(grace: u64, program: &OsString, arguments: &[OsString]) -> anyh
     let time = |line: io::Result<Option<String>>| line.ok().flatten().and_then(|line| line.parse::<u64>().ok());
     let mut deadline = time(input.next_line().await).filter(|at| *at > clock::now()).context("the grant has ended")?;
 
-    // In a group of its own, a `kill 0` in the command reaches nobody else.
+    // The command has a process group of its own, so a `kill 0` in the command reaches nobody else.
     let child = Command::new(program).args(arguments).stdin(Stdio::null()).process_group(0).spawn();
     let mut command = Some(Pid::from_child(&child.with_context(|| format!("cannot run {program:?}"))?));
     let (mut code, mut grace_ends) = (0, None);
@@ -60,7 +61,7 @@ pub async fn run(grace: u64, program: &OsString, arguments: &[OsString]) -> anyh
                         processes::signal_descendants(Signal::TERM);
                     }
                 }
-                // Many programs take a second one as an order to skip their cleanup.
+                // Many programs take a second SIGTERM as an order to skip their cleanup.
                 Signal::TERM if grace_ends.is_some() => {}
                 signal => {
                     grace_ends = grace_ends.or((signal == Signal::TERM).then(|| clock::now() + grace));

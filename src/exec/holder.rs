@@ -1,15 +1,17 @@
-//! The pod's side of the grant protocol. It is pure, so that the simulator runs it too. Times are on the pod's clock.
+//! The pod's side of the grant protocol. This module does no I/O, so that the simulator can run it too. Times are in
+//! milliseconds on the pod's clock.
 
 use serde::Deserialize;
 
 use crate::api::{Event, Grant, Reading, Token};
 
-/// The last signal comes this long before the grant ends, so that the processes are gone by then.
+/// SIGKILL is sent this long before the grant ends, so that the processes are gone by then.
 const KILL_MARGIN: u64 = 250;
-/// Just before a renewal, a grant is as old as two of the pauses between them. The rest is for a late one.
+/// How much of a grant the grace must leave for renewals. Just before a renewal, a grant is as old as two intervals
+/// between renewals. The rest of this time allows for a late renewal.
 const RENEWAL_ROOM: u64 = 4500;
 
-/// What matters of an event.
+/// The fields of an event that `exec` uses.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Message {
     pub event: Event,
@@ -18,7 +20,7 @@ pub struct Message {
     pub grant: Option<Grant>,
 }
 
-/// A grant that runs.
+/// A grant that is in force.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Held {
     pub term: Token,
@@ -27,7 +29,7 @@ pub struct Held {
 }
 
 impl Held {
-    /// From then on it is not prolonged.
+    /// Returns when the command is told to stop. After that time the grant can no longer be prolonged.
     pub fn stop_at(self) -> u64 {
         self.until.saturating_sub(self.grace.max(2 * KILL_MARGIN))
     }
@@ -42,7 +44,7 @@ pub enum Order {
     Nothing,
     Start(Held),
     Prolong(Held),
-    /// Answer only when all work has ended.
+    /// Stop the command, and answer the event only when all of the command's processes have ended.
     Stop,
 }
 
@@ -60,20 +62,20 @@ pub enum Refusal {
     OtherTerm,
 }
 
-pub struct Holder {
-    /// The nonce is these two.
+pub struct GrantHolder {
+    /// The nonce consists of `process` and `endings`.
     process: String,
     endings: u64,
     grace: Option<u64>,
     held: Option<Held>,
     /// The term that a reading was last asked for.
     asked: Option<Token>,
-    /// The latest whose work was started. None is started twice.
+    /// The latest term whose command was started. No term's command is started twice.
     started: Option<Token>,
 }
 
-impl Holder {
-    /// `process` is a random word.
+impl GrantHolder {
+    /// `process` is a random word that tells this process from earlier ones in the pod.
     pub fn new(process: String, grace: Option<u64>) -> Self {
         Self { process, endings: 0, grace, held: None, asked: None, started: None }
     }
@@ -86,12 +88,12 @@ impl Holder {
         Reading { nonce: format!("{}-{}", self.process, self.endings), clock: now }
     }
 
-    /// From now on no grant that was sent earlier is accepted.
+    /// Ends the grant and changes the nonce, so that no grant which was sent earlier is accepted.
     pub fn end(&mut self) {
         (self.held, self.endings) = (None, self.endings + 1);
     }
 
-    /// Ends the grant if it is time to stop. Call it before [`hear`](Self::hear).
+    /// Ends the grant if it is time to stop the command. Call this method before [`hear`](Self::hear).
     pub fn lapse(&mut self, now: u64) -> bool {
         let is_due = self.held.is_some_and(|held| held.stop_at() <= now);
         if is_due {
@@ -107,7 +109,8 @@ impl Holder {
                 self.asked = message.term;
                 Ok(Order::Nothing)
             }
-            // A late one must not cost the pod its next term, and must not pass for an answer either.
+            // A late `notLeader` must not cost the pod its next term, and its reply must not confirm that the command
+            // has stopped.
             (Event::NotLeader, _) if message.term < self.held.map(|held| held.term).or(self.asked) => {
                 Err(Refusal::OtherTerm)
             }

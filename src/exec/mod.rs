@@ -1,7 +1,8 @@
 //! `zoocrat exec`: a listener that runs a command while its pod has a grant.
 //!
-//! It is two processes, so that the command ends in time if either is killed or stopped. The first answers the operator
-//! (`server`, `holder`, `runner`). For each term it starts a `guard`, which is the command's parent.
+//! `exec` runs as two processes, so that the command ends in time if either process is killed or stopped. The main
+//! process answers the operator (`server`, `holder`, `runner`). For each term it starts a `guard`, which is the
+//! command's parent.
 
 mod clock;
 pub mod guard;
@@ -12,4 +13,4 @@ mod runner;
 mod server;
 mod signals;
 
-pub use runner::{Options, run};
+pub use runner::{ExecOptions, run};

@@ -1,15 +1,15 @@
-//! The tree of processes below this one.
+//! The descendants of the current process.
 
 use std::{collections::BTreeMap, fs, io};
 
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
-/// Makes a process whose parent ends a child of this one, so that none can leave the tree by detaching.
+/// Makes every orphaned descendant a child of the current process, so that no descendant can escape by detaching.
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(process::set_child_subreaper(Some(process::getpid()))?)
 }
 
-/// Collects the children that have ended. Returns whether any is left.
+/// Collects the children that have ended. Returns whether any child is left.
 pub fn reap(mut ended: impl FnMut(Pid, WaitStatus)) -> bool {
     loop {
         match process::wait(WaitOptions::NOHANG) {
@@ -20,13 +20,13 @@ pub fn reap(mut ended: impl FnMut(Pid, WaitStatus)) -> bool {
     }
 }
 
-/// As a shell gives it.
+/// Converts a wait status to the exit code that a shell would give.
 pub fn exit_code(status: WaitStatus) -> u8 {
     let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
     code.and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX)
 }
 
-/// One that is forked meanwhile is missed, so repeat it until no child is left.
+/// Signals every descendant. A process that is forked meanwhile is missed, so repeat the call until no child is left.
 pub fn signal_descendants(signal: Signal) {
     let mut children = BTreeMap::<i32, Vec<i32>>::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
@@ -42,12 +42,13 @@ pub fn signal_descendants(signal: Signal) {
     }
 }
 
-/// The process may have ended already.
+/// Sends a signal. Errors are ignored, because the process may have ended already.
 pub fn send(pid: Option<Pid>, signal: Signal) {
     let _ = pid.map(|pid| process::kill_process(pid, signal));
 }
 
-/// After the name, which is in brackets and may hold any byte, come the state and the parent.
+/// Reads a process's parent from `/proc`. The state and the parent follow the name, which is in brackets and may hold
+/// any byte.
 fn parent_of(pid: i32) -> Option<i32> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()

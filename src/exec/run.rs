@@ -12,21 +12,22 @@ use tokio::{io::AsyncWriteExt, net::unix::pipe};
 
 use super::{clock, guard::SWEEP_EVERY, holder::Held, processes};
 
-/// The guard gets this many milliseconds to do the killing itself.
+/// How many milliseconds the guard gets to kill the command before the main process does.
 const GUARDS_HEAD_START: u64 = 50;
-/// A process that outlives SIGKILL by this much is not going to end, as when it is another user's.
-const LONGEST_DEATH: u64 = 1000;
+/// A process that outlives SIGKILL by this many milliseconds is not going to end. It may belong to another user.
+const KILL_TIMEOUT: u64 = 1000;
 
 pub struct Run {
-    /// The grant as last prolonged.
+    /// The grant, as it was last prolonged.
     pub held: Held,
     guard: Pid,
     deadlines: pipe::Sender,
     /// When the command was told to stop.
     stopped: Option<u64>,
-    /// When this process began to kill it.
+    /// When the main process began to kill the command.
     killed: Option<u64>,
-    /// The guard has ended, with this. If it was killed, its processes are now children of this one.
+    /// The guard's exit code, once the guard has ended. If the guard was killed, its children now belong to the main
+    /// process.
     code: Option<u8>,
 }
 
@@ -35,7 +36,8 @@ impl Run {
         let (deadlines, input) = pipe::pipe()?;
         let mut guard = Command::new("/proc/self/exe");
         guard.arg0("zoocrat").args(["guard", &held.grace.to_string(), "--"]).args(command);
-        // The UID is all that another pod needs to give orders, and programs do print their environment.
+        // The command does not get the UID: another pod needs only the UID to send events, and programs do print their
+        // environment.
         guard.env("ZOOCRAT_TERM", held.term.to_string()).env_remove("ZOOCRAT_POD_UID");
         let guard = guard.stdin(Stdio::from(input.into_blocking_fd()?)).process_group(0).spawn()?;
         let mut run = Self { held, guard: Pid::from_child(&guard), deadlines, stopped: None, killed: None, code: None };
@@ -43,7 +45,7 @@ impl Run {
         Ok(run)
     }
 
-    /// If the guard does not get this, it only kills sooner.
+    /// Tells the guard the new deadline. If the message is lost, the guard only kills the command sooner.
     pub fn prolong(&mut self, held: Held) {
         self.held = held;
         let _ = self.deadlines.try_write(format!("{}\n", held.kill_at()).as_bytes());
@@ -56,7 +58,7 @@ impl Run {
         processes::send(self.code.is_none().then_some(self.guard), signal);
     }
 
-    /// Does what the guard has failed to do. Returns the command's status once nothing is left of it.
+    /// Kills the command if the guard has failed to. Returns the command's status once none of its processes is left.
     pub fn supervise(&mut self) -> Option<u8> {
         let mut has_exited = false;
         let is_any_left = processes::reap(|pid, status| {
@@ -75,10 +77,10 @@ impl Run {
     }
 
     pub fn has_survived(&self) -> bool {
-        self.killed.is_some_and(|at| at + LONGEST_DEATH < clock::now())
+        self.killed.is_some_and(|at| at + KILL_TIMEOUT < clock::now())
     }
 
-    /// When to call [`supervise`](Self::supervise) again.
+    /// Returns the time at which to call [`supervise`](Self::supervise) again.
     pub fn next_look(&self) -> u64 {
         let soon = clock::now() + SWEEP_EVERY;
         if self.code.is_some() { soon } else { self.kill_at().max(soon) }

@@ -1,4 +1,4 @@
-//! Starts and stops the command as the holder says, and answers each event when it may.
+//! Starts and stops the command as the grant holder says, and answers each event as soon as the protocol allows.
 
 use std::{ffi::OsString, time::Duration};
 
@@ -12,7 +12,7 @@ use tracing::{info, warn};
 
 use super::{
     clock,
-    holder::{Held, Holder, Message, Order, Refusal},
+    holder::{GrantHolder, Held, Message, Order, Refusal},
     processes,
     run::Run,
     server::{self, EventResponse, Responder},
@@ -24,11 +24,11 @@ use crate::{
     util::text::printable,
 };
 
-/// How long the last replies get to leave.
+/// How long the last responses get to be sent before `exec` exits.
 const FLUSH: Duration = Duration::from_millis(200);
 const MAX_REASON: usize = 64;
 
-pub struct Options {
+pub struct ExecOptions {
     pub uid: String,
     pub port: u16,
     pub grace: Option<Duration>,
@@ -37,24 +37,25 @@ pub struct Options {
 
 struct Runner {
     command: Vec<OsString>,
-    holder: Holder,
+    holder: GrantHolder,
     run: Option<Run>,
-    /// The latest run is a Selector's turn.
+    /// Whether the latest run is a Selector's turn.
     is_turn: bool,
     /// How the latest run ended, and in which term.
     ended: Option<(Token, Result<(), String>)>,
-    /// The open calls of `takeLeadership`, and of `notLeader`.
+    /// The open calls of `takeLeadership`, which wait for the command's result.
     await_result: Vec<Responder>,
+    /// The open calls of `notLeader`, which wait for the command to end.
     await_stop: Vec<Responder>,
-    /// The operator has yet to hear that the work has ended, and waits for that until then.
+    /// The operator has not yet been told that the command has ended, and waits for that news until this time.
     owes_answer_until: Option<u64>,
-    /// It is to exit with this, once it may.
+    /// The status that `exec` exits with, once the command has ended and the operator has been told.
     exit: Option<u8>,
 }
 
 /// Returns the status to exit with.
-pub async fn run(options: Options) -> anyhow::Result<u8> {
-    let Options { uid, port, grace, command } = options;
+pub async fn run(options: ExecOptions) -> anyhow::Result<u8> {
+    let ExecOptions { uid, port, grace, command } = options;
     let mut signals = signals::receive()?;
     processes::adopt_orphans()?;
     let listener = Listen::Everywhere(port).bind().await;
@@ -85,7 +86,7 @@ impl Runner {
     fn new(command: Vec<OsString>, grace: Option<Duration>) -> Self {
         Self {
             command,
-            holder: Holder::new(uuid::Uuid::new_v4().simple().to_string(), grace.map(clock::millis)),
+            holder: GrantHolder::new(uuid::Uuid::new_v4().simple().to_string(), grace.map(clock::millis)),
             run: None,
             is_turn: false,
             ended: None,
@@ -129,7 +130,7 @@ impl Runner {
         }
     }
 
-    /// Nothing is left of the command.
+    /// Records the end of a run. Call this method when none of the command's processes is left.
     fn conclude(&mut self, term: Token, code: u8) {
         info!(%term, status = code, "the command has ended");
         let was_stopped = self.holder.held().is_none();

@@ -16,7 +16,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::holder::Message;
 use crate::{
     api::{Reading, grant::READING_HEADER},
-    http::server::{self, ConnectionLimits, Request, Response},
+    http::server::{self, ConnectionLimits, ServerRequest, ServerResponse},
 };
 
 /// A body of this size holds an event with a full list of participants.
@@ -74,7 +74,7 @@ impl EventConnection {
     }
 
     /// A client without the UID learns nothing: not the UID, not the nonce, and not whether the command runs.
-    async fn respond(&self, request: Request, uid: &str, inbox: &Inbox) -> EventResponse {
+    async fn respond(&self, request: ServerRequest, uid: &str, inbox: &Inbox) -> EventResponse {
         let refuse = |status: StatusCode, text: &str| EventResponse { status, text: text.to_owned(), reading: None };
         let Ok(body) = Limited::new(request.into_body(), MAX_BODY).collect().await.map(|body| body.to_bytes()) else {
             return refuse(StatusCode::PAYLOAD_TOO_LARGE, "the body is too long, or has broken off");
@@ -98,7 +98,7 @@ impl EventConnection {
     }
 }
 
-impl From<EventResponse> for Response {
+impl From<EventResponse> for ServerResponse {
     fn from(EventResponse { status, text, reading }: EventResponse) -> Self {
         let mut response = Self::new(text.into());
         *response.status_mut() = status;

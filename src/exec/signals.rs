@@ -1,4 +1,4 @@
-//! The signals that are passed on to the command, and the one that tells of a child's end.
+//! The signals that are passed on to the command, and SIGCHLD, which tells that a child has ended.
 
 use std::io;
 
@@ -6,7 +6,7 @@ use futures::{Stream, stream};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// An image can name any of these as the one that stops its container.
+/// An image can name any of these signals as the signal that stops its container.
 pub const STOPPING: [Signal; 3] = [Signal::TERM, Signal::INT, Signal::QUIT];
 const OTHERS: [Signal; 5] = [Signal::HUP, Signal::USR1, Signal::USR2, Signal::WINCH, Signal::CHILD];
 

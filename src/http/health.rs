@@ -11,7 +11,7 @@ use tracing::info;
 
 use super::{
     listen::Listen,
-    server::{self, ConnectionLimits, Request, Response},
+    server::{self, ConnectionLimits, ServerRequest, ServerResponse},
 };
 
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
@@ -39,7 +39,7 @@ pub async fn serve(listen: &Listen, program: Arc<impl Monitored>) -> anyhow::Res
     Ok(())
 }
 
-fn respond(request: &Request, program: &dyn Monitored) -> Response {
+fn respond(request: &ServerRequest, program: &dyn Monitored) -> ServerResponse {
     let page = match request.uri().path() {
         "/healthz" => healthz,
         "/readyz" => readyz,
@@ -54,11 +54,11 @@ fn respond(request: &Request, program: &dyn Monitored) -> Response {
 }
 
 /// Liveness depends on no server. A restart cures no outage, and would end the operator's session, which holds the seats.
-fn healthz(_: &dyn Monitored) -> Response {
+fn healthz(_: &dyn Monitored) -> ServerResponse {
     response(StatusCode::OK, Some((CONTENT_TYPE, PLAIN_TEXT)), "ok\n".to_owned())
 }
 
-fn readyz(program: &dyn Monitored) -> Response {
+fn readyz(program: &dyn Monitored) -> ServerResponse {
     let (is_ready, problems) = program.readiness();
     let lines: String = problems.iter().flat_map(|problem| [problem, "\n"]).collect();
     let (status, text) =
@@ -66,15 +66,15 @@ fn readyz(program: &dyn Monitored) -> Response {
     response(status, Some((CONTENT_TYPE, PLAIN_TEXT)), text)
 }
 
-fn metrics(program: &dyn Monitored) -> Response {
+fn metrics(program: &dyn Monitored) -> ServerResponse {
     match program.metrics() {
         Ok(page) => response(StatusCode::OK, Some((CONTENT_TYPE, OPEN_METRICS)), page),
         Err(fmt::Error) => response(StatusCode::INTERNAL_SERVER_ERROR, None, String::new()),
     }
 }
 
-fn response(status: StatusCode, header: Option<(HeaderName, &'static str)>, body: String) -> Response {
-    let mut response = Response::new(body.into());
+fn response(status: StatusCode, header: Option<(HeaderName, &'static str)>, body: String) -> ServerResponse {
+    let mut response = ServerResponse::new(body.into());
     *response.status_mut() = status;
     response.headers_mut().extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response

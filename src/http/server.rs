@@ -17,8 +17,8 @@ use tokio::{
 
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
-pub type Request = hyper::Request<Incoming>;
-pub type Response = hyper::Response<Full<Bytes>>;
+pub type ServerRequest = hyper::Request<Incoming>;
+pub type ServerResponse = hyper::Response<Full<Bytes>>;
 
 /// What a client may do on one connection.
 #[derive(Clone, Copy)]
@@ -40,9 +40,9 @@ pub async fn accept(listener: &TcpListener) -> TcpStream {
 }
 
 /// Responds to requests until the connection ends. A connection that breaks concerns only its client, and is not reported.
-pub async fn serve<F>(stream: TcpStream, limits: ConnectionLimits, respond: impl Fn(Request) -> F)
+pub async fn serve<F>(stream: TcpStream, limits: ConnectionLimits, respond: impl Fn(ServerRequest) -> F)
 where
-    F: Future<Output = Response>,
+    F: Future<Output = ServerResponse>,
 {
     let service = service_fn(move |request| respond(request).map(Ok::<_, Infallible>));
     let _ = http1::Builder::new()

@@ -1,4 +1,5 @@
-//! Learns from their DaemonSet whether the agents are ready. They write nothing, and so cannot say it themselves.
+//! Learns from the agents' DaemonSet whether the agents are ready. Agents write nothing, and so cannot report that
+//! themselves.
 
 use std::time::{Duration, Instant};
 
@@ -15,11 +16,12 @@ use crate::{
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
-/// A new node or a rollout leaves a gap that is shorter, and no cause to rewrite every status.
+/// How long agents may be unready before that is reported. A new node or a rollout leaves a shorter gap, which is no
+/// cause to rewrite every status.
 const PATIENCE: Duration = Duration::from_secs(10);
 const NODES_NAMED: usize = 3;
 
-/// For a DaemonSet in the operator's own namespace. Never returns.
+/// Polls the named DaemonSet in the operator's own namespace, until the future is dropped.
 pub async fn follow(client: Client, name: String, agents: watch::Sender<Agents>) {
     let (sets, pods) = (Api::<DaemonSet>::default_namespaced(client.clone()), Api::default_namespaced(client.clone()));
     let logs = format!("kubectl describe daemonset {name} -n {}, and its pods' logs", client.default_namespace());
@@ -52,12 +54,12 @@ fn is_whole(status: &DaemonSetStatus) -> bool {
 async fn describe(set: &DaemonSet, pods: &Api<Pod>, logs: &str) -> Agents {
     let status = set.status.clone().unwrap_or_default();
     if status.number_ready == 0 {
-        // The API server refuses the pods themselves, so there are none to look at.
+        // If the API server refuses to create the pods, there are no pods to look at.
         let is_refused = status.current_number_scheduled == 0 && status.desired_number_scheduled > 0;
         let hint = if is_refused { "; their namespace needs the Pod Security level privileged" } else { "" };
         return Agents::Failing(format!("no agent is ready on any node{hint}; look at {logs}"));
     }
-    // The names only add to the count.
+    // The nodes' names only add detail to the count, so a failure to list them is ignored.
     let nodes = unready_nodes(set, pods).await.unwrap_or_default();
     let names = nodes.iter().take(NODES_NAMED).map(String::as_str).collect::<Vec<_>>().join(", ");
     Agents::Partial(format!(

@@ -1,4 +1,4 @@
-//! Finds the cluster as kubectl does, and says what to do where the client library cannot follow it.
+//! Finds the cluster as kubectl does, and tells the user what to do where the client library cannot do as kubectl does.
 
 use std::{
     path::{Path, PathBuf},
@@ -17,10 +17,10 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
-/// A silent connection is asked for a sign of life this often, and has as long again to give it.
+/// How often a silent connection is pinged. The server has the same time again to answer a ping.
 const PING: Duration = Duration::from_secs(2);
 
-/// From `file`, or else from `$KUBECONFIG`, `~/.kube/config` or the pod's service account.
+/// Loads the configuration from `file`, or else from `$KUBECONFIG`, `~/.kube/config` or the pod's service account.
 pub async fn config(file: Option<&Path>, context: Option<String>) -> anyhow::Result<Config> {
     let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
     let load = async {
@@ -29,12 +29,12 @@ pub async fn config(file: Option<&Path>, context: Option<String>) -> anyhow::Res
     };
     load.await.or_else(|error| {
         let in_cluster = Config::incluster().ok().filter(|_| file.is_none() && options.context.is_none());
-        // These errors repeat their causes in their own text.
+        // A kubeconfig error repeats its causes in its own text, so the causes are not chained.
         in_cluster.ok_or_else(|| anyhow!("cannot find the cluster: {error}"))
     })
 }
 
-/// kubectl passes over the files in `$KUBECONFIG` that do not exist.
+/// Reads and merges the files in `$KUBECONFIG`. Like kubectl, it passes over the files that do not exist.
 fn read_kubeconfigs() -> Result<Kubeconfig, KubeconfigError> {
     let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
     let files: Vec<PathBuf> = std::env::split_paths(&listed).filter(|file| file.exists()).collect();
@@ -47,7 +47,7 @@ fn read_kubeconfigs() -> Result<Kubeconfig, KubeconfigError> {
 pub fn connect(config: Config) -> anyhow::Result<Client> {
     match Client::try_from(config) {
         Ok(client) => Ok(client),
-        // The error is in a box that only its text can be had from.
+        // The cause is boxed and cannot be downcast, so only its text identifies it.
         Err(error) if error.to_string().contains("UnsupportedCertVersion") => bail!(
             "the kubeconfig's client certificate is X.509 version 1, which zoocrat's TLS library refuses; have it \
              issued again with an extension, as `openssl x509 -req -extfile <(echo extendedKeyUsage=clientAuth)` \
@@ -57,10 +57,11 @@ pub fn connect(config: Config) -> anyhow::Result<Client> {
     }
 }
 
-/// A client that notices a dead connection, which to a watch looks just like a quiet one. Call [`connect`] first.
+/// Makes a client that notices a dead connection, which to a watch looks just like a quiet connection. Call [`connect`]
+/// first.
 ///
-/// It sends HTTP/2's pings, which also pass through a load balancer. Where the server has only HTTP/1.1, TCP's keep-alive
-/// does what it can. Through a proxy, a dead watch is noticed only when it is due to end.
+/// The client sends HTTP/2 pings, which also pass through a load balancer. If the server has only HTTP/1.1, the client
+/// relies on TCP keep-alive. Through a proxy, a dead watch is noticed only when the watch is due to end.
 pub fn for_watches(config: Config) -> anyhow::Result<Client> {
     if config.proxy_url.is_some() {
         return connect(config);

@@ -1,4 +1,5 @@
-//! Kubernetes: `cache` follows what it holds, `write` changes that, and `lease` decides which replica may.
+//! The operator's side of Kubernetes: `cache` follows the objects, `write` changes them, and `lease` decides which
+//! replica may write.
 
 pub mod agents;
 mod cache;

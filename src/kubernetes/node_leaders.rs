@@ -14,9 +14,9 @@ use crate::{
     election::{Election, Pod},
 };
 
-/// Each with its election.
+/// Returns each leader on the node, with the election that it leads.
 pub async fn leaders_on(client: &Client, scope: &Scope, node: &str) -> Result<Vec<(Election, Arc<Pod>)>, ApiError> {
-    // From the API server's own cache, which has an index of nodes.
+    // The list comes from the API server's own cache, which has an index of pods by node.
     let on_node = ListParams::default().fields(&format!("spec.nodeName={node}")).match_any();
     let mut lookups = Vec::new();
     for raw in within(TIMEOUT, api::<Pod>(client, scope).list(&on_node)).await?.items {

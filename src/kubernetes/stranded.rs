@@ -1,4 +1,5 @@
-//! Removes a pod from a node that is lost. Kubernetes leaves a StatefulSet's there for good, since it may still run.
+//! Removes a pod from a node that is lost. Kubernetes leaves a StatefulSet's pod on such a node for good, since the pod
+//! may still run.
 
 use k8s_openapi::{
     api::core::v1::Pod,
@@ -14,10 +15,11 @@ use crate::{
     fencing::authority::Authority,
 };
 
-/// A kubelet that runs has done its part this long after it was due.
+/// A running kubelet starts or deletes a pod within this time after the start or the deletion was due.
 const KUBELETS_TIME: SignedDuration = SignedDuration::from_secs(15);
 
-/// For a pod in the operator's own namespace. Gives its node, if it was removed.
+/// Deletes the named pod in the operator's own namespace, if the pod is stranded. Returns the node of a pod that was
+/// deleted.
 pub async fn remove(client: &Client, name: &str, authority: &Authority) -> Result<Option<String>, ApiError> {
     let pods = Api::<Pod>::default_namespaced(client.clone());
     let found = within(TIMEOUT, pods.get_opt(name)).await?;
@@ -29,11 +31,11 @@ pub async fn remove(client: &Client, name: &str, authority: &Authority) -> Resul
     Ok(pod.spec.and_then(|spec| spec.node_name))
 }
 
-/// The pod itself shows that, so the operator needs no right to read nodes.
+/// Judges from the pod alone whether any kubelet tends it, so that the operator needs no right to read nodes.
 fn is_stranded(pod: &Pod, now: Timestamp) -> bool {
     let Some(status) = &pod.status else { return false };
     let condition = |kind: &str| status.conditions.iter().flatten().find(|condition| condition.type_ == kind);
-    // A kubelet gives a reason, and changes both conditions. The controller of nodes does neither.
+    // A kubelet gives a reason, and changes both conditions. The node controller does neither.
     let is_node_lost = condition("Ready").is_some_and(|ready| ready.status == "False" && ready.reason.is_none())
         && condition("ContainersReady").is_some_and(|containers| containers.status == "True");
     let scheduled = condition("PodScheduled").filter(|it| it.status == "True" && status.start_time.is_none());

@@ -25,7 +25,7 @@ use crate::{
     http::{health, listen::Listen},
     kubernetes::{
         self,
-        lease::{self, Lease, Move},
+        lease::{self, Lease, LeaseAction},
     },
 };
 
@@ -107,7 +107,7 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };
-    match timeout(RELEASE_TIMEOUT, lease.release()).await {
+    match timeout(RELEASE_TIMEOUT, lease.resign()).await {
         Ok(Ok(())) => info!("stopped"),
         _ => warn!("stopped without releasing the Lease; it expires within {:?}", lease::DURATION),
     }
@@ -163,13 +163,13 @@ impl Replica<'_> {
     /// Reads the Lease and acts on it. Returns whether it has taken or renewed it.
     async fn round(&mut self) -> Result<bool, kubernetes::ApiError> {
         let next = self.lease.read(self.standby.as_ref().is_some_and(Standby::hurries)).await?;
-        if next != Move::Renew && self.tenure.take().is_some() {
+        if next != LeaseAction::Renew && self.tenure.take().is_some() {
             match next {
-                Move::Wait => warn!("lost the Lease; standing by"),
+                LeaseAction::Wait => warn!("lost the Lease; standing by"),
                 _ => warn!("the Lease was deleted, released or restored from a backup; starting afresh"),
             }
         }
-        if next == Move::Wait {
+        if next == LeaseAction::Wait {
             let standby = self.standby.get_or_insert_with(|| Standby::start(self.installation.clone()));
             if let Some(reaches) = standby.consider(self.lease) {
                 self.lease.make_offer(reaches).await?;

@@ -7,13 +7,13 @@ use crate::api::ZkPath;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Access {
-    /// `host:port`, separated by commas.
+    /// The servers as `host:port`, separated by commas.
     pub servers: String,
     pub session_timeout: Duration,
     pub connection_timeout: Duration,
     pub first_retry: Duration,
     pub slowest_retry: Duration,
-    /// Only this installation contends there.
+    /// Whether only this installation contends on the ensemble.
     pub private: bool,
     pub marker_path: ZkPath,
     pub tls: Option<Tls>,
@@ -22,7 +22,7 @@ pub struct Access {
 }
 
 impl Access {
-    /// Reads the files as they are now.
+    /// Reads the credentials from their files, as the files are now.
     pub fn credentials(&self) -> Result<Credentials, String> {
         Credentials::read(self.tls.as_ref(), self.auth.as_ref())
     }

@@ -1,7 +1,8 @@
 //! How many seats one session may hold.
 //!
-//! When a session ends, ZooKeeper logs one transaction that lists the paths of all its ephemeral nodes. It writes one
-//! of any size, but reads none above 2 MiB, so after a larger one no server can start again (ZOOKEEPER-4306).
+//! When a session ends, ZooKeeper logs one transaction that lists the paths of all the session's ephemeral nodes.
+//! ZooKeeper writes a transaction of any size, but reads none above 2 MiB. So after a larger transaction no server can
+//! start again (ZOOKEEPER-4306).
 
 use std::collections::BTreeMap;
 
@@ -12,10 +13,11 @@ use crate::{
     election::{MAX_SESSION_BYTES, seat::Tag},
 };
 
-/// What adoptions and handovers may use. The rest of the 2 MiB is for the marker and the transaction's header.
+/// How many bytes adoptions and handovers may use. The rest of the 2 MiB is for the marker and the transaction's
+/// header.
 const CEILING: usize = 2_090_000;
 
-/// The bytes that each election's seats take in that transaction.
+/// The bytes that each election's seats take in the transaction that ends the session.
 #[derive(Default)]
 pub struct Capacity(Mutex<Shares>);
 
@@ -25,7 +27,8 @@ struct Shares {
     total: usize,
 }
 
-/// A seat's full path, and four bytes for its length. No seat of ours has a longer name than a latch's.
+/// Returns the bytes that a seat takes: its full path, and four bytes for the path's length. A latch's seats have the
+/// longest names that the operator makes.
 pub fn seat_bytes(path: &ZkPath) -> usize {
     4 + path.as_str().len() + "/_c_00000000-0000-0000-0000-000000000000-latch-0000000000".len()
 }
@@ -39,7 +42,8 @@ impl Capacity {
         self.0.lock().by_election.contains_key(&election)
     }
 
-    /// Call before a write that makes the election's share grow. If it returns false, the write must not be sent.
+    /// Reserves room before a write that makes the election's share grow. If the result is false, the write must not be
+    /// sent.
     pub fn reserve(&self, election: Tag, bytes: usize, may_overdraw: bool) -> bool {
         let mut shares = self.0.lock();
         let fits = shares.total + bytes <= if may_overdraw { CEILING } else { MAX_SESSION_BYTES };
@@ -50,7 +54,7 @@ impl Capacity {
         fits
     }
 
-    /// Call after a read, with what the election's seats really take. That replaces what was reserved.
+    /// Records what the election's seats really take, after a read. The figure replaces what was reserved.
     pub fn record(&self, election: Tag, bytes: usize) {
         let mut shares = self.0.lock();
         let before = match bytes {

@@ -1,4 +1,5 @@
-//! Connect strings, as people write them. The chart has the same rules, so that it can refuse one before it installs.
+//! Connect strings, as people write them. The chart has the same rules, so that it can refuse a bad connect string
+//! before it installs anything.
 
 use std::{net::Ipv6Addr, str::FromStr};
 
@@ -9,9 +10,10 @@ const DEFAULT_PORT: u16 = 2181;
 #[derive(Clone, Debug, PartialEq, serde::Deserialize)]
 #[serde(try_from = "String")]
 pub struct ConnectString {
-    /// `host:port`, separated by commas.
+    /// The servers as `host:port`, separated by commas.
     pub servers: String,
-    /// It is kept apart and put before every path, so that it is created when missing and status shows it.
+    /// The chroot is not given to the client, but put before every path. So it is created when it is missing, and the
+    /// status shows it.
     pub chroot: ZkPath,
 }
 

@@ -1,4 +1,5 @@
-//! TLS and authentication, from mounted files. Nothing here may be logged, so none of it has `Debug`.
+//! TLS and authentication, from mounted files. The files' contents must not be logged, so `Credentials` does not
+//! implement `Debug`.
 
 use std::path::{Path, PathBuf};
 
@@ -20,13 +21,13 @@ pub struct Tls {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Auth {
-    pub scheme: Scheme,
+    pub scheme: AuthScheme,
     pub username_file: PathBuf,
     pub password_file: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub enum Scheme {
+pub enum AuthScheme {
     Digest,
     Sasl,
 }
@@ -57,7 +58,7 @@ pub struct Credentials {
     pub ca: Option<String>,
     /// The certificate and its key.
     pub identity: Option<(String, String)>,
-    login: Option<(Scheme, String, String)>,
+    login: Option<(AuthScheme, String, String)>,
 }
 
 impl Credentials {
@@ -78,13 +79,14 @@ impl Credentials {
         })
     }
 
-    pub fn scheme(&self) -> Option<Scheme> {
+    pub fn scheme(&self) -> Option<AuthScheme> {
         self.login.as_ref().map(|(scheme, ..)| *scheme)
     }
 
-    /// What an ACL calls a digest user. It has a hash of the password in it, so a new password is a new user.
+    /// Returns the id by which an ACL names a digest user. The id has a hash of the password in it, so a new password
+    /// makes a new user.
     pub fn digest_id(&self) -> Option<AuthId> {
-        let (_, user, password) = self.login.as_ref().filter(|(scheme, ..)| *scheme == Scheme::Digest)?;
+        let (_, user, password) = self.login.as_ref().filter(|(scheme, ..)| *scheme == AuthScheme::Digest)?;
         Some(AuthId::new("digest", &format!("{user}:{}", STANDARD.encode(Sha1::digest(format!("{user}:{password}"))))))
     }
 
@@ -92,7 +94,8 @@ impl Credentials {
         self.apply(zookeeper_client::Client::connector()).map(drop)
     }
 
-    /// The client's own errors can quote what it was given, so they are left out.
+    /// Gives the credentials to the connector. The ZooKeeper client's own errors can quote the credentials, so those
+    /// errors are left out.
     pub fn apply(&self, mut connector: Connector) -> Result<Connector, String> {
         if let Some(ca) = &self.ca {
             let mut tls = TlsOptions::new().with_pem_ca(ca).map_err(|_| "tls.caFile holds no valid PEM certificate")?;
@@ -104,10 +107,10 @@ impl Credentials {
             connector = connector.with_tls(tls);
         }
         Ok(match self.login.clone() {
-            Some((Scheme::Digest, user, password)) => {
+            Some((AuthScheme::Digest, user, password)) => {
                 connector.with_auth("digest", format!("{user}:{password}").as_bytes())
             }
-            Some((Scheme::Sasl, user, password)) => connector.with_sasl(SaslOptions::digest_md5(user, password)),
+            Some((AuthScheme::Sasl, user, password)) => connector.with_sasl(SaslOptions::digest_md5(user, password)),
             None => connector,
         })
     }
@@ -122,13 +125,13 @@ mod tests {
         let (username_file, password_file) = (folder.path().join("username"), folder.path().join("password"));
         std::fs::write(&username_file, "super\n").unwrap();
         std::fs::write(&password_file, password).unwrap();
-        Credentials::read(None, Some(&Auth { scheme: Scheme::Digest, username_file, password_file }))
+        Credentials::read(None, Some(&Auth { scheme: AuthScheme::Digest, username_file, password_file }))
     }
 
     #[test]
     fn a_final_newline_or_a_byte_order_mark_is_no_part_of_a_password() {
         for saved in ["test", "test\n", "test\r\n", "\u{FEFF}test\n"] {
-            // What ZooKeeper's DigestAuthenticationProvider gives for super:test.
+            // ZooKeeper's DigestAuthenticationProvider gives this id for super:test.
             assert_eq!(login(saved).unwrap().digest_id().unwrap().id(), "super:D/InIHSb7yEEbrWz8b9l71RjZJU=");
         }
         assert!(login(" test ").unwrap() != login("test").unwrap());

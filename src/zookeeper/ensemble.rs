@@ -18,21 +18,21 @@ use super::{
     keeper::Keeper,
     opener::Opener,
     session::Session,
-    state::{InUse, State},
+    state::{EnsembleState, PathInUse},
     timing,
     tokens::Tokens,
 };
 use crate::{api::ZkPath, election::Connection, fencing::authority::Authority};
 
-/// Elections, not seats. So many keep a distant server busy.
+/// How many elections adopt their seats at once. This many keep a distant server busy.
 const ADOPTIONS_AT_ONCE: usize = 256;
 const ADOPTION_HANGS_AFTER: Duration = Duration::from_secs(1);
 
 /// A handle on the task that keeps the session.
 #[derive(Clone)]
 pub struct Ensemble {
-    pub(super) state: watch::Receiver<State>,
-    paths: watch::Sender<Vec<InUse>>,
+    pub(super) state: watch::Receiver<EnsembleState>,
+    paths: watch::Sender<Vec<PathInUse>>,
     pub(super) authority: Authority,
     pub(super) tokens: Arc<Tokens>,
     pub(super) private: bool,
@@ -41,7 +41,8 @@ pub struct Ensemble {
 }
 
 impl Ensemble {
-    /// The task outlives the authority: it keeps the seats alive until the next writer has taken over.
+    /// Starts the task that keeps the session. The task outlives the authority, to keep the seats alive until the next
+    /// writer has taken over.
     pub fn start(
         name: &str,
         access: Access,
@@ -50,9 +51,9 @@ impl Ensemble {
         tokens: Tokens,
         adoptions: TaskTracker,
     ) -> Self {
-        // The writer before proved its session at most a Lease's duration ago, so its seats are safe a little longer.
+        // The previous writer proved its session at most a Lease's duration ago, so its seats are safe a little longer.
         let safe_until = Instant::now() + timing::grace(access.session_timeout);
-        let (state, handle) = watch::channel(State {
+        let (state, handle) = watch::channel(EnsembleState {
             connection: Connection::Connecting,
             safe_until,
             inherited_until: None,
@@ -83,14 +84,15 @@ impl Ensemble {
         self.state.borrow().connection
     }
 
-    /// For how long an answer has been overdue.
+    /// Returns how long ZooKeeper's answer to a round trip has been overdue.
     pub fn silence(&self) -> Duration {
         let state = self.state.borrow();
         state.proved.elapsed().saturating_sub(state.session.as_ref().map_or(Duration::ZERO, |it| it.proof_interval()))
     }
 
-    /// Counts the work among the adoptions, for which long lists wait. It goes in turns, so that each piece is short, and
-    /// a server that hangs keeps the lists from other ensembles' elections only for a moment.
+    /// Runs `work` as an adoption, for which long lists of objects wait. Only a bounded number of adoptions run at
+    /// once, so that each is short. An adoption that hangs stops counting after a moment, so that one server cannot
+    /// keep the lists from the elections of other ensembles.
     pub(super) async fn for_adoption<T>(&self, work: impl Future<Output = T>) -> T {
         let (_turn, mut work) = (self.turns.acquire().await, pin!(work));
         let in_time = timeout(ADOPTION_HANGS_AFTER, self.adoptions.track_future(&mut work)).await;
@@ -100,16 +102,16 @@ impl Ensemble {
         }
     }
 
-    /// Says that an election uses this path, for as long as it is not dropped.
+    /// Records that an election uses this path, until the `Arc` of the path is dropped.
     pub(super) fn register(&self, path: &Arc<ZkPath>, written: bool) {
         self.paths.send_modify(|paths| {
             paths.retain(|used| used.path.strong_count() > 0);
-            paths.push(InUse { path: Arc::downgrade(path), written });
+            paths.push(PathInUse { path: Arc::downgrade(path), written });
         });
     }
 }
 
-/// Whether this replica could have a session. It writes nothing, so a standby may ask.
+/// Returns whether this replica could have a session. Nothing is written, so a standby may call this function.
 pub async fn is_reachable(access: &Access) -> bool {
     let Ok(credentials) = access.credentials() else { return false };
     match Session::connect(access, credentials).await {

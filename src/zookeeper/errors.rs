@@ -1,4 +1,4 @@
-//! What the client's errors mean for a step.
+//! What the ZooKeeper client's errors mean for a step.
 
 use zookeeper_client::Error;
 

@@ -1,4 +1,4 @@
-//! Finds out why TLS fails. The client reports any failure to connect as "no available hosts".
+//! Finds out why TLS fails. The ZooKeeper client reports any failure to connect as "no available hosts".
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -21,7 +21,7 @@ use super::credentials::Credentials;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The cause, if some server can be reached and none completes a handshake.
+/// Returns the cause, if some server can be reached and no server completes a handshake.
 pub async fn diagnose(servers: &str, credentials: &Credentials) -> Option<String> {
     let connector = match connector(credentials.ca.as_ref()?, credentials.identity.as_ref()) {
         Ok(connector) => connector,
@@ -53,7 +53,7 @@ fn connector(ca: &str, identity: Option<&(String, String)>) -> Result<TlsConnect
     Ok(Arc::new(config).into())
 }
 
-/// `None` if the server cannot be reached at all.
+/// Tries a handshake with one server. Returns `None` if the server cannot be reached at all.
 async fn attempt(connector: &TlsConnector, server: &str) -> Option<Result<(), String>> {
     let host = ServerName::try_from(server.rsplit_once(':')?.0.trim_matches(['[', ']']).to_owned()).ok()?;
     let mut stream = match connector.connect(host, TcpStream::connect(server).await.ok()?).await {
@@ -74,7 +74,8 @@ fn tls_error(error: &io::Error) -> Option<&Error> {
 
 fn explain(server: &str, error: &io::Error) -> String {
     match tls_error(error) {
-        // An expired certificate's error has the present time in it, and a message must hold still.
+        // Only the error's name is kept. The error for an expired certificate has the present time in it, and a status
+        // message must not keep changing.
         Some(Error::InvalidCertificate(why)) => {
             let why: String = format!("{why:?}").chars().take_while(char::is_ascii_alphabetic).collect();
             format!(

@@ -1,4 +1,4 @@
-//! Keeps one session with an ensemble, and replaces it when it can no longer be shown to be alive.
+//! Keeps one session with an ensemble, and replaces the session when it can no longer be shown to be alive.
 
 use std::{
     sync::Arc,
@@ -16,8 +16,8 @@ use zookeeper_client::SessionState;
 use super::{
     access::Access,
     opener::{Opened, Opener},
-    session::{Obstacle, Session},
-    state::State,
+    session::{Session, SessionError},
+    state::EnsembleState,
     timing,
 };
 use crate::{election::Connection, fencing::authority};
@@ -27,18 +27,18 @@ const REVIEW_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Keeper {
     pub opener: Opener,
-    pub state: watch::Sender<State>,
+    pub state: watch::Sender<EnsembleState>,
 }
 
 /// Why a session was given up.
 #[derive(Debug, PartialEq)]
-enum End {
-    /// The next one is open already.
+enum SessionEnd {
+    /// The next session is open already.
     Replaced,
-    /// Its marker is gone.
+    /// The session's marker is gone.
     Fenced,
     Expired,
-    /// No round trip succeeded in time. The server may yet know it.
+    /// No round trip succeeded in time. The session may still be alive on the server.
     Unproved,
 }
 
@@ -53,12 +53,13 @@ impl Keeper {
                     () = self.announce_loss() => None,
                 };
             }
-            // It was left running until now: if it came back, its seats have a whole timeout in which to be adopted.
+            // The unproved session was left running until now. If it came back, its seats have a whole timeout in which
+            // to be adopted.
             drop(unproved.take());
             let Some((session, sent)) = next.take() else { return };
             let (session, granted) = (Arc::new(session), |session: &Session| session.client.session_timeout());
             info!(timeout = ?granted(&session), "connected");
-            self.state.send_replace(State {
+            self.state.send_replace(EnsembleState {
                 connection,
                 safe_until: session.safe_until(sent),
                 inherited_until: session.inherited_until(sent),
@@ -73,34 +74,36 @@ impl Keeper {
                 end = self.fence_when_needed(&session) => end,
                 opened = self.replace(&session) => {
                     next = Some(opened);
-                    End::Replaced
+                    SessionEnd::Replaced
                 }
             };
             match end {
-                End::Replaced => {}
-                End::Fenced if !self.opener.authority.is_held() => info!("another replica has taken over the seats"),
-                End::Fenced => warn!("this replica's marker was deleted; opening a new session"),
-                End::Expired => warn!("the session has expired"),
-                End::Unproved => warn!("ZooKeeper has not answered for so long that the session may expire"),
+                SessionEnd::Replaced => {}
+                SessionEnd::Fenced if !self.opener.authority.is_held() => {
+                    info!("another replica has taken over the seats")
+                }
+                SessionEnd::Fenced => warn!("this replica's marker was deleted; opening a new session"),
+                SessionEnd::Expired => warn!("the session has expired"),
+                SessionEnd::Unproved => warn!("ZooKeeper has not answered for so long that the session may expire"),
             }
             self.state.send_modify(|state| {
                 state.session = None;
                 state.connection = match end {
-                    End::Replaced => state.connection,
-                    End::Fenced => Connection::Suspended,
-                    End::Expired | End::Unproved => Connection::Lost,
+                    SessionEnd::Replaced => state.connection,
+                    SessionEnd::Fenced => Connection::Suspended,
+                    SessionEnd::Expired | SessionEnd::Unproved => Connection::Lost,
                 };
                 connection = if state.connection.is_up() { state.connection } else { Connection::Reconnected };
             });
             session.abandon();
-            unproved = (end == End::Unproved).then_some(session);
+            unproved = (end == SessionEnd::Unproved).then_some(session);
         }
     }
 
-    /// Gives the session its marker once something is to be written. Returns if the tenure ends before that, since
-    /// no later writer could then end the session.
-    async fn fence_when_needed(&self, session: &Session) -> End {
-        let (mut last_complaint, mut paths) = (String::new(), self.opener.paths.clone());
+    /// Gives the session its marker once something is to be written. Returns if the tenure ends before the marker is
+    /// made, since no later writer could then end the session.
+    async fn fence_when_needed(&self, session: &Session) -> SessionEnd {
+        let (mut last_warning, mut paths) = (String::new(), self.opener.paths.clone());
         if session.marker().is_none() && !session.finds_markers(&self.opener.marker_folder).await {
             tokio::select! {
                 _ = paths.wait_for(|paths| paths.iter().any(|used| used.written)) => {}
@@ -109,37 +112,39 @@ impl Keeper {
         }
         // A marker made without the Lease would shut out the replica that has it.
         while session.marker().is_none() && self.opener.authority.regained().await {
-            let obstacle = session.fence(&self.opener.marker_folder).await.err();
-            let failed = obstacle.is_some();
-            self.report(obstacle.as_ref(), &mut last_complaint);
+            let error = session.fence(&self.opener.marker_folder).await.err();
+            let failed = error.is_some();
+            self.report(error.as_ref(), &mut last_warning);
             if failed {
                 sleep(self.opener.access.slowest_retry).await;
             }
         }
-        // The marker is in the session, so those who wait for it must be woken by hand.
+        // The marker is not part of the watched state, so the elections that wait for it must be woken explicitly.
         self.state.send_modify(|_| {});
         if session.marker().is_none() {
-            return End::Fenced;
+            return SessionEnd::Fenced;
         }
-        // So that no handover has to. If this fails, the first that needs a token tries again.
+        // The offset is read now, so that no handover has to wait for it. If the read fails, the first handover that
+        // needs a token tries again.
         let _ = self.opener.tokens.offset(session, None).await;
         std::future::pending().await
     }
 
-    fn report(&self, obstacle: Option<&Obstacle>, last_complaint: &mut String) {
-        obstacle.iter().for_each(|obstacle| complain(last_complaint, obstacle.message().to_owned()));
-        let problem = match obstacle {
-            Some(Obstacle::Lasting(problem)) => Some(problem.clone()),
+    fn report(&self, error: Option<&SessionError>, last_warning: &mut String) {
+        error.iter().for_each(|error| warn_once(last_warning, error.message().to_owned()));
+        let problem = match error {
+            Some(SessionError::Lasting(problem)) => Some(problem.clone()),
             _ => None,
         };
         self.state.send_if_modified(|state| std::mem::replace(&mut state.problem, problem) != state.problem);
     }
 
-    /// Opens another session beside this one, once the credentials have changed or a proof is overdue. The old one
-    /// goes on until that succeeds, so a bad rotation harms nothing, and a server that is cut off costs no term.
+    /// Opens a new session beside `session`, once the credentials have changed or a proof is overdue. The old session
+    /// goes on until the new session is open. So a bad rotation harms nothing, and a server that is cut off costs no
+    /// term.
     async fn replace(&self, session: &Session) -> Opened {
         let timeout = session.client.session_timeout();
-        let mut last_complaint = String::new();
+        let mut last_warning = String::new();
         loop {
             sleep(REVIEW_EVERY).await;
             let proved = self.state.borrow().proved;
@@ -149,19 +154,17 @@ impl Keeper {
                 _ if overdue => self.opener.open(session.credentials.clone(), Some(session)).await,
                 Ok(credentials) if credentials == session.credentials => continue,
                 Ok(credentials) => self.opener.rotate(session, credentials).await,
-                Err(obstacle) => Err(obstacle),
+                Err(error) => Err(error),
             };
             match attempt {
                 Ok(opened) => return opened,
                 Err(_) if overdue => {}
-                Err(obstacle) => {
-                    complain(&mut last_complaint, format!("keeping the old credentials: {}", obstacle.message()))
-                }
+                Err(error) => warn_once(&mut last_warning, format!("keeping the old credentials: {}", error.message())),
             }
         }
     }
 
-    /// Never returns.
+    /// Announces that the connection is lost once the seats are no longer safe. The future never completes.
     async fn announce_loss(&self) {
         let safe_until = self.state.borrow().safe_until;
         sleep_until(safe_until.into()).await;
@@ -173,9 +176,9 @@ impl Keeper {
         self.state.send_if_modified(|state| std::mem::replace(&mut state.connection, connection) != connection);
     }
 
-    /// Tries until it has a session, or until the authority is over.
+    /// Tries to open a session until that succeeds, or until the authority is over.
     async fn open(&self) -> Option<Opened> {
-        let (opener, mut last_complaint) = (&self.opener, String::new());
+        let (opener, mut last_warning) = (&self.opener, String::new());
         let attempt = || async {
             if !opener.authority.regained().await {
                 return Ok(None);
@@ -188,23 +191,24 @@ impl Keeper {
             .retry(retries.with_jitter().without_max_times())
             // The jitter comes on top of the longest delay.
             .adjust(|_, pause| pause.min(Some(slowest_retry)))
-            .notify(|obstacle: &Obstacle, _| self.report(Some(obstacle), &mut last_complaint));
+            .notify(|error: &SessionError, _| self.report(Some(error), &mut last_warning));
         opened.await.ok().flatten()
     }
 
-    async fn keep_alive(&self, session: &Session) -> End {
+    async fn keep_alive(&self, session: &Session) -> SessionEnd {
         let mut states = session.client.state_watcher();
         loop {
             let (sent, safe_until) = (Instant::now(), self.state.borrow().safe_until);
             let next = match tokio::time::timeout_at(safe_until.into(), session.prove()).await {
-                Err(_) => return End::Unproved,
-                Ok(Ok(false)) => return End::Fenced,
+                Err(_) => return SessionEnd::Unproved,
+                Ok(Ok(false)) => return SessionEnd::Fenced,
                 Ok(Ok(true)) => {
                     self.state.send_if_modified(|state| {
                         let earliest = state.inherited_until.unwrap_or(safe_until);
                         (state.safe_until, state.proved) = (session.safe_until(sent), sent);
                         state.inherited_until = session.inherited_until(sent);
-                        // Whoever looked after the old deadline took the session for lost, and must look again.
+                        // An election that looked after the old deadline had passed took the session for lost, and must
+                        // look again.
                         Instant::now() >= earliest
                     });
                     if self.state.borrow().connection == Connection::Suspended {
@@ -219,7 +223,7 @@ impl Keeper {
                 }
             };
             if states.peek_state().is_terminated() {
-                return End::Expired;
+                return SessionEnd::Expired;
             }
             tokio::select! {
                 () = sleep_until(next.into()) => {}
@@ -239,7 +243,7 @@ impl Keeper {
 }
 
 /// Warns once for each new message.
-fn complain(last: &mut String, message: String) {
+fn warn_once(last: &mut String, message: String) {
     if *last == message {
         debug!("{message}");
     } else {

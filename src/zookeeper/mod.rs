@@ -1,4 +1,4 @@
-//! One session for each ensemble, the proof that it is alive, and the seats that it holds.
+//! One session for each ensemble, the proof that the session is alive, and the seats that the session holds.
 
 mod access;
 mod capacity;

@@ -1,4 +1,4 @@
-//! Opens sessions: a first one, one beside a session in doubt, and one with new credentials.
+//! Opens sessions: the first session, a second session beside a session in doubt, and a session with new credentials.
 
 use std::{sync::Arc, time::Instant};
 
@@ -9,8 +9,8 @@ use zookeeper_client::AuthId;
 use super::{
     access::Access,
     credentials::{AclPolicy, Credentials},
-    session::{Obstacle, Session},
-    state::InUse,
+    session::{Session, SessionError},
+    state::PathInUse,
     tokens::Tokens,
 };
 use crate::{api::Reason, fencing::authority::Authority};
@@ -21,26 +21,31 @@ pub struct Opener {
     pub marker_folder: String,
     pub tokens: Arc<Tokens>,
     pub authority: Authority,
-    pub paths: watch::Receiver<Vec<InUse>>,
+    pub paths: watch::Receiver<Vec<PathInUse>>,
 }
 
-/// A session, and when the round trip that proved it was sent.
+/// A session, and when the round trip that proved it alive was sent.
 pub type Opened = (Session, Instant);
 
 impl Opener {
-    /// As the files are now.
-    pub fn credentials(&self) -> Result<Credentials, Obstacle> {
-        self.access.credentials().map_err(|why| Obstacle::lasting(Reason::BadCredentials, why))
+    /// Reads the credentials from their files, as the files are now.
+    pub fn credentials(&self) -> Result<Credentials, SessionError> {
+        self.access.credentials().map_err(|why| SessionError::lasting(Reason::BadCredentials, why))
     }
 
-    /// A session that replaces one with a marker gets its own at once, so that it is known to be as good.
-    pub async fn open(&self, credentials: Credentials, replacing: Option<&Session>) -> Result<Opened, Obstacle> {
+    /// Opens a session. If `replacing` has a marker, the new session gets its own marker at once, which shows that it
+    /// may write too.
+    pub async fn open(&self, credentials: Credentials, replacing: Option<&Session>) -> Result<Opened, SessionError> {
         let session = Session::connect(&self.access, credentials).await?;
-        // The server takes any digest password, so only a read shows that the new one is as good.
+        // The server accepts any digest password, so only a read shows that the new credentials have the rights of the
+        // old.
         if let Some(old) = replacing.filter(|old| old.credentials != session.credentials) {
             for path in self.paths_in_use(false) {
                 if !session.may_read(&path).await && old.may_read(&path).await {
-                    return Err(Obstacle::lasting(Reason::AccessDenied, format!("the new ones may not read {path}")));
+                    return Err(SessionError::lasting(
+                        Reason::AccessDenied,
+                        format!("the new ones may not read {path}"),
+                    ));
                 }
             }
         }
@@ -48,21 +53,22 @@ impl Opener {
             let sent = Instant::now();
             return match tokio::time::timeout_at(session.safe_until(sent).into(), session.prove()).await {
                 Ok(Ok(_)) => Ok((session, sent)),
-                Ok(Err(error)) => Err(Obstacle::Passing(format!("a new session failed at once: {error}"))),
-                Err(_) => Err(Obstacle::Passing("a new session got no answer".to_owned())),
+                Ok(Err(error)) => Err(SessionError::Transient(format!("a new session failed at once: {error}"))),
+                Err(_) => Err(SessionError::Transient("a new session got no answer".to_owned())),
             };
         }
         if !self.authority.is_held() {
-            return Err(Obstacle::Passing("this replica's Lease lapsed while it connected".to_owned()));
+            return Err(SessionError::Transient("this replica's Lease lapsed while it connected".to_owned()));
         }
         let sent = Instant::now();
         session.fence(&self.marker_folder).await?;
         Ok((session, sent))
     }
 
-    /// Opens a session with new credentials, and moves the old ones' rights to them.
-    pub async fn rotate(&self, old: &Session, credentials: Credentials) -> Result<Opened, Obstacle> {
-        // Only a new password of the same user, on nodes that we made: another user's rights are not ours to give away.
+    /// Opens a session with new credentials, and moves the rights of the old credentials to the new.
+    pub async fn rotate(&self, old: &Session, credentials: Credentials) -> Result<Opened, SessionError> {
+        // Rights move only to a new password of the same user, on nodes that the operator made. The operator must not
+        // give away another user's rights.
         let user = |id: &AuthId| id.id().split(':').next().map(str::to_owned);
         let ours = old.marker().is_some() && self.access.acl != AclPolicy::Open;
         let users = old

@@ -16,7 +16,7 @@ use zookeeper_client::{Acl, Acls, AuthId, Client, CreateMode, CreateOptions, Err
 use super::{
     access::Access,
     capacity::Capacity,
-    credentials::{Credentials, Scheme},
+    credentials::{AuthScheme, Credentials},
     handshake, timing,
 };
 use crate::{
@@ -31,12 +31,12 @@ pub struct Session {
     pub client: Client,
     pub credentials: Credentials,
     pub capacity: Capacity,
-    /// The path of this writer's marker. A later writer deletes it, and from then on no seat write of ours succeeds.
-    /// A session that only observes has none.
+    /// The path of this writer's marker, and when the marker was made. A later writer deletes the marker, and from then
+    /// on no seat write in this session succeeds. A session that only observes has no marker.
     marker: OnceLock<(String, Instant)>,
-    /// As last read or written. A write that takes a token checks that it still stands.
+    /// The offset as it was last read or written. A write that takes a token checks that the offset is unchanged.
     pub offset: tokio::sync::Mutex<Option<Offset>>,
-    /// The latest that is known, from the marker's on.
+    /// The latest known zxid, starting with the zxid of the marker's creation.
     zxid: AtomicI64,
     acl: Vec<Acl>,
     opened: Instant,
@@ -47,22 +47,22 @@ pub struct Session {
 #[derive(Clone, Copy, PartialEq)]
 pub struct Offset {
     pub value: i64,
-    /// Of its znode.
+    /// When the offset's znode was created.
     pub created: i64,
-    /// Of its znode, unless the session may not read that.
+    /// The version of the offset's znode, or `None` if the session may not read the znode.
     pub version: Option<i32>,
 }
 
 /// Why there is no session.
-pub enum Obstacle {
-    Passing(String),
+pub enum SessionError {
+    Transient(String),
     Lasting(Problem),
 }
 
-impl Obstacle {
+impl SessionError {
     pub fn message(&self) -> &str {
         match self {
-            Self::Passing(message) | Self::Lasting(Problem { message, .. }) => message,
+            Self::Transient(message) | Self::Lasting(Problem { message, .. }) => message,
         }
     }
 
@@ -72,16 +72,17 @@ impl Obstacle {
 }
 
 impl Session {
-    /// The client tries the servers one by one in random order, and waits seconds for a silent one. A new writer has
-    /// no such time, so while an attempt hangs, more are started.
-    pub async fn connect(access: &Access, credentials: Credentials) -> Result<Self, Obstacle> {
+    /// Connects to the ensemble. The ZooKeeper client tries the servers one by one in random order, and waits seconds
+    /// for a silent server. A new writer cannot wait so long, so more attempts are started while an attempt hangs.
+    pub async fn connect(access: &Access, credentials: Credentials) -> Result<Self, SessionError> {
         let connector = Client::connector()
             // Dropping the session, or exiting, leaves its seats for the next writer to adopt.
             .with_detached()
             .with_fail_eagerly()
             .with_session_timeout(access.session_timeout)
             .with_connection_timeout(timing::silence(access.session_timeout));
-        let connector = credentials.apply(connector).map_err(|why| Obstacle::lasting(Reason::BadCredentials, why))?;
+        let connector =
+            credentials.apply(connector).map_err(|why| SessionError::lasting(Reason::BadCredentials, why))?;
         let attempt = async |index: u32| {
             sleep(HEDGE_AFTER * index).await;
             // `connect` would stay in plaintext, whatever TLS options it had been given.
@@ -97,28 +98,28 @@ impl Session {
         drop(attempts);
 
         let refused = || {
-            Obstacle::lasting(
+            SessionError::lasting(
                 Reason::AuthFailed,
                 "ZooKeeper refused the credentials; check the username and the password",
             )
         };
-        let unreachable = |error| Obstacle::Passing(format!("cannot connect to {}: {error}", access.servers));
+        let unreachable = |error| SessionError::Transient(format!("cannot connect to {}: {error}", access.servers));
         let client = match connected {
             Ok(client) => client,
             Err(Error::AuthFailed) => return Err(refused()),
             Err(error) => {
                 let cause = handshake::diagnose(&access.servers, &credentials).await;
                 return Err(
-                    cause.map_or_else(|| unreachable(error), |cause| Obstacle::lasting(Reason::TlsFailed, cause))
+                    cause.map_or_else(|| unreachable(error), |cause| SessionError::lasting(Reason::TlsFailed, cause))
                 );
             }
         };
-        if credentials.scheme() == Some(Scheme::Sasl) {
+        if credentials.scheme() == Some(AuthScheme::Sasl) {
             // A server without SASL lets the client in all the same, as nobody.
             match timeout(access.connection_timeout, client.list_auth_users()).await.unwrap_or(Err(Error::Timeout)) {
                 Ok(users) if users.iter().any(|user| user.scheme() == "sasl") => {}
                 Ok(_) => {
-                    return Err(Obstacle::lasting(
+                    return Err(SessionError::lasting(
                         Reason::AuthFailed,
                         "ZooKeeper did not accept the SASL login; check that the server has SASL set up",
                     ));
@@ -140,8 +141,8 @@ impl Session {
         })
     }
 
-    /// Creates this writer's marker, then deletes those of the writers before it.
-    pub async fn fence(&self, folder: &str) -> Result<(), Obstacle> {
+    /// Creates this writer's marker, and then deletes the markers of earlier writers.
+    pub async fn fence(&self, folder: &str) -> Result<(), SessionError> {
         // Sequence numbers start again when ZooKeeper loses its data, so they alone do not tell writers apart.
         let prefix = format!("writer-{}-", uuid::Uuid::new_v4().simple());
         let fence = async {
@@ -164,12 +165,13 @@ impl Session {
             let fault = Fault::from(error);
             let message = format!("cannot create the operator's marker under markerPath: {}", fault.message);
             match (fault.kind, self.credentials.scheme()) {
-                // The server takes any digest password, as that of another user.
-                (FaultKind::Refused, Some(Scheme::Digest)) => {
-                    Obstacle::lasting(Reason::AccessDenied, message + "; a wrong digest password looks like this too")
-                }
-                (FaultKind::Refused, _) => Obstacle::lasting(Reason::AccessDenied, message),
-                _ => Obstacle::Passing(message),
+                // The server accepts any digest password, and takes a wrong password for another user.
+                (FaultKind::Refused, Some(AuthScheme::Digest)) => SessionError::lasting(
+                    Reason::AccessDenied,
+                    message + "; a wrong digest password looks like this too",
+                ),
+                (FaultKind::Refused, _) => SessionError::lasting(Reason::AccessDenied, message),
+                _ => SessionError::Transient(message),
             }
         })?;
         self.marker.get_or_init(|| (marker, Instant::now()));
@@ -180,7 +182,7 @@ impl Session {
         self.marker.get().map(|(path, _)| path.as_str())
     }
 
-    /// When the markers of the writers before had been deleted.
+    /// Returns the time by which the markers of earlier writers had been deleted.
     pub fn fenced_at(&self) -> Option<Instant> {
         self.marker.get().map(|(_, at)| *at)
     }
@@ -193,12 +195,12 @@ impl Session {
         self.zxid.fetch_max(zxid, Ordering::SeqCst);
     }
 
-    /// Only a refusal counts as no.
+    /// Returns false only if ZooKeeper refuses to read the path. A timeout or any other error gives true.
     pub async fn may_read(&self, path: &str) -> bool {
         !matches!(timeout(self.client.session_timeout() / 4, self.client.get_data(path)).await, Ok(Err(Error::NoAuth)))
     }
 
-    /// Whether an earlier writer is there, which keeps its seats alive until its marker is deleted.
+    /// Returns whether an earlier writer has a marker. Such a writer keeps its seats alive until its marker is deleted.
     pub async fn finds_markers(&self, folder: &str) -> bool {
         let stat = timeout(self.client.session_timeout() / 4, self.client.check_stat(folder)).await;
         matches!(stat, Ok(Ok(Some(stat))) if stat.num_children > 0)
@@ -208,7 +210,8 @@ impl Session {
         mode.with_acls(Acls::new(&self.acl))
     }
 
-    /// Creating a node that exists needs the right to create it, so this looks first.
+    /// Creates the path if it is missing. The path is looked up first, because even an attempt to create an existing
+    /// node needs the right to create it.
     pub async fn make_path(&self, path: &str, mode: CreateMode) -> Result<(), Error> {
         match self.client.check_stat(path).await? {
             Some(_) => Ok(()),
@@ -216,8 +219,8 @@ impl Session {
         }
     }
 
-    /// Wherever the ACL of one of these paths or of an ancestor names `old`, gives `new` the same rights. `old` keeps
-    /// its own only if `share`. Nodes that we may not change are someone else's to keep up.
+    /// Gives `new` the rights of `old`, wherever the ACL of one of `paths` or of an ancestor names `old`. `old` keeps
+    /// its rights only if `share` is true. A node that this session may not change is left to its owner.
     pub async fn pass_on_rights(&self, paths: &[String], old: &AuthId, new: &AuthId, share: bool) {
         let ancestors = |path: &'_ String| {
             path.match_indices('/')
@@ -237,7 +240,7 @@ impl Session {
         let _ = timeout(self.client.session_timeout() / 4, futures::future::join_all(nodes.iter().map(pass_on))).await;
     }
 
-    /// A multi whose first operation checks the marker.
+    /// Begins a multi whose first operation checks the marker.
     pub fn guarded(&self) -> Result<MultiWriter<'_>, Error> {
         let mut multi = self.client.new_multi_writer();
         multi.add_check_version(self.marker().ok_or(Error::NoAuth)?, -1)?;
@@ -265,7 +268,8 @@ impl Session {
         sent + timing::proof_validity(self.client.session_timeout())
     }
 
-    /// The same for seats that the session before still holds, while this one has not had time to adopt them.
+    /// Returns until when a proof covers the seats that the previous session still holds. The result is `None` once
+    /// this session has had time to adopt those seats.
     pub fn inherited_until(&self, sent: Instant) -> Option<Instant> {
         let young = sent < self.opened + self.proof_interval();
         young.then(|| sent + timing::first_validity(self.client.session_timeout()))
@@ -277,8 +281,8 @@ impl Session {
 
     /// Runs `work` for as long as the session is in use.
     ///
-    /// Requests get no timeout of their own: one that is given up on is still sent after a reconnect. When the whole
-    /// session is given up on, the next one deletes its marker before it reads anything.
+    /// Requests get no timeout of their own, because a request that is given up on is still sent after a reconnect.
+    /// When the whole session is given up on, the next session deletes this session's marker before it reads anything.
     pub async fn bound<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;

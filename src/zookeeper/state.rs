@@ -12,11 +12,13 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct State {
+pub struct EnsembleState {
     pub connection: Connection,
-    /// It moves on without waking anyone. Running out changes `connection`, which does.
+    /// Until when the seats are sure to exist. Moving this deadline wakes no election. When it passes, `connection`
+    /// changes, and that change wakes the elections.
     pub safe_until: Instant,
-    /// An earlier limit, for seats that are not yet adopted. Running out wakes nobody.
+    /// An earlier deadline, for seats that are not yet adopted. No update of this state is sent when the deadline
+    /// passes.
     pub inherited_until: Option<Instant>,
     /// When the last round trip that succeeded was sent.
     pub proved: Instant,
@@ -26,8 +28,9 @@ pub struct State {
 }
 
 /// The path of a running election.
-pub struct InUse {
+pub struct PathInUse {
     pub path: Weak<ZkPath>,
-    /// Only such a path needs a marker, and has an ACL of our making.
+    /// Whether the operator writes under the path. Only a written path needs a marker, and has an ACL that the operator
+    /// made.
     pub written: bool,
 }

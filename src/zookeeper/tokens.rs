@@ -1,4 +1,4 @@
-//! Keeps the ensemble's offset in its znode, and turns zxids into tokens. `high_water.rs` has the rules.
+//! Keeps the ensemble's offset in its znode, and turns zxids into tokens. `fencing/high_water.rs` has the rules.
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,7 +16,8 @@ use crate::{
     fencing::high_water::{HighWater, Position},
 };
 
-/// Under `markerPath`. Its name and its content, a decimal number, are a stored format.
+/// The name of the offset's znode under `markerPath`. The name and the znode's content, a decimal number, are a stored
+/// format.
 const NODE: &str = "token-offset";
 const LEASE_WAIT: Duration = Duration::from_secs(5);
 
@@ -25,7 +26,8 @@ pub struct Tokens {
     ensemble: String,
     acl: Vec<Acl>,
     high_water: Arc<HighWater>,
-    /// The largest in any election's status when the tenure began. The first release kept no marks.
+    /// The largest token in any election's status when the tenure began. New tokens must exceed it even if the Lease
+    /// has no high-water mark, because the Lease was lost or was stored in format 1, which has no marks.
     last: Option<Token>,
 }
 
@@ -39,7 +41,8 @@ impl Tokens {
         Self { path: access.marker_path.child(NODE), ensemble: ensemble.to_owned(), acl, high_water, last }
     }
 
-    /// The offset for the session's next write, raised first if its token would not exceed `above` and all earlier ones.
+    /// Returns the offset for the session's next write. The offset is raised first if the write's token would not
+    /// exceed `above` and all earlier tokens.
     pub async fn offset(&self, session: &Session, above: Option<Token>) -> Result<Offset, Error> {
         let mut known = session.offset.lock().await;
         let mut offset = match known.take() {
@@ -56,7 +59,8 @@ impl Tokens {
         Ok(*known.insert(offset))
     }
 
-    /// The token of a write that has found the offset unchanged, once the Lease covers it.
+    /// Returns the token of a write that has found the offset unchanged, once the high-water mark on the Lease is above
+    /// that token.
     pub async fn issue(&self, session: &Session, offset: Offset, zxid: i64) -> Result<Token, Fault> {
         let position = Position { zxid, ..position(session, offset) };
         session.saw_zxid(zxid);
@@ -88,7 +92,8 @@ impl Tokens {
         self.unless_refused(written.map(|stat| Offset { version: Some(stat.version), ..offset }), offset)
     }
 
-    /// Elections that may not use the znode go on with the Lease's mark alone.
+    /// Returns `otherwise` if ZooKeeper refuses access to the znode. The elections then rely on the Lease's high-water
+    /// mark alone.
     fn unless_refused(&self, result: Result<Offset, Error>, otherwise: Offset) -> Result<Offset, Error> {
         match result {
             Err(error @ (Error::NoAuth | Error::InvalidAcl | Error::QuotaExceeded)) => {

@@ -1,4 +1,4 @@
-//! Commands under `zoocrat exec`: how fast one follows another.
+//! How fast one command under `zoocrat exec` follows another.
 
 use std::{
     fs,
@@ -9,10 +9,10 @@ use tokio::time::sleep;
 
 use crate::{gauges, samples::Samples, support::*};
 
-/// Writes one line when it starts, and one as its last act.
+/// The command writes one line when it starts, and another line as its last act.
 const SCRIPT: &str = "note() { echo $POD $ZOOCRAT_TERM >>/shared; }; trap 'note; exit' TERM; note; sleep 100000 & wait";
 
-/// When the journal last grew before a later run began, and when that did.
+/// Returns when the journal last grew before a later run began, and when that later run began.
 async fn await_next_run(journal: &Journal, token: i64) -> (Instant, Instant, Leader) {
     let (mut length, mut grew) = (journal.length(), Instant::now());
     for _ in 0..60_000 {
@@ -48,7 +48,7 @@ pub async fn handovers(w: &World, samples: &mut Samples) {
     samples.add("exec/memory", private_memory_of_the_leader());
 }
 
-/// Of its two processes together.
+/// Measures the memory of `exec` and its guard together.
 fn private_memory_of_the_leader() -> f64 {
     let field = |pid: &str, name: &str| {
         let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
@@ -61,7 +61,7 @@ fn private_memory_of_the_leader() -> f64 {
     [field(&guard, "PPid:"), guard].iter().map(|pid| field(pid, "RssAnon:").parse::<f64>().unwrap() * 1024.0).sum()
 }
 
-/// From the command that cuts the node. The ensemble is private, as the chart's is.
+/// Times count from the command that cuts the node off. The ensemble is private, like the chart's bundled ensemble.
 pub async fn unplugged(w: &World, with_replica: bool, samples: &mut Samples) {
     let settings = json!({"ensembles": {"default": ensemble(json!({"private": true}))}});
     let first = w.place_operator(settings.clone(), &[], Placement { on_node_b: with_replica, ..Placement::default() });

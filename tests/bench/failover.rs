@@ -22,7 +22,7 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     w.beside("unplugged-replica", async |w| unplugged(w, true, samples).await).await;
 }
 
-/// From the request to delete the leader until a watch shows its successor's label.
+/// Measures from the request to delete the leader until a watch shows its successor's label.
 async fn deleted(w: &World, samples: &mut Samples) {
     let (_operator, roles) = (gauges::start_operator(w), Mirror::roles(w).await);
     let names: Vec<String> = (0..33).map(|index| format!("web-{index:02}")).collect();
@@ -32,7 +32,7 @@ async fn deleted(w: &World, samples: &mut Samples) {
         roles.await_all(&[name], |_, _| true).await;
         let Some([leader, successor, _, _]) = names[..=index].last_chunk() else { continue };
         w.await_leader("web", leader).await;
-        // The last pod's start is to be over, on the node too.
+        // The last pod must have finished starting, on the node too.
         w.await_lease_renewal().await;
         let began = Instant::now();
         w.delete(&format!("pods/{leader}")).await;
@@ -64,11 +64,11 @@ async fn rolled(w: &World, samples: &mut Samples) {
     }
 }
 
-/// From the old leader's last answer to the new one's first.
+/// Measures from the old leader's last answer to the new leader's first answer.
 async fn unplugged(w: &World, with_replica: bool, samples: &mut Samples) {
     let settings = json!({"ensembles": {"default": ensemble(json!({}))}});
     let first = w.place_operator(settings, &[], Placement { on_node_b: with_replica, ..Placement::default() });
-    // The cuts are spread over the probe's period, or over that of the Lease's renewals.
+    // The cuts are spread over the probe's period, or over the period of the Lease's renewals.
     let (name, spread) = if with_replica { ("unplugged/replica", 100) } else { ("unplugged", 50) };
     for (name, node) in [("far", "node-b"), ("near", "node-a")] {
         w.apply(&pod(name, json!({"spec": {"nodeName": node}}))).await;

@@ -42,10 +42,10 @@ pub async fn idle_grants(w: &World, samples: &mut Samples) {
     samples.add("granted/memory", gauges::peak_memory(&operator));
 }
 
-/// Through a cold start, a killed replica and the loss of a shared ensemble.
+/// Measures all features together through a cold start, a killed replica and the loss of a shared ensemble.
 pub async fn all_together(w: &World, samples: &mut Samples) {
     let phantoms = Phantoms::start(w).await;
-    // The lab is too small for 1,000 probes at the default period beside all those writes.
+    // The lab is too small for 1,000 probes at the default period beside the writes of a cold start.
     let patient = Duration::from_secs(5).as_millis();
     let spec = json!({
         "listener": {"port": 9090, "grantSeconds": 20},

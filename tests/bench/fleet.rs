@@ -26,7 +26,7 @@ const LOST: usize = 200;
 /// One election in so many has a foreign contender when ZooKeeper freezes.
 const CONTESTED_EVERY: usize = 10;
 const HANDOVERS: usize = 15;
-/// The default timeout.
+/// The default timeout of a ZooKeeper session.
 pub const SESSION: Duration = Duration::from_secs(15);
 pub const IDLE: Duration = Duration::from_secs(30);
 
@@ -87,7 +87,8 @@ pub fn names(elections: &[Election], suffix: &str) -> Vec<String> {
     elections.iter().map(|election| format!("{}{suffix}", election.name)).collect()
 }
 
-/// From the start of the process until every status says that its pod leads and all is written.
+/// Measures from the start of the operator's process until every status says that its pod leads and that all is
+/// written.
 pub async fn cold_start(w: &World, elections: &[Election], name: &str, samples: &mut Samples) -> OperatorProcess {
     let (leaders, writes) = (Mirror::leaders(w).await, gauges::api_writes().await);
     let (lab_cpu, began, operator) = (gauges::lab_cpu(), Instant::now(), gauges::start_operator(w));
@@ -202,7 +203,7 @@ pub async fn lose_ensemble(w: &World, elections: &[Election], name: &str, sample
     await_endpoints(w, elections).await;
 }
 
-/// Changes every spec, and waits until the operator has seen that.
+/// Changes every spec, and waits until the operator has seen each change.
 pub async fn edit(w: &World, elections: &[Election], spec: Value) {
     let patch = json!({"spec": spec});
     let edit =

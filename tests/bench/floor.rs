@@ -20,7 +20,7 @@ pub struct Floor<'a> {
 /// One election, as the writes so far have left it.
 pub struct Queue {
     pub name: String,
-    /// With the paths of their seats. The first leads.
+    /// The members, with the paths of their seats. The first member leads.
     pub seats: VecDeque<(Member, String)>,
     token: i64,
     history: Vec<Value>,
@@ -38,7 +38,7 @@ impl<'a> Floor<'a> {
         Self { w, zookeeper: client, marker }
     }
 
-    /// All that a new election needs, up to its status.
+    /// Makes all the writes that a new election needs, up to its status.
     pub async fn open(&self, election: &Value, members: &[Member]) -> Queue {
         let name = text(&election["metadata"]["name"]);
         let owner = json!({
@@ -68,7 +68,8 @@ impl<'a> Floor<'a> {
         queue
     }
 
-    /// From the release to the Service's selector. The old leader takes a new seat if it `rejoins`.
+    /// Makes the writes of a handover, from the demotion to the Service's selector. The old leader takes a new seat if
+    /// it `rejoins`.
     pub async fn hand_over(&self, queue: &mut Queue, rejoins: bool) {
         let (name, (old, seat)) = (&queue.name, queue.seats.pop_front().unwrap());
         let marks = json!({

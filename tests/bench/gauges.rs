@@ -14,7 +14,7 @@ pub fn start_operator_under(w: &World, under: &[&str]) -> OperatorProcess {
     w.place_operator(settings, &[], Placement { under, ..Placement::default() })
 }
 
-/// The most bytes that it has had resident, its code included.
+/// Returns the most bytes that the process has had resident, its code included.
 pub fn peak_memory(process: &Daemon) -> f64 {
     let status = fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap();
     let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
@@ -26,7 +26,7 @@ pub fn cpu_time(process: &Daemon) -> Duration {
     threads.filter_map(|thread| thread_time(&thread.ok()?.path())).sum()
 }
 
-/// By the thread's folder in /proc, unless it has ended.
+/// Returns a thread's CPU time, from the thread's folder in /proc. The result is `None` if the thread has ended.
 pub fn thread_time(thread: &Path) -> Option<Duration> {
     let stat = fs::read_to_string(thread.join("schedstat")).ok()?;
     Some(Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap()))
@@ -45,7 +45,7 @@ pub fn lab_cpu() -> [(&'static str, f64); 4] {
     })
 }
 
-/// The share of one core that it uses in the time that is coming.
+/// Returns the share of one core that the process uses during the coming `time`.
 pub async fn cpu_share(process: &Daemon, time: Duration) -> f64 {
     let before = cpu_time(process);
     tokio::time::sleep(time).await;
@@ -56,14 +56,16 @@ pub async fn zookeeper_connections() -> usize {
     ask(SHARED_ZOOKEEPER, "cons").await.unwrap().matches(",sid=").count()
 }
 
-/// Goes up by one with each write by anyone to ZooKeeper, or to a kind other than Lease that the operator may write.
+/// Returns a count that rises with each write by anyone to ZooKeeper, or to a kind other than Lease that the operator
+/// may write.
 pub async fn writes() -> f64 {
     let state = ask(SHARED_ZOOKEEPER, "srvr").await.unwrap();
     let zxid = u64::from_str_radix(state.lines().find_map(|line| line.strip_prefix("Zxid: 0x")).unwrap(), 16).unwrap();
     api_writes().await + zxid as f64
 }
 
-/// The same without ZooKeeper. Writes that are refused count too.
+/// Counts the write requests for each kind other than Lease that the operator may write. Writes that are refused count
+/// too.
 pub async fn api_writes() -> f64 {
     let has = |line: &str, label: &str, values: &[&str]| {
         values.iter().any(|value| line.contains(&format!(",{label}=\"{value}\"")))

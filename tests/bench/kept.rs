@@ -1,4 +1,4 @@
-//! From a handover until connections that are kept open have followed it.
+//! The time from a handover until connections that are kept open have reached the new leader.
 
 use std::{
     sync::{Arc, Mutex},
@@ -18,7 +18,7 @@ use crate::{
 const FEW: usize = 64;
 const MANY: usize = 5000;
 const OTHER_ENTRIES: u32 = 100_000;
-/// Long enough for the last nudge, and for kube-proxy to rest.
+/// A pause that is long enough for the last nudge, and for kube-proxy to rest.
 const AFTERMATH: Duration = Duration::from_millis(1500);
 
 /// Idle clients that connect again when they are reset, and never otherwise.
@@ -59,7 +59,7 @@ impl Clients {
         clients
     }
 
-    /// Gives when the last was reset, and when the last reached this pod.
+    /// Returns when the last client was reset, and when the last client reached this pod.
     async fn await_all_at(&self, pod: &str) -> (Instant, Instant) {
         eventually("every kept connection has moved", async || {
             let states = self.states.lock().unwrap();
@@ -95,12 +95,12 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     bench.samples.add_count("kept/Keep/moved", clients.take_resets().iter().sum());
 
     w.patch("leaderelections/web", json!({"spec": {"staleConnections": "Reset"}})).await;
-    // Past the quick repeats of its first search.
+    // The measurement begins after the quick repeats of the agent's first search.
     sleep(Duration::from_secs(10)).await;
     bench.samples.add("agent/cpu", gauges::cpu_share(&agent.daemon, Duration::from_secs(60)).await);
     bench.samples.add("agent/idle", gauges::peak_memory(&agent.daemon));
 
-    // The two take turns, so that a noisy minute hits both alike.
+    // The two cases take turns, so that a noisy minute hits both alike.
     for _ in 0..2 {
         for _ in 0..15 {
             bench.step_down("kept/quiet", Some(&clients)).await;

@@ -2,7 +2,7 @@
 
 use crate::{fleet, gauges, mirror::Mirror, phantoms::Phantoms, samples::Samples, support::*, takeover};
 
-/// A cold start, and then the replica is killed.
+/// Measures a cold start, and then the takeover after the replica is killed.
 pub async fn measure(w: &World, count: usize, samples: &mut Samples) {
     let (phantoms, name) = (Phantoms::start(w).await, format!("size-{count}"));
     let elections = phantoms.elections(w, count, fleet::MEMBERS).await;

@@ -6,10 +6,10 @@ use tokio::{process::Command, time::sleep};
 
 use crate::{mirror::Mirror, samples::Samples, support::*};
 
-/// The pairs mostly sleep, so they do not disturb each other.
+/// The pairs of schedulers mostly sleep, so they do not disturb each other.
 const PAIRS: usize = 5;
 
-/// From the signal until the Lease names the standby.
+/// Measures from the signal until the Lease names the standby.
 pub async fn measure(w: &World, samples: &mut Samples) {
     let holders = Mirror::holders(w).await;
     let pair = async |index| {
@@ -18,7 +18,7 @@ pub async fn measure(w: &World, samples: &mut Samples) {
         holders.await_all(&[&lease], |_, _| true).await;
         for (round, signal) in [["TERM"; 8].as_slice(), &["KILL"; 2]].concat().into_iter().enumerate() {
             let (holder, standby) = (holders.get(&lease), scheduler(w, &lease, round + 1).await);
-            // The standby asks every 2 to 4.4 seconds, and the signal may come at any point in that.
+            // The standby asks every 2 to 4.4 seconds, and the signal may come at any point in that interval.
             sleep(Duration::from_millis(fastrand::u64(2000..6400))).await;
             let began = Instant::now();
             active.end(signal).await;
@@ -32,7 +32,7 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     }
 }
 
-/// Returns once it contends. Its profile has a name that no pod asks for.
+/// Starts a scheduler, and returns once the scheduler contends. Its profile has a name that no pod asks for.
 async fn scheduler(w: &World, lease: &str, number: usize) -> Daemon {
     let settings = json!({
         "apiVersion": "kubescheduler.config.k8s.io/v1",

@@ -1,4 +1,5 @@
-//! Requests at a fixed rate, each on a new connection. None waits for the one before, so a hung one hides nothing.
+//! Requests at a fixed rate, each on a new connection. No request waits for the previous request, so a hung request
+//! hides nothing.
 
 use std::{
     sync::{Arc, Mutex},

@@ -41,7 +41,7 @@ use std::{
 
 use self::{samples::Samples, support::*};
 
-/// The parts, their trials, and how often those run in turn. A trial that runs once takes many samples itself.
+/// The parts, their trials, and how often the trials run in turn. A trial that runs once takes many samples itself.
 const PARTS: [(&str, &[&str], usize); 12] = [
     ("step-down", &["step-down"], 1),
     ("failover", &["lease", "failover"], 1),

@@ -29,7 +29,7 @@ fn name(object: &Value) -> String {
 }
 
 impl Mirror {
-    /// By election: the pod that leads, once the status says that all is written.
+    /// Follows each election's leading pod, once the status says that all is written.
     pub async fn leaders(w: &World) -> Self {
         Self::start(w, ["zoocrat.io", "v1alpha1", "LeaderElection"], |election| {
             let done = condition(election, "Ready")["status"] == "True"
@@ -39,13 +39,13 @@ impl Mirror {
         .await
     }
 
-    /// By pod: its role in the election `web`.
+    /// Follows each pod's role in the election `web`.
     pub async fn roles(w: &World) -> Self {
         Self::start(w, ["", "v1", "Pod"], |pod| (name(pod), text(&pod["metadata"]["labels"]["role.zoocrat.io/web"])))
             .await
     }
 
-    /// By Service: the UID that it selects.
+    /// Follows the UID that each Service selects.
     pub async fn selectors(w: &World) -> Self {
         Self::start(w, ["", "v1", "Service"], |service| {
             let selector = service["spec"]["selector"].as_object();
@@ -54,7 +54,7 @@ impl Mirror {
         .await
     }
 
-    /// By Service: the UID of its endpoint.
+    /// Follows the UID of the endpoint in each Service's EndpointSlice.
     pub async fn slices(w: &World) -> Self {
         Self::start(w, ["discovery.k8s.io", "v1", "EndpointSlice"], |slice| {
             let service = text(&slice["metadata"]["labels"]["kubernetes.io/service-name"]);
@@ -63,7 +63,7 @@ impl Mirror {
         .await
     }
 
-    /// The same for the older kind, which has a controller of its own.
+    /// Follows the UID of the endpoint in each Service's Endpoints object, which has a controller of its own.
     pub async fn endpoints(w: &World) -> Self {
         Self::start(w, ["", "v1", "Endpoints"], |endpoints| {
             (name(endpoints), text(&endpoints["subsets"][0]["addresses"][0]["targetRef"]["uid"]))
@@ -71,7 +71,7 @@ impl Mirror {
         .await
     }
 
-    /// By Lease: its holder.
+    /// Follows each Lease's holder.
     pub async fn holders(w: &World) -> Self {
         Self::start(w, ["coordination.k8s.io", "v1", "Lease"], |lease| {
             (name(lease), text(&lease["spec"]["holderIdentity"]))
@@ -109,7 +109,7 @@ impl Mirror {
         self.values.lock().unwrap().get(key).map(|(value, _)| value.clone()).unwrap_or_default()
     }
 
-    /// How many keys have had another value since then.
+    /// Returns how many keys have changed their value since the given moment.
     pub fn changed_since(&self, then: Instant) -> usize {
         self.values.lock().unwrap().values().filter(|(_, at)| *at > then).count()
     }
@@ -120,7 +120,8 @@ impl Mirror {
         keys.iter().map(|key| values[key].1).min().unwrap()
     }
 
-    /// Waits until each key has a value that is not empty and `fits`, and gives the moment at which the last got it.
+    /// Waits until each key has a value that is not empty and `fits`, and returns the moment at which the last key got
+    /// its value.
     pub async fn await_all(&self, keys: &[impl AsRef<str>], fits: impl Fn(&str, &str) -> bool) -> Instant {
         let deadline = Instant::now() + PATIENCE;
         loop {

@@ -16,7 +16,7 @@ fn name(index: usize) -> String {
     format!("ip-10-0-{}-{}.eu-central-1.compute.internal", index / 250, index % 250)
 }
 
-/// About 6 kB, with the labels of a cloud's node and a list of images.
+/// A node of about 6 kB, with the labels of a cloud's node and a list of images.
 fn node(index: usize) -> Node {
     let mut labels =
         json!({"kubernetes.io/hostname": name(index), "topology.kubernetes.io/zone": format!("zone-{}", index % 3)});
@@ -29,7 +29,7 @@ fn node(index: usize) -> Node {
     serde_json::from_value(node).unwrap()
 }
 
-/// A new replica, once it has used what it knows of the nodes.
+/// Starts a new replica, and returns once the replica has used what it knows of the nodes.
 async fn replica(w: &World, turn: usize) -> OperatorProcess {
     let operator = w.operator_reading_nodes();
     w.await_active(&operator).await;
@@ -69,7 +69,7 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     let all = ["node-a".to_owned(), "node-b".to_owned()].into_iter().chain((0..NODES).map(name));
     stream::iter(all).for_each_concurrent(WIDTH, beat).await;
 
-    // This change comes down the same watch, after all of those. It must wake the election, once.
+    // This change comes down the same watch, after all the earlier changes. It must wake the election exactly once.
     let own = text(&w.get("pods/web-2").await["spec"]["nodeName"]);
     run("kubectl", &["label", "node", &own, "topology.kubernetes.io/zone=zone-1"]).await;
     let count = eventually("a node's new label wakes the election", async || {

@@ -12,7 +12,7 @@ use tokio::{
 use crate::{samples::Samples, step_down::PROXY_REST, support::*};
 
 const ROUNDS: u32 = 20;
-/// Each try forks a server process, so more of them would slow what they measure.
+/// The interval between tries. Each try forks a server process, so more tries would slow what they measure.
 const TRY_EVERY: Duration = Duration::from_millis(10);
 const QUERY: &str = "SELECT CASE WHEN pg_is_in_recovery() THEN 'read-only' ELSE current_setting('test.pod') END";
 
@@ -23,7 +23,7 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     let _operator = w.spawn_operator(settings, &[]);
     w.apply_example("observe-patroni").await;
     w.beside("readiness", async |other| {
-        // The quickest that Kubernetes allows.
+        // This readiness probe is the quickest that Kubernetes allows.
         let readiness = json!({"httpGet": {"port": 8008, "path": "/primary"}, "failureThreshold": 1});
         let theirs = other.start_patroni(readiness).await;
         let spec = json!({"selector": {"app": "postgres"}, "ports": [{"port": 5432}]});
@@ -57,7 +57,7 @@ async fn switch_over(w: &World, zookeeper: &str, name: &str, samples: &mut Sampl
     w.await_patroni().await;
 }
 
-/// When ZooKeeper tells that the lock is this member's.
+/// Returns the moment at which ZooKeeper tells that this member has the lock.
 async fn await_holder(Znodes { client, path }: &Znodes, member: &str) -> Instant {
     let watch = async {
         loop {
@@ -71,8 +71,8 @@ async fn await_holder(Znodes { client, path }: &Znodes, member: &str) -> Instant
     timeout(PATIENCE, watch).await.expect("Patroni does not switch over")
 }
 
-/// When the pod first answers as a primary, and how often a read-only server answered before. No try waits for the one
-/// before it, so one that hangs hides nothing.
+/// Returns when the pod first answers as a primary, and how often a read-only server answered before. No try waits for
+/// the previous try, so a try that hangs hides nothing.
 async fn await_writable(address: &str, pod: &str) -> (Instant, usize) {
     let (mut ticks, mut tries, mut read_only) = (interval(TRY_EVERY), FuturesUnordered::new(), 0);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);

@@ -17,10 +17,10 @@ use tokio::task::JoinSet;
 
 use crate::support::*;
 
-/// How many requests the benchmark sends at once. More get no more done.
+/// How many requests the benchmark sends at once. More requests at once would not be faster.
 pub const WIDTH: usize = 16;
 const NODE: &str = "phantom";
-/// Every address in it is node-a's own, so a listener there answers for all the pods.
+/// Every address in this range is node-a's own, so a listener on node-a answers for all the pods.
 const NETWORK: Ipv4Addr = Ipv4Addr::new(10, 250, 0, 0);
 
 #[derive(Clone)]
@@ -49,7 +49,7 @@ pub struct Election {
     pub members: Vec<Member>,
 }
 
-/// Cheaper for the API server than applying.
+/// Creates an object, which costs the API server less than applying it.
 pub async fn create(w: &World, object: &Value) -> Value {
     let (version, kind) = (text(&object["apiVersion"]), text(&object["kind"]).to_lowercase());
     let root = if version == "v1" { "api" } else { "apis" };
@@ -57,7 +57,7 @@ pub async fn create(w: &World, object: &Value) -> Value {
     w.client.request(collection.create(&PostParams::default(), object.to_string().into()).unwrap()).await.unwrap()
 }
 
-/// With the labels that a Deployment from a Helm chart gives.
+/// Describes a pod with the labels that a Deployment from a Helm chart gives.
 fn pod(name: &str, app: &str) -> Value {
     let labels = json!({
         "app": null,

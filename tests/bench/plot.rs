@@ -9,7 +9,7 @@ const LEFT: i32 = 50;
 const BAR: i32 = 10;
 const PANEL: i32 = 110;
 const PER_REQUEST: i32 = 10;
-/// These stay apart for colour-blind readers.
+/// Colour-blind readers can tell these colours apart.
 const FATES: [(Fate, &str, &str); 3] = [
     (Fate::OldLeader, "#9db4c8", "answered by the old leader"),
     (Fate::NewLeader, "#0072b2", "answered by the new leader"),

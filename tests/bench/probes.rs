@@ -23,7 +23,7 @@ const REQUEST: &[u8] =
     b"GET / HTTP/1.1\r\nHost: 10.250.0.1:20000\r\nUser-Agent: floor/0.0.0\r\nConnection: close\r\nAccept: */*\r\n\r\n";
 const REPLY: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok";
 
-/// Leaves the elections with no probe, as it found them.
+/// Measures each kind of probe, and leaves the elections without a probe, as they were before.
 pub async fn measure(w: &World, elections: &[Election], operator: &OperatorProcess, samples: &mut Samples) {
     for handler in ["tcpSocket", "httpGet"] {
         let (port, is_http) = (free_port(), handler == "httpGet");
@@ -53,7 +53,7 @@ pub async fn measure(w: &World, elections: &[Election], operator: &OperatorProce
     }
 }
 
-/// It has no time limit, and parses nothing.
+/// Floor's probe, which has no time limit and parses nothing.
 async fn probe(address: SocketAddr, is_http: bool, first: Instant, period: Duration) {
     let mut ticks = interval_at(first, period);
     loop {

@@ -14,7 +14,7 @@ pub struct Samples {
     pub traces: Vec<(String, Trace)>,
 }
 
-/// Sorted, and not empty.
+/// The samples of one measurement, in ascending order. A series is never empty.
 pub struct Series(Vec<f64>);
 
 impl Samples {
@@ -53,7 +53,8 @@ impl Series {
         self.0[(self.runs() - 1) / 2].midpoint(self.0[self.runs() / 2])
     }
 
-    /// By nearest rank, so of fewer than 20 runs it is the largest.
+    /// Returns a percentile by nearest rank. With fewer than 20 samples, the 95th percentile is therefore the largest
+    /// sample.
     pub fn p95(&self) -> f64 {
         self.0[(self.runs() * 95).div_ceil(100) - 1]
     }

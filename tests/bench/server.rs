@@ -14,7 +14,7 @@ use tokio::{
     runtime::{Builder, Runtime},
 };
 
-/// It has a thread of its own, so that no instrument holds it up.
+/// The server has a thread of its own, so that no instrument holds it up.
 pub struct Server {
     thread: Option<Runtime>,
     accepted: Arc<AtomicUsize>,
@@ -25,13 +25,13 @@ pub fn one_thread() -> Runtime {
 }
 
 impl Server {
-    /// With no reply, it hangs up at once.
+    /// Starts the server. If `reply` returns `None`, the server hangs up at once.
     pub fn start(port: u16, reply: impl Fn() -> Option<String> + Send + 'static) -> Self {
         let (thread, accepted) = (one_thread(), Arc::new(AtomicUsize::new(0)));
         let (socket, count) = (TcpSocket::new_v4().unwrap(), accepted.clone());
         socket.bind((Ipv4Addr::UNSPECIFIED, port).into()).unwrap();
         thread.spawn(async move {
-            // The usual backlog of 128 would overflow whenever it waits for a core.
+            // The usual backlog of 128 would overflow whenever the server waits for a core.
             let listener = socket.listen(4096).unwrap();
             loop {
                 let (mut stream, _) = listener.accept().await.unwrap();

@@ -1,4 +1,4 @@
-//! From the request for a handover until the ClusterIP answers from the new leader.
+//! The time from the request for a handover until the ClusterIP answers from the new leader.
 
 use std::time::{Duration, Instant};
 
@@ -17,13 +17,13 @@ use crate::{
 /// kube-proxy applies a change at once only if it has applied none for a second.
 pub const PROXY_REST: Duration = Duration::from_millis(1000);
 pub const LEAD_IN: Duration = Duration::from_millis(150);
-/// So that the load reaches the end of the plot.
+/// The load goes on this much longer, so that it reaches the end of the plot.
 const LEAD_OUT: Duration = Duration::from_millis(150);
 
 /// Two pods behind the Service `web-leader`, and a way to swap them.
 pub struct Pair<'a> {
     w: &'a World,
-    /// The first leads.
+    /// The first pod leads.
     pods: [Member; 2],
     way: Way<'a>,
     address: String,
@@ -39,11 +39,11 @@ enum Way<'a> {
 
 pub struct Handover {
     answered: Duration,
-    /// Until the Service's selector named the new leader. Labels changes none.
+    /// The time until the Service's selector named the new leader. The baseline Labels changes no selector.
     steered: Option<Duration>,
-    /// Until its EndpointSlice did.
+    /// The time until the Service's EndpointSlice named the new leader.
     sliced: Duration,
-    /// What kube-proxy took to apply it.
+    /// The time that kube-proxy took to apply the change.
     proxied: Duration,
     failures: usize,
     trace: Trace,
@@ -83,7 +83,7 @@ impl<'a> Pair<'a> {
         }
     }
 
-    /// The load runs from shortly before until kube-proxy is at rest again.
+    /// Swaps the pods under a load, which runs from shortly before the swap until kube-proxy is at rest again.
     pub async fn swap(&mut self) -> Handover {
         let w = self.w;
         let token = w.try_get("leaderelections/web").await.unwrap_or_default()["status"]["term"].clone();
@@ -150,7 +150,7 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     .await;
 }
 
-/// The three take turns, so that a noisy minute hits all alike.
+/// zoocrat and its two baselines take turns, so that a noisy minute hits all alike.
 async fn quiet(pairs: &mut [Pair<'_>; 3], samples: &mut Samples) {
     let kinds = [("zoocrat", 1), ("Floor", 2), ("Labels", 5)];
     let mut handovers: [Vec<Handover>; 3] = Default::default();

@@ -16,23 +16,24 @@ enum Unit {
 
 #[derive(Clone, Copy)]
 enum Target {
-    /// The median is this many times smaller than that of another series.
+    /// The median is this many times smaller than the median of another series.
     Faster(f64, &'static str),
-    /// The median is at most this many times that of another series.
+    /// The median is at most this many times the median of another series.
     Within(f64, &'static str),
-    /// The same for the [net] ratio.
+    /// The [net] ratio to another series is at most this number.
     Grows(f64, &'static str),
-    /// The same for each election, if there are four times as many as in the other series.
+    /// The [net] ratio for each election is at most this number. The series has four times as many elections as the
+    /// other series.
     Each(f64, &'static str),
-    /// The median exceeds that of another series by at most this.
+    /// The median exceeds the median of another series by at most this amount.
     Adds(f64, &'static str),
-    /// The median is no larger.
+    /// The median is no larger than this number.
     Typically(f64),
-    /// No sample is larger.
+    /// No sample is larger than this number.
     AtMost(f64),
-    /// No target, only the ratio to the median of another series.
+    /// There is no target. The table shows only the ratio to the median of another series.
     Beside(&'static str),
-    /// The same for the [net] ratio.
+    /// There is no target. The table shows only the [net] ratio to another series.
     BesideNet(&'static str),
 }
 
@@ -210,7 +211,7 @@ const ROWS: &[Row] = &[
     Measure("The same without those pods", "hundred/running", Seconds, &[]),
 ];
 
-/// Rows without samples are left out, and so are targets whose baseline has none.
+/// Renders the table. Rows without samples are left out, and so are targets whose baseline has no samples.
 pub fn render(samples: &Samples) -> String {
     let mut table = "| Case | Runs | Median | p95 | Max | Target |\n|---|--:|--:|--:|--:|---|\n".to_owned();
     let mut heading = None;

@@ -16,7 +16,8 @@ pub async fn replace(
 ) -> OperatorProcess {
     let (standby, Znodes { client, path }) = (gauges::start_operator(w), w.znodes("").await);
     eventually("the standby is ready", async || http_get(&standby.address, "/readyz").await).await;
-    // As one that has stood by for long, it must have listed the elections. Nothing outside it shows when it has.
+    // The standby must have listed the elections, like a replica that has stood by for long. Nothing outside the
+    // standby shows when that list is complete.
     w.outlast(std::time::Duration::from_secs(elections.len() as u64 / 200)).await;
     let mut seats = Vec::new();
     for election in elections {

@@ -1,4 +1,4 @@
-//! What Kubernetes holds, and which elections each change concerns.
+//! The cached objects, and which elections each change concerns.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -30,12 +30,12 @@ pub struct Stores {
     pods: Store<Pod>,
     services: Store<Service>,
     slices: Store<Slice>,
-    /// By namespace.
+    /// The elections' pod selectors, by namespace.
     selectors: BTreeMap<String, Selectors>,
-    /// Those that an election's selector matches, and those that have its keys.
+    /// For each election, the pods that its selector matches and the pods that have its keys.
     related_pods: Related<Pod>,
     related_services: Related<Service>,
-    /// By their Service, not by election.
+    /// The EndpointSlices, by their Service and not by election.
     slices_of_services: Related<Slice>,
     /// The elections, existing or not, whose facts have changed.
     changed: BTreeSet<Key>,
@@ -43,7 +43,7 @@ pub struct Stores {
 
 pub trait Cached: Object {
     fn store(stores: &mut Stores) -> &mut Store<Self>;
-    /// Brings the indexes up to a change in the store, and stirs the elections that it concerns.
+    /// Updates the indexes after a change in the store, and marks the elections that the change concerns.
     fn index(stores: &mut Stores, namespace: &str, change: Change<Self>);
 }
 
@@ -127,7 +127,7 @@ impl Cached for Slice {
 }
 
 impl Cache {
-    /// With [provisional](Election::PROVISIONAL) elections, which the first list replaces or removes.
+    /// Makes a cache with [provisional](Election::PROVISIONAL) elections, which the first list replaces or removes.
     pub fn expecting(elections: impl IntoIterator<Item = Arc<Election>>) -> Self {
         let cache = Self::default();
         for election in elections {
@@ -155,7 +155,8 @@ impl Cache {
         read(T::store(&mut self.stores.lock()))
     }
 
-    /// Waits for changes, and returns the elections that they concern. It has one caller, and is safe to cancel.
+    /// Waits for changes, and returns the elections that the changes concern. Only one task may call this method. It is
+    /// safe to cancel the future.
     pub async fn changed(&self) -> BTreeSet<Key> {
         self.changed.notified().await;
         std::mem::take(&mut self.stores.lock().changed)
@@ -174,7 +175,8 @@ impl Cache {
     pub fn pods(&self, election: &Election) -> Vec<Arc<Pod>> {
         let (stores, key) = (self.stores.lock(), |name| Key::new(&election.namespace, name));
         let mut pods: Vec<Arc<Pod>> = stores.related_pods.of(&key(&election.name)).cloned().collect();
-        // A claimed pod that is neither selected nor labelled stirs nothing, and need not: its release is under way.
+        // A change to a claimed pod that is neither selected nor labelled wakes no election. It need not, since the
+        // pod's demotion is under way.
         if let Some(claimed) = election.status.claim.as_ref().and_then(|claim| stores.pods.get(&key(&claim.pod)))
             && let Err(place) = pods.binary_search_by_key(&&claimed.name, |pod| &pod.name)
         {
@@ -205,7 +207,7 @@ impl Cache {
         self.stores.lock().related_services.of(key).cloned().collect()
     }
 
-    /// Those of the election's Services.
+    /// Returns the EndpointSlices of the election's Services.
     pub fn slices(&self, key: &Key) -> Vec<Arc<Slice>> {
         let stores = self.stores.lock();
         let services = stores.related_services.of(key).map(|service| Key::new(&key.namespace, &service.name));
@@ -265,7 +267,7 @@ mod tests {
     }
 
     #[test]
-    fn the_indexes_give_what_a_scan_of_the_namespace_would_and_stir_whoever_is_affected() {
+    fn the_indexes_give_what_a_scan_of_the_namespace_would_and_wake_each_affected_election() {
         let (cache, mut random, mut seen) = (Cache::default(), fastrand::Rng::with_seed(1), BTreeMap::new());
         for version in 1..5000 {
             change(&cache, &mut random, Version(version));

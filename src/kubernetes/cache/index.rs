@@ -9,7 +9,8 @@ use litemap::LiteMap;
 
 use crate::{api::LabelSelector, apiserver::Key, util::Labels};
 
-/// By election, whether it exists or not, and then by name.
+/// The objects that concern each election, by the election's key and then by the object's name. The election need not
+/// exist.
 pub struct Related<T>(BTreeMap<Key, LiteMap<Box<str>, Arc<T>>>);
 
 impl<T> Default for Related<T> {
@@ -39,8 +40,9 @@ impl<T> Related<T> {
     }
 }
 
-/// The elections of one namespace: by the keys of their `matchLabels`, each with its values and its name. A thousand
-/// elections use a handful of sets of keys, and a pod needs one look for each set.
+/// The elections of one namespace, grouped by the keys of their `matchLabels`. Each entry has an election's values for
+/// those keys, and its name. A thousand elections use a handful of sets of keys, and a pod needs one lookup for each
+/// set.
 #[derive(Default)]
 pub struct Selectors(BTreeMap<Vec<String>, BTreeSet<(Vec<String>, String)>>);
 
@@ -64,7 +66,7 @@ impl Selectors {
         self.0.is_empty()
     }
 
-    /// The elections whose `matchLabels` match. Their expressions may not.
+    /// Returns the elections whose `matchLabels` match. The caller must still check their `matchExpressions`.
     pub fn candidates<'a>(&'a self, labels: &'a Labels) -> impl Iterator<Item = &'a str> {
         let among = |(keys, elections): (&Vec<String>, &'a BTreeSet<(Vec<String>, String)>)| {
             let values: Vec<String> =

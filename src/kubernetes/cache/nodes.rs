@@ -1,6 +1,7 @@
 //! Follows the cluster's nodes, for as long as some election asks about them.
 //!
-//! Of a node only the cordon and the labels that elections select by are kept. So a heartbeat changes nothing here.
+//! The cache keeps only a node's cordon and the labels that elections select by. So a node's heartbeat changes nothing
+//! in the cache.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -26,21 +27,22 @@ use crate::{
 type LabelKeys = BTreeSet<String>;
 
 pub struct NodeCache {
-    /// The operator was told that it has the right.
+    /// Whether the operator was told that it has the right to read nodes.
     may_read: bool,
-    table: Mutex<Table>,
+    table: Mutex<NodeTable>,
     changed: Notify,
 }
 
 #[derive(Default)]
-struct Table {
+struct NodeTable {
     nodes: BTreeMap<Box<str>, Node>,
-    /// The keys that the running watch keeps.
+    /// The label keys that the running watch keeps.
     kept: Option<LabelKeys>,
-    /// Those that are right for every node. They are fewer until its list has ended.
+    /// The label keys whose values are known for every node. They are fewer than `kept` until the running watch has
+    /// completed its list.
     listed: Option<LabelKeys>,
     watch: WatchStatus,
-    /// Since the elections were last woken.
+    /// The nodes that have changed since the elections were last woken.
     changed: BTreeSet<Box<str>>,
     concerns_all: bool,
 }
@@ -53,7 +55,7 @@ impl NodeCache {
     pub fn of(&self, election: &Election, pods: &[Arc<Pod>]) -> Nodes {
         let Some(keys) = election.spec.candidates().node_keys() else { return Nodes::default() };
         if !self.may_read {
-            let trouble = "this release may not read nodes; set the chart value rbac.nodes=true".to_owned();
+            let trouble = "this installation may not read nodes; set the chart value rbac.nodes=true".to_owned();
             return Nodes { trouble: Some(trouble), ..Nodes::default() };
         }
         let table = self.table.lock();
@@ -68,7 +70,7 @@ impl NodeCache {
         }
     }
 
-    fn change(&self, change: impl FnOnce(&mut Table)) {
+    fn change(&self, change: impl FnOnce(&mut NodeTable)) {
         let mut table = self.table.lock();
         change(&mut table);
         if table.concerns_all || !table.changed.is_empty() {
@@ -77,7 +79,7 @@ impl NodeCache {
     }
 }
 
-/// Starts and stops the watch.
+/// Starts and stops the watch of nodes.
 pub struct NodeWatch {
     client: Client,
     nodes: Arc<NodeCache>,
@@ -90,7 +92,7 @@ impl NodeWatch {
         Self { client, nodes, needs: BTreeMap::new(), task: JoinSet::new() }
     }
 
-    /// Call with the elections that may have changed.
+    /// Updates which labels are needed. Call this method with the elections that may have changed.
     pub fn consider(&mut self, cache: &Cache, elections: &BTreeSet<Key>) {
         let mut has_changed = false;
         for key in elections.iter().filter(|_| self.nodes.may_read) {
@@ -118,7 +120,7 @@ impl NodeWatch {
         }
     }
 
-    /// Waits for changes, and returns the elections that they concern. Safe to cancel.
+    /// Waits for changes, and returns the elections that the changes concern. It is safe to cancel this future.
     pub async fn changed(&self, cache: &Cache) -> BTreeSet<Key> {
         self.nodes.changed.notified().await;
         let (changed, concerns_all) = {
@@ -154,8 +156,9 @@ struct NodeSink {
 }
 
 impl NodeSink {
-    /// A watch that has been replaced can be in the middle of a page.
-    fn change(&self, change: impl FnOnce(&mut Table)) {
+    /// Applies the change unless this sink's watch has been replaced. A replaced watch can still be in the middle of a
+    /// page.
+    fn change(&self, change: impl FnOnce(&mut NodeTable)) {
         self.nodes.change(|table| {
             if table.kept.as_ref() == Some(&self.keys) {
                 change(table);

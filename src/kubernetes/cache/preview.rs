@@ -1,4 +1,4 @@
-//! The elections as a standby sees them, so that it can adopt their seats without waiting for a list.
+//! The elections as a standby sees them, so that the standby can adopt their seats without waiting for a list.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -21,7 +21,7 @@ use crate::{
     election::Election,
 };
 
-/// It follows them until it is dropped.
+/// Watches the elections until it is dropped.
 pub struct Preview {
     scopes: Vec<Arc<Seen>>,
     _tasks: JoinSet<()>,
@@ -44,7 +44,8 @@ impl Preview {
         Self { scopes: scopes(namespaces).into_iter().map(start).collect(), _tasks: tasks }
     }
 
-    /// None at all, unless every watch runs or is refused: those that are left out would lose their seats.
+    /// Returns the elections, if every watch runs or is forbidden. Otherwise it returns no elections, because an
+    /// election that was left out would lose its seats.
     pub fn into_elections(self) -> Vec<Arc<Election>> {
         let mut elections = Vec::new();
         for seen in self.scopes {

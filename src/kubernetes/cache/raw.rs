@@ -27,7 +27,7 @@ pub trait Object: Send + Sync + Sized + 'static {
         + Sync
         + 'static;
 
-    /// A label selector for those that matter, if not all do.
+    /// A label selector, if only some objects of the kind matter.
     const LABELS: Option<&str> = None;
 
     fn trim(raw: Self::Raw) -> Self;
@@ -47,7 +47,8 @@ pub fn entry(map: Option<&BTreeMap<String, String>>, key: &str) -> Option<String
     map?.get(key).cloned()
 }
 
-/// Skips `managedFields` above all, which once parsed is many times the size of all that is kept.
+/// Parses only the metadata that the operator uses. Above all it skips `managedFields`, which once parsed is many times
+/// the size of everything that is kept.
 pub fn lean_metadata<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -78,7 +79,8 @@ pub fn lean_metadata<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, 
     })
 }
 
-/// Spec and status stay untyped here, so that one election that cannot be read does not break the watch for all.
+/// An election whose spec and status are still untyped, so that one unreadable election does not break the watch for
+/// all.
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = LeaderElection)]
 pub struct RawElection {
@@ -111,9 +113,10 @@ impl Object for Election {
                 (spec, invalid)
             }
             Err(error) => {
-                // These cannot change, so the election keeps its place in ZooKeeper for when the rest can be read.
+                // The path, the mode and the ensemble cannot change, so the election keeps its place in ZooKeeper until
+                // the rest of the spec can be read.
                 let place = json!({"path": spec["path"], "mode": spec["mode"], "ensemble": spec["ensemble"], "podSelector": {}});
-                // With this, the leader's grant is still renewed.
+                // The listener is kept too, so that the leader's grant is still renewed.
                 let listener = Deserialize::deserialize(&spec["listener"]).ok();
                 (
                     Spec { listener, ..Spec::deserialize(place).unwrap_or_default() },
@@ -158,7 +161,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_spec_from_a_later_release_is_frozen_and_keeps_its_place() {
+    fn a_spec_from_a_later_version_is_frozen_and_keeps_its_place() {
         let spec = json!({"path": "/web", "mode": "Selector", "ensemble": "a", "podSelector": {}, "whenDisconnected": "Later", "listener": {"port": 9090}});
         let election = read_election(&json!({"metadata": {"name": "web"}, "spec": spec})).unwrap();
         assert!(election.spec.listener.is_some(), "grants are still renewed");

@@ -33,13 +33,13 @@ struct PodSpec {
     hostname: Option<String>,
     subdomain: Option<String>,
     node_name: Option<Box<str>>,
-    containers: Vec<Container>,
-    init_containers: Vec<Container>,
+    containers: Vec<RawContainer>,
+    init_containers: Vec<RawContainer>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-struct Container {
+struct RawContainer {
     name: Box<str>,
     ports: Vec<core::ContainerPort>,
 }
@@ -99,7 +99,7 @@ impl Object for Pod {
         }
         keys.shrink_to_fit();
         let containers = status.container_statuses.iter().chain(&status.init_container_statuses);
-        let describe = |Container { name, .. }: &Container| {
+        let describe = |RawContainer { name, .. }: &RawContainer| {
             let reported = containers.clone().find(|status| status.name == *name).cloned().unwrap_or_default();
             let (ready, running, restarts) = (reported.ready, reported.state.running.is_some(), reported.restart_count);
             election::Container { name: name.clone(), ready, running, restarts }
@@ -133,7 +133,7 @@ impl Object for Pod {
             containers: described,
             ready: readiness.is_some_and(|ready| ready.status == "True"),
             running,
-            // The kubelet always gives a reason. The node controller only turns the condition over.
+            // The kubelet always gives a reason. The node controller only sets the condition to false.
             node_lost: readiness.is_some_and(|ready| ready.status == "False" && ready.reason.is_empty()),
             revision: revision(&metadata),
             deletion_cost: match entry(metadata.annotations.as_ref(), keys::DELETION_COST).as_deref() {
@@ -155,8 +155,8 @@ impl Object for Pod {
     }
 }
 
-/// A Deployment's pods are named after its ReplicaSets, whose names end with the hash. Those of a StatefulSet or a
-/// DaemonSet are named after that.
+/// Finds a pod's workload and template. A Deployment's pods are named after its ReplicaSets, whose names end with the
+/// template's hash. The pods of a StatefulSet or a DaemonSet are named after the workload itself.
 fn revision(metadata: &ObjectMeta) -> Option<Revision> {
     let (labels, stem) = (metadata.labels.as_ref()?, metadata.generate_name.as_ref()?.trim_end_matches('-'));
     let hash = labels.get("pod-template-hash").or_else(|| labels.get("controller-revision-hash"))?;

@@ -29,12 +29,12 @@ use crate::{
 pub struct RawService {
     metadata: ObjectMeta,
     #[serde(default)]
-    spec: ServiceSpec,
+    spec: RawServiceSpec,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct ServiceSpec {
+struct RawServiceSpec {
     r#type: String,
     selector: BTreeMap<String, String>,
     ports: Vec<ServicePort>,
@@ -49,7 +49,7 @@ impl Object for Service {
         let name = metadata.name.clone().unwrap_or_default();
         let label = |key: &str| entry(metadata.labels.as_ref(), key);
         let controller = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
-        // The label speaks for a Service whose election was deleted with `--cascade=orphan`, or restored from a backup.
+        // The label identifies a Service whose election was deleted with `--cascade=orphan`, or restored from a backup.
         let ours = OwnService::parse(&name).is_some_and(|(_, election)| match controller {
             Some(owner) => owner.kind == LeaderElection::kind(&()) && owner.name == election,
             None => label(MANAGED_BY).is_some_and(|manager| manager == MANAGER),
@@ -64,7 +64,7 @@ impl Object for Service {
             election: label(keys::ELECTION),
             term: entry(metadata.annotations.as_ref(), keys::SERVICE_TERM),
             resets: label(keys::STALE_CONNECTIONS).is_some_and(|value| value == keys::RESET),
-            selector_manager: managers_of(managers, "selector").find(|name| !is_passing(name)).map(str::to_owned),
+            selector_manager: managers_of(managers, "selector").find(|name| !edits_once(name)).map(str::to_owned),
             selector_repeats_a_label: selector.iter().any(|(key, value)| label(key).as_ref() == Some(value)),
             selector,
             blocks_apply: is_applied && managers_of(managers, "selector").any(|name| name == MANAGER),
@@ -76,7 +76,7 @@ impl Object for Service {
             owned: ours.then(|| Shape {
                 owner: controller.map(|owner| Uid(owner.uid.clone())),
                 cluster_ip_only: spec.r#type == "ClusterIP",
-                // A copy has no spare capacity.
+                // The ports are cloned, because a clone has no spare capacity.
                 ports: spec.ports.clone(),
                 opened_to_unready_pods: spec.publish_not_ready_addresses
                     && managers_of(managers, "publishNotReadyAddresses").any(|name| name == MANAGER),
@@ -102,7 +102,7 @@ fn named_target(port: &ServicePort) -> Option<String> {
     }
 }
 
-/// Those that have set this field of the spec.
+/// Returns the field managers that have set this field of the spec.
 fn managers_of<'a>(managers: &'a [ManagedFieldsEntry], field: &str) -> impl Iterator<Item = &'a str> {
     let pointer = format!("/f:spec/f:{field}");
     let owners =
@@ -110,8 +110,9 @@ fn managers_of<'a>(managers: &'a [ManagedFieldsEntry], field: &str) -> impl Iter
     owners.filter_map(|owner| owner.manager.as_deref())
 }
 
-/// An edit by hand is drift, and is repaired. A tool that applies manifests would put its selector back.
-fn is_passing(manager: &str) -> bool {
+/// Returns whether the manager makes one-off edits. Such an edit is drift, and is repaired. A tool that applies
+/// manifests would put its selector back.
+fn edits_once(manager: &str) -> bool {
     [MANAGER, "kubectl-edit", "kubectl-patch", "kubectl-set"].contains(&manager)
 }
 
@@ -125,7 +126,8 @@ pub struct RawSlice {
 impl Object for Slice {
     type Raw = RawSlice;
 
-    /// Kubernetes makes the others from a selector or from Endpoints, and a selector replaces both.
+    /// Only slices that Kubernetes did not make matter. Kubernetes makes its own slices from a selector or from
+    /// Endpoints, and the operator's selector replaces both kinds.
     const LABELS: Option<&str> = Some(
         "kubernetes.io/service-name,endpointslice.kubernetes.io/managed-by notin \
          (endpointslice-controller.k8s.io,endpointslicemirroring-controller.k8s.io)",

@@ -1,4 +1,5 @@
-//! The objects of one kind, fed by watches and by the replies to our own requests, whichever is newer.
+//! The objects of one kind. Both the watches and the replies to the operator's own requests feed the store, and the
+//! newer version wins.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -8,13 +9,14 @@ use crate::{
     apiserver::Key,
 };
 
-/// What one watch covers: a namespace, or with `None` all of them.
+/// The namespace that one watch covers, or `None` for all namespaces.
 pub type Scope = Option<String>;
 
 pub struct Store<T> {
-    /// By namespace, which is then stored once and not for every pod in the cluster, and by name.
+    /// The objects by namespace and then by name. A namespace's name is so stored once, and not for every pod in the
+    /// cluster.
     objects: BTreeMap<String, BTreeMap<Box<str>, Arc<T>>>,
-    /// How far each watch has come.
+    /// The latest version that each watch has delivered.
     progress: BTreeMap<Scope, Version>,
 }
 
@@ -53,7 +55,7 @@ impl<T: Object> Store<T> {
     }
 
     pub fn replied(&mut self, key: &Key, object: T) -> Change<T> {
-        // If the watch has passed this version then the store knows better, also when it has no such object.
+        // If the watch has passed this version and the store has no such object, the object has since been deleted.
         let progress = self.progress.get(&None).or_else(|| self.progress.get(&Some(key.namespace.clone())));
         if progress.is_some_and(|progress| *progress >= object.version()) && self.get(key).is_none() {
             return [None, None];
@@ -61,7 +63,8 @@ impl<T: Object> Store<T> {
         self.put(key, object)
     }
 
-    /// A list has ended without showing an object that was known when it began. No event tells of such a deletion.
+    /// Removes an object that was known when a list began, and that the list did not contain. No event tells of such a
+    /// deletion.
     pub fn unlisted(&mut self, key: &Key) -> Change<T> {
         match self.get(key).map(|vanished| vanished.uid().clone()) {
             Some(uid) => self.remove(key, &uid),
@@ -69,7 +72,7 @@ impl<T: Object> Store<T> {
         }
     }
 
-    /// Removes the object, unless another has taken its name.
+    /// Removes the object, unless another object has taken its name.
     pub fn remove(&mut self, key: &Key, uid: &Uid) -> Change<T> {
         if self.get(key).is_none_or(|known| known.uid() != uid) {
             return [None, None];

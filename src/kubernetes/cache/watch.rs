@@ -24,17 +24,17 @@ use crate::{
     election::{Election, Pod, Service, Slice},
 };
 
-/// How the watches are doing, by scope and by the plural of their kind.
+/// The status of each watch, by scope and by the plural of the watch's kind.
 #[derive(Clone, Default, PartialEq)]
 pub struct WatchHealth(pub BTreeMap<(Scope, String), WatchStatus>);
 
 impl WatchHealth {
-    /// Whether the cache has had all of this namespace's objects.
+    /// Returns whether every watch that covers this namespace has completed a list.
     pub fn has_listed(&self, namespace: &str) -> bool {
         self.of(namespace).all(|watch| watch.listed)
     }
 
-    /// Whether the cache follows what this namespace's elections depend on.
+    /// Returns whether every watch that covers this namespace is running.
     pub fn sees(&self, namespace: &str) -> bool {
         self.of(namespace).all(WatchStatus::is_up)
     }
@@ -44,7 +44,8 @@ impl WatchHealth {
         covering.map(|(_, watch)| watch)
     }
 
-    /// Whether the cache has the elections, apart from those of namespaces that are closed to the operator.
+    /// Returns whether the cache has the elections, apart from the elections in namespaces that the operator may not
+    /// watch.
     pub fn has_elections(&self) -> bool {
         let plural = plural::<Election>();
         let mut watches = self.0.iter().filter(|((_, kind), _)| *kind == plural).map(|(_, watch)| watch);
@@ -52,14 +53,15 @@ impl WatchHealth {
     }
 }
 
-/// They keep the cache current for as long as they live.
+/// The running watches, which keep the cache current until this value is dropped.
 pub struct Watches {
     tasks: JoinSet<()>,
     pub watch_health: watch::Sender<WatchHealth>,
 }
 
 impl Watches {
-    /// Each begins with a consistent list. A long one pauses during `adoptions`, unless those need it.
+    /// Starts the watches, each with a consistent list. A list pauses between pages during `adoptions`, unless the
+    /// adoptions need that list to learn of the elections.
     pub fn start(client: &Client, namespaces: &[String], cache: &Arc<Cache>, adoptions: &TaskTracker) -> Self {
         let mut watches = Self { tasks: JoinSet::new(), watch_health: watch::Sender::default() };
         let knows_elections = !cache.elections().is_empty();
@@ -81,7 +83,7 @@ impl Watches {
         self.tasks.spawn(follow(api::<T>(client, scope), sink));
     }
 
-    /// Returns if a watch has ended, which takes a bug.
+    /// Returns when a watch's task has ended, which only a bug can cause.
     pub async fn stopped(&mut self) {
         self.tasks.join_next().await;
     }
@@ -117,7 +119,7 @@ fn plural<T: Cached>() -> String {
     T::Raw::plural(&()).into_owned()
 }
 
-/// The cache's objects of one kind in one scope.
+/// Puts the objects of one kind in one scope into the cache.
 struct CacheSink<T> {
     scope: Scope,
     cache: Arc<Cache>,

@@ -15,7 +15,7 @@ use kube::{Api, Client, ResourceExt, api::PostParams};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::rules::{self, Candidate, Move, Record};
+use super::rules::{self, Candidate, LeaseAction, LeaseRecord};
 use crate::{
     api::{Bulletin, InstallationRef, keys},
     apiserver::request::{ApiError, within},
@@ -23,7 +23,8 @@ use crate::{
     kubernetes::{cache::raw, request::MANAGER},
 };
 
-/// Short enough that a call which hangs leaves time for another before a standby takes the Lease.
+/// The time limit on a request. It is short, so that a request which hangs leaves time for another before a standby
+/// takes the Lease.
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A standby's answer to a holder that has lost an ensemble.
@@ -41,7 +42,7 @@ pub struct Lease {
     watched: String,
     candidate: Candidate,
     high_water: Arc<HighWater>,
-    /// As last read or written.
+    /// The Lease as it was last read or written.
     object: Option<coordination::Lease>,
 }
 
@@ -60,14 +61,14 @@ impl Lease {
         }
     }
 
-    /// A name that all replicas with this Lease share, and that no other installation in any cluster has.
+    /// Returns a name that all replicas with this Lease share, and that no other installation in any cluster has.
     pub async fn installation(&self) -> Result<String, ApiError> {
         let namespace =
             within(TIMEOUT, Api::<Namespace>::all(self.client.clone()).get_metadata(&self.namespace)).await?;
         Ok(format!("{}_{}_{}", self.namespace, self.name, raw::uid(&namespace.metadata)))
     }
 
-    /// This release, as elections' statuses name it.
+    /// Returns this installation, as the statuses of elections name it.
     pub fn operator(&self) -> InstallationRef {
         let created = self.object.as_ref().and_then(ResourceExt::creation_timestamp);
         let since = created.unwrap_or(Time(Timestamp::UNIX_EPOCH));
@@ -90,13 +91,13 @@ impl Lease {
         self.candidate.unchanged_since().unwrap_or_else(Instant::now)
     }
 
-    pub async fn read(&mut self, hurries: bool) -> Result<Move, ApiError> {
+    pub async fn read(&mut self, hurries: bool) -> Result<LeaseAction, ApiError> {
         let found = within(TIMEOUT, self.api().get_opt(&self.name)).await?;
         self.keep(found);
         let record = self.object.as_ref().map(|lease| {
             let spec = lease.spec.clone().unwrap_or_default();
             let seconds = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
-            Record {
+            LeaseRecord {
                 holder: spec.holder_identity.filter(|holder| !holder.is_empty()),
                 duration: seconds.map_or(rules::DURATION, Duration::from_secs),
                 version: raw::version(&lease.metadata),
@@ -105,7 +106,7 @@ impl Lease {
         Ok(self.candidate.observe(record, Instant::now(), hurries))
     }
 
-    /// Takes or renews the Lease as last read. Returns `None` if another was faster.
+    /// Takes or renews the Lease as it was last read. Returns `None` if another replica has written the Lease since.
     pub async fn hold(&mut self, bulletin: &Bulletin) -> Result<Option<Renewal>, ApiError> {
         let mut lease = self.held_by(&self.identity);
         lease.metadata.name = Some(self.name.clone());
@@ -121,7 +122,7 @@ impl Lease {
         Ok(self.write(&lease).await?.then_some(Renewal { sent, valid_until: sent + rules::VALIDITY }))
     }
 
-    /// For a standby.
+    /// Tells the holder which ensembles this standby reaches.
     pub async fn make_offer(&mut self, reaches: BTreeSet<String>) -> Result<(), ApiError> {
         let (mut lease, offer) =
             (self.object.clone().unwrap_or_default(), Offer { replica: self.identity.clone(), reaches });
@@ -129,7 +130,7 @@ impl Lease {
         self.write(&lease).await.map(drop)
     }
 
-    /// For the holder, once it has stopped writing.
+    /// Hands the Lease to the standby that made the offer. The holder must have stopped writing first.
     pub async fn give_way(&mut self, offer: &Offer) -> Result<(), ApiError> {
         let mut lease = self.held_by(&offer.replica);
         lease.annotations_mut().remove(keys::OFFER);
@@ -148,11 +149,11 @@ impl Lease {
         lease
     }
 
-    /// Gives the Lease up if it is ours, so that a standby need not wait for it to expire.
-    pub async fn release(&mut self) -> Result<(), ApiError> {
+    /// Gives the Lease up if this replica holds it, so that a standby need not wait for the Lease to expire.
+    pub async fn resign(&mut self) -> Result<(), ApiError> {
         // A renewal that was cut short can land between the read and the write, but only once.
         for _ in 0..2 {
-            if self.read(false).await? != Move::Renew {
+            if self.read(false).await? != LeaseAction::Renew {
                 break;
             }
             let mut lease = self.object.take().unwrap_or_default();

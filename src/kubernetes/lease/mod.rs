@@ -5,5 +5,5 @@ mod rules;
 
 pub use holder::Lease;
 #[cfg(test)]
-pub use rules::{Candidate, Record, VALIDITY};
-pub use rules::{DURATION, HURRIED, Move, POLL_EVERY, RENEW_EVERY};
+pub use rules::{Candidate, LeaseRecord, VALIDITY};
+pub use rules::{DURATION, HURRIED, LeaseAction, POLL_EVERY, RENEW_EVERY};

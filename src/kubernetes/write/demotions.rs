@@ -1,8 +1,8 @@
-//! Spreads out a crowd of demotions, such as the loss of an ensemble brings.
+//! Spreads out a burst of demotions, such as the loss of an ensemble brings.
 //!
-//! Each open request has a connection of its own. A thousand at once would spend the API server's time on handshakes,
-//! run into their deadlines, and starve the Lease. But a plain bound would let demotions that hang keep others from
-//! being sent, so a place is only lent for a moment.
+//! Each open request has a connection of its own. A thousand requests at once would spend the API server's time on
+//! handshakes, run into their deadlines, and starve the Lease. But with a plain bound, demotions that hang would keep
+//! other demotions from being sent. So a request holds its permit only for a moment.
 
 use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
 
@@ -12,66 +12,68 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-const PLACES: usize = 32;
-const LENT_FOR: Duration = Duration::from_millis(500);
-/// When all answers are slow, more requests would only make them slower. So a place is lent for as long as this many of
-/// the latest success would take, up to a limit. Urgent ones race a foreign contender, and do not wait for that.
-const PATIENCE: u32 = 3;
-const LENT_FOR_AT_MOST: Duration = Duration::from_secs(2);
+const PERMITS: usize = 32;
+const SHORTEST_HOLD: Duration = Duration::from_millis(500);
+/// When all answers are slow, more requests would only make them slower. So a request may hold its permit this many
+/// times as long as the latest successful request took, up to `LONGEST_HOLD`. An urgent demotion races a foreign
+/// contender, and always gives its permit back after `SHORTEST_HOLD`.
+const HOLD_FACTOR: u32 = 3;
+const LONGEST_HOLD: Duration = Duration::from_secs(2);
 
-/// Each has places of its own. So the loss of one ensemble delays no other, and the first leader to be released does
-/// not keep its traffic until the last is.
+/// Each pool has permits of its own. So the loss of one ensemble delays no demotion for another ensemble, and the first
+/// leader to be demoted does not keep its traffic until the last leader is demoted.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Target {
+pub enum DemotionPool {
     Pods { ensemble: String },
     Services { ensemble: String },
 }
 
 #[derive(Default)]
-pub struct Demotions(Mutex<BTreeMap<Target, Arc<Queue>>>);
+pub struct Demotions(Mutex<BTreeMap<DemotionPool, Arc<PoolQueue>>>);
 
-struct Queue {
-    places: Semaphore,
-    lent_for: Mutex<Duration>,
-    /// Those that are not urgent wait for a place one at a time, so an urgent one has at most one of them ahead.
+struct PoolQueue {
+    permits: Semaphore,
+    hold: Mutex<Duration>,
+    /// Demotions that are not urgent wait for a permit one at a time, so an urgent demotion has at most one of them
+    /// ahead.
     turnstile: tokio::sync::Mutex<()>,
 }
 
 impl Demotions {
     pub async fn spread<T, E>(
         &self,
-        target: Target,
+        pool: DemotionPool,
         is_urgent: bool,
         request: impl Future<Output = Result<T, E>>,
     ) -> Result<T, E> {
         let queue = {
             let mut all = self.0.lock();
             all.retain(|_, queue| Arc::strong_count(queue) > 1);
-            all.entry(target).or_default().clone()
+            all.entry(pool).or_default().clone()
         };
         let turn = if is_urgent { None } else { Some(queue.turnstile.lock().await) };
-        let (place, mut request) = (queue.places.acquire().await, pin!(request));
+        let (permit, mut request) = (queue.permits.acquire().await, pin!(request));
         drop(turn);
         let sent = Instant::now();
         let reply = loop {
-            let due = sent + if is_urgent { LENT_FOR } else { *queue.lent_for.lock() };
+            let due = sent + if is_urgent { SHORTEST_HOLD } else { *queue.hold.lock() };
             if due <= Instant::now() {
-                drop(place);
+                drop(permit);
                 break request.await;
             }
-            if let Ok(reply) = timeout_at(due.min(Instant::now() + LENT_FOR), &mut request).await {
+            if let Ok(reply) = timeout_at(due.min(Instant::now() + SHORTEST_HOLD), &mut request).await {
                 break reply;
             }
         };
-        reply.inspect(|_| *queue.lent_for.lock() = (sent.elapsed() * PATIENCE).clamp(LENT_FOR, LENT_FOR_AT_MOST))
+        reply.inspect(|_| *queue.hold.lock() = (sent.elapsed() * HOLD_FACTOR).clamp(SHORTEST_HOLD, LONGEST_HOLD))
     }
 }
 
-impl Default for Queue {
+impl Default for PoolQueue {
     fn default() -> Self {
         Self {
-            places: Semaphore::new(PLACES),
-            lent_for: Mutex::new(LENT_FOR),
+            permits: Semaphore::new(PERMITS),
+            hold: Mutex::new(SHORTEST_HOLD),
             turnstile: tokio::sync::Mutex::default(),
         }
     }
@@ -97,33 +99,33 @@ mod tests {
             tokio::task::yield_now().await;
             DONE
         };
-        let target = || Target::Pods { ensemble: "lost".to_owned() };
+        let pool = || DemotionPool::Pods { ensemble: "lost".to_owned() };
         let (mut crowd, urgency) = (Vec::new(), (0..1000).map(|number| number >= 900));
         for is_urgent in urgency {
-            crowd.push(demotions.spread(target(), is_urgent, send(is_urgent)).boxed());
+            crowd.push(demotions.spread(pool(), is_urgent, send(is_urgent)).boxed());
             assert!(poll!(tokio::task::unconstrained(crowd.last_mut().unwrap())).is_pending());
         }
         join_all(crowd).await;
-        assert!(sent.lock().iter().rposition(|is_urgent| *is_urgent).unwrap() < 100 + 2 * PLACES);
+        assert!(sent.lock().iter().rposition(|is_urgent| *is_urgent).unwrap() < 100 + 2 * PERMITS);
     }
 
     #[tokio::test]
     async fn a_crowd_that_hangs_delays_its_own_for_a_moment_and_no_other_at_all() {
-        let (demotions, pods) = (Demotions::default(), |name: &str| Target::Pods { ensemble: name.to_owned() });
+        let (demotions, pods) = (Demotions::default(), |name: &str| DemotionPool::Pods { ensemble: name.to_owned() });
         let mut crowd = Vec::from_iter(
-            (0..PLACES).map(|_| demotions.spread(pods("lost"), false, pending::<Result<(), ()>>()).boxed()),
+            (0..PERMITS).map(|_| demotions.spread(pods("lost"), false, pending::<Result<(), ()>>()).boxed()),
         );
         for request in &mut crowd {
             assert!(poll!(request).is_pending());
         }
         let mut next = pin!(demotions.spread(pods("lost"), false, ready(DONE)));
         assert!(poll!(&mut next).is_pending());
-        for other in [pods("well"), Target::Services { ensemble: "lost".to_owned() }] {
+        for other in [pods("well"), DemotionPool::Services { ensemble: "lost".to_owned() }] {
             assert!(poll!(pin!(demotions.spread(other, false, ready(DONE)))).is_ready());
         }
         tokio::select! {
             _ = join_all(crowd) => unreachable!(),
-            sent = timeout(LENT_FOR * 100, next) => sent.unwrap().unwrap(),
+            sent = timeout(SHORTEST_HOLD * 100, next) => sent.unwrap().unwrap(),
         }
     }
 
@@ -133,13 +135,13 @@ mod tests {
         let send = async || {
             *open.lock() += 1;
             open_at_start.lock().push(*open.lock());
-            sleep(LENT_FOR * 3 / 2).await;
+            sleep(SHORTEST_HOLD * 3 / 2).await;
             *open.lock() -= 1;
             DONE
         };
-        let target = || Target::Pods { ensemble: "lost".to_owned() };
-        join_all((0..4 * PLACES).map(|_| demotions.spread(target(), false, send()))).await;
-        // The first are lent their places before any answer has come.
-        assert!(open_at_start.lock()[2 * PLACES..].iter().all(|open| *open <= PLACES), "{open_at_start:?}");
+        let pool = || DemotionPool::Pods { ensemble: "lost".to_owned() };
+        join_all((0..4 * PERMITS).map(|_| demotions.spread(pool(), false, send()))).await;
+        // The first requests give their permits back before any answer has come.
+        assert!(open_at_start.lock()[2 * PERMITS..].iter().all(|open| *open <= PERMITS), "{open_at_start:?}");
     }
 }

@@ -1,4 +1,4 @@
-//! Tells people announcements: Kubernetes Events, and a log line for each warning and each change of leader.
+//! Publishes announcements as Kubernetes Events, and logs each warning and each change of leader.
 
 use std::time::Duration;
 
@@ -24,19 +24,20 @@ use crate::{
     kubernetes::request::MANAGER,
 };
 
-/// Events wait their turn behind each other and never delay an election. Past this many, new ones are dropped.
+/// How many Events may wait. Events are sent one at a time and never delay an election, so further Events are dropped.
 const BACKLOG: usize = 4096;
-/// Sent at once, an Event would compete for the API server with the rest of the handover that it tells of.
+/// How long an Event is held back. Sent at once, it would compete for the API server with the rest of the handover that
+/// it tells of.
 const DELAY: Duration = Duration::from_millis(200);
 const MAX_NOTE_BYTES: usize = 1024;
 const MAX_INSTANCE_BYTES: usize = 128;
 
 pub struct Events {
-    queue: mpsc::Sender<Waiting>,
+    queue: mpsc::Sender<PendingEvent>,
 }
 
-/// A quarter of the size of its Event, and thousands may wait.
-struct Waiting {
+/// An Event that waits to be sent. Thousands may wait, and this form takes a quarter of the memory of an `Event`.
+struct PendingEvent {
     due: Instant,
     at: Timestamp,
     key: Key,
@@ -45,9 +46,11 @@ struct Waiting {
 }
 
 impl Events {
-    /// The client's recorder is not used: it merges repeats and keeps the first note, which names the wrong term.
+    /// Starts the task that sends Events. The `kube` crate's recorder is not used: it merges repeats and keeps the
+    /// first note, which names the wrong term.
     pub fn start(client: Client, identity: &str) -> Self {
-        let ((queue, mut backlog), instance) = (mpsc::channel::<Waiting>(BACKLOG), cut(identity, MAX_INSTANCE_BYTES));
+        let ((queue, mut backlog), instance) =
+            (mpsc::channel::<PendingEvent>(BACKLOG), cut(identity, MAX_INSTANCE_BYTES));
         tokio::spawn(async move {
             while let Some(waiting) = backlog.recv().await {
                 sleep_until(waiting.due).await;
@@ -61,7 +64,7 @@ impl Events {
         Self { queue }
     }
 
-    /// `status` has just replaced the election's.
+    /// Announces what has changed. Call this method when `status` has just replaced `election.status`.
     pub fn publish(&self, election: &Election, status: &Status) {
         if let Some(change) = succession(&election.status, status) {
             let term = change.term.map(|term| term.0);
@@ -79,7 +82,7 @@ impl Events {
                 warn!(reason = announcement.reason.to_string(), "{}", announcement.note);
             }
             let (key, uid) = (Key::new(&election.namespace, &election.name), election.uid.clone());
-            let waiting = Waiting { due: Instant::now() + DELAY, at: Timestamp::now(), key, uid, announcement };
+            let waiting = PendingEvent { due: Instant::now() + DELAY, at: Timestamp::now(), key, uid, announcement };
             if self.queue.try_send(waiting).is_err() {
                 debug!("too many Events are waiting; dropped one");
             }
@@ -87,7 +90,7 @@ impl Events {
     }
 }
 
-impl Waiting {
+impl PendingEvent {
     fn into_event(self, instance: &str) -> Event {
         let Self { at, key: Key { namespace, name }, uid, announcement, .. } = self;
         Event {

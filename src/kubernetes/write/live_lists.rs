@@ -1,7 +1,7 @@
 //! Live lists of the pods that have a role, shared among the elections of a namespace.
 //!
-//! Whatever the label selector, a list makes the API server read every pod in the namespace. One for each of a thousand
-//! new elections would take it many minutes.
+//! Whatever the label selector, a list makes the API server read every pod in the namespace. A separate list for each
+//! of a thousand new elections would take many minutes.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,13 +24,14 @@ use crate::{
 
 const LISTS_AT_ONCE: usize = 2;
 
-/// By election.
-type Found = BTreeMap<String, Vec<(Uid, Version)>>;
+/// The pods that have a role, by the name of the election.
+type PodsByElection = BTreeMap<String, Vec<(Uid, Version)>>;
 
 pub struct LiveLists {
     client: Client,
     cache: Arc<Cache>,
-    /// By namespace. A list leaves here before it is sent, so nobody gets a list that is older than their asking.
+    /// The lists that are not yet sent, by namespace. A list is removed from this map before it is sent, so no caller
+    /// gets a list that began before its call.
     unsent: Mutex<BTreeMap<String, Arc<SharedList>>>,
     lists: Semaphore,
 }
@@ -38,7 +39,7 @@ pub struct LiveLists {
 #[derive(Default)]
 struct SharedList {
     elections: Mutex<BTreeSet<String>>,
-    found: OnceCell<Result<Found, Fault>>,
+    found: OnceCell<Result<PodsByElection, Fault>>,
 }
 
 impl LiveLists {
@@ -46,7 +47,8 @@ impl LiveLists {
         Self { client, cache, unsent: Mutex::default(), lists: Semaphore::new(LISTS_AT_ONCE) }
     }
 
-    /// The pods that had a role in the election at some moment after this call. They are in the cache too.
+    /// Returns the pods that had a role in the election at some moment after this call began. The pods are also put
+    /// into the cache.
     pub async fn pods_with_a_role(&self, election: &Key) -> Result<Vec<(Uid, Version)>, Fault> {
         let shared = {
             let mut unsent = self.unsent.lock();
@@ -64,13 +66,13 @@ impl LiveLists {
         Ok(found.get(&election.name).cloned().unwrap_or_default())
     }
 
-    /// All pages show the same moment.
-    async fn list(&self, namespace: &str, elections: BTreeSet<String>) -> Result<Found, Fault> {
+    /// Lists the pods page by page. All pages show the same moment.
+    async fn list(&self, namespace: &str, elections: BTreeSet<String>) -> Result<PodsByElection, Fault> {
         let api = Api::<<Pod as Object>::Raw>::namespaced(self.client.clone(), namespace);
         let mut params = ListParams::default().limit(PAGE);
         // A selector cannot ask for any of several keys.
         params.label_selector = elections.first().filter(|_| elections.len() == 1).map(|only| PodKey::Role.of(only));
-        let mut found = Found::new();
+        let mut found = PodsByElection::new();
         loop {
             let page = within(TIMEOUT, api.list(&params)).await?;
             for raw in page.items {

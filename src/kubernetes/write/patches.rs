@@ -42,14 +42,15 @@ pub fn selector(election: &str, service: &Service, member: Option<&Uid>, term: O
     })
 }
 
-/// The same patch, for a cluster that has only one IP family.
+/// Adapts a patch of the selector to a cluster that has only one IP family.
 pub fn single_stack(mut patch: Value) -> Value {
     patch["spec"]["ipFamilyPolicy"] = json!("SingleStack");
     patch["spec"]["ipFamilies"] = Value::Null;
     patch
 }
 
-/// A write makes its author the manager of what it changes, so this must be a write of its own.
+/// Removes the operator from the field managers. A write makes its author the manager of what it changes, so this patch
+/// must change nothing else.
 pub fn disown(metadata: &ObjectMeta) -> Value {
     let others: Vec<_> =
         metadata.managed_fields.iter().flatten().filter(|it| it.manager.as_deref() != Some(MANAGER)).collect();
@@ -96,7 +97,8 @@ pub fn reshape(election: &Election, kind: OwnService, service: &Service) -> Valu
     patch
 }
 
-/// The election's own labels are not passed on: a GitOps tool would take the Service for one of its own, and prune it.
+/// Returns the fields of a Service that the operator keeps up. The election's own labels are not passed on, because a
+/// GitOps tool would take the Service for its own, and prune it.
 fn shape(election: &Election, kind: OwnService) -> Value {
     let ports: Vec<ServicePort> =
         election.spec.service.iter().flat_map(|service| &service.ports).map(ServicePort::defaulted).collect();
@@ -130,7 +132,7 @@ fn selecting(election: &str, member: Option<&Uid>) -> Value {
     json!({PodKey::Member.of(election): member.map_or(keys::NOBODY, |uid| &uid.0)})
 }
 
-/// `new`, with a null for each field that only `old` has, so that merging it into `old` gives `new`.
+/// Returns `new` with a null for each field that only `old` has, so that merging the result into `old` gives `new`.
 fn replacing(old: &Value, new: Value) -> Value {
     let (Value::Object(old), Value::Object(_)) = (old, &new) else { return new };
     let mut patch: Map<String, Value> = old.keys().map(|key| (key.clone(), Value::Null)).collect();

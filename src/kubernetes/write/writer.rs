@@ -11,7 +11,7 @@ use kube::{
 use serde_json::Value;
 
 use super::{
-    demotions::{Demotions, Target},
+    demotions::{DemotionPool, Demotions},
     events::Events,
     patches,
 };
@@ -43,19 +43,20 @@ impl Writer {
         Self { client, cache, authority, demotions: Demotions::default(), events }
     }
 
-    /// The step must have been admitted by the limits. A demotion is urgent if a foreign contender waits for its seat.
+    /// Carries out a step that the limits have admitted. A demotion is urgent if a foreign contender waits for the
+    /// leader's seat.
     pub async fn run(&self, election: &Key, step: &ApiStep, is_urgent: bool) -> Result<Outcome, Fault> {
-        // Boxed once it starts, since every election may be waiting at once.
+        // The future is boxed only once it starts, since every election may be waiting at once.
         let send = async { Box::pin(self.send(election, step)).await };
         if step.class(&election.name) != WriteClass::Demotion {
             return send.await;
         }
         let ensemble = self.cache.election(election).map(|it| it.spec.ensemble.clone()).unwrap_or_default();
-        let target = match step {
-            ApiStep::Steer { .. } => Target::Services { ensemble },
-            _ => Target::Pods { ensemble },
+        let pool = match step {
+            ApiStep::Steer { .. } => DemotionPool::Services { ensemble },
+            _ => DemotionPool::Pods { ensemble },
         };
-        self.demotions.spread(target, is_urgent, send).await
+        self.demotions.spread(pool, is_urgent, send).await
     }
 
     async fn send(&self, election: &Key, step: &ApiStep) -> Result<Outcome, Fault> {
@@ -105,7 +106,7 @@ impl Writer {
             .ok_or_else(|| Fault::new(FaultKind::Conflict, "this replica's Lease has lapsed"))
     }
 
-    /// Asks the API server itself, for a cache can lag.
+    /// Asks the API server itself whether the election exists, because the cache can lag.
     pub async fn election_exists(&self, key: &Key) -> Result<bool, ApiError> {
         self.refresh::<Election>(key).await?;
         Ok(self.cache.election(key).is_some_and(|election| !election.deleted))
@@ -139,7 +140,8 @@ impl Writer {
         self.settle(key, old, reply, true).await
     }
 
-    /// A cluster with one IP family lets a Service require both only for as long as it has no selector.
+    /// Patches a Service's selector, and falls back to one IP family if need be. A cluster with one IP family lets a
+    /// Service require both families only while the Service has no selector.
     async fn steer(&self, key: &Key, service: &Service, patch: Value) -> Result<Outcome, Fault> {
         match self.patch(key, service, patch.clone()).await {
             Err(fault) if service.dual_stack_by_default && fault.message.contains("spec.ipFamil") => {
@@ -150,7 +152,8 @@ impl Writer {
         }
     }
 
-    /// The cache does not keep field managers, which are larger than all else in it.
+    /// Takes the operator out of a Service's field managers. The Service is read first, because the cache does not keep
+    /// field managers, which are larger than the rest of a Service.
     async fn disown(&self, key: &Key, service: &Service) -> Result<Outcome, Fault> {
         match within(TIMEOUT, self.api::<Service>(&key.namespace).get(&key.name)).await {
             Ok(raw) if raw::version(raw.meta()) == service.version => {
@@ -172,7 +175,7 @@ impl Writer {
         Ok(outcome)
     }
 
-    /// Takes in the reply to a conditional write, so that the next decision does not wait for the watch.
+    /// Puts the reply to a conditional write into the cache, so that the next decision does not wait for the watch.
     async fn settle<T: Cached>(
         &self,
         key: &Key,
@@ -222,24 +225,25 @@ impl Writer {
     }
 
     async fn delete_service(&self, key: &Key, service: &Service) -> Result<Outcome, Fault> {
-        let params = only_as_it_is(service);
+        let params = if_unchanged(service);
         match within(TIMEOUT, self.api::<Service>(&key.namespace).delete(&key.name, &params)).await {
             Err(error) if error.code() != Some(404) => return Err(self.catch_up::<Service>(key, error).await),
             _ => {}
         }
-        // A finalizer can keep it there.
+        // A finalizer can keep the Service in existence.
         if self.refresh::<Service>(key).await?.is_none() {
             self.forget::<Service>(key, &service.uid);
         }
         Ok(Outcome::Done)
     }
 
-    /// A promotion changes the pod, so an eviction that lands after one fails.
+    /// Evicts the pod at its known version. A promotion changes the pod, so an eviction that lands after a promotion
+    /// fails.
     async fn evict(&self, key: &Key, pod: &Pod) -> Result<Outcome, Fault> {
-        let params = EvictParams { delete_options: Some(only_as_it_is(pod)), ..EvictParams::default() };
+        let params = EvictParams { delete_options: Some(if_unchanged(pod)), ..EvictParams::default() };
         let pods = Api::<core::Pod>::namespaced(self.client.clone(), &key.namespace);
         match within(TIMEOUT, pods.evict(&key.name, &params)).await {
-            // That is a disruption budget's answer.
+            // The code 429 means that a disruption budget forbids the eviction.
             Err(error) if error.code() == Some(429) => return Err(Fault::new(FaultKind::Refused, error)),
             Err(error) if error.code() != Some(404) => return Err(self.catch_up::<Pod>(key, error).await),
             Err(_) => {}
@@ -252,7 +256,7 @@ impl Writer {
     }
 }
 
-fn only_as_it_is(object: &impl Object) -> DeleteParams {
+fn if_unchanged(object: &impl Object) -> DeleteParams {
     let (uid, resource_version) = (Some(object.uid().to_string()), Some(object.version().to_string()));
     DeleteParams::default().preconditions(Preconditions { uid, resource_version })
 }

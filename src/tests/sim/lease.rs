@@ -8,13 +8,13 @@ use super::{
 };
 use crate::{
     fencing::high_water::Marks,
-    kubernetes::lease::{self, Move, Record},
+    kubernetes::lease::{self, LeaseAction, LeaseRecord},
     zookeeper::timing,
 };
 
 #[derive(Clone, PartialEq)]
 pub struct Lease {
-    pub record: Record,
+    pub record: LeaseRecord,
     marks: Marks,
     /// The holder's bulletin says that the ensemble is lost.
     is_lost: bool,
@@ -34,11 +34,11 @@ impl World {
             process.high_water.saw_stored(read.as_ref().map(|lease| lease.marks.clone()).unwrap_or_default());
             let record = read.as_ref().map(|lease| lease.record.clone());
             let next = process.candidate.as_mut().unwrap().observe(record, now, hurries);
-            if next != Move::Renew && process.tenure.take().is_some() {
+            if next != LeaseAction::Renew && process.tenure.take().is_some() {
                 note!(world, "{} has lost the Lease", world.identity(replica));
             }
             match read {
-                Some(lease) if next == Move::Wait => world.stand_by(replica, lease),
+                Some(lease) if next == LeaseAction::Wait => world.stand_by(replica, lease),
                 Some(lease) if lease.offer.is_some() && world.silence(replica) >= timing::patience(TIMEOUT) => {
                     world.give_way(replica, lease)
                 }
@@ -86,7 +86,7 @@ impl World {
         note!(self, "{} gives way to {:?}", self.identity(replica), lease.offer);
         self.count("replicas that gave way");
         self.replicas[replica].tenure = None;
-        let record = Record { holder: lease.offer.clone(), ..lease.record.clone() };
+        let record = LeaseRecord { holder: lease.offer.clone(), ..lease.record.clone() };
         let given = Lease { record, offer: None, is_lost: false, ..lease.clone() };
         self.write_lease(replica, Some(lease), given, move |world, _| world.next_round(replica, lease::POLL_EVERY));
     }
@@ -94,8 +94,11 @@ impl World {
     fn renew(&mut self, replica: usize, read: Option<Lease>, began: u64) {
         let (sent, marks) = (self.time, self.replicas[replica].high_water.wanted());
         let is_lost = self.silence(replica) >= timing::patience(TIMEOUT) / 3;
-        let record =
-            Record { holder: Some(self.identity(replica)), duration: lease::DURATION, version: Default::default() };
+        let record = LeaseRecord {
+            holder: Some(self.identity(replica)),
+            duration: lease::DURATION,
+            version: Default::default(),
+        };
         let offer = read.as_ref().and_then(|lease| lease.offer.clone()).filter(|_| is_lost);
         self.write_lease(
             replica,

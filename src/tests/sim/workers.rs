@@ -1,6 +1,6 @@
 //! Pods that run a command under grants, each on a clock of its own, and the network between them and the replicas.
 //!
-//! They speak through the real `Holder`. A worker knows nothing of its Pod object, and outlives it.
+//! They speak through the real `GrantHolder`. A worker knows nothing of its Pod object, and outlives it.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::{Event, Token, Uid},
     election::{Call, Fault, FaultKind, Outcome, Step},
-    exec::holder::{Holder, Message, Order},
+    exec::holder::{GrantHolder, Message, Order},
 };
 
 /// A replica's clock is the true one, so this is the whole of the drift that the manual allows, in thousandths.
@@ -29,7 +29,7 @@ pub struct Workers {
 
 struct Worker {
     name: String,
-    holder: Holder,
+    holder: GrantHolder,
     /// Of its clock, in thousandths of the true one.
     rate: u64,
     offset: u64,
@@ -75,7 +75,7 @@ impl World {
                 Some(old) => (old.rate, old.offset),
                 None => (self.rng.choice([1000 - drift, 1000, 1000 + drift]).unwrap(), self.rng.u64(..1 << 40)),
             };
-            let holder = Holder::new(self.api.next_version().to_string(), None);
+            let holder = GrantHolder::new(self.api.next_version().to_string(), None);
             self.workers.pods.insert(pod.clone(), Worker { name: name.to_owned(), holder, rate, offset, work: None });
         }
     }

@@ -1,4 +1,4 @@
-//! One election's path: reads its children, and keeps that view current.
+//! Reads the children of one election's path, and keeps a snapshot of them current.
 
 mod write;
 
@@ -31,7 +31,8 @@ use crate::{
     },
 };
 
-/// More than the longest id that one of our pods can have, and than any that status shows.
+/// How many bytes of a seat's payload are kept. That is more than the longest id that a member can have, and than any
+/// id that the status shows.
 const MAX_PAYLOAD: usize = 8192;
 const MAX_CHILDREN: i32 = 10_000;
 const READS_AT_ONCE: usize = 32;
@@ -42,29 +43,31 @@ pub struct Seats {
     ensemble: Ensemble,
     path: Arc<ZkPath>,
     election: Tag,
-    /// Nothing is written, so no marker is needed.
+    /// Whether the election only observes. It then writes nothing, and needs no marker.
     observes: bool,
-    view: Mutex<View>,
-    /// Held across a read, or a write and the read after it, so that an older view never replaces a newer one.
+    snapshot: Mutex<Snapshot>,
+    /// This lock is held across a read, or across a write and the read after it, so that an older snapshot never
+    /// replaces a newer snapshot.
     turn: tokio::sync::Mutex<()>,
-    /// Ready once ZooKeeper has told of a change since the last read. That comes before the reply to any later proof.
+    /// This future is ready once ZooKeeper has told of a change since the last read. ZooKeeper sends that notice before
+    /// the reply to any later proof.
     watch: Mutex<Option<Shared<BoxFuture<'static, ()>>>>,
     /// Asks `follow` to read again.
-    unsure: Notify,
+    must_reread: Notify,
 }
 
 #[derive(Default)]
-struct View {
+struct Snapshot {
     session: Weak<Session>,
     children: Option<Arc<[Seat]>>,
-    /// Of the path, when those were listed.
+    /// The path's stat at the time when the children were listed.
     stat: Option<Stat>,
     problem: Option<Problem>,
-    /// Some read in this session has found none of the election's seats with another session.
+    /// Whether some read in this session has found that no other session holds any of the election's seats.
     adopted: bool,
 }
 
-impl View {
+impl Snapshot {
     fn is_of(&self, session: &Arc<Session>) -> bool {
         self.session.as_ptr() == Arc::as_ptr(session)
     }
@@ -83,10 +86,10 @@ impl Seats {
             path,
             election,
             observes,
-            view: Mutex::default(),
+            snapshot: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
             watch: Mutex::default(),
-            unsure: Notify::new(),
+            must_reread: Notify::new(),
         }
     }
 
@@ -95,11 +98,12 @@ impl Seats {
     }
 
     pub fn facts(&self) -> ZooKeeper {
-        let (state, view) = (self.ensemble.state.borrow(), self.view.lock());
-        let view = state.session.as_ref().filter(|session| view.is_of(session)).map(|_| &*view);
-        // With a session, the problem is with the marker. Without one, it is no cause to demote while the seats are safe.
+        let (state, snapshot) = (self.ensemble.state.borrow(), self.snapshot.lock());
+        let snapshot = state.session.as_ref().filter(|session| snapshot.is_of(session)).map(|_| &*snapshot);
+        // While there is a session, a problem can only concern the marker. Without a session, a problem is no cause to
+        // demote while the seats are safe.
         let affected = if state.session.is_some() { !self.observes } else { state.connection == Connection::Lost };
-        let inherited_until = state.inherited_until.filter(|_| !view.is_some_and(|view| view.adopted));
+        let inherited_until = state.inherited_until.filter(|_| !snapshot.is_some_and(|snapshot| snapshot.adopted));
         let free_bytes = state.session.as_ref().map_or(0, |session| session.capacity.free_bytes());
         let made = state.session.as_ref().and_then(|session| session.fenced_at());
         ZooKeeper {
@@ -108,8 +112,8 @@ impl Seats {
             safe_until: inherited_until.unwrap_or(state.safe_until),
             short_timeout: state.short_timeout,
             path: Some(ZkPath::clone(&self.path)),
-            children: view.and_then(|view| view.children.clone()),
-            is_path_missing: view.is_some_and(View::is_path_missing),
+            children: snapshot.and_then(|snapshot| snapshot.children.clone()),
+            is_path_missing: snapshot.is_some_and(Snapshot::is_path_missing),
             // Tokio's budget could make a watch that has fired look pending.
             are_children_current: self
                 .watch
@@ -118,11 +122,11 @@ impl Seats {
                 .is_some_and(|it| unconstrained(it).now_or_never().is_none()),
             marker: made.map(|made| Marker { made, found: Some(state.proved).filter(|sent| *sent >= made) }),
             room: free_bytes / capacity::seat_bytes(&self.path),
-            problem: state.problem.clone().filter(|_| affected).or_else(|| view?.problem.clone()),
+            problem: state.problem.clone().filter(|_| affected).or_else(|| snapshot?.problem.clone()),
         }
     }
 
-    /// Keeps the facts current, and notifies `changed` whenever they may have changed. Never returns.
+    /// Keeps the facts current, and notifies `changed` whenever the facts may have changed. The future never completes.
     pub async fn follow(&self, changed: &Notify) {
         let mut states = self.ensemble.state.clone();
         let relay = async {
@@ -156,14 +160,15 @@ impl Seats {
             .clone()
     }
 
-    /// Only one-shot watches are used: the client does not restore a persistent one after a reconnect.
+    /// Reads the path again after each change. Only one-shot watches are used, because the ZooKeeper client does not
+    /// restore a persistent watch after a reconnect.
     async fn follow_in(&self, session: &Arc<Session>, changed: &Notify) {
         loop {
             self.watch.lock().take();
             let turn = self.turn.lock().await;
-            // Boxed, or every election's task would keep the room for it.
+            // The future is boxed, or else every election's task would always keep room for it.
             let mut read = self.read(session, true).boxed();
-            if !self.view.lock().is_of(session) {
+            if !self.snapshot.lock().is_of(session) {
                 read = self.ensemble.for_adoption(read).boxed();
             }
             let read = read.await;
@@ -174,7 +179,7 @@ impl Seats {
             match read {
                 Ok(Some(watch)) => tokio::select! {
                     () = watch => {}
-                    () = self.unsure.notified() => {}
+                    () = self.must_reread.notified() => {}
                 },
                 Ok(None) => {}
                 Err(fault) if fault.kind == FaultKind::Refused => sleep(RETRY_REFUSED).await,
@@ -183,11 +188,11 @@ impl Seats {
         }
     }
 
-    /// Replaces the view.
+    /// Reads the path, and replaces the snapshot.
     async fn read(&self, session: &Arc<Session>, watch: bool) -> Result<Option<OneshotWatcher>, Fault> {
-        let old = Some(self.view.lock())
-            .filter(|view| view.is_of(session))
-            .and_then(|view| Some((view.children.clone()?, view.stat)));
+        let old = Some(self.snapshot.lock())
+            .filter(|snapshot| snapshot.is_of(session))
+            .and_then(|snapshot| Some((snapshot.children.clone()?, snapshot.stat)));
         let mut reason = Reason::AccessDenied;
         let mut bounded = |stat: Option<Stat>| match stat {
             Some(stat) if stat.num_children > MAX_CHILDREN => {
@@ -198,7 +203,7 @@ impl Seats {
         };
         let read = async {
             if old.is_none() {
-                // This server may not have seen the write whose reply was lost.
+                // The sync comes first, because this server may not have seen a write whose reply was lost.
                 let (synced, stat) =
                     futures::join!(session.client.sync("/"), session.client.check_stat(self.path.as_str()));
                 bounded(synced.and(stat)?)?;
@@ -216,20 +221,23 @@ impl Seats {
             Ok((seats.into_iter().flatten().collect(), stat, watcher))
         };
         let read: Result<(Arc<[Seat]>, _, _), Fault> = read.await;
-        let mut view = self.view.lock();
-        *view =
-            View { session: Arc::downgrade(session), adopted: view.is_of(session) && view.adopted, ..View::default() };
+        let mut snapshot = self.snapshot.lock();
+        *snapshot = Snapshot {
+            session: Arc::downgrade(session),
+            adopted: snapshot.is_of(session) && snapshot.adopted,
+            ..Snapshot::default()
+        };
         match read {
             Ok((children, stat, watcher)) => {
                 let held = self.ours(&children).filter(|seat| seat.held).count();
                 session.capacity.record(self.election, held * capacity::seat_bytes(&self.path));
-                view.adopted |= held == self.ours(&children).count();
-                (view.children, view.stat) = (Some(children), stat);
+                snapshot.adopted |= held == self.ours(&children).count();
+                (snapshot.children, snapshot.stat) = (Some(children), stat);
                 Ok(watcher)
             }
             Err(fault) => {
                 let message = format!("cannot read {}: {}", self.path, fault.message);
-                view.problem = (fault.kind == FaultKind::Refused).then_some(Problem { reason, message });
+                snapshot.problem = (fault.kind == FaultKind::Refused).then_some(Problem { reason, message });
                 Err(fault)
             }
         }
@@ -239,7 +247,8 @@ impl Seats {
         children.iter().filter(|seat| seat.occupant(self.election).is_some())
     }
 
-    /// A path that does not exist has no children. No watcher comes back if it was created in between.
+    /// Lists the children. A path that does not exist has no children. No watcher is returned if the path was created
+    /// during the call.
     async fn list(
         &self,
         session: &Session,
@@ -261,7 +270,7 @@ impl Seats {
         }
     }
 
-    /// For a path that is itself the lock. No watcher comes back if it was deleted in between.
+    /// Reads a path that is itself the lock. No watcher is returned if the path has just been deleted.
     async fn single_node(&self, session: &Session) -> Result<(Arc<[Seat]>, Option<OneshotWatcher>), Error> {
         match session.client.get_and_watch_data(self.path.as_str()).await {
             Ok((data, stat, watcher)) => {
@@ -279,7 +288,8 @@ impl Seats {
         match session.client.get_data(&self.path.child(&name)).await {
             Ok((data, stat)) => Ok(Some(seat(session, name, &data, stat))),
             Err(Error::NoNode) => Ok(None),
-            // A seat that we may not read still has its place in the queue. An observer can do nothing with it.
+            // A seat that the operator may not read still has its place in the queue. For an observer, such a seat is
+            // an error.
             Err(Error::NoAuth) if !self.observes => Ok(Some(Seat { name, ..Seat::default() })),
             Err(error) => Err(error),
         }
@@ -297,10 +307,10 @@ fn seat(session: &Session, name: String, data: &[u8], stat: Stat) -> Seat {
     }
 }
 
-/// The seats that need not be read again, by name.
+/// Returns the seats that need not be read again, by name.
 ///
-/// The path's `cversion` counts every create and delete below it. If the names that came and went do not account for
-/// all of those, some seat may have been replaced under its old name.
+/// The path's `cversion` counts every creation and deletion of a child. If the names that came and went do not account
+/// for the whole count, some seat may have been replaced under its old name.
 fn unchanged<'a>(seats: &'a [Seat], stats: Option<(Stat, Stat)>, names: &[String]) -> BTreeMap<&'a str, &'a Seat> {
     let known: BTreeMap<&str, &Seat> = seats.iter().map(|seat| (seat.name.as_str(), seat)).collect();
     let kept = names.iter().filter(|name| known.contains_key(name.as_str())).count();

@@ -17,10 +17,11 @@ use crate::{
 };
 
 impl Seats {
-    /// Carries out a step in the session whose view it was decided on. When it returns, the facts show its effect.
+    /// Carries out a step in the session whose snapshot the step was decided on. When the call returns, the facts show
+    /// the step's effect.
     pub async fn run(&self, step: &SeatStep) -> Result<Outcome, Fault> {
         let lost = || Fault::new(FaultKind::Unavailable, "the session was lost");
-        let session = self.view.lock().session.upgrade().ok_or_else(lost)?;
+        let session = self.snapshot.lock().session.upgrade().ok_or_else(lost)?;
         let above = match step {
             SeatStep::TakeToken { above, .. } => *above,
             _ => None,
@@ -30,10 +31,10 @@ impl Seats {
             let result = self.write(&session, step, above).await;
             let changed_nothing = result.is_ok() && matches!(step, SeatStep::TakeToken { .. } | SeatStep::Confirm);
             if matches!(&result, Err(fault) if fault.kind == FaultKind::Unavailable) {
-                self.view.lock().children = None;
-                self.unsure.notify_one();
+                self.snapshot.lock().children = None;
+                self.must_reread.notify_one();
             } else if !changed_nothing && self.read(&session, false).await.is_err() {
-                self.unsure.notify_one();
+                self.must_reread.notify_one();
             }
             result
         };
@@ -45,11 +46,11 @@ impl Seats {
             return Ok(Outcome::Done);
         };
         let token = self.ensemble.tokens.issue(&session, offset, zxid).await?;
-        // Only a token that was written by hand, and that the offset does not follow, can be ahead.
+        // `above` can be ahead only if it was written by hand, and is so large that the offset does not follow it.
         Ok(Outcome::Token(above.map_or(token, |above| token.max(above.next()))))
     }
 
-    /// Gives the offset and the zxid, if the step takes a token.
+    /// Sends the step. Returns the offset and the zxid, if the step takes a token.
     async fn write(
         &self,
         session: &Session,
@@ -71,7 +72,7 @@ impl Seats {
         self.reserve(session, step)?;
         let version = offset.and_then(|offset| offset.version);
         let only_joins = matches!(step, SeatStep::Reseat(Reseat { new_head: None, leave, .. }) if leave.is_empty());
-        let makes_path = only_joins && self.view.lock().is_path_missing();
+        let makes_path = only_joins && self.snapshot.lock().is_path_missing();
         let mut result = self.commit(session, step, version, makes_path).await;
         // The path's parent is missing too, or the path has come or gone since it was read.
         if let Err(MultiWriteError::OperationFailed { index: 1, source: Error::NoNode | Error::NodeExists }) = result
@@ -94,9 +95,10 @@ impl Seats {
         }
     }
 
-    /// The rules ask only for seats that there is room for, but another election may have taken it since.
+    /// Reserves room in the session for the step's seats. The rules ask only for seats that there is room for, but
+    /// another election may have taken the room since.
     fn reserve(&self, session: &Session, step: &SeatStep) -> Result<(), Fault> {
-        let children = self.view.lock().children.clone().unwrap_or_default();
+        let children = self.snapshot.lock().children.clone().unwrap_or_default();
         let held: BTreeSet<&String> = self.ours(&children).filter(|seat| seat.held).map(|seat| &seat.name).collect();
         let (more, may_overdraw, kind) = match step {
             SeatStep::Adopt(seats) => {
@@ -149,13 +151,14 @@ impl Seats {
             SeatStep::Confirm => {}
         }
         if step.token_for().is_some() {
-            // Of all results, only this one is sure to show the multi's zxid.
+            // Only the result of setting data is sure to show the multi's zxid.
             multi.add_set_data(session.marker().unwrap_or_default(), &[], None)?;
         }
         multi.commit().await
     }
 
-    /// Removes all of an election's seats, waiting for ZooKeeper if need be. Its pods must have been released.
+    /// Removes all of an election's seats, and waits for ZooKeeper if need be. The election's pods must have been
+    /// demoted.
     pub async fn vacate(&self) {
         while !self.observes
             && let Some(session) = self.next_session().await
@@ -175,7 +178,7 @@ impl Seats {
                     continue;
                 }
             }
-            let children = self.view.lock().children.clone().unwrap_or_default();
+            let children = self.snapshot.lock().children.clone().unwrap_or_default();
             let leave: Vec<String> = self.ours(&children).take(Reseat::BATCH).map(|seat| seat.name.clone()).collect();
             if leave.is_empty() {
                 return;
