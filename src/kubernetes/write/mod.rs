@@ -4,6 +4,8 @@ mod demotions;
 mod events;
 mod live_lists;
 mod patches;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use live_lists::LiveLists;
