@@ -1,13 +1,13 @@
 //! `zoocrat agent`
 
 use super::{
-    cluster::{Target, name},
+    cluster::{ClusterOptions, name},
     log::Log,
 };
 use crate::{agent, http::listen::Listen, kubernetes::client};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct AgentArgs {
     /// Serve /healthz, /readyz and /metrics at IP:PORT, or at :PORT on all addresses
     #[arg(long, env = "ZOOCRAT_LISTEN", value_name = "ADDR")]
     listen: Option<Listen>,
@@ -20,9 +20,9 @@ pub struct Args {
     log: Log,
 }
 
-pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
+pub async fn run(cluster_options: &ClusterOptions, args: AgentArgs) -> anyhow::Result<()> {
     args.log.start();
-    let config = target.config().await?;
+    let config = cluster_options.config().await?;
     client::connect(config.clone())?;
     agent::run(client::for_watches(config)?, &args.watch_namespace, args.listen).await
 }

@@ -6,17 +6,17 @@ use std::{
 };
 
 use super::{
-    cluster::{Found, Target, duration, election_name, pod_name},
-    output::{self, Output},
+    cluster::{ClusterOptions, FetchedElection, duration, election_name, pod_name},
+    output::{self, OutputOptions},
     verify,
 };
 use crate::api::{Condition, Reason};
 
-/// A stale status need not change when its leader is well again, so the pod is looked at this often.
+/// A stale status need not change when its leader is well again, so the command reads the pod again this often.
 const RECHECK: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct AwaitArgs {
     /// The election [default: the only one in the namespace]
     #[arg(value_parser = election_name)]
     election: Option<String>,
@@ -30,19 +30,19 @@ pub struct Args {
     timeout: Option<Duration>,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputOptions,
 }
 
-pub async fn run(target: &Target, args: Args) -> anyhow::Result<bool> {
-    let cluster = target.connect().await?;
+pub async fn run(cluster_options: &ClusterOptions, args: AwaitArgs) -> anyhow::Result<bool> {
+    let cluster = cluster_options.connect().await?;
     let mut latest = cluster.one(args.election.as_deref()).await?;
     verify::fully(&cluster, slice::from_mut(&mut latest)).await;
     let (first, began) = (latest.election.clone(), Instant::now());
-    let outcome = |found: &Found| {
+    let outcome = |found: &FetchedElection| {
         let status = &found.election.status;
         let leads = args.pod.is_none() || status.leader.as_ref().is_some_and(|leader| leader.pod == args.pod);
         if status.holds(Condition::LEADER_ELECTED) && leads {
-            return Some(output::standing(&found.election));
+            return Some(output::leadership(&found.election));
         }
         let past = status.led_after(first.status.history.first().map(|past| past.term), args.pod.as_deref())?;
         Some(format!(
@@ -55,10 +55,10 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<bool> {
     };
     let left = || args.timeout.map(|limit| limit.saturating_sub(began.elapsed()));
     if outcome(&latest).is_none() && left() != Some(Duration::ZERO) {
-        output::progress(&format!("Waiting; {}.", output::standing(&first)));
+        output::progress(&format!("Waiting; {}.", output::leadership(&first)));
     }
     while outcome(&latest).is_none() && left() != Some(Duration::ZERO) {
-        let judge = |found: Found| {
+        let judge = |found: FetchedElection| {
             latest = found;
             outcome(&latest)
         };
@@ -77,7 +77,7 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<bool> {
             Some(pod) => format!("{pod} does not lead"),
             None => "no leader yet".to_owned(),
         };
-        eprintln!("{wanted}: {}", output::standing(&latest.election));
+        eprintln!("{wanted}: {}", output::leadership(&latest.election));
         return Ok(false);
     };
     args.output.print(&latest.object, || outcome + "\n")?;

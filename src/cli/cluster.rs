@@ -13,7 +13,7 @@ use kube::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::output::Output;
+use super::output::OutputOptions;
 use crate::{
     api::LeaderElection,
     election::Election,
@@ -24,7 +24,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster options")]
-pub struct Target {
+pub struct ClusterOptions {
     /// The namespace; for `run`, that of the Lease [default: the context's]
     #[arg(short, long, global = true, env = "ZOOCRAT_NAMESPACE", hide_env = true, value_parser = name)]
     namespace: Option<String>,
@@ -38,19 +38,19 @@ pub struct Target {
     kubeconfig: Option<PathBuf>,
 }
 
-/// The arguments of a command that only looks.
+/// The arguments of a command that only reads.
 #[derive(clap::Args)]
 pub struct Query {
     #[command(flatten)]
-    pub selection: Selection,
+    pub selection: ElectionFilter,
 
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputOptions,
 }
 
 /// Which elections a command is about.
 #[derive(clap::Args)]
-pub struct Selection {
+pub struct ElectionFilter {
     /// The election [default: all in the namespace]
     #[arg(value_name = "ELECTION", value_parser = election_name)]
     pub name: Option<String>,
@@ -60,7 +60,7 @@ pub struct Selection {
     pub all_namespaces: bool,
 }
 
-impl Target {
+impl ClusterOptions {
     pub async fn config(&self) -> anyhow::Result<Config> {
         let mut config = kubernetes::client::config(self.kubeconfig.as_deref(), self.context.clone()).await?;
         if let Some(namespace) = &self.namespace {
@@ -80,12 +80,12 @@ pub struct Cluster {
 
 /// An election, and the object as the API server gave it, for `-o json`.
 #[derive(Clone)]
-pub struct Found {
+pub struct FetchedElection {
     pub election: Election,
     pub object: Value,
 }
 
-impl TryFrom<DynamicObject> for Found {
+impl TryFrom<DynamicObject> for FetchedElection {
     type Error = anyhow::Error;
 
     fn try_from(mut object: DynamicObject) -> anyhow::Result<Self> {
@@ -122,14 +122,14 @@ impl Cluster {
     }
 
     /// Fails if a name is given and there is no such election.
-    pub async fn select(&self, selection: &Selection) -> anyhow::Result<Vec<Found>> {
+    pub async fn select(&self, selection: &ElectionFilter) -> anyhow::Result<Vec<FetchedElection>> {
         let api = self.elections(selection.all_namespaces);
         let objects = match &selection.name {
             Some(name) => ask(api.get(name)).await.map(|object| vec![object]),
             None => ask(api.list(&ListParams::default())).await.map(|list| list.items),
         };
         match (objects, &selection.name) {
-            (Ok(objects), _) => objects.into_iter().map(Found::try_from).collect(),
+            (Ok(objects), _) => objects.into_iter().map(FetchedElection::try_from).collect(),
             (Err(error), Some(name))
                 if error.code() == Some(404) && error.to_string().contains(&format!("{name:?}")) =>
             {
@@ -143,23 +143,23 @@ impl Cluster {
     }
 
     /// The named election, or else the only one in the namespace.
-    pub async fn one(&self, name: Option<&str>) -> anyhow::Result<Found> {
-        let found = self.select(&Selection { name: name.map(str::to_owned), all_namespaces: false }).await?;
-        match <[Found; 1]>::try_from(found) {
+    pub async fn one(&self, name: Option<&str>) -> anyhow::Result<FetchedElection> {
+        let found = self.select(&ElectionFilter { name: name.map(str::to_owned), all_namespaces: false }).await?;
+        match <[FetchedElection; 1]>::try_from(found) {
             Ok([only]) => Ok(only),
             Err(found) if found.is_empty() => bail!("there is no election in namespace {}", self.namespace()),
             Err(found) => bail!("namespace {} has several elections; name one of: {}", self.namespace(), names(&found)),
         }
     }
 
-    /// Follows an election until `judge` has a verdict, or gives `None` when the time is up.
+    /// Watches an election until `judge` returns a value. Returns `None` when the time is up.
     pub async fn follow<T>(
         &self,
         election: &Election,
         limit: Option<Duration>,
-        mut judge: impl FnMut(Found) -> Option<T>,
+        mut judge: impl FnMut(FetchedElection) -> Option<T>,
     ) -> anyhow::Result<Option<T>> {
-        let judge = |object: Option<DynamicObject>| match object.map(Found::try_from).transpose() {
+        let judge = |object: Option<DynamicObject>| match object.map(FetchedElection::try_from).transpose() {
             Ok(Some(found)) if found.election.uid == election.uid => judge(found).map(Ok),
             Ok(_) => Some(Err(anyhow!("the election {} was deleted", election.name))),
             Err(error) => Some(Err(error)),
@@ -168,7 +168,7 @@ impl Cluster {
     }
 }
 
-/// Follows any object, which `judge` sees as `None` when it is gone.
+/// Watches any object until `judge` returns a value. `judge` gets `None` when the object is gone.
 pub async fn follow<K, T>(
     api: Api<K>,
     name: &str,
@@ -178,7 +178,7 @@ pub async fn follow<K, T>(
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let mut versions = patiently(watcher::watch_object(api, name)).boxed();
+    let mut versions = with_retries(watcher::watch_object(api, name)).boxed();
     let verdict = async {
         while let Some(version) = versions.next().await {
             if let Some(verdict) = judge(version?) {
@@ -190,8 +190,8 @@ where
     tokio::time::timeout(limit.unwrap_or(Duration::MAX), verdict).await.unwrap_or(Ok(None))
 }
 
-/// Rides out an outage of the API server, but not a refusal.
-pub fn patiently<T>(events: impl Stream<Item = watcher::Result<T>>) -> impl Stream<Item = anyhow::Result<T>> {
+/// Retries a watch through an outage of the API server. A refusal ends it with an error.
+pub fn with_retries<T>(events: impl Stream<Item = watcher::Result<T>>) -> impl Stream<Item = anyhow::Result<T>> {
     events.default_backoff().filter_map(|event| {
         std::future::ready(match event {
             Ok(event) => Some(Ok(event)),
@@ -205,11 +205,12 @@ pub fn patiently<T>(events: impl Stream<Item = watcher::Result<T>>) -> impl Stre
     })
 }
 
-pub fn names(found: &[Found]) -> String {
+pub fn names(found: &[FetchedElection]) -> String {
     found.iter().map(|found| found.election.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 
-/// These names go into URLs, selectors and ZooKeeper paths.
+/// Parses the name of a Kubernetes object. It is checked because it goes into URLs, selectors and ZooKeeper
+/// paths.
 pub fn name(text: &str) -> Result<String, &'static str> {
     let text = text.trim();
     let inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.');
@@ -219,7 +220,7 @@ pub fn name(text: &str) -> Result<String, &'static str> {
         .ok_or("a Kubernetes name has only lower-case letters, digits, and '-' or '.' between them")
 }
 
-/// Also as `kubectl get -o name` prints it.
+/// Parses an election's name, with or without the kind that `kubectl get -o name` puts before it.
 pub fn election_name(text: &str) -> Result<String, &'static str> {
     let kinds = ["le/", "leaderelection/", "leaderelections/", "leaderelection.zoocrat.io/"];
     name(kinds.iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text))

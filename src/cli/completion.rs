@@ -7,15 +7,15 @@ use clap_complete::Shell;
 
 use super::output::print;
 
-/// Cobra's way to say that file names are no candidates.
+/// The directive that tells kubectl, which uses Cobra, not to offer file names.
 const NO_FILES: &str = ":4";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CompletionArgs {
     shell: Shell,
 }
 
-pub fn script(mut command: Command, args: &Args) -> anyhow::Result<()> {
+pub fn script(mut command: Command, args: &CompletionArgs) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "zoocrat", &mut script);
     print(&String::from_utf8(script)?)

@@ -11,7 +11,7 @@ use crate::exec;
 const UID_HINT: &str = "set it in the container's env, with valueFrom: {fieldRef: {fieldPath: metadata.uid}}";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ExecArgs {
     /// The port for the operator's events: the election's listener.port
     #[arg(long, default_value_t = 9090)]
     port: u16,
@@ -35,12 +35,12 @@ pub struct GuardArgs {
     arguments: Vec<OsString>,
 }
 
-pub async fn run(Args { port, grace, log, command }: Args) -> anyhow::Result<u8> {
+pub async fn run(ExecArgs { port, grace, log, command }: ExecArgs) -> anyhow::Result<u8> {
     log.start();
     let uid = env::var("ZOOCRAT_POD_UID").with_context(|| format!("ZOOCRAT_POD_UID is needed; {UID_HINT}"))?;
-    // A name in its place would be no secret, and would match no event.
+    // The UID serves as a secret. A pod's name would be easy to guess, and would match no event.
     ensure!(uuid::Uuid::try_parse(uid.trim()).is_ok(), "ZOOCRAT_POD_UID is {uid:?}, which is no UID; {UID_HINT}");
-    // A standby should fail now, and not when it is needed.
+    // A pod that lacks the program should fail now, and not only when it becomes the leader.
     command.first().map(|program| find(program.as_ref())).transpose()?;
     exec::run(exec::ExecOptions { uid: uid.trim().to_owned(), port, grace, command }).await
 }

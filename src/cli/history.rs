@@ -3,24 +3,24 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    cluster::{Target, election_name},
-    output::{Output, clean, heading, open_term, span, table},
+    cluster::{ClusterOptions, election_name},
+    output::{OutputOptions, clean, heading, open_term, span, table},
     verify,
 };
 use crate::api::Status;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct HistoryArgs {
     /// The election [default: the only one in the namespace]
     #[arg(value_parser = election_name)]
     election: Option<String>,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputOptions,
 }
 
-pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
-    let cluster = target.connect().await?;
+pub async fn run(cluster_options: &ClusterOptions, args: HistoryArgs) -> anyhow::Result<()> {
+    let cluster = cluster_options.connect().await?;
     let mut found = [cluster.one(args.election.as_deref()).await?];
     verify::fully(&cluster, &mut found).await;
     let [found] = found;
@@ -33,7 +33,7 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
     args.output.print(&status.history, || table(rows))
 }
 
-/// Oldest first, as in a log, and the running term last.
+/// Lists the terms oldest first, as in a log, with the running term last.
 fn rows(status: &Status) -> Vec<Vec<String>> {
     let mut rows = vec![heading(&["TERM", "POD", "BEGAN", "ENDED", "LASTED", "ENDED BY", "DETAIL"])];
     for past in status.history.iter().rev() {

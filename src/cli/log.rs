@@ -13,11 +13,11 @@ pub struct Log {
 
     /// How to write log lines
     #[arg(long, env = "ZOOCRAT_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
-    log_format: Format,
+    log_format: LogFormat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum LogFormat {
     Text,
     Json,
 }
@@ -28,8 +28,8 @@ impl Log {
     pub fn start(&self) {
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
         let lines = match self.log_format {
-            Format::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
-            Format::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+            LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
+            LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
         };
         let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), self.log);
         tracing_subscriber::registry().with(lines).with(ours).init();

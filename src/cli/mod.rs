@@ -28,7 +28,7 @@ use std::{ffi::OsString, io, path::Path, process::ExitCode};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::{
-    cluster::{Query, Target},
+    cluster::{ClusterOptions, Query},
     output::clean,
 };
 
@@ -40,7 +40,7 @@ pub struct Cli {
     command: Command,
 
     #[command(flatten)]
-    target: Target,
+    cluster_options: ClusterOptions,
 }
 
 #[derive(Subcommand)]
@@ -50,45 +50,45 @@ enum Command {
     /// Print a line whenever a leader, a queue or a condition changes
     Watch(Query),
     /// List the last terms, with their times and why each ended
-    History(history::Args),
+    History(history::HistoryArgs),
     /// Wait until there is a leader
     ///
     /// Exits with 0 if there is one, 1 if the time ran out, and 2 on an error.
-    Await(r#await::Args),
+    Await(r#await::AwaitArgs),
     /// End the leader's term, and report who leads next
-    StepDown(step_down::Args),
+    StepDown(step_down::StepDownArgs),
     /// Keep the leader in place even if it fails, as for maintenance
-    Pause(pause::Args),
+    Pause(pause::PauseArgs),
     /// End a pause
-    Resume(pause::Common),
+    Resume(pause::CommonArgs),
     /// Take a pod out of its election until it is requeued
-    Close(retire::Args),
+    Close(retire::RetireArgs),
     /// Put a closed pod, or one that has had its turn, at the back of the queue
-    Requeue(retire::Args),
+    Requeue(retire::RetireArgs),
     /// Explain why there is no leader or no traffic
     ///
     /// Exits with 0 if it finds nothing worse than a warning, 1 if it finds a problem, and 2 on an error.
     Doctor(Query),
     /// Run the operator
-    Run(run::Args),
+    Run(run::RunArgs),
     /// Run the node agent, which ends connections to old leaders
     #[cfg(target_os = "linux")]
-    Agent(agent::Args),
+    Agent(agent::AgentArgs),
     /// Run a command in a pod, only while that pod leads
     ///
     /// It needs ZOOCRAT_POD_UID, and an election with listener.grantSeconds. The command gets ZOOCRAT_TERM.
     #[cfg(target_os = "linux")]
-    Exec(exec::Args),
+    Exec(exec::ExecArgs),
     #[cfg(target_os = "linux")]
     #[command(hide = true)]
     Guard(exec::GuardArgs),
     /// Copy this program into a volume, from an init container
     #[cfg(target_os = "linux")]
-    Copy(copy::Args),
+    Copy(copy::CopyArgs),
     /// Print the CustomResourceDefinition
     Crd,
     /// Print a completion script for a shell
-    Completion(completion::Args),
+    Completion(completion::CompletionArgs),
 }
 
 pub async fn main() -> ExitCode {
@@ -98,29 +98,29 @@ pub async fn main() -> ExitCode {
         Some("kubectl-zoocrat") => Cli::command().bin_name("kubectl zoocrat"),
         _ => Cli::command(),
     };
-    let Cli { command, target } =
+    let Cli { command, cluster_options } =
         Cli::from_arg_matches(&command.get_matches_from(args)).unwrap_or_else(|error| error.exit());
     let result = match command {
-        Command::Await(args) => return answer(r#await::run(&target, args).await),
-        Command::Doctor(args) => return answer(doctor::run(&target, args).await),
-        Command::Status(args) => status::run(&target, args).await,
-        Command::Watch(args) => watch::run(&target, args).await,
-        Command::History(args) => history::run(&target, args).await,
-        Command::StepDown(args) => step_down::run(&target, args).await,
-        Command::Pause(args) => pause::pause(&target, args).await,
-        Command::Resume(args) => pause::resume(&target, args).await,
-        Command::Close(args) => retire::close(&target, args).await,
-        Command::Requeue(args) => retire::requeue(&target, args).await,
-        Command::Run(args) => run::run(&target, args).await,
+        Command::Await(args) => return answer(r#await::run(&cluster_options, args).await),
+        Command::Doctor(args) => return answer(doctor::run(&cluster_options, args).await),
+        Command::Status(args) => status::run(&cluster_options, args).await,
+        Command::Watch(args) => watch::run(&cluster_options, args).await,
+        Command::History(args) => history::run(&cluster_options, args).await,
+        Command::StepDown(args) => step_down::run(&cluster_options, args).await,
+        Command::Pause(args) => pause::pause(&cluster_options, args).await,
+        Command::Resume(args) => pause::resume(&cluster_options, args).await,
+        Command::Close(args) => retire::close(&cluster_options, args).await,
+        Command::Requeue(args) => retire::requeue(&cluster_options, args).await,
+        Command::Run(args) => run::run(&cluster_options, args).await,
         #[cfg(target_os = "linux")]
-        Command::Agent(args) => agent::run(&target, args).await,
+        Command::Agent(args) => agent::run(&cluster_options, args).await,
         #[cfg(target_os = "linux")]
         Command::Exec(args) => {
             return exec::run(args).await.map_or_else(|error| conclude(Err(error), 1), ExitCode::from);
         }
         #[cfg(target_os = "linux")]
         Command::Guard(args) => {
-            // As a shell does for a command that it cannot run.
+            // A shell also exits with 126 for a command that it cannot run.
             return exec::guard(args).await.map_or_else(|error| conclude(Err(error), 126), ExitCode::from);
         }
         #[cfg(target_os = "linux")]
@@ -131,7 +131,7 @@ pub async fn main() -> ExitCode {
     conclude(result, 1)
 }
 
-/// For a command whose exit code says yes or no.
+/// The exit code of a command that answers a question: 0 for yes, 1 for no, and 2 for an error.
 fn answer(result: anyhow::Result<bool>) -> ExitCode {
     match result {
         Ok(false) => ExitCode::FAILURE,

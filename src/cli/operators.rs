@@ -1,4 +1,5 @@
-//! Finds the operators by their Leases. A status stays as it was when its operator stops, so only a Lease tells.
+//! Finds the operators by their Leases. A status stays as it was when its operator stops, so only a Lease shows
+//! whether an operator runs.
 
 use std::time::Duration;
 
@@ -15,24 +16,24 @@ use crate::{
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Operators {
-    running: Vec<Operator>,
-    /// The Leases of all namespaces could be looked at.
+    running: Vec<RunningOperator>,
+    /// Whether the user could list the Leases of all namespaces.
     saw_all: bool,
 }
 
-pub struct Operator {
-    /// As `namespace/name`.
+pub struct RunningOperator {
+    /// The operator's Lease, as `namespace/name`.
     pub lease: String,
-    /// Empty means all.
+    /// The namespaces that the operator watches. An empty list means all namespaces.
     namespaces: Vec<String>,
     pub bulletin: Bulletin,
 }
 
 /// What is known of the operators that watch one namespace.
 pub enum Presence<'a> {
-    Running(Vec<&'a Operator>),
+    Running(Vec<&'a RunningOperator>),
     Absent,
-    /// The user may not look.
+    /// The user may not list the Leases that would tell.
     Hidden,
 }
 
@@ -43,7 +44,7 @@ impl Operators {
             [(Api::<Lease>::all(cluster.client.clone()), true), (cluster.api(cluster.namespace()), false)]
         {
             let Ok(before) = ask(api.list(&ours)).await else { continue };
-            // An old time may only show that the clocks differ, so such a Lease is watched for a change.
+            // An old time of renewal may only show that the clocks differ, so such a Lease is watched for a change.
             let is_renewed = |lease: &Lease| is_fresh(lease) || !before.items.contains(lease);
             let mut after = before.items.clone();
             for _ in 0..lease::HURRIED.as_millis() / LOOK_EVERY.as_millis() {
@@ -53,14 +54,16 @@ impl Operators {
                 tokio::time::sleep(LOOK_EVERY).await;
                 after = ask(api.list(&ours)).await.map_or(after, |list| list.items);
             }
-            let running = after.iter().filter(|lease| is_held(lease) && is_renewed(lease)).map(Operator::of).collect();
+            let running =
+                after.iter().filter(|lease| is_held(lease) && is_renewed(lease)).map(RunningOperator::of).collect();
             return Self { running, saw_all };
         }
         Self { running: Vec::new(), saw_all: false }
     }
 
     pub fn watching(&self, namespace: &str) -> Presence<'_> {
-        let watches = |it: &&Operator| it.namespaces.is_empty() || it.namespaces.iter().any(|one| one == namespace);
+        let watches =
+            |it: &&RunningOperator| it.namespaces.is_empty() || it.namespaces.iter().any(|one| one == namespace);
         match Vec::from_iter(self.running.iter().filter(watches)) {
             found if !found.is_empty() => Presence::Running(found),
             _ if self.saw_all => Presence::Absent,
@@ -69,13 +72,13 @@ impl Operators {
     }
 
     /// Whether some operator is known to keep the election's status current.
-    pub fn are_tending(&self, election: &Election) -> bool {
+    pub fn keep_current(&self, election: &Election) -> bool {
         let is_running = matches!(self.watching(&election.namespace), Presence::Running(_));
-        is_running && !election.frozen && self.neglect(election).is_none()
+        is_running && !election.frozen && self.why_stale(election).is_none()
     }
 
-    /// Why nobody keeps the election's status current.
-    pub fn neglect(&self, election: &Election) -> Option<String> {
+    /// Why nobody keeps the election's status current, if that is known to be so.
+    pub fn why_stale(&self, election: &Election) -> Option<String> {
         match self.watching(&election.namespace) {
             Presence::Absent => Some("no operator is running for its namespace".to_owned()),
             Presence::Hidden => None,
@@ -87,7 +90,7 @@ impl Operators {
     }
 }
 
-impl Operator {
+impl RunningOperator {
     fn of(lease: &Lease) -> Self {
         let watched = lease.annotations().get(keys::NAMESPACES).map_or("", String::as_str);
         Self {

@@ -18,28 +18,28 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const NONE: &str = "<none>";
-/// The widest that an id makes a table's column. `-o yaml` has more of it.
+/// The widest that an id makes a table's column. `-o yaml` shows more of the id.
 const ID_WIDTH: usize = 48;
 
 #[derive(clap::Args)]
-pub struct Output {
+pub struct OutputOptions {
     /// Print for programs, not for people
     #[arg(short = 'o', long = "output", value_name = "FORMAT")]
-    pub format: Option<Format>,
+    pub format: Option<OutputFormat>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum OutputFormat {
     Json,
     Yaml,
 }
 
-impl Output {
+impl OutputOptions {
     /// Prints `data` in the chosen format, or else `text`.
     pub fn print(&self, data: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
         print(&match self.format {
-            Some(Format::Json) => serde_json::to_string_pretty(data)? + "\n",
-            Some(Format::Yaml) => yaml::to_string(data)?,
+            Some(OutputFormat::Json) => serde_json::to_string_pretty(data)? + "\n",
+            Some(OutputFormat::Yaml) => yaml::to_string(data)?,
             None => text(),
         })
     }
@@ -58,7 +58,7 @@ pub fn progress(text: &str) {
     }
 }
 
-/// For any text that comes from the cluster.
+/// Makes text safe to print. All text that comes from the cluster must pass through this function.
 pub fn clean(text: &str) -> String {
     printable(text, 4096)
 }
@@ -67,7 +67,7 @@ pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", clean(text))
 }
 
-/// Lines up the cells, which must be clean.
+/// Lines up the cells, which must have passed through [`clean`].
 pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut writer = TabWriter::new(Vec::new()).minwidth(0).padding(3).ansi(true);
     // Writing to memory does not fail.
@@ -80,7 +80,7 @@ pub fn heading(cells: &[&str]) -> Vec<String> {
     cells.iter().map(|cell| paint(BOLD, cell)).collect()
 }
 
-/// As kubectl shows an age, with tenths for what is very short.
+/// Formats a duration as kubectl formats an age, but with tenths of a second below ten seconds.
 pub fn span(duration: SignedDuration) -> String {
     let (millis, seconds) = (duration.as_millis().max(0), duration.as_secs());
     match seconds {
@@ -96,7 +96,7 @@ pub fn age(since: Timestamp) -> String {
     span(Timestamp::now().duration_since(since))
 }
 
-/// A pod's name, or a foreign contender's id in quotes, since that can be empty or pose as a pod's name.
+/// A pod's name, or a foreign contender's id in quotes, since an id can be empty or pose as a pod's name.
 pub fn contender(id: &str, pod: Option<&str>) -> String {
     pod.map_or_else(|| format!("\"{}\" (foreign)", short_id(id)), clean)
 }
@@ -116,7 +116,7 @@ pub fn term(status: &Status) -> String {
 }
 
 /// One sentence on who leads, or on why nobody does.
-pub fn standing(election: &Election) -> String {
+pub fn leadership(election: &Election) -> String {
     let (name, status) = (&election.name, &election.status);
     match (status.condition(Condition::LEADER_ELECTED), &status.leader) {
         (Some(elected), Some(_)) if elected.holds() => who_leads(election),
@@ -128,7 +128,7 @@ pub fn standing(election: &Election) -> String {
     }
 }
 
-/// For an election that has a leader.
+/// One sentence that names the leader. The election must have a leader.
 pub fn who_leads(election: &Election) -> String {
     let (name, status) = (&election.name, &election.status);
     match status.leader.as_ref().and_then(|leader| leader.pod.as_ref()) {
@@ -162,7 +162,7 @@ pub fn is_harmful(ready: &Condition) -> bool {
     )
 }
 
-/// Whether it tells of something that a person should know, though clients are served.
+/// Whether the condition Ready tells of something that a person should know, though clients are served.
 fn is_doubtful(ready: &Condition) -> bool {
     !matches!(ready.known_reason(), Some(Reason::Running | Reason::ShortSession))
 }

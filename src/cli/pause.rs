@@ -8,23 +8,23 @@ use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use super::{
-    cluster::{Found, Target, ask, duration, election_name},
-    output::{self, Output},
+    cluster::{ClusterOptions, FetchedElection, ask, duration, election_name},
+    output::{self, OutputOptions},
 };
 use crate::api::{Condition, Mode, Pause, keys};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PauseArgs {
     /// Resume by itself after this long, such as 2h [default: never]
     #[arg(long = "for", value_name = "TIME", value_parser = length)]
     length: Option<Duration>,
 
     #[command(flatten)]
-    common: Common,
+    common: CommonArgs,
 }
 
 #[derive(clap::Args)]
-pub struct Common {
+pub struct CommonArgs {
     /// The election [default: the only one in the namespace]
     #[arg(value_parser = election_name)]
     election: Option<String>,
@@ -34,10 +34,10 @@ pub struct Common {
     timeout: Duration,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputOptions,
 }
 
-pub async fn pause(target: &Target, args: Args) -> anyhow::Result<()> {
+pub async fn pause(cluster_options: &ClusterOptions, args: PauseArgs) -> anyhow::Result<()> {
     let pause = match args.length {
         Some(length) => {
             let end = Timestamp::now().checked_add(length).context("--for is too long; leave it out")?;
@@ -45,16 +45,16 @@ pub async fn pause(target: &Target, args: Args) -> anyhow::Result<()> {
         }
         None => Pause::OpenEnded,
     };
-    set(target, &args.common, pause).await
+    set(cluster_options, &args.common, pause).await
 }
 
-pub async fn resume(target: &Target, args: Common) -> anyhow::Result<()> {
-    set(target, &args, Pause::Off).await
+pub async fn resume(cluster_options: &ClusterOptions, args: CommonArgs) -> anyhow::Result<()> {
+    set(cluster_options, &args, Pause::Off).await
 }
 
-async fn set(target: &Target, args: &Common, pause: Pause) -> anyhow::Result<()> {
-    let cluster = target.connect().await?;
-    let Found { election, .. } = cluster.one(args.election.as_deref()).await?;
+async fn set(cluster_options: &ClusterOptions, args: &CommonArgs, pause: Pause) -> anyhow::Result<()> {
+    let cluster = cluster_options.connect().await?;
+    let FetchedElection { election, .. } = cluster.one(args.election.as_deref()).await?;
     let name = &election.name;
     ensure!(
         election.spec.mode != Mode::Observe || pause == Pause::Off,
@@ -66,12 +66,13 @@ async fn set(target: &Target, args: &Common, pause: Pause) -> anyhow::Result<()>
         Pause::Until(end) => Some(end.to_string()),
     };
     let patch = Patch::Merge(json!({"metadata": {"uid": election.uid, "annotations": {keys::PAUSED: value}}}));
-    let asked: Found = ask(cluster.elections(false).patch(name, &PatchParams::default(), &patch)).await?.try_into()?;
+    let asked: FetchedElection =
+        ask(cluster.elections(false).patch(name, &PatchParams::default(), &patch)).await?.try_into()?;
     if args.timeout.is_zero() {
         return args.output.print(&asked.object, || format!("asked for {name} to be {pause}\n"));
     }
 
-    let is_obeyed = |found: Found| {
+    let is_obeyed = |found: FetchedElection| {
         let condition = found.election.status.condition(Condition::PAUSED).filter(|paused| paused.holds());
         let said = condition.map_or_else(|| Pause::Off.to_string(), |paused| paused.message.clone());
         said.starts_with(&pause.to_string()).then_some((found.object, said))
@@ -85,7 +86,7 @@ async fn set(target: &Target, args: &Common, pause: Pause) -> anyhow::Result<()>
     args.output.print(&object, || format!("{name} is {}\n", output::clean(&said)))
 }
 
-/// A bare number could as well be meant as hours.
+/// Parses the length of a pause. The unit is required, because a bare number could mean seconds or hours.
 fn length(text: &str) -> Result<Duration, &'static str> {
     let in_full = |span: Span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok();
     let length = text.trim().parse().ok().and_then(in_full).filter(|length: &Duration| !length.is_zero());

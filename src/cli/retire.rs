@@ -11,7 +11,9 @@ use kube::{
 use serde_json::json;
 
 use super::{
-    cluster::{Cluster, Found, Selection, Target, ask, duration, election_name, follow, names, pod_name},
+    cluster::{
+        Cluster, ClusterOptions, ElectionFilter, FetchedElection, ask, duration, election_name, follow, names, pod_name,
+    },
     output::print,
     verify::is_ready,
 };
@@ -21,7 +23,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RetireArgs {
     /// The pod
     #[arg(value_parser = pod_name)]
     pod: String,
@@ -35,8 +37,8 @@ pub struct Args {
     timeout: Duration,
 }
 
-pub async fn close(target: &Target, args: Args) -> anyhow::Result<()> {
-    let cluster = target.connect().await?;
+pub async fn close(cluster_options: &ClusterOptions, args: RetireArgs) -> anyhow::Result<()> {
+    let cluster = cluster_options.connect().await?;
     let (pod, Election { name: election, .. }) = find(&cluster, &args).await?;
     if !pod.annotations().contains_key(&PodKey::Retired.of(&election)) {
         annotate(&cluster, &pod, &election, Some("closed by hand")).await?;
@@ -46,8 +48,8 @@ pub async fn close(target: &Target, args: Args) -> anyhow::Result<()> {
     print(&format!("{} is out of {election} until it is requeued\n", args.pod))
 }
 
-pub async fn requeue(target: &Target, args: Args) -> anyhow::Result<()> {
-    let cluster = target.connect().await?;
+pub async fn requeue(cluster_options: &ClusterOptions, args: RetireArgs) -> anyhow::Result<()> {
+    let cluster = cluster_options.connect().await?;
     let (pod, found) = find(&cluster, &args).await?;
     let election = found.name.clone();
     if !pod.annotations().contains_key(&PodKey::Retired.of(&election)) {
@@ -57,7 +59,7 @@ pub async fn requeue(target: &Target, args: Args) -> anyhow::Result<()> {
     if !is_ready(&found, &pod) {
         return print(&format!("{} joins {election} when it is ready\n", args.pod));
     }
-    // A short turn can be over before the first look.
+    // A short turn can be over before the watch first sees the pod.
     let (role, ended) = (PodKey::Role.of(&election), PodKey::Ended.of(&election));
     confirm(&cluster, &args, |now| {
         now.labels().contains_key(&role) || now.annotations().get(&ended) != pod.annotations().get(&ended)
@@ -66,18 +68,18 @@ pub async fn requeue(target: &Target, args: Args) -> anyhow::Result<()> {
     print(&format!("{} is requeued in {election}\n", args.pod))
 }
 
-/// The pod, and the election that is meant.
-async fn find(cluster: &Cluster, args: &Args) -> anyhow::Result<(Pod, Election)> {
+/// Finds the pod, and the election that the user means.
+async fn find(cluster: &Cluster, args: &RetireArgs) -> anyhow::Result<(Pod, Election)> {
     let Some(pod) = ask(cluster.api::<Pod>(cluster.namespace()).get_opt(&args.pod)).await? else {
         bail!("there is no pod {} in namespace {}", args.pod, cluster.namespace());
     };
-    let mut found = cluster.select(&Selection { name: args.election.clone(), all_namespaces: false }).await?;
+    let mut found = cluster.select(&ElectionFilter { name: args.election.clone(), all_namespaces: false }).await?;
     found.retain(|found| found.election.spec.pod_selector.matches(&pod.labels().into()));
     match (found.as_slice(), &args.election) {
-        ([Found { election, .. }], _) if election.spec.mode == Mode::Observe => {
+        ([FetchedElection { election, .. }], _) if election.spec.mode == Mode::Observe => {
             bail!("{} is only observed; its application decides who leads", election.name)
         }
-        ([Found { election, .. }], _) => Ok((pod, election.clone())),
+        ([FetchedElection { election, .. }], _) => Ok((pod, election.clone())),
         ([], Some(election)) => bail!("the election {election} does not select pod {}", args.pod),
         ([], None) => bail!("no election selects pod {}", args.pod),
         _ => bail!("pod {} is in several elections; give --election with one of: {}", args.pod, names(&found)),
@@ -92,7 +94,7 @@ async fn annotate(cluster: &Cluster, pod: &Pod, election: &str, value: Option<&s
     Ok(())
 }
 
-async fn confirm(cluster: &Cluster, args: &Args, done: impl Fn(&Pod) -> bool) -> anyhow::Result<()> {
+async fn confirm(cluster: &Cluster, args: &RetireArgs, done: impl Fn(&Pod) -> bool) -> anyhow::Result<()> {
     let judge = |pod: Option<Pod>| pod.is_none_or(|pod| done(&pod)).then_some(());
     if !args.timeout.is_zero()
         && follow(cluster.api(cluster.namespace()), &args.pod, Some(args.timeout), judge).await?.is_none()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::ArgGroup;
 
 use super::{
-    cluster::{Target, name},
+    cluster::{ClusterOptions, name},
     log::Log,
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("ensembles").required(true))]
-pub struct Args {
+pub struct RunArgs {
     /// The servers of the one ensemble, with default settings
     #[arg(
         long,
@@ -24,7 +24,7 @@ pub struct Args {
         value_name = "HOST:PORT[,...]",
         group = "ensembles"
     )]
-    // Parsed later, since clap would quote a value that has a password in it.
+    // The connect string is parsed later, since clap would quote a value that has a password in it.
     zookeeper: Option<String>,
 
     /// A settings file that describes the ensembles
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, env = "ZOOCRAT_LEASE", value_name = "NAME", default_value = "zoocrat", value_parser = name)]
     lease: String,
 
-    /// The node that this replica runs on. If it is lost, a standby then replaces the leaders there sooner
+    /// The node that this replica runs on. If that node is lost, a standby then replaces the leaders there sooner
     #[arg(long, env = "ZOOCRAT_NODE", value_name = "NAME", value_parser = name)]
     node: Option<String>,
 
@@ -62,12 +62,12 @@ pub struct Args {
     #[command(flatten)]
     log: Log,
 
-    /// Check the settings and the files that they name, print what they come to, and exit
+    /// Check the settings and the files that they name, print the settings in effect, and exit
     #[arg(long, env = "ZOOCRAT_CHECK")]
     check: bool,
 }
 
-pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
+pub async fn run(cluster_options: &ClusterOptions, args: RunArgs) -> anyhow::Result<()> {
     let settings = match args.zookeeper {
         Some(connect_string) => Settings::single(&connect_string)?,
         None => Settings::load(&args.config.unwrap_or_default())?,
@@ -83,7 +83,7 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
         return super::output::print(&settings.to_string());
     }
     args.log.start();
-    let Args { listen, watch_namespace: namespaces, lease, node, agent, evict: may_evict, read_nodes, .. } = args;
+    let RunArgs { listen, watch_namespace: namespaces, lease, node, agent, evict: may_evict, read_nodes, .. } = args;
     let options = Options { settings, listen, namespaces, lease, node, agent, may_evict, may_read_nodes: read_nodes };
-    operator::run(target.config().await?, options).await
+    operator::run(cluster_options.config().await?, options).await
 }

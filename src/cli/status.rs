@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::{
-    cluster::{Found, Query, Target},
+    cluster::{ClusterOptions, FetchedElection, Query},
     output::{self, BAD, BOLD, DOUBTFUL, GOOD, NONE, age, clean, heading, paint, span, table},
     verify,
 };
@@ -15,8 +15,8 @@ use crate::{
 
 const TIMELINE_WIDTH: i128 = 20;
 
-pub async fn run(target: &Target, Query { selection, output }: Query) -> anyhow::Result<()> {
-    let cluster = target.connect().await?;
+pub async fn run(cluster_options: &ClusterOptions, Query { selection, output }: Query) -> anyhow::Result<()> {
+    let cluster = cluster_options.connect().await?;
     let mut found = cluster.select(&selection).await?;
     verify::fully(&cluster, &mut found).await;
     if let (Some(_), [only]) = (&selection.name, found.as_slice()) {
@@ -37,8 +37,8 @@ pub async fn run(target: &Target, Query { selection, output }: Query) -> anyhow:
     })
 }
 
-fn overview(found: &[Found], with_namespace: bool) -> String {
-    let row = |Found { election, .. }: &Found| {
+fn overview(found: &[FetchedElection], with_namespace: bool) -> String {
+    let row = |FetchedElection { election, .. }: &FetchedElection| {
         let status = &election.status;
         let (style, state) = output::state(status);
         vec![
@@ -105,7 +105,7 @@ fn due(at: Timestamp) -> String {
 }
 
 fn queue(Election { spec, status, .. }: &Election) -> Vec<Vec<String>> {
-    // An observed application's seat may be a member's without saying so.
+    // An observed application's seat may belong to a member without naming that member.
     let no_pod = if spec.mode == Mode::Observe { "<unknown>" } else { "<foreign>" };
     let mut rows = vec![heading(&["#", "ID", "POD", "ROLE"])];
     for (index, participant) in status.participants.iter().enumerate() {

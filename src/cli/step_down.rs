@@ -11,8 +11,8 @@ use kube::{
 use serde_json::json;
 
 use super::{
-    cluster::{Cluster, Found, Target, ask, duration, election_name, pod_name},
-    output::{self, Output},
+    cluster::{Cluster, ClusterOptions, FetchedElection, ask, duration, election_name, pod_name},
+    output::{self, OutputOptions},
     verify,
 };
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct StepDownArgs {
     /// The election [default: the only one in the namespace]
     #[arg(value_parser = election_name)]
     election: Option<String>,
@@ -35,14 +35,14 @@ pub struct Args {
     timeout: Duration,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputOptions,
 }
 
-pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
-    let cluster = target.connect().await?;
+pub async fn run(cluster_options: &ClusterOptions, args: StepDownArgs) -> anyhow::Result<()> {
+    let cluster = cluster_options.connect().await?;
     let mut found = [cluster.one(args.election.as_deref()).await?];
     verify::against_pods(&cluster, &mut found).await;
-    let [Found { election, object }] = found;
+    let [FetchedElection { election, object }] = found;
     anyhow::ensure!(
         election.spec.mode != Mode::Observe,
         "{} is only observed; its application decides who leads",
@@ -51,25 +51,25 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
     let status = &election.status;
     let (pod, token) = match (status.leader.as_ref().map(|leader| &leader.pod), &status.claim, status.term) {
         _ if status.reason(Condition::LEADER_ELECTED) == Some(Reason::Stale) => {
-            bail!("{}; try `doctor`", output::standing(&election))
+            bail!("{}; try `doctor`", output::leadership(&election))
         }
         (Some(None), ..) => {
-            bail!("{}, and only the election's own pods can be asked to step down", output::standing(&election))
+            bail!("{}, and only the election's own pods can be asked to step down", output::leadership(&election))
         }
-        // Also a pod whose `isLeader` has not returned, and which the status does not name yet.
+        // The claim also covers a pod whose `isLeader` has not returned, which `status.leader` does not name yet.
         (_, Some(claim), Some(token)) if status.history.first().is_none_or(|past| past.term != token) => {
             (&claim.pod, token)
         }
-        _ => bail!("{}", output::standing(&election)),
+        _ => bail!("{}", output::leadership(&election)),
     };
     if args.to.as_ref() == Some(pod) {
         return args.output.print(&object, || format!("{} already leads {}\n", output::clean(pod), election.name));
     }
 
-    // The operator does not think again about a request that it has refused, so it must see that one withdrawn.
+    // The operator never reconsiders a request that it has refused, so the refused request is withdrawn first.
     if status.refused_request.is_some() {
         request(&cluster, &election, None, None).await?;
-        let withdrawn = |found: Found| found.election.status.refused_request.is_none().then_some(());
+        let withdrawn = |found: FetchedElection| found.election.status.refused_request.is_none().then_some(());
         let limit = args.timeout.max(Duration::from_secs(10));
         cluster.follow(&election, Some(limit), withdrawn).await?.context("no operator answers; try `doctor`")?;
     }
@@ -81,14 +81,16 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
     }
 
     output::progress(&format!("Asked {} to step down from term {token}; waiting.", output::clean(pod)));
-    let answered = |found: Found| {
+    let answered = |found: FetchedElection| {
         let status = &found.election.status;
         let ended = status.term > Some(token) || status.history.first().is_some_and(|past| past.term == token);
         let settled =
             status.condition(Condition::LEADER_ELECTED).is_some_and(|elected| !elected.is_for(Reason::HandingOver));
         (status.refused_request.is_some() || (ended && settled)).then_some(found)
     };
-    let Some(Found { election: after, object }) = cluster.follow(&election, Some(args.timeout), answered).await? else {
+    let Some(FetchedElection { election: after, object }) =
+        cluster.follow(&election, Some(args.timeout), answered).await?
+    else {
         bail!(
             "the handover did not finish within {:?}; the request stands, and `doctor` may tell why it waits",
             args.timeout
@@ -98,7 +100,7 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
         bail!("refused: {}", refused.message);
     }
     if after.status.reason(Condition::LEADER_ELECTED) == Some(Reason::NobodyPassesCheck) {
-        bail!("{pod} has stepped down, but {}", output::standing(&after));
+        bail!("{pod} has stepped down, but {}", output::leadership(&after));
     }
     if args.to.is_none() {
         passed_over(status, &after.status).for_each(|line| eprintln!("{line}"));
@@ -112,7 +114,7 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
         bail!(
             "{pod} has stepped down, but {to} did not take over, and `status {}` tells why; {}",
             after.name,
-            output::standing(&after)
+            output::leadership(&after)
         );
     }
     caveats(&election, &after, pod).for_each(|caveat| verify::warn(&caveat));
@@ -120,7 +122,7 @@ pub async fn run(target: &Target, args: Args) -> anyhow::Result<()> {
     if let Some(gap) = ready.filter(|ready| ready.is_for(Reason::NoAgent) || ready.is_for(Reason::CannotEvict)) {
         verify::warn(&gap.message);
     }
-    args.output.print(&object, || output::standing(&after) + "\n")
+    args.output.print(&object, || output::leadership(&after) + "\n")
 }
 
 /// Why the new leader may not be what the user has hoped for, or may not last.
@@ -149,7 +151,8 @@ fn passed_over<'a>(before: &'a Status, after: &'a Status) -> impl Iterator<Item 
     let place = before.participants.iter().position(|it| Some((&it.id, &it.pod)) == chosen).unwrap_or_default();
     before.participants.iter().take(place).skip(1).filter_map(move |ahead| {
         let pod = ahead.pod.as_ref()?;
-        // What the handover found is the newer, but the members' order has changed since.
+        // The status after the handover has the newer check and probe results. Its other reasons describe the new order
+        // of the members, so for those the status before the handover comes first.
         let found = |status: &'a Status| status.not_next.iter().find(|member| member.pod == *pod);
         let is_a_finding = |member: &&NotNext| {
             matches!(member.reason.parse(), Ok(Reason::FailsCheck | Reason::FailsProbe | Reason::PromotionRefused))
@@ -167,7 +170,7 @@ async fn request(
     election: &Election,
     token: Option<Token>,
     successor: Option<&str>,
-) -> anyhow::Result<Found> {
+) -> anyhow::Result<FetchedElection> {
     let signature = token.zip(user(cluster).await).map(|(token, user)| format!("{token} {user}"));
     let token = token.map(|token| token.to_string());
     let annotations = json!({keys::STEP_DOWN: token, keys::SUCCESSOR: successor, keys::STEP_DOWN_BY: signature});
@@ -175,7 +178,7 @@ async fn request(
     ask(cluster.elections(false).patch(&election.name, &PatchParams::default(), &patch)).await?.try_into()
 }
 
-/// As `kubectl auth whoami` gives it.
+/// The user's name, as `kubectl auth whoami` gives it.
 async fn user(cluster: &Cluster) -> Option<String> {
     let reviews = Api::<SelfSubjectReview>::all(cluster.client.clone());
     ask(reviews.create(&PostParams::default(), &SelfSubjectReview::default())).await.ok()?.status?.user_info?.username

@@ -1,4 +1,4 @@
-//! Holds a status against the live pods and the Lease, so that no command reports a leader that is gone.
+//! Compares a status with the live pods and the Lease, so that no command reports a leader that is gone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::{
-    cluster::{Cluster, Found, ask},
+    cluster::{Cluster, FetchedElection, ask},
     operators::Operators,
     output::clean,
 };
@@ -20,7 +20,7 @@ use crate::{
 
 const READS_AT_ONCE: usize = 16;
 
-/// By the election's own idea of that.
+/// Whether the pod is ready by the election's own rule, which its `candidates` can change.
 pub fn is_ready(election: &Election, pod: &Pod) -> bool {
     election.finds_ready(&read_pod(pod))
 }
@@ -30,7 +30,7 @@ pub fn named_leader(election: &Election) -> Option<&String> {
     election.status.leader.as_ref()?.pod.as_ref()
 }
 
-/// Why the named leader cannot be leading. `pod` is the one that has its name now.
+/// Why the named leader cannot be leading. `pod` is the pod that now has the leader's name.
 pub fn contradiction(election: &Election, pod: Option<&Pod>) -> Option<String> {
     let (name, claim) = (named_leader(election)?, election.status.claim.as_ref()?);
     let state = match pod.filter(|pod| pod.uid().as_ref() == Some(&claim.pod_uid.0)) {
@@ -44,9 +44,9 @@ pub fn contradiction(election: &Election, pod: Option<&Pod>) -> Option<String> {
     Some(format!("the status is stale: it names pod {name}, which {state}"))
 }
 
-/// Takes a leader that cannot be one out of each status. Gives what the user should be warned of.
-pub async fn against_pods(cluster: &Cluster, found: &mut [Found]) -> BTreeSet<String> {
-    let check = async |found: &mut Found| {
+/// Removes the leader from each status that the leader's pod contradicts. Returns warnings for the user.
+pub async fn against_pods(cluster: &Cluster, found: &mut [FetchedElection]) -> BTreeSet<String> {
+    let check = async |found: &mut FetchedElection| {
         let (election, name) = (&found.election, named_leader(&found.election)?);
         match ask(cluster.api::<Pod>(&election.namespace).get_opt(name)).await {
             Ok(pod) => withdraw_leader(found, contradiction(election, pod.as_ref())?),
@@ -60,21 +60,21 @@ pub async fn against_pods(cluster: &Cluster, found: &mut [Found]) -> BTreeSet<St
     stream::iter(found).map(check).buffer_unordered(READS_AT_ONCE).filter_map(std::future::ready).collect().await
 }
 
-/// The same, and warns also if no operator keeps a status current.
-pub async fn fully(cluster: &Cluster, found: &mut [Found]) {
+/// Does what [`against_pods`] does, and prints its warnings. It also warns if no operator keeps a status current.
+pub async fn fully(cluster: &Cluster, found: &mut [FetchedElection]) {
     if found.is_empty() {
         return;
     }
     let (mut warnings, operators) = tokio::join!(against_pods(cluster, found), Operators::find(cluster));
-    warnings.extend(neglected(&operators, found));
+    warnings.extend(staleness_warnings(&operators, found));
     warnings.iter().for_each(|warning| warn(warning));
 }
 
-/// One warning for each cause.
-pub fn neglected(operators: &Operators, found: &[Found]) -> Vec<String> {
+/// Warnings about the statuses that no operator keeps current, with one warning for each cause.
+pub fn staleness_warnings(operators: &Operators, found: &[FetchedElection]) -> Vec<String> {
     let mut by_cause = BTreeMap::<String, Vec<&Election>>::new();
-    for Found { election, .. } in found {
-        operators.neglect(election).into_iter().for_each(|cause| by_cause.entry(cause).or_default().push(election));
+    for FetchedElection { election, .. } in found {
+        operators.why_stale(election).into_iter().for_each(|cause| by_cause.entry(cause).or_default().push(election));
     }
     let warning = |(cause, elections): (String, Vec<&Election>)| match elections[..] {
         [only] => format!("the status of {} may be stale: {cause}", only.name),
@@ -87,15 +87,15 @@ pub fn warn(warning: &str) {
     eprintln!("warning: {}", clean(warning));
 }
 
-/// In the object too, which `-o json` prints.
-fn withdraw_leader(found: &mut Found, why: String) {
+/// Removes the leader from the parsed status, and from the raw object that `-o json` prints.
+fn withdraw_leader(found: &mut FetchedElection, why: String) {
     let status = &mut found.election.status;
     status.leader = None;
     status.participants.iter_mut().for_each(|participant| participant.is_leader = false);
     for condition in &mut status.conditions {
         let truth = match condition.kind.as_str() {
             Condition::LEADER_ELECTED => Truth::False,
-            // One that is false already says why.
+            // A Ready that is already false keeps its own reason.
             Condition::READY if condition.holds() => Truth::Unknown,
             _ => continue,
         };

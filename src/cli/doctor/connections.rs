@@ -2,11 +2,11 @@
 
 use k8s_openapi::api::core::v1::ServiceSpec;
 
-use super::patient::{Patient, Severity};
+use super::inspection::{Inspection, Severity};
 use crate::api::StaleConnections;
 
-impl Patient<'_> {
-    /// The ways into a Service that the agent does not see.
+impl Inspection<'_> {
+    /// Warns of each way into a Service that the agent does not see.
     pub fn check_resets(&mut self, service: &str, spec: &ServiceSpec) {
         if self.election.spec.stale_connections() != StaleConnections::Reset {
             return;

@@ -1,8 +1,8 @@
 //! `zoocrat doctor`: gathers what it needs, and prints the findings.
 
 mod connections;
+mod inspection;
 mod operator;
-mod patient;
 mod pods;
 mod services;
 mod status;
@@ -13,9 +13,9 @@ use k8s_openapi::api::core::v1::{Pod, Service};
 use kube::{Api, ResourceExt, api::ListParams};
 use serde::Serialize;
 
-use self::patient::{Finding, Patient, Severity};
+use self::inspection::{Finding, Inspection, Severity};
 use super::{
-    cluster::{Cluster, Found, Query, Selection, Target, ask},
+    cluster::{Cluster, ClusterOptions, ElectionFilter, FetchedElection, Query, ask},
     operators::{Operators, Presence},
     output::{BAD, BOLD, DOUBTFUL, GOOD, clean, paint, table},
 };
@@ -32,11 +32,11 @@ struct Diagnosis {
 }
 
 /// Returns whether it found no problem.
-pub async fn run(target: &Target, Query { selection, output }: Query) -> anyhow::Result<bool> {
-    let cluster = target.connect().await?;
+pub async fn run(cluster_options: &ClusterOptions, Query { selection, output }: Query) -> anyhow::Result<bool> {
+    let cluster = cluster_options.connect().await?;
     let operators = Operators::find(&cluster).await;
     let found = cluster.select(&selection).await?;
-    let mut namespaces = BTreeMap::<String, Vec<Found>>::new();
+    let mut namespaces = BTreeMap::<String, Vec<FetchedElection>>::new();
     for found in found {
         namespaces.entry(found.election.namespace.clone()).or_default().push(found);
     }
@@ -60,21 +60,24 @@ pub async fn run(target: &Target, Query { selection, output }: Query) -> anyhow:
     for (namespace, found) in namespaces {
         let pods = ask(cluster.api::<Pod>(&namespace).list(&ListParams::default())).await?.items;
         let services = ask(cluster.api::<Service>(&namespace).list(&ListParams::default())).await?.items;
-        let is_contradicted = |it: &&Found| Patient::new(&it.election, &pods, &services).contradiction().is_some();
+        let is_contradicted =
+            |it: &&FetchedElection| Inspection::new(&it.election, &pods, &services).contradiction().is_some();
         let stuck = unchanged(&cluster, found.iter().filter(is_contradicted).collect()).await?;
         let diagnosis = |election: &str, findings| Diagnosis {
             namespace: namespace.clone(),
             election: election.to_owned(),
             findings,
         };
-        let diagnose = |Found { election, .. }: &Found, strays: &[&Service], neighbours: &[Found]| {
-            let patient = Patient::new(election, &pods, &services);
+        let diagnose = |FetchedElection { election, .. }: &FetchedElection,
+                        strays: &[&Service],
+                        neighbours: &[FetchedElection]| {
+            let inspection = Inspection::new(election, &pods, &services);
             let (presence, is_stuck) = (operators.watching(&namespace), stuck.contains(&election.name));
-            diagnosis(&election.name, examine(patient, &presence, is_stuck, strays, neighbours))
+            diagnosis(&election.name, examine(inspection, &presence, is_stuck, strays, neighbours))
         };
         if selection.name.is_some() {
             // The user may have the right to read this election only.
-            let all = cluster.select(&Selection { name: None, all_namespaces: false }).await.ok();
+            let all = cluster.select(&ElectionFilter { name: None, all_namespaces: false }).await.ok();
             let strays = all.as_ref().map(|all| services::strays(&services, all)).unwrap_or_default();
             diagnoses.extend(found.iter().map(|one| diagnose(one, &strays, all.as_deref().unwrap_or_default())));
         } else {
@@ -102,49 +105,50 @@ fn text(diagnosis: &Diagnosis) -> String {
 }
 
 fn examine(
-    mut patient: Patient<'_>,
+    mut inspection: Inspection<'_>,
     presence: &Presence<'_>,
     is_stuck: bool,
     strays: &[&Service],
-    neighbours: &[Found],
+    neighbours: &[FetchedElection],
 ) -> Vec<Finding> {
-    let is_current = patient.check_operator(presence);
-    let stale = patient.contradiction().filter(|_| is_stuck);
+    let is_current = inspection.check_operator(presence);
+    let stale = inspection.contradiction().filter(|_| is_stuck);
     // An election that is not ready says for itself why its status lags.
-    let is_explained = !is_current || !patient.election.status.holds(Condition::READY);
+    let is_explained = !is_current || !inspection.election.status.holds(Condition::READY);
     if let Some(stale) = &stale {
-        patient.note(Severity::Problem, stale, if is_explained { "" } else { "Look at the operator's log." });
-        patient.check_selected_pods();
+        inspection.note(Severity::Problem, stale, if is_explained { "" } else { "Look at the operator's log." });
+        inspection.check_selected_pods();
     }
     if is_current {
-        patient.check_readiness();
+        inspection.check_readiness();
     }
-    // Of a spec that cannot be read, nothing else is known.
-    if patient.election.frozen {
-        return patient.findings;
+    // The other checks need the spec, and this spec cannot be read.
+    if inspection.election.frozen {
+        return inspection.findings;
     }
-    patient.check_members();
+    inspection.check_members();
     if is_current && stale.is_none() {
-        patient.check_leader();
-        patient.check_old_leaders();
+        inspection.check_leader();
+        inspection.check_old_leaders();
     }
-    patient.check_path(neighbours);
-    patient.check_services(strays);
-    patient.check_ports();
-    patient.check_draining();
-    patient.check_probe();
-    patient.check_exec(neighbours);
-    patient.check_schedule();
-    patient.findings
+    inspection.check_path(neighbours);
+    inspection.check_services(strays);
+    inspection.check_ports();
+    inspection.check_draining();
+    inspection.check_probe();
+    inspection.check_exec(neighbours);
+    inspection.check_schedule();
+    inspection.findings
 }
 
-/// The names of those whose status stays as it is. The others were only caught in a handover.
-async fn unchanged(cluster: &Cluster, suspects: Vec<&Found>) -> anyhow::Result<Vec<String>> {
+/// Waits, and returns the names of the suspect elections whose status still names the same leader. The other suspects
+/// were only caught in the middle of a handover.
+async fn unchanged(cluster: &Cluster, suspects: Vec<&FetchedElection>) -> anyhow::Result<Vec<String>> {
     let Some(first) = suspects.first() else { return Ok(Vec::new()) };
     tokio::time::sleep(REPORT_TIME).await;
     let (api, mut names) = (cluster.elections_in(&first.election.namespace), Vec::new());
-    for Found { election, .. } in suspects {
-        let now = ask(api.get_opt(&election.name)).await?.map(Found::try_from).transpose()?;
+    for FetchedElection { election, .. } in suspects {
+        let now = ask(api.get_opt(&election.name)).await?.map(FetchedElection::try_from).transpose()?;
         names.extend(
             now.filter(|now| now.election.status.leader == election.status.leader).map(|now| now.election.name),
         );

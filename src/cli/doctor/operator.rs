@@ -1,10 +1,10 @@
 //! What `doctor` looks for in the operators that watch an election's namespace.
 
-use super::patient::{Patient, Severity};
-use crate::cli::operators::{Operator, Presence};
+use super::inspection::{Inspection, Severity};
+use crate::cli::operators::{Presence, RunningOperator};
 
-impl Patient<'_> {
-    /// Returns whether the status can be believed. Without an operator that keeps it current it is only a memory.
+impl Inspection<'_> {
+    /// Returns whether the status can be believed. A status that no operator keeps current may be out of date.
     pub fn check_operator(&mut self, presence: &Presence<'_>) -> bool {
         let is_current = match presence {
             Presence::Absent => {
@@ -33,7 +33,7 @@ impl Patient<'_> {
         is_current && is_seen
     }
 
-    fn check_running(&mut self, operators: &[&Operator]) -> bool {
+    fn check_running(&mut self, operators: &[&RunningOperator]) -> bool {
         let in_charge = self.election.status.operator.as_ref();
         let running = operators.iter().find(|it| in_charge.is_some_and(|named| named.lease == it.lease));
         let Some(operator) = running.or(operators.first()) else { return false };
@@ -58,7 +58,7 @@ impl Patient<'_> {
     }
 }
 
-/// For a message that quotes the API server, or the client that could not reach it.
+/// The remedy for a failed write. The message quotes the API server, or the client that could not reach it.
 pub fn remedy_for_write(message: &str) -> &'static str {
     if message.contains("is forbidden: User") {
         "The operator lacks a right. Run helm upgrade --reset-then-reuse-values with the same chart, to restore its roles and their bindings."

@@ -7,14 +7,14 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::patient::{Patient, Severity, containers, list};
+use super::inspection::{Inspection, Severity, containers, list};
 use crate::{
     api::MAX_DETAIL,
-    cli::{cluster::Found, verify::is_ready},
+    cli::{cluster::FetchedElection, verify::is_ready},
     util::text::printable,
 };
 
-impl Patient<'_> {
+impl Inspection<'_> {
     pub fn check_members(&mut self) {
         if self.members.is_empty() {
             let selector = json!(self.election.spec.pod_selector);
@@ -37,7 +37,7 @@ impl Patient<'_> {
             (Severity::Ok, Severity::Warning)
         };
         self.note(overall, format!("{} of {} selected pods can lead", eligible.len(), self.members.len()), "");
-        if let Some(cause) = unready.iter().find_map(|pod| false_start(pod).or_else(|| crash(pod))) {
+        if let Some(cause) = unready.iter().find_map(|pod| start_failure(pod).or_else(|| crash(pod))) {
             self.note(each, format!("not ready: {}", list(&unready)), &cause);
         } else if !unready.is_empty() {
             self.note(
@@ -111,17 +111,18 @@ impl Patient<'_> {
         }
     }
 
-    /// With no listener, neither the operator nor `exec` could tell.
-    pub fn check_exec(&mut self, neighbours: &[Found]) {
+    /// Finds pods that run `zoocrat exec` in an election without grants. If the election has no listener, neither the
+    /// operator nor `exec` can notice that mistake.
+    pub fn check_exec(&mut self, neighbours: &[FetchedElection]) {
         let runs_exec = |container: &Container| {
             let words = Vec::from_iter([&container.command, &container.args].into_iter().flatten().flatten());
             words.windows(2).any(|pair| pair[0].ends_with("zoocrat") && pair[1] == "exec")
         };
         let idle: Vec<&Pod> = self.members.iter().copied().filter(|pod| containers(pod).any(runs_exec)).collect();
         if self.election.spec.grant_seconds().is_none() && !idle.is_empty() {
-            let is_anothers = neighbours.iter().any(|it| it.election.spec.grant_seconds().is_some());
+            let another_gives_grants = neighbours.iter().any(|it| it.election.spec.grant_seconds().is_some());
             self.note(
-                if is_anothers { Severity::Warning } else { Severity::Problem },
+                if another_gives_grants { Severity::Warning } else { Severity::Problem },
                 format!("this election gives no grants, so it starts no command under zoocrat exec: {}", list(&idle)),
                 "Unless another election does, add: listener: {port: 9090, grantSeconds: 20}",
             );
@@ -141,8 +142,8 @@ impl Patient<'_> {
     }
 }
 
-/// For a pod with a container that the kubelet cannot even create.
-fn false_start(pod: &Pod) -> Option<String> {
+/// Describes a container of the pod that the kubelet cannot even create.
+fn start_failure(pod: &Pod) -> Option<String> {
     const REASONS: [&str; 5] =
         ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
     let status = pod.status.as_ref()?;
@@ -156,7 +157,7 @@ fn false_start(pod: &Pod) -> Option<String> {
     })
 }
 
-/// For a pod whose only container has exited, and waits to be started again.
+/// Describes the exit of the pod's only container, if that container waits to be started again.
 fn crash(pod: &Pod) -> Option<String> {
     let [container] = pod.status.as_ref()?.container_statuses.as_deref()? else { return None };
     let mut states = [&container.state, &container.last_state].into_iter().flatten();
@@ -166,7 +167,7 @@ fn crash(pod: &Pod) -> Option<String> {
     Some(format!("Its container has exited with status {}{words}. See kubectl logs {}", exit.exit_code, pod.name_any()))
 }
 
-/// What the kubelet asks of the pod, if the operator can ask the same, or else a connection to a port of its.
+/// Suggests a probe: a copy of the kubelet's probe if the operator can make it, or else a connection to a port of the pod.
 fn fitting_probe(pod: &Pod) -> Option<String> {
     let probes = || containers(pod).flat_map(|it| [&it.readiness_probe, &it.liveness_probe]).flatten();
     let gets = || probes().filter_map(|probe| probe.http_get.as_ref());
@@ -188,7 +189,7 @@ fn fitting_probe(pod: &Pod) -> Option<String> {
     Some(format!("{{tcpSocket: {{port: {}}}}}", json!(port)))
 }
 
-/// A pod need not declare the ports that it listens on, so one that declares none gets the benefit of the doubt.
+/// A pod need not declare the ports that it listens on, so a pod that declares none gets the benefit of the doubt.
 fn may_serve(pod: &Pod, wanted: &IntOrString, protocol: &str) -> bool {
     let declared: Vec<_> = containers(pod).flat_map(|container| container.ports.iter().flatten()).collect();
     let mut ports = declared.iter().filter(|port| port.protocol.as_deref().unwrap_or("TCP") == protocol);

@@ -3,17 +3,17 @@
 use k8s_openapi::api::core::v1::{Pod, Service, ServiceSpec};
 use kube::ResourceExt;
 
-use super::patient::{Finding, Patient, Severity};
+use super::inspection::{Finding, Inspection, Severity};
 use crate::{
     api::{
         Condition, Reason,
         keys::{self, OwnService},
     },
-    cli::{cluster::Found, verify},
+    cli::{cluster::FetchedElection, verify},
 };
 
 /// The Services that are marked for an election that does not exist, so that no status can tell of them.
-pub fn strays<'a>(services: &'a [Service], elections: &[Found]) -> Vec<&'a Service> {
+pub fn strays<'a>(services: &'a [Service], elections: &[FetchedElection]) -> Vec<&'a Service> {
     let is_missing = |name: &String| elections.iter().all(|found| found.election.name != *name);
     services.iter().filter(|service| service.labels().get(keys::ELECTION).is_some_and(is_missing)).collect()
 }
@@ -41,12 +41,12 @@ fn selector(service: &Service) -> impl Iterator<Item = (&String, &String)> {
     service.spec.iter().flat_map(|spec| spec.selector.iter().flatten())
 }
 
-impl Patient<'_> {
+impl Inspection<'_> {
     pub fn check_services(&mut self, strays: &[&Service]) {
         let name = &self.election.name;
         let has_none = self.steered.is_empty() && self.election.spec.service.is_none();
         for stray in strays {
-            // One that an election has left closed is no fault of this one's.
+            // A Service that a deleted election has left closed is only a warning, unless this election has no Service.
             let is_open = selector(stray).any(|(_, value)| value != keys::NOBODY);
             self.findings
                 .push(stray_finding(if has_none || is_open { Severity::Problem } else { Severity::Warning }, stray));
@@ -75,7 +75,7 @@ impl Patient<'_> {
         }
     }
 
-    /// For when the status cannot be believed.
+    /// Reports each steered Service that selects no ready pod. It is used when the status cannot be believed.
     pub fn check_selected_pods(&mut self) {
         let key = keys::PodKey::Member.of(&self.election.name);
         for service in self.steered.clone() {
@@ -91,7 +91,7 @@ impl Patient<'_> {
         }
     }
 
-    /// Status names one conflict at a time, and not the selector itself.
+    /// Reports a Service's conflicting selector. The status names only one conflict at a time, and not the selector.
     fn check_selector(&mut self, service: &str, spec: &ServiceSpec) {
         let ours = keys::PodKey::Member.of(&self.election.name);
         let entries = spec.selector.iter().flatten().filter(|(key, _)| **key != ours);

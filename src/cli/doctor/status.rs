@@ -4,17 +4,17 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
+    inspection::{Inspection, Severity},
     operator::remedy_for_write,
-    patient::{Patient, Severity},
 };
 use crate::{
     api::{Condition, EndReason, Reason, answer, keys::PodKey},
-    cli::{cluster::Found, output, verify},
+    cli::{cluster::FetchedElection, output, verify},
     election::Election,
 };
 
-impl Patient<'_> {
-    /// Where the pods or the Services are not as the status says.
+impl Inspection<'_> {
+    /// Describes a way in which the pods or the Services differ from what the status says.
     pub fn contradiction(&self) -> Option<String> {
         let (election, name) = (self.election, verify::named_leader(self.election)?);
         let leader = self.pods.iter().find(|pod| pod.name_any() == *name);
@@ -39,7 +39,7 @@ impl Patient<'_> {
                 self.note(severity, format!("{}: {}", ready.reason, ready.message), remedy_for_unready(ready));
             }
         }
-        // Ready tells of it only once the session may have expired.
+        // Ready reports a suspended session only once the session may have expired.
         let suspended = status.condition(Condition::CONNECTED).filter(|it| it.is_for(Reason::Suspended));
         if let Some(connected) = suspended.filter(|_| status.holds(Condition::READY)) {
             self.note(Severity::Warning, &connected.message, "Nobody is promoted until it is back.");
@@ -47,7 +47,7 @@ impl Patient<'_> {
     }
 
     pub fn check_leader(&mut self) {
-        let (status, standing) = (&self.election.status, output::standing(self.election));
+        let (status, leadership) = (&self.election.status, output::leadership(self.election));
         let said = status.condition(Condition::LEADER_ELECTED).map_or("", |elected| &elected.message);
         match status.reason(Condition::LEADER_ELECTED) {
             Some(Reason::PodLeads) if said.ends_with(answer::REDIRECT) => self.note(
@@ -56,7 +56,7 @@ impl Patient<'_> {
                 "It shows only that the server answers. Probe the path that it redirects to.",
             ),
             Some(Reason::NoEligibleMember) if self.is_finished() => {}
-            Some(Reason::PodLeads | Reason::BetweenTurns) => self.note(Severity::Ok, standing, ""),
+            Some(Reason::PodLeads | Reason::BetweenTurns) => self.note(Severity::Ok, leadership, ""),
             Some(Reason::ServiceConflict | Reason::WriteFailed)
                 if status.reason(Condition::READY) == status.reason(Condition::LEADER_ELECTED) =>
             {
@@ -65,7 +65,7 @@ impl Patient<'_> {
             Some(Reason::ForeignLeader) => {
                 self.note(
                     Severity::Warning,
-                    standing,
+                    leadership,
                     "It is not one of this election's pods, so Services reach nobody until it hands over.",
                 );
             }
@@ -80,20 +80,22 @@ impl Patient<'_> {
                 said,
                 "Mend the pod, or have it replaced: kubectl zoocrat resume, or kubectl zoocrat step-down",
             ),
-            Some(Reason::NobodyPassesCheck) => {
-                self.note(Severity::Problem, standing, "Mend one, or remove candidates.check to let any of them lead.")
-            }
+            Some(Reason::NobodyPassesCheck) => self.note(
+                Severity::Problem,
+                leadership,
+                "Mend one, or remove candidates.check to let any of them lead.",
+            ),
             Some(Reason::UnmatchedLeader) if status.reason(Condition::READY) == Some(Reason::UnmatchedLeader) => {}
             Some(Reason::UnmatchedLeader | Reason::AmbiguousLeader | Reason::NoContenders) => {
                 self.note_with_advice(said)
             }
             Some(Reason::AwaitingGrant) => self.note(
                 if self.steered.is_empty() { Severity::Warning } else { Severity::Problem },
-                standing,
+                leadership,
                 "That ends by itself. A smaller listener.grantSeconds makes such waits shorter.",
             ),
-            Some(Reason::HandingOver | Reason::StaleSeat) => self.note(Severity::Warning, standing, ""),
-            _ => self.note(Severity::Problem, standing, ""),
+            Some(Reason::HandingOver | Reason::StaleSeat) => self.note(Severity::Warning, leadership, ""),
+            _ => self.note(Severity::Problem, leadership, ""),
         }
         if let Some(past) = status
             .history
@@ -118,7 +120,7 @@ impl Patient<'_> {
         }
     }
 
-    /// For a problem whose message ends with the operator's advice.
+    /// Notes a problem whose message ends with the operator's advice. That advice becomes the remedy.
     fn note_with_advice(&mut self, message: &str) {
         let (finding, advice) = message.rsplit_once("; ").unwrap_or((message, ""));
         let (first, rest) = advice.split_at_checked(1).unwrap_or(("", advice));
@@ -143,11 +145,12 @@ impl Patient<'_> {
         }
     }
 
-    /// The operator reports only those in other namespaces, which their owners cannot see for themselves.
-    pub fn check_path(&mut self, neighbours: &[Found]) {
+    /// Warns of other elections in this namespace that have the same path. The operator reports only the collisions
+    /// with other namespaces, which an election's owner cannot see.
+    pub fn check_path(&mut self, neighbours: &[FetchedElection]) {
         let own = self.election;
         let place = |it: &'_ Election| it.status.path.clone().map(|path| (it.spec.ensemble.clone(), path));
-        for Found { election: other, .. } in neighbours {
+        for FetchedElection { election: other, .. } in neighbours {
             let is_meant = own.spec.shared_path && other.spec.shared_path;
             if other.name != own.name && place(own).is_some() && place(own) == place(other) && !is_meant {
                 self.note(
@@ -201,7 +204,7 @@ fn remedy_for_observed_probe(message: &str) -> &'static str {
     }
 }
 
-/// By what the probe got, which comes before any words of the pod's own.
+/// Chooses a remedy by what the probe got. The message has that result before any words of the pod's own.
 fn remedy_for_probe(message: &str) -> &'static str {
     let got = message.split_once(": ").map_or(message, |(_, got)| got);
     if got.starts_with(answer::SILENCE) {

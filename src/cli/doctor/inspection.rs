@@ -30,16 +30,16 @@ pub struct Finding {
     pub remedy: Option<String>,
 }
 
-pub struct Patient<'a> {
+pub struct Inspection<'a> {
     pub election: &'a Election,
-    /// All of the namespace's.
+    /// All pods of the namespace, whether or not the election selects them.
     pub pods: &'a [Pod],
     pub members: Vec<&'a Pod>,
     pub steered: Vec<&'a Service>,
     pub findings: Vec<Finding>,
 }
 
-impl<'a> Patient<'a> {
+impl<'a> Inspection<'a> {
     pub fn new(election: &'a Election, pods: &'a [Pod], services: &'a [Service]) -> Self {
         Self {
             election,
