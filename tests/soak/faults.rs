@@ -58,7 +58,7 @@ impl InjectedFault {
         Self::StepDown,
     ];
 
-    /// Whether the promises Still and Harmless cover it, or a pause does.
+    /// Whether the promises Still and Harmless cover the fault, or a pause does.
     pub fn moves_no_leader(self) -> bool {
         use InjectedFault::*;
         self.hits_a_replica()
@@ -68,23 +68,23 @@ impl InjectedFault {
             )
     }
 
-    /// On a private ensemble, grants rest on the API server.
+    /// Whether commands must run on through the fault. On a private ensemble, grants rest on the API server.
     pub fn stops_no_command(self) -> bool {
         self.moves_no_leader() && self != Self::CutOperatorFromApiServer
     }
 
-    /// Whether it is cause for another replica to take the Lease.
+    /// Whether the fault is cause for another replica to take the Lease.
     pub fn hits_a_replica(self) -> bool {
         use InjectedFault::*;
         matches!(self, StopReplica | KillReplica | PauseReplica | CutOneReplicaFromZooKeeper | CutOperatorFromApiServer)
     }
 
-    /// Whether it can cost a Java contender its session.
+    /// Whether the fault can cost a Java contender its session.
     pub fn hits_a_shared_server(self) -> bool {
         matches!(self, Self::KillServer | Self::PauseServer | Self::CutServerFromQuorum)
     }
 
-    /// Whether it strikes the members.
+    /// Whether the fault strikes the members.
     pub fn hits_the_members(self) -> bool {
         matches!(self, Self::KillPod | Self::PausePod | Self::UnplugNode)
     }
@@ -93,14 +93,14 @@ impl InjectedFault {
 pub struct Testbed<'a> {
     world: &'a World,
     pub quorum: Quorum,
-    /// The ensemble named private.
+    /// The server of the ensemble named `private`.
     private: ZooKeeperServer,
     replicas: Vec<LinkedReplica>,
 }
 
 struct LinkedReplica {
     operator: OperatorProcess,
-    /// To each server of the quorum.
+    /// The replica's link to each server of the quorum.
     links: Vec<Link>,
     api: Link,
 }
@@ -139,7 +139,7 @@ impl<'a> Testbed<'a> {
         self.world.scrape(&self.operators());
     }
 
-    /// Returns when the fault is healed. Its length is the only reason for a sleep.
+    /// Returns when the fault is healed. It sleeps only to make the fault last for `length`.
     pub async fn inflict(&mut self, fault: InjectedFault, leader: &Leader, server: usize, length: Duration) {
         let w = self.world;
         let active = eventually("a replica is active", async || {
@@ -203,7 +203,7 @@ impl<'a> Testbed<'a> {
                 assert_ne!(w.await_term_after("web", leader.token).await.pod, next);
                 w.thaw().await;
             }
-            // For long enough that the oracle has its say.
+            // The Service is refused for long enough that the oracle judges the outage.
             InjectedFault::RefuseService => {
                 w.freeze_any("service", "web-leader").await;
                 w.step_down("web", leader.token, None).await;

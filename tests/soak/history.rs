@@ -18,17 +18,17 @@ pub struct FaultRound {
     pub fault: InjectedFault,
     pub before: Leader,
     pub after: Leader,
-    /// One that was opened through the Service before the fault, and kept.
+    /// Whether the connection that was opened through the Service before the fault has ended.
     pub connection_ended: bool,
     /// The election on the private ensemble has another term.
     pub private_term_ended: bool,
-    /// Whether the command on the shared ensemble was stopped, and that on the private one.
+    /// Whether the command on the shared ensemble was stopped, and whether the command on the private ensemble was.
     pub commands_stopped: [bool; 2],
     /// Java has another seat than before, though it has not led.
     pub java_was_unseated: bool,
     /// A standby took the Lease, and was not given it.
     pub was_taken_over: bool,
-    /// From the healing until everything agreed.
+    /// The time from the healing until everything agreed.
     pub recovery: Duration,
 }
 
@@ -38,7 +38,7 @@ pub struct Write {
 }
 
 impl History {
-    /// `terms` are those that the witness saw.
+    /// Returns the broken promises. `terms` are the terms that the witness saw.
     pub fn judge(&self, terms: &[Leader]) -> Vec<String> {
         let beside_java = self.java_terms.iter().filter(|pods| !pods.is_empty());
         let moved = self.rounds.iter().filter(|round| round.fault.moves_no_leader() && round.before != round.after);

@@ -29,9 +29,9 @@ use self::{
     workers::CommandElections,
 };
 
-/// By then a fault has begun.
+/// A fault has begun this long after it was ordered.
 const INTO_THE_FAULT: Duration = Duration::from_millis(500);
-/// For a reset, from when new connections reach the next leader.
+/// A kept connection must be reset within this time after new connections reach the next leader.
 const RESET_WITHIN: Duration = Duration::from_secs(10);
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -93,7 +93,7 @@ impl Soak<'_> {
         }
     }
 
-    /// Its seat, and how often it has led.
+    /// The Java contender's seat, and how often it has led.
     async fn java(&self) -> (Option<SeatNode>, usize) {
         let seats = self.w.znodes_on(&self.testbed.quorum.connect_string(), "/web").await.seats().await;
         (seats.into_iter().find(|seat| seat.id == "java"), self.history.lock().unwrap().java_terms.len())

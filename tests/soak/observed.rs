@@ -8,7 +8,7 @@ const PODS: [&str; 2] = ["web-0", "web-1"];
 pub struct Observed<'a> {
     world: &'a World,
     latches: Vec<Java>,
-    /// Whose latch led at the last look.
+    /// The index of the latch that led at the last look.
     winner: usize,
 }
 
@@ -30,7 +30,8 @@ impl<'a> Observed<'a> {
         self.rejoin(PODS[self.winner]).await;
     }
 
-    /// Call when a new pod has this name, too: a seat that is older than a pod is not that pod's.
+    /// Gives the pod's latch a new seat. A new pod of this name needs that too: a seat that is older than a pod is not
+    /// that pod's.
     pub async fn rejoin(&mut self, pod: &str) {
         let Some((_, latch)) = PODS.iter().zip(&mut self.latches).find(|(name, _)| **name == pod) else { return };
         latch.send("leave").await;

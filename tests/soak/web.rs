@@ -11,7 +11,7 @@ use crate::{
 
 pub const AGENTS: &str = "agents";
 
-/// The agent runs until the result is dropped.
+/// Starts the election and its pods. The agent runs until the result is dropped.
 pub async fn start(w: &World, history: Arc<Mutex<History>>) -> Agent {
     w.apply(&writers(start_store(history).await)).await;
     let spec = json!({
@@ -23,7 +23,7 @@ pub async fn start(w: &World, history: Arc<Mutex<History>>) -> Agent {
     w.apply(&election("web", spec)).await;
     w.await_rollout("statefulset/web").await;
 
-    // The agent is a process on the client's node. This only tells the operator that one is ready.
+    // The agent is a process on the client's node. This DaemonSet only tells the operator that an agent is ready.
     let labels = json!({"app": AGENTS});
     let on_node_a = json!({"nodeSelector": {"kubernetes.io/hostname": "node-a"}});
     let template = with(template(0), json!({"metadata": {"labels": labels}, "spec": on_node_a}));

@@ -26,7 +26,7 @@ impl<'a> CommandElections<'a> {
                     json!({"metadata": {"name": format!("{name}-{node}")}, "spec": {"selector": {"matchLabels": own}}});
                 world.apply(&with(deployment, changes)).await;
             }
-            // An unplugged node is to hold the command whenever it can.
+            // The command should run on node-b whenever it can, because that node gets unplugged.
             let far = json!({"prefer": [{"podSelector": {"matchLabels": {"node": "node-b"}}}]});
             let spec = json!({"ensemble": ensemble, "podSelector": {"matchLabels": labels}, "candidates": far});
             world.apply(&election(name, with(grants(20), spec))).await;
@@ -34,7 +34,7 @@ impl<'a> CommandElections<'a> {
         Self { world, journals }
     }
 
-    /// Gives the term of each command, once both run in that of their election.
+    /// Gives the term of each command, once both commands run in their election's current term.
     pub async fn await_running(&self) -> [Leader; 2] {
         let running = async |index: usize| {
             eventually("the leader's command runs", async || {
@@ -47,8 +47,8 @@ impl<'a> CommandElections<'a> {
         futures::join!(running(0), running(1)).into()
     }
 
-    /// Does to the workers what the fault does to the other elections' members. Call once it has begun, so that a pod
-    /// on an unplugged node does not hear of its deletion.
+    /// Does to the workers what the fault does to the other elections' members. Call it once the fault has begun, so
+    /// that a pod on an unplugged node does not hear of its deletion.
     pub async fn strike(&self, fault: InjectedFault, runs: &[Leader; 2]) {
         for ((name, _), run) in ELECTIONS.into_iter().zip(runs) {
             match fault {

@@ -63,7 +63,7 @@ async fn doctor_says_what_the_probe_got_and_its_advice_fits_the_pod() {
         };
         assert_eq!(advice("warning", "no probe", 0).await, "Add to the election: probe: {tcpSocket: {port: 8080}}");
 
-        // A real TLS server, behind the pod's port 8443.
+        // The pod's port 8443 leads to a real TLS server.
         let tls = format!("nc -ll -p 8443 -e /bin/nc {} 6443", lab_address());
         w.kubectl(&["exec", "web-0", "--", "sh", "-c", &format!("mkdir /tmp/folder; {tls} >/dev/null 2>&1 &")]).await;
         let probe = async |port: u16, path: &str| {

@@ -22,7 +22,7 @@ fn lab_file(name: &str) -> String {
     lab_folder().join(name).display().to_string()
 }
 
-/// A file that, ahead of the lab's in a list, makes the current user this one.
+/// Writes a kubeconfig that replaces the current user when it comes before the lab's kubeconfig in a list.
 fn user_file(w: &World, user: Value) -> String {
     let file = w.folder.join("user.kubeconfig");
     std::fs::write(&file, json!({"users": [{"name": "admin", "user": user}]}).to_string()).unwrap();
@@ -74,7 +74,7 @@ async fn a_version_1_client_certificate_is_refused_with_a_remedy_that_works() {
     .await;
 }
 
-/// The two endpoints of an OIDC provider that a refresh uses. It gives `token` for the refresh token `good`.
+/// The two endpoints of an OIDC provider that a refresh uses. The provider gives `token` for the refresh token `good`.
 async fn provide_oidc(socket: TcpListener, token: String) {
     let chain = CertificateDer::pem_file_iter(lab_file("pki/apiserver.crt")).unwrap().flatten().collect();
     let key = PrivateKeyDer::from_pem_file(lab_file("pki/apiserver.key")).unwrap();

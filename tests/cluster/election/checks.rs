@@ -2,7 +2,7 @@
 
 use crate::support::{fixtures::*, *};
 
-/// Patient enough that a busy machine does not fail it.
+/// A spec with a check whose timeout is so long that a busy machine does not fail it.
 fn checked() -> Value {
     json!({"candidates": {"check": {"httpGet": {"port": 9090, "path": "/check"}, "timeoutMilliseconds": 3000}}})
 }
@@ -23,7 +23,7 @@ async fn the_highest_number_after_not_leader_wins_among_the_members_ahead_of_jav
             assert!(lines.iter().any(|shown| shown == line), "{shown}");
         }
 
-        // web-0 catches up only while the old leader takes its leave, and has then a number that needs 64 bits.
+        // web-0 catches up only while the old leader handles notLeader, and then has a number that needs 64 bits.
         let traffic = w.traffic("web-leader").await;
         pods.answer(|pod, event| match (pod, event) {
             (_, "notLeader") => Reaction::Hold(""),
@@ -88,7 +88,7 @@ async fn with_nobody_passing_a_step_down_is_refused_and_a_lost_leader_is_not_rep
         w.await_next(None, &["web-1 FailsCheck", "web-2 FailsCheck", "web-0 Retired"]).await;
         oracle.await_outage("ZoocratNoLeader", &["fails candidates.check", "Mend one"]).await;
 
-        // One that hangs holds up the other for its timeout, and no longer.
+        // A member that hangs holds up the choice of the other member for the check's timeout, and no longer.
         pods.answer_at("/check", &["", "hang", ""]);
         let second = w.await_leader("web", "web-2").await;
         w.annotate("pods/web-0", json!({"retired.zoocrat.io/web": null})).await;

@@ -48,7 +48,7 @@ async fn nothing_is_written_while_nothing_changes() {
         let (operator, _) = w.standard(2).await;
         let znodes = w.znodes("/web").await;
         let state = async || {
-            // At this level every step is logged, also one that changes nothing.
+            // At this log level every step is logged, even a step that changes nothing.
             let writes = operator.log().lines().filter(|line| line.contains("election{")).count();
             (w.versions().await, znodes.client.check_stat(&znodes.path).await.unwrap(), writes)
         };
@@ -103,7 +103,7 @@ async fn forged_and_removed_keys_are_repaired_without_a_new_term() {
 async fn a_leader_stuck_in_terminating_loses_its_traffic() {
     scenario("terminating", async |w| {
         let _operator = w.operator().await;
-        // It goes on answering for ten minutes, so only the operator can take its traffic away.
+        // A deleted pod goes on answering for ten minutes, so only the operator can take its traffic away.
         let lingering =
             |name| pod(name, with(template(600), json!({"metadata": {"finalizers": ["test.zoocrat.io/hold"]}})));
         for name in ["web-0", "web-1"] {
@@ -120,7 +120,7 @@ async fn a_leader_stuck_in_terminating_loses_its_traffic() {
         w.await_leader("web", "web-1").await;
         traffic.assert_went_to(&["web-0", "web-1"]).await;
 
-        // With no ready endpoint, kube-proxy falls back on a terminating one that is still selected.
+        // With no ready endpoint, kube-proxy falls back on a terminating endpoint that is still selected.
         w.delete("pods/web-1").await;
         w.await_no_leader("web").await;
         w.await_condition("web", "LeaderElected", "False", "NoEligibleMember").await;
@@ -280,7 +280,7 @@ async fn the_longest_names_odd_paths_and_one_pod_in_two_elections_all_work() {
         let long_term = w.await_leader(&long_election, "web-0").await;
         let web_term = w.await_leader("web", "web-0").await;
 
-        // A kubelet cannot run this pod, since it names a folder after it. So the test writes the status.
+        // A kubelet cannot run this pod, since it would name a folder after the pod. So the test writes the status.
         w.apply(&pod(&long_pod, json!({"spec": {"schedulerName": "none"}}))).await;
         let running = json!({"podIP": "10.244.1.250", "conditions": [{"type": "Ready", "status": "True"}]});
         w.patch_status(&format!("pods/{long_pod}"), running).await;

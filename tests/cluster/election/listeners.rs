@@ -57,8 +57,8 @@ assert_eq!(w.get("services/web-leader").await["spec"]["selector"], selector);
         operator.end("TERM").await;
         let _operator = w.operator().await;
 w.await_decisions().await;
-        let (farewell, welcome) = ("web-0 notLeader SteppedDown", "web-1 isLeader Elected");
-        assert_eq!(listener.story(), ["web-0 isLeader Elected", farewell, farewell, welcome, welcome]);
+        let (not_leader, is_leader) = ("web-0 notLeader SteppedDown", "web-1 isLeader Elected");
+        assert_eq!(listener.story(), ["web-0 isLeader Elected", not_leader, not_leader, is_leader, is_leader]);
 
         w.kubectl(&["delete", "le", "web"]).await;
         listener.await_call("web-1", "notLeader", |heard| heard.body["reason"] == "ElectionDeleted").await;

@@ -73,7 +73,7 @@ async fn the_old_leader_is_evicted_once_another_has_the_traffic_and_its_budget_a
         w.await_queue("web", &["web-0", "web-1"]).await;
         let uid = async |pod: &str| w.try_get(&format!("pods/{pod}")).await.map(|pod| pod["metadata"]["uid"].clone());
         let originals = [uid("web-0").await, uid("web-1").await];
-        // A term that ended before the election asked for this is no cause.
+        // A term that ended before the election asked for evictions causes no eviction.
         let first = w.hand_over(&w.await_leader("web", "web-0").await, "web-1").await;
 
         w.patch("leaderelections/web", json!({"spec": {"staleConnections": "Evict"}})).await;

@@ -37,7 +37,7 @@ async fn a_paused_leader_stays_whatever_ails_it_and_that_is_told() {
         })
         .await;
 
-        // Its container restarts, and it serves again. Only the end of the pause makes that count.
+        // The leader's container restarts, and serves again. The restart ends the term only when the pause ends.
         let _ = w.try_kubectl(&["exec", "web-0", "--", "killall", "-KILL", "httpd"], "").await;
         w.await_field("pods/web-0", "/status/containerStatuses/0/restartCount", json!(1)).await;
         assert_eq!(w.await_leader("web", "web-0").await, first);

@@ -34,7 +34,7 @@ async fn the_preferred_member_leads_and_is_returned_to_but_never_past_java() {
         let second = w.await_leader("web", "web-0").await;
         w.await_next(Some("web-3"), &["web-2 LessPreferred", "web-1 LessPreferred"]).await;
         let third = w.hand_over(&second, "web-3").await;
-        // The best steps down, and does not win again.
+        // The most preferred member steps down, and does not win again.
         let fourth = w.hand_over(&third, "web-2").await;
 
         let traffic = w.traffic("web-leader").await;
@@ -130,7 +130,7 @@ async fn solo_a_drain_gets_past_the_leaders_own_disruption_budget_and_no_request
         let budget = ["create", "pdb", "leader", "--selector=role.zoocrat.io/web=leader", "--min-available=1"];
         w.kubectl(&budget).await;
 
-        // The only member on another node is behind Java, so there is no better one to go to.
+        // The only member on another node is behind Java, so the leader has no better member to hand over to.
         w.annotate("pods/web-2", json!({"retired.zoocrat.io/web": "yes"})).await;
         let mut java = w.java_joins(&["web-0", "web-1", "java"]).await;
         w.annotate("pods/web-2", json!({"retired.zoocrat.io/web": null})).await;

@@ -7,7 +7,7 @@ async fn https_headers_and_grpc_work_as_the_kubelets_do_and_no_body_meets_a_brok
     scenario("probe-kinds", async |w| {
         let operator = w.operator().await;
         let (pki, mut pod) = (w.pki().await, python_pod("web-0", "node-a", "probed.py"));
-        // The kubelet itself shows that these two are right. The certificate names another address.
+        // The kubelet itself shows that the HTTPS and gRPC probes are right. The certificate names another address.
         let vhost = json!([{"name": "Host", "value": "db.invalid"}]);
         let secure = json!({"httpGet": {"port": 8443, "path": "/vhost", "scheme": "HTTPS", "httpHeaders": vhost}});
         let container = &mut pod["spec"]["containers"][0];
@@ -27,7 +27,7 @@ async fn https_headers_and_grpc_work_as_the_kubelets_do_and_no_body_meets_a_brok
         let tags = json!([{"name": "x-tag", "value": " a\n"}, {"name": "X-Tag", "value": "b"}, {"name": "Accept", "value": ""}]);
         let tagged = json!({"httpGet": {"port": 8080, "path": "/tags", "httpHeaders": tags}});
         let grpc = |port: u16, service: Option<&str>| json!({"grpc": with(json!({"port": port}), json!({"service": service}))});
-        // Each that passes follows one that fails, so the status shows that it was asked.
+        // Each probe that passes follows a probe that fails, so the change of the status shows that it was made.
         for (failing, got, passing) in [
             (json!({"httpGet": {"port": 8443, "path": "/vhost", "scheme": "HTTPS"}}), "403 from /vhost", secure),
             (json!({"httpGet": {"port": 8080, "scheme": "HTTPS"}}), "no TLS handshake on port 8080", tagged),

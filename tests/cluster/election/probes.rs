@@ -8,7 +8,7 @@ use std::{
 
 use crate::support::{fixtures::*, *};
 
-/// Patient enough that a busy machine does not fail it.
+/// A probe whose timeout is so long that a busy machine does not fail it.
 fn probe(check: Value) -> Value {
     with(check, json!({"timeoutMilliseconds": 1500}))
 }
@@ -35,7 +35,7 @@ async fn a_hung_leader_is_deposed_for_the_first_member_that_passes_without_waiti
         listener.await_call("web-0", "notLeader", |heard| heard.body["reason"] == "ProbeFailed").await;
         assert_eq!(w.witness.terms("web").await, [first, second.clone()]);
 
-        // That call is still open, and holds up neither the pod's next term nor a deletion.
+        // The call of notLeader is still open, and holds up neither the pod's next term nor a deletion.
         listener.answer(|pod, event| if (pod, event) == ("web-0", "notLeader") { Reaction::Hold("") } else { Reaction::with(OK) });
         signal_server(w, "web-0", "-CONT").await;
         w.step_down("web", second.token, Some("web-0")).await;

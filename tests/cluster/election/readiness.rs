@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::support::{fixtures::*, *};
 
-/// A shipper that ends when it is told to, and from then on at once whenever it is started.
+/// A pod with a sidecar that exits when it is told to, and from then on exits at once whenever it is started.
 fn with_shipper(name: &str) -> Value {
     let mut pod = pod(name, json!({"spec": {"volumes": [{"name": "state", "emptyDir": {}}]}}));
     let shipper = json!({
@@ -114,7 +114,7 @@ async fn an_application_that_is_ready_only_while_it_leads_gets_to_lead_and_is_re
     .await;
 }
 
-/// Its containers go on counting as ready, since no kubelet says otherwise.
+/// The containers of a pod on a lost node go on counting as ready, since no kubelet says otherwise.
 #[tokio::test]
 async fn slow_a_leader_on_a_lost_node_is_replaced_though_only_its_container_counts() {
     solo_scenario("lost-container", async |w| {

@@ -75,7 +75,7 @@ async fn an_election_that_is_created_again_starts_a_later_term() {
 
         let third = w.hand_over(&second, "web-1").await;
         operator.end("TERM").await;
-        // So that another pod leads next, and the old leader, of whom no claim tells, must be found and released.
+        // With web-1 retired, another pod leads next. No claim names web-1, so the operator must find and demote it.
         w.annotate("pods/web-1", json!({"retired.zoocrat.io/web": "yes"})).await;
         recreate("/elsewhere", "--cascade=background").await;
         let _operator = w.operator_on(settings).await;

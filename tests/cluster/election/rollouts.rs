@@ -4,7 +4,7 @@ use crate::support::{fixtures::*, *};
 
 const COST: &str = "/metadata/annotations/controller.kubernetes.io~1pod-deletion-cost";
 
-/// Gives the handovers that it took.
+/// Restarts the workload's pods, and returns how many handovers that took.
 async fn roll(w: &World, workload: &str) -> usize {
     let before = w.witness.terms("web").await;
     w.kubectl(&["rollout", "restart", workload]).await;

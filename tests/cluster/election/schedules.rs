@@ -12,14 +12,14 @@ fn time(value: &Value) -> Timestamp {
     text(value).parse().unwrap()
 }
 
-/// Once a day, half a day from now, in a zone that is 5 hours 45 ahead.
+/// A daily schedule that is next due in half a day, in a zone that is 5:45 hours ahead of UTC, and that time.
 fn distant() -> (Value, Timestamp) {
     let due = Timestamp::from_second((Timestamp::now().as_second() / 60 + 12 * 60) * 60).unwrap();
     let local = due + SignedDuration::from_mins(345);
     (json!({"schedule": local.strftime(" %M  %H * * *\n").to_string(), "timeZone": "Asia/Kathmandu"}), due)
 }
 
-/// As if the last turn had begun three days ago. The operator must be down.
+/// Changes the status as if the last turn had begun three days ago. The operator must be down.
 async fn let_days_pass(w: &World) {
     let since = format!("{:.6}", Timestamp::now() - SignedDuration::from_hours(72));
     w.patch_status("leaderelections/web", json!({"claim": {"since": since}})).await;
@@ -45,7 +45,7 @@ async fn missed_starts_come_to_one_late_turn_which_never_overlaps_another() {
         }
         assert_eq!(w.witness.terms("web").await, []);
 
-        // A turn that is still running at its next start, and the one after.
+        // A turn is still running when the next two starts are due.
         w.edit_spec(json!({"turns": {"schedule": null, "timeZone": null}})).await;
         w.await_leader("web", "web-0").await;
         w.edit_spec(json!({"turns": schedule})).await;
@@ -99,7 +99,7 @@ async fn a_turn_that_is_cut_short_passes_on_and_one_that_keeps_failing_raises_an
     scenario("retries", async |w| {
         let operator = w.operator().await;
         let oracle = w.oracle(w.prometheus_for(&[&operator]));
-        // It hangs, unless it is told to succeed.
+        // The command hangs, unless it is told to succeed.
         let script = format!("[ -e /tmp/succeed ] && exit 0; {STUBBORN}");
         let spec = turns(json!({"intervalSeconds": 3600, "retries": 2}));
         let journal = w.workers(&["node-a"; 3], &script, with(grants(6), spec)).await;

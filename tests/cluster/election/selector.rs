@@ -87,7 +87,7 @@ async fn a_turn_outlasts_the_timeout_and_ends_in_each_way_that_it_can() {
     scenario("turn-ends", async |w| {
         let mut operator = w.operator().await;
         let listener = w.listening_pods(5).await;
-        // A head is not yet the reply.
+        // The head of a reply does not end the turn. Only the end of its body does.
         listener.answer(|_, event| {
             if event == "takeLeadership" {
                 Reaction::Hold("HTTP/1.1 200 OK\r\n\r\nworking")

@@ -61,7 +61,7 @@ async fn a_path_that_two_namespaces_share_is_one_queue_and_is_loud_until_both_sa
                 assert!(collisions(&operator).await.iter().any(|line| line.ends_with(&labels)));
             }
 
-            // Both pods are named web-0, and no table of b's may pass a's off as its own.
+            // Both pods are named web-0, and no table about namespace b may show the pod of namespace a as its own.
             b.await_condition("web", "LeaderElected", "True", "ForeignLeader").await;
             let table = b.kubectl(&["get", "leaderelections"]).await;
             assert!(table.contains("SharedPath   ForeignLeader") && !table.contains("web-0"), "{table}");
@@ -79,7 +79,7 @@ async fn a_path_that_two_namespaces_share_is_one_queue_and_is_loud_until_both_sa
             a.step_down("web", first.token, None).await;
             b.await_leader("web", "web-0").await;
 
-            // The other cure.
+            // Deleting one of the two elections also ends the warning.
             b.apply(&election("web", spec(false))).await;
             a.await_condition("web", "Ready", "True", "SharedPath").await;
             b.delete("leaderelections/web").await;

@@ -126,7 +126,7 @@ async fn after_a_hundred_handovers_everything_agrees_and_nothing_has_grown() {
         let ([memory, threads, files], before) = hand_over(21).await;
         let ([memory_after, threads_after, files_after], after) = hand_over(102).await;
         assert_eq!(after, before);
-        // Connections to the API server come and go. A leak of one in each handover would be a hundred.
+        // Connections to the API server come and go. A leak of one in each handover would add a hundred.
         assert!(
             threads_after <= threads + 2 && files_after <= files + 10,
             "{threads} to {threads_after} threads, {files} to {files_after} files"

@@ -1,4 +1,4 @@
-//! Tokens rise, whichever store loses its data. The witness fails a test in which one does not.
+//! Tokens rise, whichever store loses its data. The witness fails a test in which a token does not rise.
 
 use zookeeper_client::{Acls, CreateMode};
 
@@ -28,7 +28,7 @@ async fn an_election_that_is_created_again_goes_on_rising_after_zookeeper_and_th
         let mut operator = w.operator_with(settings.clone()).await;
         let first = w.elect(json!({}), 2).await;
 
-        // Past what the Lease has reserved, and the replica dies with the term's first write.
+        // The zxid passes the mark that the Lease has reserved, and the replica dies with the term's first write.
         raise_zxid(&w.znodes_on(&zookeeper.address, "").await, 101_000).await;
         w.step_down("web", first.token, None).await;
         w.await_role("web-1", Some("leader")).await;
@@ -65,7 +65,7 @@ async fn two_installations_on_one_path_take_up_each_others_offset() {
             b.apply(&election("web", json!({}))).await;
             a.await_queue("web", &["web-0", "web-0"]).await;
 
-            // As in an election that was restored from another cluster's backup.
+            // The status gets a high token, as in an election that was restored from another cluster's backup.
             a.step_down("web", first.token, None).await;
             let second = b.await_term_after("web", first.token).await;
             a.end_reason("web", &first).await;

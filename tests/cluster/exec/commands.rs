@@ -29,7 +29,7 @@ async fn no_two_runs_overlap_however_the_leader_goes() {
             run = journal.await_run_after(run.token).await;
         }
 
-        // A paused election does not keep a leader whose command has exited. The container ends with it.
+        // A paused election does not keep a leader whose command has exited. The container ends with the command.
         w.annotate("leaderelections/web", json!({"zoocrat.io/paused": "true"})).await;
         w.await_condition("web", "Paused", "True", "Paused").await;
         w.kubectl(&["exec", &run.pod, "--", "sh", "-c", "kill -KILL $(cat /tmp/pid)"]).await;
@@ -157,7 +157,7 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
             if remedy.starts_with("Container copy cannot start: ") { Ok(()) } else { Err(remedy) }
         })
         .await;
-        // The pod gets no term while it exits, which would hide why.
+        // The pod must get no term while it exits, because the end of such a term would hide the exit status.
         w.await_field("leaderelections/brief", "/status/history/1/reason", json!("GrantLost")).await;
         let history = w.election("brief").await["status"]["history"].clone();
         assert!(history.as_array().unwrap().iter().all(|past| text(&past["detail"]).contains("status 3")), "{history}");

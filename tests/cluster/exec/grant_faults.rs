@@ -7,7 +7,8 @@ use crate::support::{fixtures::*, *};
 const NEAR: &str = "node-a";
 const FAR: &str = "node-b";
 
-/// With no heartbeat between them, short cuts add up, and Kubernetes marks the node's pods unready after it is back.
+/// Waits for the node's next heartbeat. Short outages with no heartbeat between them add up, and Kubernetes then marks
+/// the node's pods unready after the node is back.
 async fn await_heartbeat(node: &str) {
     let read = ["get", "lease", node, "--namespace=kube-node-lease", "--output=jsonpath={.spec.renewTime}"];
     let last = run("kubectl", &read).await;
@@ -109,7 +110,7 @@ async fn slow_a_command_outlasts_a_minute_without_the_store_that_is_not_its_proo
         run("lab", &["heal"]).await;
         by_lease.await_run_after(first.token).await;
         assert_eq!(w.end_reason("own", &first).await, "GrantLost");
-        // The kubelets' watches come back up to a minute late, and the next test is not to pay for that.
+        // The kubelets' watches come back up to a minute late, so wait here and not in the next test.
         for node in [NEAR, FAR] {
             w.apply(&pod(node, json!({"metadata": {"labels": null}, "spec": {"nodeName": node}}))).await;
         }
@@ -146,13 +147,14 @@ async fn slow_a_command_runs_on_through_an_upgrade_and_a_frozen_replica_and_stop
         let (standby, second) = (w.operator().await, journal.await_run_after(first.token).await);
         frozen.signal("STOP").await;
         w.await_active(&standby).await;
-        // The takeover took the Lease's duration, and the frozen replica's last grant runs out in the rest of this time.
+        // The takeover took the Lease's duration, and the frozen replica's last grant runs out in the rest of this
+        // time.
         w.assert_throughout(Duration::from_secs(20) - LEASE_DURATION, async || {
             assert_eq!(journal.runs().last(), Some(&second));
         })
         .await;
         assert_eq!(journal.await_more().await, second);
-        // It wakes in the belief that the second term runs.
+        // The frozen replica wakes in the belief that the second term runs.
         w.step_down("web", second.token, None).await;
         let third = journal.await_run_after(second.token).await;
         frozen.signal("CONT").await;

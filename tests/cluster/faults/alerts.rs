@@ -99,7 +99,7 @@ async fn each_way_in_which_a_service_misses_the_leader_raises_an_alert_with_its_
         w.thaw().await;
         oracle.await_quiet().await;
 
-        // As kustomize's commonLabels does.
+        // kustomize's commonLabels adds a selector in this way.
         w.patch("services/mine", json!({"spec": {"selector": null}})).await;
         let selecting = service("mine", json!({"selector": {"app": "web"}}));
         w.try_kubectl(

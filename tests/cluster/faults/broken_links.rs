@@ -1,4 +1,4 @@
-//! One replica's links fail: to ZooKeeper, or those of its watches.
+//! One replica loses its connection to ZooKeeper, or the connection of its watches.
 
 use std::time::Duration;
 

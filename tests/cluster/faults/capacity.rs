@@ -32,7 +32,8 @@ async fn seats_that_would_keep_zookeeper_from_restarting_are_refused_and_handove
         w.apply(&election("one", json!({"podSelector": only_first}))).await;
         w.apply(&election("all", json!({}))).await;
         let (alone, first) = (w.await_leader("one", "web-0").await, w.await_leader("all", "web-0").await);
-        // One at a time. All at once can make a proof overdue, and a new session fills up in another order.
+        // The elections are created one at a time. All at once can make a proof overdue, and a new session fills up in
+        // another order.
         for name in (0..ELECTIONS).map(|index| format!("e{index:02}")) {
             w.apply(&election(&name, json!({"service": null}))).await;
             w.await_field(&format!("leaderelections/{name}"), "/status/observedGeneration", json!(1)).await;
@@ -50,7 +51,7 @@ async fn seats_that_would_keep_zookeeper_from_restarting_are_refused_and_handove
         w.step_down("one", alone.token, None).await;
         w.await_term_after("one", alone.token).await;
 
-        // Those that wait take the room that an election leaves.
+        // The members that wait for a seat take the room that a deleted election leaves.
         w.delete("leaderelections/all").await;
         w.await_gone("leaderelections/all").await;
         await_total(w, 329).await;

@@ -40,7 +40,7 @@ async fn a_member_that_cannot_be_written_is_passed_over_and_holds_up_no_foreign_
         assert_eq!((&past["pod"], &past["reason"]), (&json!("web-1"), &json!("PromotionRefused")));
         assert!(text(&past["detail"]).ends_with("this pod is frozen"), "{past}");
 
-        // With nobody else to go to, it is tried for as long as it takes.
+        // With no other member left, the promotion of the frozen pod is retried for as long as it takes.
         w.force_delete("pods/web-0").await;
         w.force_delete("pods/web-2").await;
         let message = w.await_condition("web", "Stalled", "True", "WriteFailed").await;
@@ -92,8 +92,8 @@ async fn a_watched_namespace_that_is_deleted_is_reported_and_the_other_runs_on()
 }
 
 #[tokio::test]
-async fn a_second_release_stands_back_says_why_and_takes_over_once_the_first_is_gone() {
-    scenario("two-releases", async |w| {
+async fn a_second_installation_stands_back_says_why_and_takes_over_once_the_first_is_gone() {
+    scenario("two-installations", async |w| {
         let (mut first, leader) = w.standard(2).await;
         let (zookeeper, traffic) = (w.zookeeper().await, w.traffic("web-leader").await);
         let settings = json!({"ensembles": {"default": ensemble(json!({"connectString": zookeeper.address}))}});

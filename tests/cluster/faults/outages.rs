@@ -22,7 +22,7 @@ async fn a_short_zookeeper_outage_changes_nothing_and_a_long_one_ends_the_term()
         assert_eq!(w.end_reason("web", &first).await, "Disconnected");
         assert_eq!(http_get(&operator.address, "/healthz").await.unwrap(), "ok");
 
-        // That makes the outage longer than the session. The server brings the old seats back all the same.
+        // This wait makes the outage longer than the session. The server brings the old seats back all the same.
         w.znodes("/web").await.outlast_a_session(25).await;
         zookeeper.start().await;
         assert_eq!(w.await_term_after("web", first.token).await.pod, "web-0");
@@ -82,7 +82,7 @@ async fn slow_an_api_server_outage_longer_than_the_session_and_then_flapping_mov
         traffic.assert_went_to(&["web-0", "web-1"]).await;
         assert_eq!(w.witness.terms("web").await, [leader, next]);
 
-        // The kubelets' watches come back up to a minute late, and the next test is not to pay for that.
+        // The kubelets' watches come back up to a minute late, so wait here and not in the next test.
         for node in ["node-a", "node-b"] {
             w.apply(&fixtures::pod(node, json!({"spec": {"nodeName": node}}))).await;
         }

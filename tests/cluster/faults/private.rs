@@ -1,4 +1,4 @@
-//! A private ensemble goes away, and what an unset `whenDisconnected` comes to.
+//! A private ensemble goes away, and which policy applies when `whenDisconnected` is not set.
 
 use std::time::Instant;
 

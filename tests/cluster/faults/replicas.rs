@@ -35,14 +35,14 @@ async fn a_standby_adopts_the_seats_after_sigterm_and_after_sigkill() {
             let exit = active.end(signal).await;
             if signal == "TERM" {
                 assert!(exit.success());
-                assert_ne!(w.active_replica().await.unwrap(), active.name, "the Lease was not released");
+                assert_ne!(w.active_replica().await.unwrap(), active.name, "the replica did not resign");
             }
             w.await_active(&standby).await;
             seats = znodes.await_adoption(&seats).await;
             active = standby;
         }
 
-        // And a single replica that restarts.
+        // A single replica that restarts adopts the seats too.
         for signal in ["TERM", "KILL"] {
             active.end(signal).await;
             active = w.operator().await;
@@ -125,7 +125,7 @@ async fn a_paused_replica_that_wakes_after_another_took_over_changes_nothing() {
     scenario("paused", async |w| {
         let (sleeper, first) = w.standard(3).await;
         let mut standby = w.operator().await;
-        // It wakes with a request in hand, and with a view that is two terms old.
+        // The paused replica wakes with a request in hand, and with a view that is two terms old.
         tokio::join!(w.step_down("web", first.token, None), sleeper.signal("STOP"));
         w.await_active(&standby).await;
         let second = w.await_leader("web", "web-1").await;
@@ -135,7 +135,7 @@ async fn a_paused_replica_that_wakes_after_another_took_over_changes_nothing() {
 
         sleeper.signal("CONT").await;
         sleeper.await_log("lost the Lease").await;
-        // A session that it had kept would notice the lost marker with its next round trip.
+        // If the woken replica had kept its session, the next round trip would show it that its marker is gone.
         w.assert_throughout(ROUND_TRIP_PERIOD, async || assert_eq!(znodes.seats().await, seats)).await;
         standby.end("TERM").await;
         znodes.await_adoption(&seats).await;
@@ -223,10 +223,10 @@ async fn a_standby_that_has_missed_the_replacement_of_an_election_leaves_the_new
         let placement = Placement { api_server: Some(&link.address), ..Placement::default() };
         let standby = w.place_operator(json!({"ensembles": {"default": ensemble(json!({}))}}), &[], placement);
         eventually("the standby is ready", async || http_get(&standby.address, "/readyz").await).await;
-        // A standby lists the elections once it has read the Lease. Nothing outside it shows when it has.
+        // A standby lists the elections once it has read the Lease. Nothing outside the standby shows that list.
         w.outlast(LEASE_RENEWAL).await;
 
-        // Stopped, it neither hears of the change nor finds out that its watch is dead.
+        // The stopped standby neither hears of the change nor finds out that its watch is dead.
         standby.signal("STOP").await;
         link.strand(HTTP2);
         w.delete("leaderelections/web").await;
@@ -249,7 +249,7 @@ async fn a_standby_that_has_missed_the_replacement_of_an_election_leaves_the_new
 #[tokio::test]
 async fn a_list_of_several_pages_goes_on_once_the_seats_are_adopted_or_cannot_be() {
     scenario("long-list", async |w| {
-        // They sort before the members, and so push those off the first page.
+        // These pods sort before the members, and so push the members off the first page.
         let idle =
             json!({"metadata": {"labels": {"app": "other"}}, "spec": {"nodeName": null, "schedulerName": "none"}});
         let pods = Vec::from_iter((0..110).map(|index| fixtures::pod(&format!("other-{index}"), idle.clone())));

@@ -34,7 +34,7 @@ async fn a_deleted_seat_a_deleted_path_and_an_empty_server_each_give_a_later_ter
 }
 
 /// Damages the operator's way to ZooKeeper while Java waits next in the queue.
-async fn leader_is_released_before_java_leads(
+async fn leader_is_demoted_before_java_leads(
     w: &World,
     operators_server: &str,
     javas_server: &str,
@@ -59,14 +59,14 @@ async fn leader_is_released_before_java_leads(
 }
 
 #[tokio::test]
-async fn with_its_server_cut_from_the_quorum_the_leader_is_released_before_java_leads() {
+async fn with_its_server_cut_from_the_quorum_the_leader_is_demoted_before_java_leads() {
     scenario("minority", async |w| {
         // The follower goes on answering for 20 seconds, twice as long as the session lives.
         let quorum = w.quorum(40).await;
         let leader = quorum.await_whole().await;
         let follower = (leader + 1) % 3;
         let isolate = |cut: bool| quorum.isolate(cut.then_some(follower));
-        leader_is_released_before_java_leads(
+        leader_is_demoted_before_java_leads(
             w,
             &quorum.servers[follower].address,
             &quorum.servers[leader].address,
@@ -88,7 +88,8 @@ async fn with_its_server_cut_from_the_quorum_and_another_to_go_to_no_leader_move
         let leader = w.elect(json!({}), 1).await;
         let znodes = w.znodes_on(&quorum.servers[leading].address, "/web").await;
         let mut seats = znodes.seats().await;
-        // A session's id begins with that of the server that made it. Only a follower can be cut off with no election.
+        // A session's id begins with the id of the server that made it. Only a follower can be cut off without making
+        // ZooKeeper elect a new leader.
         let server_of = |seats: &[SeatNode]| usize::try_from(seats[0].session >> 56).unwrap() - 1;
         for _ in 0..30 {
             if server_of(&seats) != leading {
@@ -105,10 +106,10 @@ async fn with_its_server_cut_from_the_quorum_and_another_to_go_to_no_leader_move
 }
 
 #[tokio::test]
-async fn with_its_connection_black_holed_the_leader_is_released_before_java_leads() {
+async fn with_its_connection_black_holed_the_leader_is_demoted_before_java_leads() {
     scenario("black-hole", async |w| {
         let link = Link::to(SHARED_ZOOKEEPER).await;
-        leader_is_released_before_java_leads(w, &link.address, SHARED_ZOOKEEPER, |cut| link.set_cut(cut)).await;
+        leader_is_demoted_before_java_leads(w, &link.address, SHARED_ZOOKEEPER, |cut| link.set_cut(cut)).await;
     })
     .await;
 }
@@ -202,7 +203,7 @@ async fn a_session_that_has_just_opened_rides_out_as_long_an_outage_as_any() {
         let _operator = w.operator_on(json!({"connectString": link.address, "sessionTimeoutSeconds": 50})).await;
         w.await_role("web-0", Some("leader")).await;
 
-        // The first proof is worth 15 s for seats that another session holds, and 30 s for this one's own.
+        // The first proof is worth 15 s for seats that another session holds, and 30 s for the session's own seats.
         link.set_cut(true);
         w.assert_throughout(Duration::from_secs(15) + 2 * MARGIN, async || {
             assert_eq!(w.keys("web-0").await["role.zoocrat.io/web"], "leader");

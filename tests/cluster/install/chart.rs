@@ -38,7 +38,7 @@ async fn solo_the_chart_with_no_values_routes_to_the_leader_and_can_be_removed()
             );
         }
 
-        // The rest of what the role allows: repairing and deleting a Service, and taking over the Lease.
+        // These steps use the role's other rights: repairing and deleting a Service, and taking over the Lease.
         let active = w.active_replica().await.unwrap();
         w.delete(&format!("pods/{active}")).await;
         w.await_gone(&format!("pods/{active}")).await;
@@ -53,7 +53,7 @@ async fn solo_the_chart_with_no_values_routes_to_the_leader_and_can_be_removed()
         w.patch("leaderelections/web", json!({"spec": {"service": null}})).await;
         w.await_gone("services/web-leader").await;
 
-        // An application's own chart, at zero replicas.
+        // An application's own chart installs an election with zero replicas.
         let app = w.folder.join("app");
         std::fs::create_dir_all(app.join("templates")).unwrap();
         std::fs::write(app.join("Chart.yaml"), "{apiVersion: v2, name: app, version: 1.0.0}").unwrap();
@@ -61,7 +61,7 @@ async fn solo_the_chart_with_no_values_routes_to_the_leader_and_can_be_removed()
         std::fs::write(app.join("templates/election.yaml"), serde_yaml::to_string(&idle).unwrap()).unwrap();
         w.helm(&["install", "app", app.to_str().unwrap(), "--wait", "--timeout=2m"]).await;
         if lab_setting("LAB_HELM").starts_with("3.") {
-            // It waits for built-in kinds only.
+            // Helm 3 waits for built-in kinds only.
             w.await_condition("idle", "Ready", "True", "Running").await;
         }
         assert_eq!(condition(&w.election("idle").await, "Ready")["status"], "True");

@@ -20,7 +20,7 @@ fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     files.filter(|file| file.extension().is_some_and(|it| it == extension)).collect()
 }
 
-/// Fenced ones, and those that a command reads from a here-document.
+/// A page's blocks of YAML: the fenced blocks, and the blocks that a command reads from a here-document.
 fn blocks(text: &str) -> Vec<&str> {
     let between = |(start, end)| text.split(start).skip(1).map(move |rest: &str| rest.split(end).next().unwrap());
     [("```yaml\n", "```"), ("-f - <<END\n", "\nEND\n")].into_iter().flat_map(between).collect()

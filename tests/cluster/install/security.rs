@@ -77,7 +77,7 @@ async fn mutual_tls_needs_a_trusted_certificate_and_rotates_it_without_a_new_ter
     scenario("mtls", async |w| {
         let pki = w.pki().await;
         let (zookeeper, secure) = w.secure_zookeeper(&pki, "need").await;
-        // One file for both, so that they change together.
+        // The certificate and its key are in one file, so that they change together.
         let present =
             |name: &str| mount(w, "client", pki.read(&format!("{name}.crt")) + &pki.read(&format!("{name}.key")));
         let client = present("stranger");

@@ -24,8 +24,8 @@ async fn compile(w: &World, source: &str) {
         .await;
 }
 
-/// Deletes one leader, and lets the next hang. `serves` is given the Service's address and the leader's name and address, and
-/// asks the application itself, through the Service, whether that pod answers and leads.
+/// Deletes one leader, and lets the next hang. `serves` is given the Service's address and the leader's name and
+/// address, and asks the application itself, through the Service, whether that pod answers and leads.
 async fn fails_over_twice(
     w: &World,
     (example, election): (&str, &str),
@@ -53,7 +53,7 @@ async fn fails_over_twice(
     assert_ne!(second.pod, first.pod);
     assert_eq!(w.end_reason(election, &first).await, "PodDeleted");
 
-    // One that restarts at once could win a single lock again.
+    // This leader hangs and is not killed, because a leader that restarts at once could win a single lock again.
     w.kubectl(&["exec", &second.pod, "--", "kill", "-STOP", "-1"]).await;
     w.await_field(&format!("leaderelections/{election}"), "/status/leader/pod", json!(first.pod)).await;
     w.kill_app(&second.pod).await;

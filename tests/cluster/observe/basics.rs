@@ -16,7 +16,7 @@ struct Application {
     port: u16,
     recipe: &'static str,
     path: &'static str,
-    /// For the shell in the pod.
+    /// The participant id, which the shell in the pod expands.
     id: &'static str,
 }
 
@@ -69,7 +69,7 @@ async fn traffic_follows_curator_in_pods(w: &World, app: Application) {
     let seat = format!("{}/{}", znodes.path, znodes.seats().await[0].name);
     assert_eq!(znodes.client.check_stat(&seat).await.unwrap().unwrap().czxid, first.token);
 
-    // Its seat stays first for the rest of its session, while a new pod has its name.
+    // The deleted leader's seat stays first for the rest of its session, while a new pod has its name.
     w.force_delete(&format!("pods/{}", first.pod)).await;
     let second = await_winner(first.token).await;
     assert_ne!(second.pod, first.pod);
@@ -230,7 +230,7 @@ async fn a_winner_that_cannot_be_told_or_is_not_fit_gets_no_label_and_the_status
         w.await_event("Warning", "StepDownRefused", "in mode Observe the application decides who leads, so a step-down does not apply").await;
         assert_eq!(w.await_leader("web", "web-0").await, leader);
 
-        // Both pods come back under their names: the leader, and one whose seat was not first while it lived.
+        // Both pods come back under their names: the leader, and a follower whose seat was not first while it lived.
 await_next_second().await;
         for name in ["web-0", "web-1"] {
             w.force_delete(&format!("pods/{name}")).await;

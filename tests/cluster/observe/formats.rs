@@ -81,7 +81,7 @@ async fn each_row_of_the_manual_finds_the_leader_with_the_right_to_read_alone() 
         w.ready_pods(2).await;
         let (ip, root) = (w.pod_ip("web-1").await, w.znodes_on(&zookeeper.address, "").await);
         let (client, open) = (&root.client, CreateMode::Persistent.with_acls(Acls::anyone_all()));
-        // The second takes two bytes for its length in a protocol buffer.
+        // The long domain takes two bytes for its length in a protocol buffer.
         let domains = [("short", "cluster.local".to_owned()), ("long", ["label"; 20].join("."))];
         let (mut elections, mut folders) = (Vec::new(), std::collections::BTreeSet::from(["/".to_owned()]));
         for (kind, domain) in domains {

@@ -10,7 +10,7 @@ fn flinks_payload(ip: &str) -> Vec<u8> {
         .concat()
 }
 
-/// Waits for a finding of `doctor` that starts so, and gives its remedy.
+/// Waits for a finding of `doctor` that starts with this text, and gives its remedy.
 async fn remedy_for(w: &World, finding: &str) -> String {
     text(&w.await_finding("web", "problem", finding, 1).await["remedy"])
 }
@@ -155,7 +155,7 @@ async fn a_missing_path_and_the_parent_of_a_lock_are_named() {
 async fn an_id_may_name_a_node_and_a_long_one_leaves_the_tables_readable() {
     scenario("node-id", async |w| {
         let _operator = w.operator().await;
-        // The last has finished, and names the same node as the one before it.
+        // The pod `done` has finished, and names the same node as host-1.
         for (name, node) in [("host-0", "node-a"), ("host-1", "node-b"), ("done", "node-b")] {
             let container = match name {
                 "done" => json!({"name": "a", "image": "busybox:1.37", "command": ["true"]}),

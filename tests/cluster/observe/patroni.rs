@@ -13,7 +13,8 @@ async fn story(w: &World, kind: &str) -> Result<Vec<String>, String> {
     Ok(log.lines().filter_map(|line| Some(line.strip_prefix(kind)?.trim().to_owned())).collect())
 }
 
-/// Waits until writes reach Patroni's primary, and reads both replicas and nothing else. Gives the members as it does.
+/// Waits until writes reach Patroni's primary, and reads reach the replicas and nothing else. Returns the members, with
+/// the primary first.
 async fn await_clients(w: &World) -> Vec<String> {
     let members = w.await_patroni().await;
     let earlier = eventually("the clients run", async || story(w, "reader").await).await.len();
@@ -30,7 +31,7 @@ async fn await_clients(w: &World) -> Vec<String> {
     members
 }
 
-/// Starts Patroni, an operator and the clients, and waits until they are served.
+/// Starts Patroni, an operator and the clients, and waits until the clients are served.
 async fn start(w: &World) -> (ZooKeeperServer, OperatorProcess, Vec<String>) {
     let zookeeper = w.start_patroni(patroni_readiness()).await;
     let operator = w.operator_on(json!({"connectString": zookeeper.address})).await;

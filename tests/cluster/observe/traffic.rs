@@ -30,7 +30,7 @@ async fn the_winner_has_the_traffic_while_it_passes_the_probe_and_the_other_memb
         w.apply(&probed(json!({"service": {"followers": true}}))).await;
         let lock = w.znodes("/web").await;
         take_lock(&lock, "web-0").await;
-        // To pass is not enough.
+        // A pod that passes the probe does not lead unless it has the lock.
         serve(w, "web-1", true).await;
         w.await_finding("web", "problem", "pod web-0 has won, but fails the probe: 404 from /leader", 1).await;
         w.await_no_leader("web").await;

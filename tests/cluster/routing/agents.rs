@@ -7,7 +7,7 @@ use crate::support::{fixtures::*, *};
 #[tokio::test]
 async fn the_agent_says_at_its_start_what_the_node_lacks() {
     scenario("agent-check", async |_| {
-        // Each of the last three has a network of its own.
+        // Each of the last three cases has a network of its own.
         let track = "nft 'add table ip t; add chain ip t c { type filter hook output priority 0; }; add rule ip t c ct state new'";
         let in_own_network = |setup: &str| format!("unshare --net sh -c \"ip link set lo up && {setup} && exec \\\"$0\\\" agent\"");
         for (command, lack) in [

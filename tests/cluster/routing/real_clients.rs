@@ -16,13 +16,13 @@ struct RealClients<'a> {
 }
 
 impl<'a> RealClients<'a> {
-    /// In a pod on each node, on node-a's own network, and on another machine through the NodePorts.
+    /// Starts the clients in a pod on each node, on node-a's own network, and on another machine through the NodePorts.
     async fn start(w: &'a World, service: &Value) -> Self {
         let ports = |field: &str| {
             service["spec"]["ports"].as_array().unwrap().iter().map(|port| port[field].to_string()).collect()
         };
         let args = |host: String, field: &str| [vec![host], ports(field)].concat();
-        // With two families, each is used.
+        // In a cluster with two IP families, the clients use both.
         let addresses = service["spec"]["clusterIPs"].as_array().unwrap();
         let (first, last) = (text(&addresses[0]), text(addresses.last().unwrap()));
         for (name, node, host) in [("on-node-a", "node-a", &last), ("on-node-b", "node-b", &first)] {
@@ -55,7 +55,7 @@ impl<'a> RealClients<'a> {
             .collect())
     }
 
-    /// Gives how often each has broken so far.
+    /// Waits until every client talks to this pod. Returns how often each client's connection has broken so far.
     async fn await_all_at(&self, pod: &str) -> Vec<usize> {
         eventually(&format!("every client is at {pod}"), async || {
             let stories = self.stories().await?;

@@ -13,7 +13,7 @@ use crate::{
     support::*,
 };
 
-/// With a time limit, since the address of a pod that is gone answers nothing.
+/// Runs a Redis command with a time limit, since the address of a pod that is gone answers nothing.
 async fn redis(host: &str, command: &str) -> Result<String, String> {
     let args = [vec!["5", "redis-cli", "-e", "-h", host], command.split(' ').collect()].concat();
     Ok(try_run("timeout", &args, "").await?.trim().to_owned())
@@ -65,7 +65,7 @@ impl RedisWriter {
     }
 }
 
-/// The server goes on answering, but applies nothing that its primary sends.
+/// Pauses a replica's writes. It goes on answering, but applies nothing that its primary sends.
 async fn hold_back(w: &World, pod: &str) -> String {
     let ip = w.pod_ip(pod).await;
     redis(&ip, "CLIENT PAUSE 600000 WRITE").await.unwrap();
@@ -102,7 +102,7 @@ async fn twenty_step_downs_and_a_rollout_lose_no_write_though_one_replica_lags()
         let writer = RedisWriter::start(w.redis_address("redis-leader").await);
         for _ in 0..20 {
             await_replicas(w, &primary.pod).await;
-            // The one that the queue alone would choose.
+            // The lagging replica is the member that the queue alone would choose.
             let [_, lagging, current] = <[String; 3]>::try_from(w.queue("redis").await).unwrap();
             let held = hold_back(w, &lagging).await;
             writer.await_progress().await;
@@ -115,7 +115,8 @@ async fn twenty_step_downs_and_a_rollout_lose_no_write_though_one_replica_lags()
         writer.await_progress().await;
         writer.assert_none_lost(&w.pod_ip(&primary.pod).await).await;
 
-        // The rollout takes redis-2 first. It would wait for a replica that stays behind, so redis-0 catches up at times.
+        // The rollout takes redis-2 first. It would wait for a replica that stays behind, so redis-0 catches up at
+        // times.
         if primary.pod != "redis-2" {
             w.step_down("redis", primary.token, Some("redis-2")).await;
             primary = await_labelled(w, "redis", primary.token).await;
@@ -162,7 +163,8 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
         await_replicas(w, &start.pod).await;
         let [_, lagging, current] = <[String; 3]>::try_from(w.queue("redis").await).unwrap();
 
-        // A named successor wins whatever its number, so the listener must refuse. The flush takes the scripts' own key.
+        // A named successor wins whatever its number, so the listener must refuse. The flush takes the scripts' own
+        // key.
         let held = hold_back(w, &lagging).await;
         redis(&w.pod_ip(&start.pod).await, "FLUSHALL").await.unwrap();
         let writer = RedisWriter::start(w.redis_address("redis-leader").await);
@@ -177,7 +179,8 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
         writer.await_progress().await;
         writer.assert_none_lost(&w.pod_ip(&first.pod).await).await;
 
-        // Both servers that have the writes restart, and forget their offsets. A pause keeps the primary, which is told.
+        // Both servers that have the writes restart, and forget their offsets. A pause keeps the primary, which is
+        // told.
         w.await_field(&format!("pods/{lagging}"), "/metadata/labels/role.zoocrat.io~1redis", Value::Null).await;
         writer.await_progress().await;
         let kept = *writer.acknowledged.lock().unwrap().last().unwrap();
@@ -208,7 +211,7 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
         .await;
         w.await_condition("redis", "LeaderElected", "False", "NoEligibleMember").await;
 
-        // The example's own advice.
+        // These steps follow the example's own advice.
         w.kubectl(&["delete", "leaderelection", "redis"]).await;
         w.kubectl(&["apply", "-f", "manifests/examples/redis.yaml"]).await;
         assert_eq!(await_labelled(w, "redis", 0).await.pod, "redis-0");
@@ -216,7 +219,7 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
     .await;
 }
 
-/// On a busy cluster a node routes to the new primary up to a second after the old one has closed its clients.
+/// On a busy cluster a node routes to the new primary up to a second after the old primary has closed its clients.
 #[tokio::test]
 async fn a_redis_client_that_keeps_its_connection_reaches_the_new_primary_with_and_without_the_agent() {
     scenario("ex-redis-kept", async |w| {

@@ -14,7 +14,8 @@ async fn service_for(w: &World, pod: &str) -> String {
     w.redis_address(pod).await
 }
 
-/// Sends no request of its own. One that the old leader is slow to answer would be cut, and counted.
+/// Hands over without sending a request through the Service. A request that the old leader is slow to answer would be
+/// cut, and counted.
 async fn hand_over(w: &World, from: &Leader, to: &str) -> Leader {
     w.step_down("web", from.token, None).await;
     eventually(&format!("{to} leads"), async || {
@@ -39,7 +40,7 @@ async fn only_connections_through_the_steered_service_to_the_old_leader_are_rese
         bystanders.add(&direct(w, "web-0").await, "web-0").await;
         bystanders.add(&service_for(w, "web-0").await, "web-0").await;
 
-        // The old leader's own link to another server, through a Service too.
+        // The old leader has a connection of its own to another server, also through a Service.
         let upstream = service_for(w, "web-1").await;
         let (mut old, _) = (
             KeptConnection::open(&direct(w, "web-0").await, "web-0").await,
@@ -56,7 +57,7 @@ async fn only_connections_through_the_steered_service_to_the_old_leader_are_rese
         bystanders.add(&service, "web-1").await;
         assert_eq!(agent.metric(CUT).await, 1);
 
-        // One that starts searches the whole table.
+        // An agent that starts searches the whole table.
         assert!(agent.daemon.end("TERM").await.success());
         let agent = w.agent().await;
         w.assert_throughout(AGENT_SEARCHES, async || {
@@ -104,7 +105,7 @@ async fn connections_through_a_load_balancers_address_or_to_a_node_local_service
         let first = w.elect_redis(&["node-a", "node-b"], json!({})).await;
         w.apply(&service("balanced", json!({"type": "LoadBalancer", "ports": redis_ports()}))).await;
         w.apply(&service("local", json!({"internalTrafficPolicy": "Local", "ports": redis_ports()}))).await;
-        // It is on the cable's network, so the nodes have a route to it.
+        // This address is on the cable's network, so the nodes have a route to it.
         let ip = if lab_address().is_ipv4() { "10.200.0.99" } else { "fd00:200::99" };
         w.patch_status("services/balanced", json!({"loadBalancer": {"ingress": [{"ip": ip}]}})).await;
         let balanced = KeptConnection::open(&socket_address(ip, REDIS), "web-0").await;
@@ -146,7 +147,7 @@ async fn with_no_leader_a_client_is_cut_off_at_once_and_reset_when_one_is_back()
     .await;
 }
 
-/// That happens when the new leader's node still has an entry for the port that masquerading has drawn.
+/// The way is blocked when the new leader's node still has an entry for the port that masquerading has drawn.
 #[tokio::test]
 async fn a_client_is_reset_though_the_way_that_its_first_answer_took_is_blocked() {
     scenario("reset-blocked", async |w| {
@@ -167,7 +168,7 @@ async fn a_client_is_reset_though_the_way_that_its_first_answer_took_is_blocked(
 
         w.step_down("web", first.token, None).await;
         agent.await_metric(CUT, 1).await;
-        // It sends the nudges that it owes before it exits.
+        // The agent sends the nudges that it owes before it exits.
         assert!(agent.daemon.end("TERM").await.success());
         kept.await_reset().await;
         assert!(nft("list table inet blocked").await.contains("counter packets 1 "));
@@ -189,7 +190,7 @@ async fn an_agent_whose_view_is_behind_cuts_nobody_off_from_the_new_leader() {
         hand_over(w, &first, "web-1").await;
         let mut bystanders = Bystanders::default();
         bystanders.add(&service, "web-1").await;
-        // By the slices that it has, that connection is the stale one.
+        // By the agent's old EndpointSlices, the connection to the new leader is stale.
         agent.await_metric(WAITING, 1).await;
         let reply =
             eventually("the agent is not ready", async || agent.readiness().await.err().ok_or(String::new())).await;
@@ -210,7 +211,7 @@ async fn a_tenant_cannot_end_the_connections_of_another_namespace() {
     scenario("reset-victim", async |victim| {
         let _operator = victim.operator().await;
         victim.elect_redis(&["node-a", "node-b"], json!({})).await;
-        // Its port has a number that a tenant can take as a NodePort.
+        // The victim's second port has a number that a tenant can take as a NodePort.
         let ports = json!([{"name": "a", "port": REDIS}, {"name": "b", "port": 30079, "targetPort": REDIS}]);
         let all = victim.apply(&unmarked_service("all", json!({"selector": {"app": "web"}, "ports": ports}))).await;
         let (all, mut bystanders) = (text(&all["spec"]["clusterIP"]), Bystanders::default());
@@ -234,7 +235,7 @@ async fn a_tenant_cannot_end_the_connections_of_another_namespace() {
                 }))
                 .await;
             };
-            // Its own connections show that the agent acts on what it writes.
+            // The tenant's own connections show that the agent acts on what the tenant writes.
             point_at("web-0").await;
             for (from, to) in [("web-0", "web-1"), ("web-1", "web-0")] {
                 let own = KeptConnection::open(&w.redis_address("web-leader").await, from).await;
@@ -281,7 +282,7 @@ async fn solo_nothing_is_cut_while_kube_proxy_still_routes_to_the_old_leader() {
         let service = w.redis_address("web-leader").await;
         let mut early = KeptConnection::open(&service, "web-0").await;
 
-        // There and back again, of which this node sees nothing.
+        // Leadership moves to web-1 and back, and this node's kube-proxy sees neither move.
         let stopped = StoppedProxy::new();
         w.step_down("web", first.token, None).await;
         agent.await_metric(WAITING, 1).await;
@@ -303,7 +304,7 @@ async fn solo_nothing_is_cut_while_kube_proxy_still_routes_to_the_old_leader() {
     .await;
 }
 
-/// Has node-a give this address to its next pod. The plugin host-local goes on from the last one that it gave.
+/// Has node-a give this address to its next pod. The plugin host-local goes on from the last address that it gave.
 async fn reuse(address: &str) {
     let before: IpAddr = match address.parse().unwrap() {
         IpAddr::V4(ip) => Ipv4Addr::from_bits(ip.to_bits() - 1).into(),
@@ -327,26 +328,26 @@ async fn solo_a_new_pod_with_the_old_leaders_address_is_left_alone() {
         let _operator = w.operator().await;
         w.elect_redis(&["node-a", "node-b"], json!({})).await;
         let (service, address) = (w.redis_address("web-leader").await, w.pod_ip("web-0").await);
-        // Its client never closes it, so its entry outlives the pod.
+        // The client never closes this connection, so its conntrack entry outlives the pod.
         let _leftover = KeptConnection::open(&service, "web-0").await;
         w.delete("pods/web-0").await;
         let second = w.await_leader("web", "web-1").await;
 
         reuse(&address).await;
-        w.apply(&redis_pod("heir", "node-a")).await;
-        w.await_queue("web", &["web-1", "heir"]).await;
-        assert_eq!(w.pod_ip("heir").await, address);
+        w.apply(&redis_pod("newcomer", "node-a")).await;
+        w.await_queue("web", &["web-1", "newcomer"]).await;
+        assert_eq!(w.pod_ip("newcomer").await, address);
         let mut bystanders = Bystanders::default();
-        bystanders.add(&direct(w, "heir").await, "heir").await;
-        bystanders.add(&service_for(w, "heir").await, "heir").await;
+        bystanders.add(&direct(w, "newcomer").await, "newcomer").await;
+        bystanders.add(&service_for(w, "newcomer").await, "newcomer").await;
 
         let agent = w.agent().await;
         agent.await_metric(CUT, 1).await;
         let kept = KeptConnection::open(&service, "web-1").await;
-        hand_over(w, &second, "heir").await;
-        // Until then a new connection would reach web-1, and might be cut too.
+        hand_over(w, &second, "newcomer").await;
+        // Until the reset, a new connection would reach web-1, and might be cut too.
         kept.await_reset().await;
-        bystanders.add(&service, "heir").await;
+        bystanders.add(&service, "newcomer").await;
         w.assert_throughout(AGENT_SEARCHES, async || assert_eq!(agent.metric(CUT).await, 2)).await;
         bystanders.assert_untouched().await;
     })

@@ -169,7 +169,7 @@ async fn a_service_that_cannot_be_written_holds_up_only_what_is_unsafe_without_i
         );
         w.await_answer("web-leader", "web-1").await;
 
-        // It reaches nobody, so a foreign contender may lead, and the seats may go with the election.
+        // The frozen Service reaches nobody, so a foreign contender may lead, and the seats may go with the election.
         let znodes = w.znodes("/web").await;
         let foreign = znodes.sit(b"vm").await;
         w.await_queue("web", &["web-1", "web-0", "vm"]).await;
@@ -181,7 +181,7 @@ async fn a_service_that_cannot_be_written_holds_up_only_what_is_unsafe_without_i
         znodes.await_ids(&["vm"]).await;
         znodes.client.delete(&foreign, None).await.unwrap();
 
-        // Once it reaches a pod, that pod keeps its seat until the Service is closed.
+        // Once the Service reaches a pod, that pod keeps its seat until the Service is closed.
         w.thaw().await;
         w.label("pods/web-1", json!({"app": null})).await;
         w.apply(&election("web", json!({}))).await;

@@ -2,7 +2,8 @@
 
 use crate::support::{fixtures::*, *};
 
-/// Until then, a tool that applies a selector on the server's side is refused.
+/// Waits until the Service reaches only this pod, and the operator has let go of the selector's ownership. Before that,
+/// a tool that applies a selector on the server's side is refused.
 async fn await_disowned(w: &World, service: &str, pod: &str) {
     w.await_only(service, pod).await;
     eventually("the operator has let go of the selector", async || {
@@ -36,7 +37,7 @@ async fn a_chart_can_give_up_its_selector_and_be_rolled_back() {
         w.helm(&["rollback", "app", "2"]).await;
         await_disowned(w, "app", "web-1").await;
 
-        // As from a template that ranges over no labels.
+        // A template that ranges over no labels gives an empty selector.
         let traffic = w.traffic("app").await;
         for round in ["1", "2", "3"] {
             upgrade(with(

@@ -62,7 +62,7 @@ async fn a_users_service_gets_a_selector_and_one_annotation_and_nothing_else() {
         w.await_answer("mine", "web-1").await;
         w.await_answer("followers", "web-0").await;
 
-        // Left as it is, it would stay with web-1 after that pod's term.
+        // A Service that loses its mark is closed. Otherwise it would stay with web-1 after that pod's term.
         w.label("services/mine", json!({"zoocrat.io/election": null})).await;
         eventually("the Service is closed", async || w.is_closed("mine", "web").await).await;
 
@@ -91,7 +91,7 @@ async fn a_service_that_someone_else_manages_is_left_alone_and_reported() {
         w.await_answer("web-leader", "web-1").await;
         assert_eq!(w.get("services/theirs").await, contested);
 
-        // It reaches our pods whoever leads.
+        // The contested Service reaches the election's pods whoever leads.
         let znodes = w.znodes("/web").await;
         let foreign = znodes.sit(b"vm").await;
         w.await_queue("web", &["web-1", "web-0", "vm"]).await;

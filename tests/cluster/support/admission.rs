@@ -8,7 +8,7 @@ impl World {
         self.freeze_any("pod", pod).await;
     }
 
-    /// The same for a `kind` of the core group.
+    /// Has every update of the named object refused, until `thaw`. Its `kind` must be in the core group.
     pub async fn freeze_any(&self, kind: &str, frozen: &str) {
         let message = format!("this {kind} is frozen");
         let name = &self.namespace;

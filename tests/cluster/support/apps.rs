@@ -3,10 +3,10 @@
 use super::{JAVA_FLAGS, Value, World, eventually, fixtures, json, lab_setting, text, want, with};
 
 pub struct App<'a> {
-    /// Of its StatefulSet, and the value of its label `app`.
+    /// The name of the application's StatefulSet, and the value of its pods' label `app`.
     pub name: &'a str,
     pub script: &'a str,
-    /// What `lab app` has installed for it.
+    /// The package that `lab app` has installed for the application.
     pub package: &'a str,
     pub replicas: u32,
     pub readiness: Value,
@@ -17,7 +17,7 @@ pub fn app_folder(package: &str) -> String {
 }
 
 impl World {
-    /// For the classes that a test compiles. Its pods have them in `/opt/classes`.
+    /// The folder for the classes that a test compiles. The test's pods have them in `/opt/classes`.
     pub fn classes(&self) -> String {
         self.folder.join("classes").display().to_string()
     }
@@ -79,7 +79,7 @@ impl World {
         text(&service["spec"]["clusterIP"])
     }
 
-    /// As a crash would: the application says nothing to ZooKeeper, and its container starts again.
+    /// Kills the application as a crash would: it says nothing to ZooKeeper, and its container starts again.
     pub async fn kill_app(&self, pod: &str) {
         let restarts =
             async || self.get(&format!("pods/{pod}")).await["status"]["containerStatuses"][0]["restartCount"].take();

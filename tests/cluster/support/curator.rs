@@ -32,7 +32,8 @@ pub async fn contender_classpath() -> String {
 }
 
 impl World {
-    /// `recipe` is `latch` or `selector`. Curator's namespace is the one that the operator's settings give.
+    /// Starts a Curator client. `recipe` is `latch` or `selector`. It uses the ZooKeeper namespace that the operator's
+    /// settings give.
     pub async fn java(&self, recipe: &str, path: &str, id: &str) -> Java {
         self.java_on(SHARED_ZOOKEEPER, recipe, path, id).await
     }
@@ -62,7 +63,7 @@ impl World {
         Java { _child: child, input, output, events: Vec::new() }
     }
 
-    /// A latch that joins the queue of `web`, which then is this.
+    /// Starts a latch that joins the election `web`, and waits until the queue is `queue`.
     pub async fn java_joins(&self, queue: &[&str]) -> Java {
         let mut java = self.java("latch", "/web", "java").await;
         java.send("join").await;
@@ -112,7 +113,7 @@ impl Java {
         self.events.clone()
     }
 
-    /// Returns the moment that Java says it leads.
+    /// Returns as soon as Java says it leads.
     pub async fn await_leading(&mut self) {
         self.await_leading_within(PATIENCE).await;
     }

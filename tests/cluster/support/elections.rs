@@ -9,13 +9,14 @@ pub struct Leader {
 }
 
 impl World {
-    /// An operator, the election `web`, and the pods web-0, web-1 and so on, queued in that order.
+    /// Starts an operator, the election `web`, and the pods web-0, web-1 and so on, queued in that order.
     pub async fn standard(&self, pods: usize) -> (OperatorProcess, Leader) {
         let operator = self.operator().await;
         (operator, self.elect(json!({}), pods).await)
     }
 
-    /// The same for a running operator. Returns once web-0 answers through the Service.
+    /// Creates the pods and the election `web` for an operator that already runs. Returns once web-0 answers through
+    /// the Service.
     pub async fn elect(&self, spec: Value, pods: usize) -> Leader {
         let names = self.ready_pods(pods).await;
         self.apply(&fixtures::election("web", spec)).await;
@@ -23,7 +24,8 @@ impl World {
         self.await_leader("web", "web-0").await
     }
 
-    /// Pods that are ready before an election exists join it by age and name.
+    /// Creates ready pods named web-0, web-1 and so on. Pods that are ready before an election exists join it by age
+    /// and name.
     pub async fn ready_pods(&self, count: usize) -> Vec<String> {
         let names: Vec<String> = (0..count).map(|index| format!("web-{index}")).collect();
         for name in &names {
@@ -66,7 +68,7 @@ impl World {
         .await;
     }
 
-    /// Returns the condition's message.
+    /// Waits until the election has this condition, and returns the condition's message.
     pub async fn await_condition(&self, election: &str, kind: &str, status: &str, reason: &str) -> String {
         eventually(&format!("{kind} is {status} with reason {reason}"), async || {
             let election = self.try_get(&format!("leaderelections/{election}")).await?;
@@ -112,7 +114,7 @@ impl World {
         .await
     }
 
-    /// Waits for a term with a larger token than this one.
+    /// Waits for a term with a token above `token`.
     pub async fn await_term_after(&self, election: &str, token: i64) -> Leader {
         eventually(&format!("{election} has a term after {token}"), async || {
             let leader = self.agreed_leader(election).await?;
@@ -190,7 +192,7 @@ impl World {
         self.await_leader("web", to).await
     }
 
-    /// Waits until the status of `web` gives this id as next, and says this of the other members, as `pod reason`.
+    /// Waits until the status of `web` gives this id as next, and lists `others` in `notNext`, each as `pod reason`.
     pub async fn await_next(&self, next: Option<&str>, others: &[&str]) {
         eventually("the status says who is next", async || {
             let status = self.election("web").await["status"].clone();
@@ -202,7 +204,7 @@ impl World {
         .await;
     }
 
-    /// Changes the spec of `web`, and waits until the operator has seen that.
+    /// Changes the spec of `web`, and waits until the operator has seen the change.
     pub async fn edit_spec(&self, spec: Value) {
         let generation =
             self.patch("leaderelections/web", json!({"spec": spec})).await["metadata"]["generation"].clone();
@@ -239,7 +241,7 @@ impl World {
         text(&self.get(&format!("pods/{pod}")).await["status"]["podIP"])
     }
 
-    /// `workload` is a kind and a name, as in `deployment/web`.
+    /// Waits until a rollout is complete. `workload` is a kind and a name, as in `deployment/web`.
     pub async fn await_rollout(&self, workload: &str) {
         self.kubectl(&["rollout", "status", workload]).await;
     }
@@ -275,7 +277,7 @@ impl World {
         .await
     }
 
-    /// The version of every pod, Service and election. Any write to one changes the result.
+    /// The version of every pod, Service and election. Any write to one of them changes the result.
     pub async fn versions(&self) -> Vec<(String, String)> {
         let mut objects = Vec::new();
         for plural in ["pods", "services", "leaderelections"] {

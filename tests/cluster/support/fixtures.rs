@@ -14,7 +14,7 @@ pub fn election(name: &str, spec: Value) -> Value {
 
 /// A web server that answers with its pod's name, and goes on answering until `drain` seconds after it is deleted.
 pub fn template(drain: u32) -> Value {
-    // Older releases of Kubernetes refuse a sleep of no time.
+    // Older versions of Kubernetes refuse a sleep of no time.
     let delay = if drain > 0 { json!({"sleep": {"seconds": drain}}) } else { json!({"exec": {"command": ["true"]}}) };
     json!({
         "metadata": {"labels": {"app": "web"}},
@@ -57,7 +57,7 @@ pub fn service(name: &str, spec: Value) -> Value {
     })
 }
 
-/// The same without the label, so no election's.
+/// A user's own Service without the label that marks it for an election.
 pub fn unmarked_service(name: &str, spec: Value) -> Value {
     with(service(name, spec), json!({"metadata": {"labels": null}}))
 }
@@ -87,7 +87,7 @@ pub fn python_pod(name: &str, node: &str, script: &str) -> Value {
 }
 
 /// A pod that can run this machine's programs. It also gets these files, each at the path beside it, and may write
-/// to those under `/shared`.
+/// to the files under `/shared`.
 pub fn pod_with_host_files(name: &str, node: &str, files: &[(&str, &str)]) -> Value {
     let own = ["/usr", "/lib", "/lib64", "/etc/passwd"].into_iter().filter(|path| std::fs::exists(path).unwrap());
     let mounts = own.map(|path| (path, path)).chain(files.iter().copied());

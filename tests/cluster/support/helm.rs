@@ -1,8 +1,8 @@
-//! The chart, installed in a test's namespace as the release `zoocrat`.
+//! The chart, installed in a test's namespace under the Helm release name `zoocrat`.
 
 use super::{Value, World, eventually, http_get, json, lab_setting, run, socket_address, text, try_run, want};
 
-/// Gives the paths that `znodes` and `java` look at.
+/// The flag that puts elections at the paths that `znodes` and `java` look at.
 pub const PREFIX_BY_NAMESPACE: &str = "--set-json=zookeeper.namespace=\"{namespace}\"";
 
 pub fn shared_zookeeper_for_pods() -> String {
@@ -18,7 +18,7 @@ impl World {
         self.try_helm(args).await.unwrap_or_else(|error| panic!("helm {args:?} failed: {error}"))
     }
 
-    /// Installs or upgrades, and waits. Unless the values narrow what it watches, this is for a `solo_scenario`.
+    /// Installs or upgrades the chart, and waits. Unless the values set `watchNamespaces`, it needs a `solo_scenario`.
     pub async fn install_chart(&self, values: &[&str]) -> String {
         run("kubectl", &["label", "namespace", &self.namespace, "pod-security.kubernetes.io/enforce=restricted"]).await;
         self.helm(&[&["upgrade", "--install", "zoocrat", "charts/zoocrat", "--wait", "--timeout=4m"], values].concat())
@@ -87,7 +87,7 @@ impl World {
         notes.split_whitespace().find(|word| word.contains(":2181")).unwrap().trim_end_matches('.').to_owned()
     }
 
-    /// Leaves the cluster as a new user has it.
+    /// Removes the CRD, so that the cluster is as a new user has it.
     pub async fn remove_crd(&self) {
         run("kubectl", &["delete", "-f", "crds"]).await;
     }

@@ -4,15 +4,16 @@ use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
 use super::{Leader, Value, World, eventually, fixtures, json, with};
 
-/// Writes a line twenty times a second, from a child that has detached. Neither heeds SIGTERM. The kubelet halves `$$`.
+/// A script that writes a line twenty times a second, from a child that has detached. Both the script and the child
+/// ignore SIGTERM. The kubelet turns each `$$` into `$`.
 pub const STUBBORN: &str = "trap '' TERM; echo $$$$ >/tmp/pid; \
     (setsid sh -c 'while :; do echo $POD $ZOOCRAT_TERM >>/shared; sleep 0.05; done' &); sleep 100000";
-/// The same for a program that stops when it is asked to.
+/// A script that writes a line twenty times a second, and stops on SIGTERM.
 pub const OBEDIENT: &str = "while :; do echo $POD $ZOOCRAT_TERM >>/shared; sleep 0.05; done";
 
 pub struct Journal(PathBuf);
 
-/// For an election's spec.
+/// The part of an election's spec that asks for grants of this length.
 pub fn grants(seconds: u32) -> Value {
     json!({"listener": {"port": 9090, "grantSeconds": seconds}, "service": null})
 }
@@ -25,7 +26,7 @@ impl World {
         Journal(file)
     }
 
-    /// The pods web-0, web-1 and so on, on these nodes, and then their election `web`.
+    /// Creates the pods web-0, web-1 and so on, on these nodes, and then their election `web`.
     pub async fn workers(&self, nodes: &[&str], script: &str, spec: Value) -> Journal {
         let journal = self.journal("journal");
         let names = Vec::from_iter((0..nodes.len()).map(|index| format!("web-{index}")));

@@ -41,7 +41,7 @@ impl KeptConnection {
         .await
     }
 
-    /// Gives the first line of the reply.
+    /// Sends a Redis command, and gives the first line of the reply.
     pub async fn command(&mut self, command: &str) -> io::Result<String> {
         self.stream.write_all(format!("{command}\r\n").as_bytes()).await?;
         self.line().await
@@ -74,7 +74,8 @@ impl KeptConnection {
         Instant::now()
     }
 
-    /// The id of its entry in conntrack. An entry that was deleted may come back by itself, but with another id.
+    /// The id of the connection's entry in conntrack. An entry that was deleted may come back by itself, but with
+    /// another id.
     pub async fn entry(&self) -> Option<String> {
         let (client, server) =
             (self.stream.get_ref().local_addr().unwrap(), self.stream.get_ref().peer_addr().unwrap());
@@ -152,13 +153,14 @@ pub fn redis_pod(name: &str, node: &str) -> Value {
     with(fixtures::pod(name, redis_template()), patch)
 }
 
-/// For a Service of those pods.
+/// The ports for a Service whose pods come from [`redis_pod`].
 pub fn redis_ports() -> Value {
     json!([{"name": "http", "port": 80, "targetPort": 8080}, {"name": "redis", "port": REDIS}])
 }
 
 impl World {
-    /// The pods web-0, web-1 and so on, on these nodes and queued in that order, in an election that asks for resets.
+    /// Creates the pods web-0, web-1 and so on, on these nodes and queued in that order, in an election that asks for
+    /// resets.
     pub async fn elect_redis(&self, nodes: &[&str], spec: Value) -> Leader {
         let names: Vec<String> = (0..nodes.len()).map(|index| format!("web-{index}")).collect();
         for (name, node) in names.iter().zip(nodes) {
@@ -175,7 +177,7 @@ impl World {
         socket_address(&text(&self.get(&format!("services/{service}")).await["spec"]["clusterIP"]), REDIS)
     }
 
-    /// On node-a, for this namespace. Returns once it is ready.
+    /// Starts an agent on node-a, for this namespace. Returns once it is ready.
     pub async fn agent(&self) -> Agent {
         self.agent_with(Placement::default(), &[]).await
     }

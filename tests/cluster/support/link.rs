@@ -11,7 +11,7 @@ use tokio::{
 
 use super::free_port;
 
-/// In the TLS greeting of the operator's watches, and of none of its other connections.
+/// These bytes are in the TLS greeting of the operator's watches, and in none of its other connections.
 pub const HTTP2: &[u8] = b"\x02h2";
 
 pub struct Link {
@@ -27,7 +27,7 @@ impl Link {
         Self::with_attempts(server, 1).await
     }
 
-    /// Tries this often to reach the server.
+    /// A link that makes this many attempts to reach the server for each connection.
     pub async fn with_attempts(server: &str, attempts: u32) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
         let (socket, cut, trap) =
@@ -64,7 +64,8 @@ impl Link {
         self.cut.send_replace(cut);
     }
 
-    /// Makes a black hole of the open connections that began with these bytes. The others, and new ones, go on.
+    /// Makes a black hole of the open connections that began with these bytes. Other connections, and new connections,
+    /// go on.
     pub fn strand(&self, greeting: &'static [u8]) {
         self.stranding.send_replace(greeting);
     }

@@ -1,7 +1,7 @@
 //! Listeners that a test can script.
 //!
 //! Each pod passes connections to its port 9090 on to a server in the test. So events travel to the pods' real
-//! addresses, and one log has those of all pods in the order in which they came. A probe or a check of
+//! addresses, and one log has the events of all pods in the order in which they came. A probe or a check of
 //! that port is heard as an event too, named by its path.
 
 use std::{
@@ -156,7 +156,7 @@ impl ScriptedListener {
         self.answer(move |_, event| if event == held { Reaction::Hold("") } else { Reaction::with(OK) });
     }
 
-    /// For web-0, web-1 and so on, the body that each answers at this path, or `fail` or `hang`. Events get 200.
+    /// Sets what web-0, web-1 and so on answer at this path: a body, or `fail` or `hang`. Events get 200.
     pub fn answer_at(&self, path: &'static str, bodies: &[&'static str]) {
         let bodies = bodies.to_vec();
         self.answer(move |pod, event| match bodies[pod["web-".len()..].parse::<usize>().unwrap()] {

@@ -1,4 +1,4 @@
-//! What the tests stand on.
+//! What the cluster tests, the soak and the benchmark share.
 
 mod admission;
 mod apps;

@@ -41,12 +41,12 @@ pub fn ensemble(patch: Value) -> Value {
     with(json!({"connectString": SHARED_ZOOKEEPER, "namespace": "{namespace}"}), patch)
 }
 
-/// Where a replica runs, if not on node-a with a direct way to the API server.
+/// Where a replica runs. By default it is on node-a, and reaches the API server directly.
 #[derive(Default)]
 pub struct Placement<'a> {
     pub on_node_b: bool,
     pub api_server: Option<&'a str>,
-    /// A command that runs it, such as a profiler.
+    /// A command that runs the replica, such as a profiler.
     pub under: &'a [&'a str],
 }
 
@@ -64,7 +64,7 @@ impl World {
         self.operator_with(json!({"ensembles": {"default": ensemble(default_ensemble)}})).await
     }
 
-    /// A replica that runs this namespace's elections and has its Lease here. Returns once it is ready.
+    /// Starts a replica that runs this namespace's elections and has its Lease here. Returns once it is ready.
     pub async fn operator_with(&self, settings: Value) -> OperatorProcess {
         let operator = self.spawn_operator(settings, &["--log=trace"]);
         eventually("the operator is ready", async || http_get(&operator.address, "/readyz").await).await;
@@ -86,7 +86,7 @@ impl World {
         OperatorProcess { daemon: Daemon::start(&format!("{}-{name}", self.namespace), &mut command), name, address }
     }
 
-    /// The program, on a node's own network and with this namespace as its own.
+    /// A command that runs zoocrat on a node's own network and with this namespace as its own.
     pub(super) fn zoocrat_on(&self, name: &str, placement: Placement<'_>) -> Command {
         let kubeconfig_file = self.folder.join(format!("{name}.kubeconfig"));
         let mut kubeconfig: Value =

@@ -17,7 +17,7 @@ pub struct Oracle<'a> {
 }
 
 impl World {
-    /// For the election `web` and its own Service.
+    /// An oracle for the election `web` and its own Service.
     pub fn oracle(&self, prometheus: Prometheus) -> Oracle<'_> {
         Oracle { world: self, prometheus, election: "web", service: "web-leader" }
     }
@@ -29,7 +29,7 @@ impl Oracle<'_> {
         let w = self.world;
         let leaders = w.list("pods", &format!("role.zoocrat.io/{}=leader", self.election)).await;
         let (Some(leader), Ok(address)) = (leaders.first(), w.address(self.service).await) else { return false };
-        // Enough to meet a second endpoint.
+        // Ten requests are enough to meet a second endpoint.
         for _ in 0..10 {
             if http_get(&address, "/").await != Ok(text(&leader["metadata"]["name"])) {
                 return false;
@@ -38,7 +38,7 @@ impl Oracle<'_> {
         true
     }
 
-    /// The exit code, and the problems with their remedies.
+    /// Runs `doctor`, and returns its exit code and the problems with their remedies.
     async fn doctor(&self) -> (i32, Vec<String>) {
         let (code, output, error) = self.world.plugin(&["doctor", self.election, "-o", "json"]).await;
         let report: Value = serde_json::from_str(&output).unwrap_or_else(|_| panic!("doctor failed: {error}"));
@@ -54,7 +54,7 @@ impl Oracle<'_> {
                 sleep(Duration::from_millis(500)).await;
                 let (alerts, is_overdue) = (self.prometheus.alerts().await, last_served.elapsed() > PROMISED);
                 let told = if is_overdue { Some(self.doctor().await) } else { None };
-                // Last, so that an outage which ended meanwhile does not count.
+                // This check comes last, so that an outage which ended meanwhile does not count.
                 if self.is_served().await {
                     last_served = Instant::now();
                 } else if let Some(told) = told.filter(|(code, _)| *code != 1 || alerts == Ok(Vec::new())) {
@@ -79,7 +79,8 @@ impl Oracle<'_> {
         .await;
     }
 
-    /// The same for trouble that has not stopped the traffic yet.
+    /// Waits until the alert's expression holds and `doctor` has one problem with all these words. The Service may
+    /// still work.
     pub async fn await_warning(&self, alert: &str, words: &[&str]) {
         self.during(eventually(&format!("{alert} and doctor tell"), async || self.tells(alert, words).await)).await;
     }
@@ -92,7 +93,7 @@ impl Oracle<'_> {
         if code == 1 && is_named { Ok(()) } else { Err(format!("doctor exits with {code}, and finds {problems:?}")) }
     }
 
-    /// Waits until Prometheus knows the election, and neither it nor `doctor` complains.
+    /// Waits until Prometheus knows the election, and neither an alert nor `doctor` complains.
     pub async fn await_quiet(&self) {
         self.prometheus
             .await_values(&format!("max(zoocrat_election_info{{election='{}'}})", self.election), &["1"])
@@ -103,7 +104,7 @@ impl Oracle<'_> {
             Ok(())
         })
         .await;
-        // So that the rules have been evaluated on what is so now.
+        // Wait for a later scrape, so that the rules have been evaluated on the present state.
         let now = self.prometheus.values("vector(time())").await.unwrap().remove(0);
         self.prometheus.await_values(&format!("max(timestamp(zoocrat_lease_held)) > bool {now} + 1"), &["1"]).await;
         assert_eq!(self.prometheus.alerts().await, Ok(Vec::new()));

@@ -49,7 +49,8 @@ impl World {
         pki
     }
 
-    /// `client_auth` is `none` or `need`. Also gives the secure address, which pods can reach. The plain one is the test's.
+    /// Starts a server with TLS, and also returns its secure address, which pods can reach. Its plain address is for
+    /// the test. `client_auth` is `none` or `need`.
     pub async fn secure_zookeeper(&self, pki: &Pki, client_auth: &str) -> (ZooKeeperServer, String) {
         std::fs::write(pki.path("server.pem"), pki.read("server.key") + &pki.read("server.crt")).unwrap();
         let port = free_port();

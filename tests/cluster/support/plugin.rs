@@ -21,7 +21,7 @@ impl World {
         (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
     }
 
-    /// Waits until `doctor` exits with this code, and has a finding whose message starts so. Gives the finding.
+    /// Waits until `doctor` exits with this code, and has a finding that starts with `message`. Gives the finding.
     pub async fn await_finding(&self, election: &str, severity: &str, message: &str, expected_code: i32) -> Value {
         eventually(&format!("doctor finds: {message}"), async || {
             let (code, output, error) = self.plugin(&["doctor", election, "-o", "json"]).await;

@@ -15,7 +15,7 @@ use tokio::{
     time::timeout,
 };
 
-/// Small, and quick to start.
+/// These flags make a JVM small, and quick to start.
 pub const JAVA_FLAGS: [&str; 4] = ["-Xmx128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"];
 
 pub fn lab_folder() -> PathBuf {
@@ -37,7 +37,7 @@ pub fn socket_address(ip: &str, port: u16) -> String {
     SocketAddr::new(ip.parse().unwrap(), port).to_string()
 }
 
-/// The lab's network namespace is ours alone, and this range is below the one that the kernel hands out.
+/// An unused port. Only the tests use the lab's network namespace, and the kernel hands out only higher ports.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(20_000);
     NEXT.fetch_add(1, Ordering::Relaxed)

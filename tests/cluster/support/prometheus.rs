@@ -15,24 +15,24 @@ pub struct Prometheus {
 }
 
 impl World {
-    /// For replicas that are local processes.
+    /// Starts a Prometheus that scrapes replicas that are local processes.
     pub fn prometheus_for(&self, replicas: &[&OperatorProcess]) -> Prometheus {
         self.scrape(replicas);
         self.prometheus()
     }
 
-    /// Changes the replicas that it scrapes.
+    /// Changes the replicas that Prometheus scrapes.
     pub fn scrape(&self, replicas: &[&OperatorProcess]) {
         write_targets(&self.folder, replicas.iter().map(|replica| replica.address.clone()).collect());
     }
 
-    /// The same for any programs, by the addresses that they serve metrics on.
+    /// Has Prometheus scrape these addresses, at which any programs may serve metrics.
     pub fn scrape_addresses(&self, addresses: &[&str]) {
         write_targets(&self.folder, addresses.iter().map(ToString::to_string).collect());
     }
 
-    /// For the chart in this namespace: every replica, ready or not, as the manual says. Debian's build cannot ask
-    /// Kubernetes for them itself.
+    /// Starts a Prometheus that scrapes every replica of the chart in this namespace, ready or not, as the manual says.
+    /// Debian's build cannot ask Kubernetes for the replicas itself.
     pub fn prometheus_for_chart(&self) -> Prometheus {
         let (mut prometheus, folder) = (self.prometheus(), self.folder.clone());
         let pods = Api::<Pod>::namespaced(self.client.clone(), &self.namespace);
@@ -91,7 +91,7 @@ impl Prometheus {
         .await;
     }
 
-    /// Those whose expression holds, whether or not it has held for long enough to fire.
+    /// The alerts whose expression holds, whether or not it has held for long enough to fire.
     pub async fn alerts(&self) -> Result<Vec<String>, String> {
         Ok(self.series("ALERTS").await?.iter().map(|series| text(&series["metric"]["alertname"])).collect())
     }

@@ -22,7 +22,7 @@ pub struct ZooKeeperServer {
 /// Three servers whose followers reach their leader over links that the test may cut.
 pub struct Quorum {
     pub servers: Vec<ZooKeeperServer>,
-    /// By the two ends.
+    /// Each link, with the indexes of the servers at its two ends.
     links: Vec<([usize; 2], Link)>,
 }
 
@@ -118,7 +118,7 @@ impl ZooKeeperServer {
         self.daemon = Some(Daemon::start(&self.name, java.arg("zoo.cfg").current_dir(&self.folder)));
     }
 
-    /// Its connections stay open, and silent.
+    /// Freezes the server. Its connections stay open, and silent.
     pub async fn pause(&self) {
         self.daemon.as_ref().unwrap().signal("STOP").await;
     }
@@ -131,19 +131,19 @@ impl ZooKeeperServer {
         self.daemon.as_ref().unwrap().signal("CONT").await;
     }
 
-    /// As when a bundled server's pod is replaced.
+    /// Restarts the server without its data, as when a bundled server's pod is replaced.
     pub async fn restart_empty(&mut self) {
         self.kill().await;
         self.wipe();
         self.start().await;
     }
 
-    /// While it is stopped.
+    /// Deletes the server's data. The server must be stopped.
     pub fn wipe(&self) {
         std::fs::remove_dir_all(self.folder.join("data/version-2")).unwrap();
     }
 
-    /// `standalone`, `leader` or `follower`.
+    /// The server's mode: `standalone`, `leader` or `follower`.
     async fn mode(&self) -> Result<String, String> {
         self.figure("zk_server_state").await
     }

@@ -19,7 +19,7 @@ static CLUSTER: RwLock<()> = RwLock::const_new(());
 pub struct World {
     pub namespace: String,
     pub witness: Witness,
-    /// For the test's files.
+    /// A folder for the test's files.
     pub folder: PathBuf,
     pub client: Client,
 }
@@ -48,7 +48,7 @@ pub async fn solo_scenario(name: &str, test: impl AsyncFnOnce(&World)) {
     .await;
 }
 
-/// Also after a failure, so that one test's failure stays its own.
+/// Undoes what a solo test did to the cluster. It also runs after a failure, so that later tests do not fail too.
 async fn restore_cluster() {
     run("lab", &["heal"]).await;
     run("kubectl", &["uncordon", "node-a", "node-b"]).await;
@@ -69,7 +69,7 @@ async fn restore_cluster() {
 async fn install_crd() {
     run("kubectl", &["apply", "--server-side", "--force-conflicts", "-f", "crds"]).await;
     eventually("the CRD is served", async || try_run("kubectl", &["get", "leaderelections"], "").await).await;
-    // The API server gathers schemas once a second, so kubectl and Helm may get this one that much later.
+    // The API server gathers schemas once a second, so kubectl and Helm may get the CRD's schema that much later.
     eventually("its schema is published", async || try_run("kubectl", &["explain", "leaderelections"], "").await).await;
 }
 
@@ -148,7 +148,7 @@ impl World {
         self.try_apply(object).await.unwrap()
     }
 
-    /// `path` is a plural and a name, as in `pods/web-0`.
+    /// Reads an object. `path` is a plural and a name, as in `pods/web-0`.
     pub async fn try_get(&self, path: &str) -> Result<Value, String> {
         let (request, name) = self.request(path);
         self.send(request.get(name, &GetParams::default())).await
@@ -163,7 +163,7 @@ impl World {
         list["items"].as_array().unwrap().clone()
     }
 
-    /// A merge patch, as by hand.
+    /// Sends a merge patch, as `kubectl patch` does.
     pub async fn try_patch(&self, path: &str, patch: Value) -> Result<Value, String> {
         let (request, name) = self.request(path);
         let params = PatchParams { field_manager: Some("kubectl-patch".into()), ..PatchParams::default() };

@@ -40,7 +40,7 @@ impl Znodes {
         Self { client: eventually("ZooKeeper answers", connect).await, path }
     }
 
-    /// By sequence number.
+    /// The seats, in the order of their sequence numbers.
     pub async fn seats(&self) -> Vec<SeatNode> {
         eventually("the seats hold still", async || {
             let mut names = match self.client.list_children(&self.path).await {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Stands in for the chart's default image: the official image's user, folders, variables and way
-# of starting, around the ZooKeeper release that Debian packages.
+# of starting, around the version of ZooKeeper that Debian packages.
 image_name zookeeper:3.9.4
 image_config '{
   "Entrypoint": ["/docker-entrypoint.sh"],

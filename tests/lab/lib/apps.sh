@@ -15,7 +15,7 @@ install_app() {
   case $1 in
     patroni) package='patroni[zookeeper]==4.1.5' ;;
     flink) package=apache-flink-libraries==2.3.0 ;;
-    # It also carries Curator and Hadoop's elector.
+    # This package also carries Curator and Hadoop's elector.
     spark) package=pyspark==4.3.0 ;;
     solr) package=apache-solr=9.10.1 ;;
     *) die "there is no application \"$1\"; there are patroni, flink, spark and solr" ;;
@@ -29,7 +29,7 @@ install_app() {
     flink | spark) from_pypi "$folder" --no-deps --no-compile "$package" ;;
     solr) from_conda_forge "$folder" "$package" ;;
   esac
-  # The pods do not run as its owner.
+  # The pods do not run as the owner of these files.
   chmod -R a+rX "$folder"
   echo "$package" >"$folder.installed"
 }

@@ -36,7 +36,7 @@ pid_of() {
 name=${LAB:-lab}
 [[ $name =~ ^[a-z0-9-]{1,24}$ ]] || die "LAB must be 1 to 24 lower-case letters, digits or dashes, not \"$name\""
 
-# Not under TMPDIR: sudo drops that variable, and the sockets in here need a short path.
+# The lab's folder is not under TMPDIR: sudo drops that variable, and the sockets in here need a short path.
 dir=/tmp/zoocrat-lab-$name
 cache=${LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/zoocrat-lab}
 nodes=(node-a node-b)

@@ -10,7 +10,7 @@ api_clients=(controller-manager scheduler dns)
 write_credentials() {
   local token key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes)
   mkdir "$dir/pki"
-  # The server's certificate is not its own authority, because rustls refuses one that is.
+  # The server's certificate is not its own authority, because rustls refuses such a certificate.
   (
     cd "$dir/pki" || exit
     openssl ecparam -genkey -name prime256v1 -noout -out accounts.key
@@ -63,7 +63,7 @@ END
   $( ((LAB_DNS_CACHE == 0)) || echo "cache $LAB_DNS_CACHE")
 }
 END
-  # It borrows the API server's certificate, which names this address too.
+  # The registry borrows the API server's certificate, which names this address too.
   cat >"$dir/registry.yaml" <<END
 version: 0.1
 storage: {filesystem: {rootdirectory: registry}}
@@ -78,7 +78,7 @@ launch() {
   case $1 in
     etcd)
       command=(etcd --data-dir=etcd --listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379)
-      # Older releases cannot be asked for a watch's progress, and the API server's new watches would time out.
+      # Older versions of etcd cannot be asked for a watch's progress, and the API server's new watches would time out.
       if [[ $(etcd --version) =~ Version:\ 3\.[45]\. ]]; then
         command+=(--experimental-watch-progress-notify-interval=250ms)
       fi
@@ -154,7 +154,8 @@ save_etcd() {
   kill -CONT "$pid"
 }
 
-# Revisions go back, as after `etcdutl snapshot restore` without --bump-revision. Kubernetes' own programs are restarted.
+# Revisions go back, as after `etcdutl snapshot restore` without --bump-revision. Kubernetes' own programs are
+# restarted.
 restore_etcd() {
   local node
   [[ -d $dir/etcd-saved ]] || die "there is nothing to restore; run save-etcd first"

@@ -112,7 +112,7 @@ load_images() {
   for recipe in "$lab_source"/images/*.sh; do load_image "$(archive_of "$recipe")"; done
 }
 
-# The image is the one that a release has, under the name that the chart of its version runs.
+# Builds the image as a release does, and names it as the chart of the binary's version expects.
 load_operator_image() {
   local version
   [[ -f $1 && -x $1 ]] || die "$1 is not a program"
@@ -122,7 +122,7 @@ load_operator_image() {
   load_image "$dir/operator.tar"
 }
 
-# Also puts the binary on the PATH of `run`, under its own name and as the kubectl plugin.
+# Loads the image, and puts the binary on the PATH of `run`, under its own name and as the kubectl plugin.
 load_operator() {
   load_operator_image "$1"
   install "$1" "$dir/bin/zoocrat"

@@ -97,7 +97,7 @@ with() {
   trap 'interrupted=1; exit 130' INT
   trap 'interrupted=1; exit 143' TERM
   up
-  # In the background, because Bash runs no trap while it waits for a foreground command.
+  # The command runs in the background, because Bash runs no trap while it waits for a foreground command.
   run "$@" <&0 &
   wait $!
 }

@@ -6,19 +6,19 @@
 #   node-b  10.200.0.2 and fd00:200::2, pods in 10.244.2.0/24 and fd00:244:2::/64
 #   outside 10.200.1.2 and fd00:201::2
 #
-# The cable always carries both families. LAB_IP chooses those of Kubernetes.
+# The cable always carries both families. LAB_IP chooses the families that Kubernetes uses.
 
 declare -A node_number=([node-a]=1 [node-b]=2)
 declare -A peer_of=([node-a]=node-b [node-b]=node-a)
 
-# The first is the primary one.
+# The first family is the primary family.
 case $LAB_IP in
   ipv4) families=(4) ;;
   ipv6) families=(6) ;;
   dual) families=(4 6) ;;
 esac
 
-# Each takes a family, and then a node where the answer depends on one.
+# Each of these functions takes a family, and also a node if its answer depends on the node.
 by_family() { if (($1 == 4)); then echo "$2"; else echo "$3"; fi; }
 node_ip() { by_family "$1" "10.200.0.${node_number[$2]}" "fd00:200::${node_number[$2]}"; }
 pod_gateway() { by_family "$1" "10.244.${node_number[$2]}.1/24" "fd00:244:${node_number[$2]}::1/64"; }
@@ -27,7 +27,7 @@ cluster_range() { by_family "$1" 10.244.0.0/16 fd00:244::/32; }
 service_range() { by_family "$1" 10.96.0.0/16 fd00:96::/112; }
 api_service_ip() { by_family "$1" 10.96.0.1 fd00:96::1; }
 
-# for_families FUNCTION [NODE]: its answer for each of the cluster's families, with commas between.
+# for_families FUNCTION [NODE]: the function's answer for each of the cluster's families, with commas between.
 for_families() {
   local family
   for family in "${families[@]}"; do "$1" "$family" "${@:2}"; done | paste -sd,
@@ -39,7 +39,7 @@ in_netns() { nsenter --net="$(netns_path "$1")" "${@:2}"; }
 
 create_network() {
   local node family
-  # Without it, a reply between two pods of one node would miss kube-proxy's rules.
+  # Without br_netfilter, a reply between two pods of one node would miss kube-proxy's rules.
   [[ -d /proc/sys/net/bridge ]] || modprobe br_netfilter || die "the kernel lacks the module br_netfilter"
   for node in "${nodes[@]}"; do ip netns add "$(netns_name "$node")"; done
   in_netns node-a ip link add cable type veth peer name cable netns "$(netns_name node-b)"
@@ -89,8 +89,8 @@ address add $(pod_gateway "$1" "$2") dev pods
 route add $(pod_range "$1" "$peer") via $(node_ip "$1" "$peer")
 route add $(service_range "$1") dev cable
 END
-  # A connection that came before those rules would leave an entry in conntrack that translates nothing. For two
-  # minutes, any other that drew the same source port would fail too.
+  # A connection that came before kube-proxy's rules would leave an entry in conntrack that translates nothing. For two
+  # minutes, any other connection that drew the same source port would fail too.
   local hook
   for hook in output forward; do
     in_netns "$2" nft "add table inet early; add chain inet early $hook { type filter hook $hook priority 10; };

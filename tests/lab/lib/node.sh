@@ -2,7 +2,7 @@
 # A node: containerd, the kubelet and kube-proxy, in mount and PID namespaces of their own.
 # When the node's first process ends, the kernel ends every container and drops every mount.
 
-# node_init NODE: the pid of that first process, as this machine sees it.
+# node_init NODE: the pid of the node's first process, as this machine sees it.
 node_init() {
   local parent
   parent=$(pid_of "$1" "$1") && pgrep --parent "$parent"
@@ -63,7 +63,7 @@ authorization: {mode: AlwaysAllow}
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
-# Without those cgroups, 1.34 panics when it takes a force-deleted pod for one that is being resized.
+# Without cgroups for QoS, 1.34 panics when it takes a force-deleted pod for one that is being resized.
 featureGates: {InPlacePodVerticalScaling: false}
 failSwapOn: false
 oomScoreAdj: 0
@@ -73,7 +73,7 @@ END
 }
 
 # A real kubelet gives its pods most of a busy machine. Here each daemon has a session of its own, which the scheduler
-# weighs like all pods together, so they would starve. The files are those of cgroup v1 and v2.
+# weighs like all pods together, so they would starve. The first branch is for cgroup v1, and the second for v2.
 favour_pods() {
   if [[ -e /sys/fs/cgroup/cpu/cpu.shares ]]; then
     mkdir -p /sys/fs/cgroup/cpu/k8s.io
@@ -107,7 +107,7 @@ launch_proxy() {
     --proxy-mode="$LAB_PROXY" --cluster-cidr="$(for_families cluster_range)" --conntrack-max-per-core=0
 }
 
-# Older releases have one series for both families.
+# Older versions of kube-proxy have one series for both families.
 proxy_has_synced() {
   local synced="kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{ip_family=\"IPv${families[0]}\"\})? [1-9]"
   [[ $(get http://127.0.0.1:10249/metrics "$1") =~ $synced ]]

@@ -48,7 +48,7 @@ unpacked_programs=(
 )
 cni_plugins=(bridge host-local loopback)
 
-released_programs=(
+downloaded_programs=(
   kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubectl helm etcd coredns crane actionlint
 )
 
@@ -58,7 +58,7 @@ as_root() {
 
 is_static() { [[ $(LC_ALL=C ldd "$1" 2>&1) =~ "statically linked"|"not a dynamic executable" ]]; }
 
-# suits PROGRAM FILE: whether that copy is one the lab can use.
+# suits PROGRAM FILE: whether the lab can use this copy of the program.
 suits() {
   local minor=v${LAB_KUBERNETES%.*}.
   [[ -x $2 ]] || return
@@ -153,7 +153,7 @@ link_cni_plugins() {
   return 1
 }
 
-# Its package would start a server. The programs find their files wherever it is unpacked.
+# PostgreSQL is unpacked, because its package would start a server. Its programs find their files in any folder.
 unpack_postgresql() {
   local package programs=("$cache"/postgresql/usr/lib/postgresql/*/bin/{postgre[s],pg_isread[y]})
   ((${#programs[@]} < 2)) || return 0
@@ -199,7 +199,7 @@ fetch() {
   [[ $sums == *"${sum%% *}"* ]] || die "$1 does not match its checksum in $2; try again"
 }
 
-install_from_release() {
+install_from_maker() {
   local folder url sums
   folder=$(bin_of "$1")-releases/$1
   case $1 in
@@ -252,14 +252,14 @@ install_tools() {
     unpack_package containernetworking-plugins
     link_cni_plugins || die "the package containernetworking-plugins lacks one of: ${cni_plugins[*]}"
   fi
-  for program in "${released_programs[@]}"; do
-    link_from_path "$program" || install_from_conda_forge "$program" || install_from_release "$program"
+  for program in "${downloaded_programs[@]}"; do
+    link_from_path "$program" || install_from_conda_forge "$program" || install_from_maker "$program"
   done
 }
 
 require_tools() {
   local program
-  for program in "${released_programs[@]}" "${unpacked_programs[@]%:*}" java jlink; do
+  for program in "${downloaded_programs[@]}" "${unpacked_programs[@]%:*}" java jlink; do
     [[ -x $(bin_of "$program")/$program ]] || die "$program is not set up; run: $0 tools"
   done
 }

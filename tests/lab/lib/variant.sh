@@ -24,7 +24,8 @@ require_form LAB_PROXY 'iptables|nftables' "iptables or nftables"
 require_form LAB_IP 'ipv4|ipv6|dual' "ipv4, ipv6 or dual"
 require_form LAB_DNS_CACHE '0|[1-9][0-9]{0,2}' "a number of seconds"
 
-# bin_of PROGRAM: the folder that links it. Each version has its own, so that unlike labs can run side by side.
+# bin_of PROGRAM: the folder with the program's link. Each version has its own, so that different labs can run side by
+# side.
 bin_of() {
   case $1 in
     kube*) echo "$cache/bin-kubernetes-$LAB_KUBERNETES" ;;

@@ -15,7 +15,7 @@ use super::super::Leader;
 /// A test sets this beside a leader label that it forges, and the witness overlooks that pod.
 pub const FORGED: &str = "test.zoocrat.io/forged";
 
-/// Each object's version, by name. `None` until the first list is whole.
+/// Each object's version, by name. It is `None` until the first list is whole.
 type Versions = Option<BTreeMap<String, Option<String>>>;
 
 #[derive(Default)]
@@ -25,9 +25,9 @@ pub struct Observations {
     services: Versions,
     /// The objects of the lists that are under way, by kind.
     listing: BTreeMap<String, BTreeMap<String, Option<String>>>,
-    /// By election.
+    /// The pods that now have the leader role, by election.
     leaders: BTreeMap<String, BTreeSet<String>>,
-    /// By election.
+    /// Every term so far, by election.
     terms: BTreeMap<String, Vec<SeenTerm>>,
     /// Every time that the operator has pointed a Service at a pod.
     steerings: Vec<SeenSelector>,
@@ -37,7 +37,7 @@ pub struct Observations {
 struct SeenTerm {
     pod_uid: String,
     leader: Leader,
-    /// Of the pod, when it began to lead. Zero if a list showed that, for then it is not known.
+    /// The pod's version when it began to lead. It is zero, for unknown, if the witness first saw the term in a list.
     version: u64,
 }
 
@@ -53,7 +53,7 @@ struct SeenSelector {
 pub trait Watched: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static {
     fn seen(record: &mut Observations) -> &mut Versions;
     fn judge(&self, record: &mut Observations);
-    /// The named object is gone, or with `None` all may be.
+    /// Forgets the named object, which is gone. `None` forgets all objects, since any of them may be gone.
     fn forget(_: &mut Observations, _: Option<&str>) {}
 }
 
@@ -171,7 +171,8 @@ impl Watched for Service {
     }
 }
 
-/// The election and the member, if the operator has written the selector. Tests write others, to see them repaired.
+/// The election and the member, if the operator has written the selector. Tests write other selectors, to see them
+/// repaired.
 fn selected_by_operator(service: &Service) -> Option<(&str, &str)> {
     let ours = service.managed_fields().iter().find(|it| it.manager.as_deref() == Some("zoocrat"))?;
     ours.fields_v1.as_ref()?.0.pointer("/f:spec/f:selector")?;

@@ -10,7 +10,7 @@ use kube::{Api, runtime::watcher};
 
 use super::record::{Observations, Watched};
 
-/// A broken connection is taken up again where it ended. Only when the server cannot do that is there a second list,
+/// Watches one kind. A broken watch resumes where it ended. Only if the server cannot resume it is there a second list,
 /// which the record takes for a gap.
 pub async fn follow<K: Watched>(api: Api<K>, record: Arc<Mutex<Observations>>) {
     let mut events = watcher::watcher(api, Default::default()).boxed();
