@@ -333,7 +333,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: billing, other: zoocrat/zoocrat}
             exp_annotations:
-              runbook: docs/guides/troubleshooting.md#two-releases-watch-one-namespace
+              runbook: docs/guides/troubleshooting.md#two-installations-watch-one-namespace
               summary: Two installations watch the namespace billing, and zoocrat/zoocrat runs its elections.
               description: Remove one, or give them different watchNamespaces.
 

@@ -166,7 +166,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          runbook: docs/guides/troubleshooting.md#two-releases-watch-one-namespace
+          runbook: docs/guides/troubleshooting.md#two-installations-watch-one-namespace
           summary: Two installations watch the namespace {{ $labels.namespace }}, and {{ $labels.other }} runs its elections.
           description: Remove one, or give them different watchNamespaces.
 
