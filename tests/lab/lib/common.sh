@@ -33,6 +33,18 @@ pid_of() {
     [[ /proc/$pid/ns/net -ef $(netns_path "$2") ]] && echo "$pid"
 }
 
+# threads_are STATE PID: whether every thread that the process still has is in this state, as ps shows it.
+threads_are() { [[ $(ps -L -o state= -p "$2") != *[^$1$'\n']* ]]; }
+
+# end_processes PID...: kills them, and waits for the last thread of each. A process leaves its network namespace, and so
+# the sight of pid_of, when its first thread ends. Its ports stay bound and its files open until its last thread ends.
+end_processes() {
+  local pid
+  # A process may have ended by itself meanwhile.
+  kill -KILL "$@" 2>/dev/null || true
+  for pid; do await "process $pid to end" threads_are Z "$pid"; done
+}
+
 name=${LAB:-lab}
 [[ $name =~ ^[a-z0-9-]{1,24}$ ]] || die "LAB must be 1 to 24 lower-case letters, digits or dashes, not \"$name\""
 

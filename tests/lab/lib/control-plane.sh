@@ -129,8 +129,7 @@ is_stopped() { ! pid_of "$1" "${2:-node-a}" >/dev/null; }
 crash() {
   local pid
   pid=$(pid_of "$1" node-a) || return 0
-  kill -KILL "$pid"
-  await "$1 to end" is_stopped "$1"
+  end_processes "$pid"
 }
 
 # Clients that outlive the API server retry their watches up to a minute late. The controller manager would meanwhile
@@ -150,6 +149,8 @@ save_etcd() {
   local pid
   pid=$(pid_of etcd node-a)
   kill -STOP "$pid"
+  # A thread that is in the middle of a write stops only after that write.
+  await "etcd to stop" threads_are T "$pid"
   cp -aT "$dir/etcd" "$dir/etcd-saved"
   kill -CONT "$pid"
 }

@@ -103,7 +103,7 @@ drain_netns() {
   local pids
   mapfile -t pids < <(ip netns pids "$(netns_name "$1")")
   ((${#pids[@]})) || return 0
-  kill -KILL "${pids[@]}"
+  end_processes "${pids[@]}"
   return 1
 }
 

@@ -114,7 +114,7 @@ proxy_has_synced() {
 }
 
 # crash_on NODE PROGRAM. kube-proxy's rules stay, and so do a kubelet's pods. The recorded process is nsenter, which
-# ends with the child that it has put into the node.
+# ends only after the last thread of the child that it has put into the node.
 crash_on() {
   local parent
   parent=$(pid_of "$2-$1" "$1") || return 0
