@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# For checks of what the chart renders, with no cluster. They run in a folder of tests/.
+# Functions for checks of what the chart renders, with no cluster. The checks run in a folder of tests/.
 
 chart=../../charts/zoocrat
 
