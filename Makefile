@@ -20,7 +20,6 @@ lab := tests/lab/lab
 chart := charts/zoocrat
 crd := leaderelections.zoocrat.io.yaml
 static := target/lab/zoocrat
-released := target/lab/released
 scripts := .ci/run manifests/generate release/build release/image release/push $(chart)/files/await-spare.sh $(lab) tests/lab/demo \
 	tests/lab/lib/node-init tests/cluster/run tests/versions tests/released/build $(wildcard tests/*/check) tests/release/package \
 	$(wildcard tests/lab/images/*.sh tests/lab/images/*/*.sh tests/apps/*.sh)
@@ -31,11 +30,15 @@ executable = jq --slurp --exit-status --raw-output 'map(select(.target.name == "
 
 # Builds the cluster tests, and names the program in the shell variable `tests`.
 build_cluster_tests = tests=$$(cargo test --locked --test cluster --no-run $(json) | $(call executable,cluster))
+# Builds release 0.2.0 if the filter $(1) selects a test that upgrades from it. That build takes the place of today's
+# program in Cargo's target folder, so the cluster tests must be built again afterwards.
+build_released_for = $(build_cluster_tests); selected=$$("$$tests" --list $(1)); \
+	if [[ $$selected == *::format_2::* ]]; then tests/released/build; fi
 # Runs a command in a new lab whose nodes have the operator's image.
 in_lab = $(lab) with sh -c 'lab load-operator $(static) && exec "$$@"' -
 
 .PHONY: help demo lab test lint unit-test cluster-test test-faults test-apps test-versions test-release soak bench
-.PHONY: release dist image generate surface tools static released
+.PHONY: release dist image generate surface tools static
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -71,10 +74,12 @@ lint: tools ## Check the Rust, the scripts, the Java, the Python, the Lua, the w
 unit-test: ## Run the tests that need no root and no cluster
 	cargo test --locked
 
-cluster-test: released static ## Run the cluster tests, or those whose name contains FILTER
+cluster-test: static ## Run the cluster tests, or those whose name contains FILTER
+	$(call build_released_for,$(FILTER))
 	$(build_cluster_tests); $(if $(FILTER),$(in_lab) "$$tests" --test-threads=4 $(FILTER),tests/cluster/run $(static) "$$tests")
 
-test-faults: released static ## Run the cluster tests that disturb the whole cluster for more than half a minute
+test-faults: static ## Run the cluster tests that disturb the whole cluster for more than half a minute
+	$(call build_released_for,::slow_)
 	$(build_cluster_tests); $(in_lab) "$$tests" ::slow_
 
 test-apps: static ## Download Flink, Spark and Solr, and observe them, Hadoop's elector and Curator 5.9 through failovers
@@ -118,11 +123,7 @@ surface: ## Rewrite the snapshot of the names that users write against
 tools: ## Install what the lab and the linters need, if it is missing
 	@$(lab) tools
 
-# The first release, which the upgrade tests start from.
-released: tools
-	@tests/released/build $(released)
-
-# The lab's operator. Only the last crate gets the flag, so the tests' compiled dependencies are reused.
+# Builds the lab's operator. Only the last crate gets the flag, so the tests' compiled dependencies are reused.
 static: tools
 	@mkdir -p $(dir $(static))
 	@built=$$(cargo rustc --locked --bin zoocrat $(json) -- -C target-feature=+crt-static | $(call executable,zoocrat)); \

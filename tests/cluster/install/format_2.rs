@@ -1,0 +1,253 @@
+//! Live upgrades from release 0.2.0, which stores format 2, under traffic and with a command running.
+
+use crate::support::{fixtures::*, *};
+
+/// The folder in which `tests/released/build` lays out the files and the program of 0.2.0.
+const OLD: &str = "target/lab/0.2.0";
+const OLD_IMAGE: &str = "zoocrat:0.2.0";
+const NEW_IMAGE: &str = concat!("zoocrat:", env!("CARGO_PKG_VERSION"));
+/// The grant of the manual's example. It is longer than the default session timeout.
+const GRANT_SECONDS: u32 = 20;
+
+/// What an election must keep when the operator's version changes. A later version may add fields to the status, so
+/// this has only the fields that 0.2.0 has.
+pub fn kept_status(election: &Value) -> Value {
+    let status = &election["status"];
+    let pick = |object: &Value, fields: &[&str]| Value::from_iter(fields.iter().map(|it| (*it, object[it].clone())));
+    let pick_each = |list: &Value, fields: &[&str]| {
+        Value::from_iter(list.as_array().into_iter().flatten().map(|object| pick(object, fields)))
+    };
+    json!({
+        "name": election["metadata"]["name"],
+        "path": status["path"],
+        "leader": pick(&status["leader"], &["id", "pod", "since"]),
+        "term": status["term"],
+        "queue": pick_each(&status["participants"], &["id", "pod"]),
+        "history": pick_each(&status["history"], &["term", "pod", "from", "to", "reason"]),
+    })
+}
+
+/// A pod that runs a command under the `zoocrat exec` of the old image. The command logs each of its starts.
+fn old_worker(w: &World, name: &str) -> Value {
+    let program = json!({"name": "zoocrat", "mountPath": "/opt/zoocrat"});
+    let field = |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}});
+    let spec = json!({
+        "initContainers": [
+            {"name": "zoocrat", "image": OLD_IMAGE, "args": ["copy", "/opt/zoocrat"], "volumeMounts": [program]},
+        ],
+        "containers": [{
+            "name": "worker",
+            "image": "busybox:1.37",
+            "command": ["/opt/zoocrat/zoocrat", "exec", "--", "sh", "-c", format!("echo command begins; {OBEDIENT}")],
+            "env": [field("POD", "metadata.name"), field("ZOOCRAT_POD_UID", "metadata.uid")],
+            "readinessProbe": {"tcpSocket": {"port": 9090}, "periodSeconds": 1, "failureThreshold": 60},
+            "volumeMounts": [program, {"name": "journal", "mountPath": "/shared"}],
+        }],
+        "volumes": [
+            {"name": "zoocrat", "emptyDir": {}},
+            {"name": "journal", "hostPath": {"path": w.folder.join("journal")}},
+        ],
+    });
+    pod(name, json!({"metadata": {"labels": {"app": "worker"}}, "spec": spec}))
+}
+
+/// The elections that 0.2.0 runs before the upgrade: a latch with two Services, a selector between two turns, and a
+/// command under a grant.
+struct Elections<'a> {
+    w: &'a World,
+    operator_namespace: &'a str,
+    journal: Journal,
+    /// The Services that get requests while the version changes, each with the election that steers it.
+    services: Vec<(&'static str, &'static str)>,
+}
+
+impl<'a> Elections<'a> {
+    async fn start(w: &'a World, operator_namespace: &'a str) -> Self {
+        let journal = w.journal("journal");
+        for name in ["worker-0", "worker-1"] {
+            w.apply(&old_worker(w, name)).await;
+        }
+        w.apply(&service("mine", json!({}))).await;
+        let first = w.elect(json!({}), 3).await;
+        w.hand_over(&first, "web-1").await;
+        w.await_queue("web", &["web-1", "web-2", "web-0"]).await;
+        w.await_answer("mine", "web-1").await;
+
+        w.await_ready(&["worker-0", "worker-1"]).await;
+        let workers = json!({"podSelector": {"matchLabels": {"app": "worker"}}});
+        w.apply(&election("worker", with(grants(GRANT_SECONDS), workers))).await;
+
+        let turns = json!({"autoRequeue": true, "maxSeconds": 1, "intervalSeconds": 3600});
+        w.apply(&election("resting", json!({"mode": "Selector", "turns": turns}))).await;
+        w.await_condition("resting", "LeaderElected", "False", "BetweenTurns").await;
+        w.await_queue("resting", &["web-1", "web-2", "web-0"]).await;
+
+        journal.await_run_after(0).await;
+        w.await_field("leaderelections/worker", "/status/leader/pod", json!("worker-0")).await;
+        Self { w, operator_namespace, journal, services: vec![("web-leader", "web"), ("mine", "web")] }
+    }
+
+    /// Adds a Curator latch that waits in the queue of `web`, and a second latch that an election observes.
+    async fn add_java(&mut self, servers: &str) -> [Java; 2] {
+        let w = self.w;
+        let mut waiting = w.java_in(&w.namespace, servers, "/web", "java", &[]).await;
+        waiting.send("join").await;
+        w.await_agreement(&mut waiting, &["web-1", "web-2", "web-0", "java"]).await;
+
+        let mut observed = w.java_in(&w.namespace, servers, "/observed", "web-0", &[]).await;
+        observed.send("join").await;
+        w.apply(&election("observed", json!({"mode": "Observe"}))).await;
+        w.await_leader("observed", "web-0").await;
+        self.services.push(("observed-leader", "observed"));
+        [waiting, observed]
+    }
+
+    /// Each election's status and every term that its pods have had, and how often each worker has begun its command.
+    async fn kept(&self) -> Vec<String> {
+        let (w, mut kept) = (self.w, Vec::new());
+        for election in w.list("leaderelections", "").await {
+            let terms = w.witness.terms(&text(&election["metadata"]["name"])).await;
+            kept.push(format!("{} {terms:?}", kept_status(&election)));
+        }
+        for name in ["worker-0", "worker-1"] {
+            let restarts =
+                w.get(&format!("pods/{name}")).await["status"]["containerStatuses"][0]["restartCount"].clone();
+            let starts = w.kubectl(&["logs", name, "--container=worker"]).await.matches("command begins\n").count();
+            kept.push(format!("{name}: {starts} starts of the command, {restarts} restarts of the container"));
+        }
+        kept
+    }
+
+    /// Waits until every replica runs `image`, and the bundled ZooKeeper has finished any restart.
+    async fn await_operator(&self, image: &str) {
+        let kubectl = async |args: &[&str]| run("kubectl", &[&["-n", self.operator_namespace], args].concat()).await;
+        kubectl(&["rollout", "status", "deployments,statefulsets", "--selector=app.kubernetes.io/name=zoocrat"]).await;
+        eventually(&format!("only replicas of {image} are left"), async || {
+            let replicas = "--selector=app.kubernetes.io/component=operator";
+            let images = kubectl(&["get", "pods", replicas, "-o=jsonpath={.items[*].spec.containers[0].image}"]).await;
+            want!(images, format!("{image} {image}"));
+            Ok(())
+        })
+        .await;
+    }
+
+    /// Runs `change`, which replaces the operator with `image`, and asserts that no election and no client notices.
+    async fn assert_undisturbed_by(&self, image: &str, change: impl Future<Output = String>) {
+        let (w, before, run, mut traffic) = (self.w, self.kept().await, self.journal.await_more().await, Vec::new());
+        for (service, election) in &self.services {
+            let leader = w.labelled_leader(election).await.unwrap();
+            traffic.push((w.traffic(service).await, leader.pod));
+        }
+        change.await;
+        self.await_operator(image).await;
+        // The command works on for longer than a grant and a session last, so the present replicas must have renewed
+        // the grant and adopted the seats.
+        for _ in 0..=GRANT_SECONDS {
+            assert_eq!(self.journal.await_more().await, run);
+        }
+        assert_eq!(self.kept().await, before);
+        for (traffic, leader) in traffic {
+            traffic.assert_went_to(&[&leader]).await;
+        }
+    }
+
+    /// Asserts that a step-down moves the traffic to `web`, and the command to `worker`, each with a higher token.
+    async fn assert_hands_over_to(&self, web: &str, worker: &str) {
+        let w = self.w;
+        let (leader, run) = (w.labelled_leader("web").await.unwrap(), self.journal.await_more().await);
+        assert!(w.hand_over(&leader, web).await.token > leader.token);
+        assert_eq!(w.end_reason("web", &leader).await, "SteppedDown");
+        w.await_answer("mine", web).await;
+
+        w.step_down("worker", run.token, None).await;
+        assert_eq!(self.journal.await_run_after(run.token).await.pod, worker);
+        assert_eq!(w.end_reason("worker", &run).await, "SteppedDown");
+        w.await_field("leaderelections/worker", "/status/leader/pod", json!(worker)).await;
+        w.await_field("leaderelections/worker", "/status/participants/1/id", json!(run.pod)).await;
+        eventually("the old leader is at the back of the queue", async || {
+            want!(w.queue("web").await.pop(), Some(leader.pod.clone()));
+            Ok(())
+        })
+        .await;
+    }
+
+    /// Upgrades with the manual's command, and then goes back with the manual's command.
+    async fn assert_survive_an_upgrade_and_a_rollback(&self) {
+        self.assert_undisturbed_by(NEW_IMAGE, follow_manual(self.w, "helm upgrade")).await;
+        self.assert_hands_over_to("web-2", "worker-1").await;
+        self.assert_undisturbed_by(OLD_IMAGE, follow_manual(self.w, "helm rollback")).await;
+        self.assert_hands_over_to("web-0", "worker-0").await;
+    }
+}
+
+/// Runs the line of the upgrade page that begins with `start`, for the chart in this folder and the test's namespace.
+async fn follow_manual(w: &World, start: &str) -> String {
+    let manual = std::fs::read_to_string("docs/upgrading.md").unwrap();
+    let words = manual.lines().find(|line| line.starts_with(start)).unwrap().split_whitespace().skip(1);
+    let words = words.map(|word| if word.contains("oci://") { "charts/zoocrat" } else { word });
+    w.helm(&Vec::from_iter(words.chain(["--timeout=280s"]))).await
+}
+
+/// Leaves the cluster with no CRD, and with the old image on its nodes.
+async fn prepare_cluster(w: &World) {
+    w.remove_crd().await;
+    run("lab", &["load-image", &format!("{OLD}/zoocrat")]).await;
+}
+
+async fn install_old_chart<'a>(w: &'a World, values: &[&str]) -> Elections<'a> {
+    prepare_cluster(w).await;
+    w.helm(&[&["install", "zoocrat", &format!("{OLD}/charts/zoocrat"), "--wait", "--timeout=4m"], values].concat())
+        .await;
+    Elections::start(w, &w.namespace).await
+}
+
+async fn assert_survives_beside_java(w: &World, values: &[&str]) {
+    let mut elections = install_old_chart(w, &[&[PREFIX_BY_NAMESPACE], values].concat()).await;
+    let [mut waiting, _observed] = elections.add_java(&w.advertised_servers().await).await;
+    elections.assert_survive_an_upgrade_and_a_rollback().await;
+
+    assert_eq!(waiting.events().await, [""; 0]);
+    w.await_agreement(&mut waiting, &["web-0", "java", "web-1", "web-2"]).await;
+    w.step_down("web", w.labelled_leader("web").await.unwrap().token, None).await;
+    waiting.await_leading().await;
+}
+
+#[tokio::test]
+async fn solo_an_upgrade_and_a_rollback_with_default_values_disturb_nothing() {
+    solo_scenario("format-2-default", async |w| {
+        install_old_chart(w, &[]).await.assert_survive_an_upgrade_and_a_rollback().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn solo_an_upgrade_and_a_rollback_on_an_outside_zookeeper_disturb_nothing() {
+    solo_scenario("format-2-outside", async |w| {
+        let connect = format!("--set=zookeeper.connectString={}", shared_zookeeper_for_pods());
+        assert_survives_beside_java(w, &[&connect]).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_an_upgrade_and_a_rollback_on_three_bundled_servers_disturb_nothing() {
+    solo_scenario("format-2-three", async |w| {
+        let peers = "--set=zookeeper.networkPolicy.peers[0].podSelector.matchLabels.app=java";
+        assert_survives_beside_java(w, &[&w.three_servers_with_volumes().await, peers]).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_an_upgrade_of_the_kustomize_base_disturbs_nothing() {
+    solo_scenario("format-2-kustomize", async |w| {
+        prepare_cluster(w).await;
+        run("kubectl", &["apply", "-k", &format!("{OLD}/manifests/base")]).await;
+        run("kubectl", &["-n", "zoocrat", "rollout", "status", "deployment/zoocrat"]).await;
+        let elections = Elections::start(w, "zoocrat").await;
+        elections.assert_undisturbed_by(NEW_IMAGE, run("kubectl", &["apply", "-k", "manifests/base"])).await;
+        elections.assert_hands_over_to("web-2", "worker-1").await;
+        run("kubectl", &["delete", "-k", "manifests/base"]).await;
+    })
+    .await;
+}
