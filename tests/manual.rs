@@ -52,7 +52,7 @@ fn follow(page: &Path, link: &str) -> Option<PathBuf> {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading_that_exist() {
     let mut broken = Vec::new();
-    for page in pages() {
+    for page in pages().into_iter().chain(["CHANGELOG.md".into()]) {
         let dead = links(&fs::read_to_string(&page).unwrap()).into_iter().filter(|link| follow(&page, link).is_none());
         broken.extend(dead.map(|link| format!("{}: {link}", page.display())));
     }
