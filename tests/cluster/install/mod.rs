@@ -3,6 +3,7 @@
 mod bundled;
 mod chart;
 pub mod examples;
+mod format_1;
 mod format_2;
 mod manual;
 mod monitoring;
