@@ -119,11 +119,15 @@ fn promises_hold_in_every_history() {
     }
 }
 
-/// With `--nocapture` it prints a digest of the transcripts, which a change that keeps the behaviour leaves as it is.
+/// With `--nocapture` it prints a digest of every step in every history. A change that keeps the behaviour keeps the digest.
 #[test]
 #[ignore = "compares two builds by hand"]
 fn digest() {
-    let digest = seeds().fold(Sha256::new(), |digest, seed| digest.chain_update(tell(seed, None)));
+    let digest = seeds().fold(Sha256::new(), |digest, seed| {
+        let mut world = World::new(seed, None, true);
+        world.run();
+        digest.chain_update(world.transcript.unwrap().join("\n")).chain_update(world.sent.finalize())
+    });
     println!("seeds {:?}: {:x}", seeds(), digest.finalize());
 }
 

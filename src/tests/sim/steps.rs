@@ -1,6 +1,8 @@
 //! Carries out a replica's steps over a network that delays requests and loses replies.
 
 use litemap::LiteMap;
+use serde_json::{Value, json};
+use sha2::Digest;
 
 use super::{
     api::{Caches, Kind, key},
@@ -58,6 +60,16 @@ fn describe(step: &Step) -> String {
     format!("{} ({detail})", step.purpose())
 }
 
+fn body(step: &Step) -> Value {
+    match step {
+        Step::Api(ApiStep::Claim { status, .. } | ApiStep::GiveUp { status, .. } | ApiStep::Report { status, .. }) => {
+            json!(status)
+        }
+        Step::Call(call) => json!(call.notice),
+        _ => Value::Null,
+    }
+}
+
 impl World {
     /// A request to the API server. `done` gets `None` if no reply comes in time; the request may land all the same.
     pub fn request<R: 'static>(
@@ -92,6 +104,9 @@ impl World {
             **status = election.status.clone();
         }
         self.correct_the_claim(&mut step);
+        if self.transcript.is_some() {
+            self.sent.update(format!("{} {} {}", self.time, step.purpose(), body(&step)));
+        }
         let number = self.api.next_version().0 as u64;
         if self.tenure(replica).running.contains_key(&step.lane()) {
             // A deleted election's last seat write is still under way in this session.

@@ -7,6 +7,7 @@ use std::{
 
 use fastrand::Rng;
 use k8s_openapi::jiff::Timestamp;
+use sha2::{Digest, Sha256};
 
 use super::{
     api::Api,
@@ -54,6 +55,8 @@ pub struct World {
     pub ledger: Ledger,
     pub tally: Tally,
     pub transcript: Option<Vec<String>>,
+    /// Every step with its time and its body, which the transcript shortens. It is kept only with a transcript.
+    pub sent: Sha256,
     pub violation: Option<String>,
 }
 
@@ -92,6 +95,7 @@ impl World {
             ledger: Ledger::default(),
             tally: Tally::from([("histories", 1)]),
             transcript: keep_transcript.then(Vec::new),
+            sent: Sha256::new(),
             violation: None,
         }
     }
