@@ -3,9 +3,9 @@
 use super::{
     model::{Facts, Memory, Now, Plan},
     steps::{
-        connections, followers, grants, handover, labels, listener,
+        connections, followers, grants, handover, installations, labels, listener,
         outline::outline,
-        probes, questions, releases, report,
+        probes, questions, report,
         route::{self, Route},
         seats, services,
     },
@@ -19,7 +19,7 @@ use super::{
 /// depends on whether any of the others is failing.
 pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     let view = &View::new(facts, memory, now);
-    if let Some((plan, wanted)) = releases::give_precedence(view) {
+    if let Some((plan, wanted)) = installations::give_precedence(view) {
         return memory.schedule_all(plan, wanted, now);
     }
     if facts.election.frozen && !facts.election.deleted {
@@ -28,7 +28,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     let state = &State::of(view);
 
     let mut wanted = Vec::new();
-    wanted.extend(handover::release(state)); // 1
+    wanted.extend(handover::demote(state)); // 1
     wanted.extend(listener::tell_old_leader(state)); // 2
     wanted.extend(state.seating.as_ref().and_then(|_| seats::adopt(view))); // Before any other change to the queue.
     wanted.extend(handover::confirm(state)); // Before 1, if the ending is voluntary.
@@ -66,7 +66,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
 /// Service, no node and no pod but the claimed one.
 pub fn renew(facts: &Facts, memory: &Memory, has_lease: bool, now: Now) -> Plan {
     let (view, mut plan) = (&View::new(facts, memory, now), Plan::default());
-    if releases::other(view).is_some() {
+    if installations::other(view).is_some() {
         return plan;
     }
     let renewal = grants::renew(view, has_lease && !facts.election.frozen, &mut plan);
@@ -86,7 +86,7 @@ pub fn hold(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     // Pods from a list that is not whole must not change a seat's id.
     let facts = Facts { pods: Vec::new(), ..facts.clone() };
     let view = &View::new(&facts, memory, now);
-    let (plan, wanted) = releases::give_precedence(view).unwrap_or_else(|| {
+    let (plan, wanted) = installations::give_precedence(view).unwrap_or_else(|| {
         let adoption = seats::adopt(view);
         (Plan { settled: adoption.is_none(), ..Plan::default() }, Vec::from_iter(adoption))
     });

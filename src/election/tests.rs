@@ -18,7 +18,7 @@ use super::{
 };
 use crate::api::{Claim, EndReason, GrantRecord, InstallationRef, Leader, Mode, Token, Uid, keys::PodKey};
 
-fn release(name: &str, second: i64) -> InstallationRef {
+fn installation(name: &str, second: i64) -> InstallationRef {
     InstallationRef { lease: name.to_owned(), since: Time(Timestamp::from_second(second).unwrap()), asked_by: None }
 }
 
@@ -102,7 +102,7 @@ fn settled(now: Now) -> Facts {
         nodes: Nodes::default(),
         zookeeper,
         rivals: Vec::new(),
-        operator: release("first", 0).into(),
+        operator: installation("first", 0).into(),
         capabilities: Default::default(),
         lease: LeaseTimes { renewed: now.instant, taken: now.instant },
     }
@@ -161,14 +161,14 @@ fn deposing_for_web_2(now: Now) -> (Facts, Memory, Plan) {
 }
 
 #[test]
-fn a_slow_release_keeps_no_service_open_and_costs_no_place_if_zookeeper_returns() {
+fn a_slow_demotion_keeps_no_service_open_and_costs_no_place_if_zookeeper_returns() {
     let now = origin();
     let (mut facts, mut memory) = (settled(now), Memory::default());
     assert!(decide(&facts, &memory, now).settled);
 
     facts.zookeeper.connection = Connection::Lost;
     let plan = decide(&facts, &memory, now);
-    let [release @ Step::Api(ApiStep::Demote { keys, .. }), Step::Api(ApiStep::Steer { member: None, .. })] =
+    let [demotion @ Step::Api(ApiStep::Demote { keys, .. }), Step::Api(ApiStep::Steer { member: None, .. })] =
         &plan.steps[..]
     else {
         panic!("{:#?}", plan.steps)
@@ -178,7 +178,7 @@ fn a_slow_release_keeps_no_service_open_and_costs_no_place_if_zookeeper_returns(
     facts.zookeeper.connection = Connection::Reconnected;
     memory.begin(&decide(&facts, &memory, now), now);
     Arc::make_mut(&mut facts.pods[0]).election_keys.insert("web".into(), keys.clone());
-    memory.record(release, Outcome::Done, now);
+    memory.record(demotion, Outcome::Done, now);
 
     let plan = decide(&facts, &memory, now);
     assert_eq!(plan.ending.unwrap().reason, EndReason::Disconnected);
@@ -191,18 +191,18 @@ fn a_slow_release_keeps_no_service_open_and_costs_no_place_if_zookeeper_returns(
 }
 
 #[test]
-fn a_slow_release_keeps_its_reason_and_its_successor_through_trouble_with_zookeeper() {
+fn a_slow_demotion_keeps_its_reason_and_its_successor_through_trouble_with_zookeeper() {
     let now = origin();
     for meanwhile in [Connection::Suspended, Connection::Lost] {
         let (mut facts, mut memory, plan) = deposing_for_web_2(now);
-        let [release @ Step::Api(ApiStep::Demote { keys, .. }), ..] = &plan.steps[..] else {
+        let [demotion @ Step::Api(ApiStep::Demote { keys, .. }), ..] = &plan.steps[..] else {
             panic!("{:#?}", plan.steps)
         };
 
         facts.zookeeper.connection = meanwhile;
         memory.begin(&Plan { steps: Vec::new(), ..decide(&facts, &memory, now) }, now);
         Arc::make_mut(&mut facts.pods[0]).election_keys.insert("web".into(), keys.clone());
-        memory.record(release, Outcome::Done, now);
+        memory.record(demotion, Outcome::Done, now);
 
         facts.zookeeper.connection = Connection::Reconnected;
         assert_eq!(decide(&facts, &memory, now).ending.unwrap().reason, EndReason::ProbeFailed);
@@ -211,7 +211,7 @@ fn a_slow_release_keeps_its_reason_and_its_successor_through_trouble_with_zookee
 }
 
 #[test]
-fn a_successor_that_fails_the_probe_during_a_slow_release_loses_its_lead() {
+fn a_successor_that_fails_the_probe_during_a_slow_demotion_loses_its_lead() {
     let now = origin();
     let (facts, mut memory, _) = deposing_for_web_2(now);
     assert_eq!(successor(&facts, &memory, now), "web-2");
@@ -220,11 +220,11 @@ fn a_successor_that_fails_the_probe_during_a_slow_release_loses_its_lead() {
 }
 
 #[test]
-fn a_release_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_reason() {
+fn a_demotion_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_reason() {
     let now = origin();
     let (mut facts, mut memory, plan) = deposing_for_web_2(now);
-    let [release @ Step::Api(ApiStep::Demote { keys, .. }), ..] = &plan.steps[..] else { panic!("{:#?}", plan.steps) };
-    memory.record(release, failure(FaultKind::Unavailable), now);
+    let [demotion @ Step::Api(ApiStep::Demote { keys, .. }), ..] = &plan.steps[..] else { panic!("{:#?}", plan.steps) };
+    memory.record(demotion, failure(FaultKind::Unavailable), now);
     memory.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
     let recovered = decide(&facts, &memory, now);
     assert!(recovered.ending.is_none());
@@ -237,7 +237,7 @@ fn a_release_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_r
 }
 
 #[test]
-fn a_second_cause_during_a_slow_release_keeps_the_reason_and_the_successor() {
+fn a_second_cause_during_a_slow_demotion_keeps_the_reason_and_the_successor() {
     let now = origin();
     let (mut facts, mut memory, _) = deposing_for_web_2(now);
     memory.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
@@ -256,17 +256,17 @@ fn closes_before_and_after_refusal(facts: &Facts, mut memory: Memory, purpose: &
 }
 
 #[test]
-fn a_pod_that_cannot_be_released_keeps_its_traffic_only_if_it_leads() {
+fn a_pod_that_cannot_be_demoted_keeps_its_traffic_only_if_it_leads() {
     let now = origin();
     let mut facts = settled(now);
     Arc::make_mut(&mut facts.pods[0]).ready = false;
-    assert_eq!(closes_before_and_after_refusal(&facts, Memory::default(), "release pod web-0", now), [false, false]);
+    assert_eq!(closes_before_and_after_refusal(&facts, Memory::default(), "demote pod web-0", now), [false, false]);
 
     // The Service has stayed with it since an earlier term.
     let keys = Arc::make_mut(&mut facts.pods[0]).election_keys.get_mut("web").unwrap();
     keys.set(PodKey::Role, Some("follower"));
     keys.set(PodKey::Term, None::<Token>);
-    assert_eq!(closes_before_and_after_refusal(&facts, Memory::default(), "release pod web-0", now), [false, true]);
+    assert_eq!(closes_before_and_after_refusal(&facts, Memory::default(), "demote pod web-0", now), [false, true]);
 }
 
 #[test]
@@ -308,7 +308,7 @@ fn a_refused_close_holds_the_first_seat_while_an_unanswered_write_could_still_op
 }
 
 #[test]
-fn a_service_that_lags_a_term_behind_is_closed_while_the_leader_cannot_be_released_or_found() {
+fn a_service_that_lags_a_term_behind_is_closed_while_the_leader_cannot_be_demoted_or_found() {
     let now = origin();
     for is_cached in [true, false] {
         let (mut facts, mut memory) = (settled(now), Memory::default());
@@ -318,7 +318,7 @@ fn a_service_that_lags_a_term_behind_is_closed_while_the_leader_cannot_be_releas
         Arc::make_mut(&mut facts.pods[0]).ready = false;
         facts.pods.retain(|pod| is_cached || pod.name != "web-0");
         let first = decide(&facts, &memory, now).steps.remove(0);
-        assert_eq!(first.purpose(), if is_cached { "release pod web-0" } else { "read pod web-0" });
+        assert_eq!(first.purpose(), if is_cached { "demote pod web-0" } else { "read pod web-0" });
         memory.record(&first, failure(FaultKind::Refused), now);
 
         let purposes: Vec<String> = decide(&facts, &memory, now).steps.iter().map(Step::purpose).collect();
@@ -328,12 +328,12 @@ fn a_service_that_lags_a_term_behind_is_closed_while_the_leader_cannot_be_releas
 }
 
 #[test]
-fn a_later_release_only_asks_until_the_earlier_fails_to_answer_and_an_earlier_takes_over_at_once() {
+fn a_later_installation_only_asks_until_the_earlier_fails_to_answer_and_an_earlier_takes_over_at_once() {
     let now = origin();
     let (mut facts, mut memory) = (settled(now), Memory::default());
     // Its own ZooKeeper has none of the seats, which would otherwise end the term.
     (facts.zookeeper.children, facts.zookeeper.safe_until) = (Some([].into()), later(now, 3600).instant);
-    facts.operator = release("second", 1).into();
+    facts.operator = installation("second", 1).into();
     // Gives whom the status names, and who asks, if a write was due.
     let mut step = |stored: Option<InstallationRef>, at: u64| {
         if let Some(stored) = stored {
@@ -349,17 +349,17 @@ fn a_later_release_only_asks_until_the_earlier_fails_to_answer_and_an_earlier_ta
         Arc::make_mut(&mut facts.election).status = *status.clone();
         status.operator.clone().map(|it| format!("{} {}", it.lease, it.asked_by.unwrap_or_default()))
     };
-    let first = || Some(release("first", 0));
+    let first = || Some(installation("first", 0));
     assert_eq!(step(first(), 0).unwrap(), "first second");
     assert_eq!([step(first(), 1), step(None, 4)], [None, None]);
     assert_eq!(step(None, 5).unwrap(), "first second");
     assert_eq!(step(None, 19), None);
     assert_eq!(step(None, 20).unwrap(), "second ");
-    assert_eq!(step(Some(release("third", 2)), 21).unwrap(), "second ");
+    assert_eq!(step(Some(installation("third", 2)), 21).unwrap(), "second ");
 }
 
 #[test]
-fn a_grant_is_renewed_for_a_frozen_election_and_not_for_another_releases() {
+fn a_grant_is_renewed_for_a_frozen_election_and_not_for_another_installations_election() {
     let (now, mut memory) = (origin(), Memory::default());
     let mut facts = settled(now);
     let election = Arc::make_mut(&mut facts.election);
@@ -375,7 +375,7 @@ fn a_grant_is_renewed_for_a_frozen_election_and_not_for_another_releases() {
     let [Step::Call(renewal)] = &renew(&facts, &memory, true, now).steps[..] else { panic!("no renewal") };
     assert_eq!(json!(renewal.notice.grant), json!({"nonce": "nonce", "until": 10_500, "seconds": 10}));
 
-    Arc::make_mut(&mut facts.election).status.operator = Some(release("second", 1));
+    Arc::make_mut(&mut facts.election).status.operator = Some(installation("second", 1));
     assert!(renew(&facts, &memory, true, now).steps.is_empty());
 }
 

@@ -285,7 +285,7 @@ fn trouble(plan: &Plan, memory: &Memory) -> Option<String> {
     let standing_back = plan
         .stands_back_for
         .as_ref()
-        .map(|other| format!("standing back: the earlier release with the Lease {other} runs this election"));
+        .map(|other| format!("standing back: the earlier installation with the Lease {other} runs this election"));
     standing_back.or_else(|| Some(format!("cannot write the status: {}", memory.unstored()?.1)))
 }
 

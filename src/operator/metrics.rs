@@ -211,7 +211,7 @@ impl fmt::Debug for Metrics {
 impl Collector for Metrics {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         let state = self.0.lock();
-        let help = "The time from the start of a release until Services point at the next pod";
+        let help = "The time from the start of a demotion until Services point at the next pod";
         state.handovers.encode(encoder.encode_descriptor(
             "zoocrat_handover_duration_seconds",
             help,
@@ -309,7 +309,7 @@ impl Collector for Metrics {
         family("election_last_success_timestamp_seconds", gauge, "When a turn last succeeded", each(&success))?;
         let earlier =
             |it: &Series| Vec::from_iter(it.stands_back_for.as_ref().map(|other| (vec![("other", word(other))], 1)));
-        family("election_standing_back", gauge, "An earlier release runs this election", each(&earlier))?;
+        family("election_standing_back", gauge, "An earlier installation runs this election", each(&earlier))?;
         let condition =
             |it: &Condition| (vec![("type", word(&it.kind)), ("reason", word(&it.reason))], it.holds().into());
         family(

@@ -30,7 +30,7 @@ use crate::{
 };
 
 const START_RETRY: Duration = Duration::from_secs(1);
-const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
+const RESIGN_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Options {
     pub settings: Settings,
@@ -101,15 +101,15 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
         };
         Replica { lease: &mut lease, installation: Arc::new(installation), tenure: None, standby: None }.contend().await
     };
-    // Dropping the work ends the tenure, so nothing is written once the Lease is released.
+    // Dropping the work ends the tenure, so nothing is written once the replica resigns.
     let result = tokio::select! {
         result = work => result,
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };
-    match timeout(RELEASE_TIMEOUT, lease.resign()).await {
+    match timeout(RESIGN_TIMEOUT, lease.resign()).await {
         Ok(Ok(())) => info!("stopped"),
-        _ => warn!("stopped without releasing the Lease; it expires within {:?}", lease::DURATION),
+        _ => warn!("stopped without resigning the Lease; it expires within {:?}", lease::DURATION),
     }
     result
 }
@@ -166,7 +166,7 @@ impl Replica<'_> {
         if next != LeaseAction::Renew && self.tenure.take().is_some() {
             match next {
                 LeaseAction::Wait => warn!("lost the Lease; standing by"),
-                _ => warn!("the Lease was deleted, released or restored from a backup; starting afresh"),
+                _ => warn!("the Lease was deleted, resigned or restored from a backup; starting afresh"),
             }
         }
         if next == LeaseAction::Wait {

@@ -300,7 +300,7 @@ impl ApiStep {
     fn purpose(&self) -> String {
         match self {
             Self::FindPod { name, .. } => format!("read pod {name}"),
-            Self::Demote { pod, .. } => format!("release pod {}", pod.name),
+            Self::Demote { pod, .. } => format!("demote pod {}", pod.name),
             Self::Promote { pod, .. } => Self::promotion_of(pod),
             Self::Label { pod, .. } => Self::labelling_of(pod),
             Self::Adjust { pod, .. } => format!("update pod {}", pod.name),

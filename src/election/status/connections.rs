@@ -14,8 +14,8 @@ pub fn lack(view: &View<'_>) -> Option<Problem> {
     match (view.election.spec.stale_connections(), &capabilities.agents) {
         (StaleConnections::Reset, Agents::Disabled) => lacking(
             Reason::NoAgent,
-            "staleConnections is Reset, but this release has no agent, so open connections stay with an old leader; \
-             set the chart value agent.enabled=true, and allow privileged pods in the release's namespace"
+            "staleConnections is Reset, but this installation has no agent, so open connections stay with an old leader; \
+             set the chart value agent.enabled=true, and allow privileged pods in the operator's namespace"
                 .to_owned(),
         ),
         (StaleConnections::Reset, Agents::Failing(why)) => {
@@ -23,7 +23,7 @@ pub fn lack(view: &View<'_>) -> Option<Problem> {
         }
         (StaleConnections::Evict, _) if !capabilities.may_evict => lacking(
             Reason::CannotEvict,
-            "staleConnections is Evict, but this release may not evict pods, so open connections stay with an old \
+            "staleConnections is Evict, but this installation may not evict pods, so open connections stay with an old \
              leader; set the chart value rbac.evict=true"
                 .to_owned(),
         ),

@@ -32,7 +32,7 @@ pub fn confirm(state: &State<'_>) -> Option<Step> {
 }
 
 /// Ends the claimed term on its pod, if it must end.
-pub fn release(state: &State<'_>) -> Option<Step> {
+pub fn demote(state: &State<'_>) -> Option<Step> {
     let (view, Term { token, claim, stage }) = (state.view, state.term?);
     let pod = match stage {
         Stage::Ending(pod, _) => pod,
@@ -48,8 +48,8 @@ pub fn release(state: &State<'_>) -> Option<Step> {
     keys.set(PodKey::Role, (view.is_eligible(pod) && !keys.has(PodKey::Retired)).then_some(keys::FOLLOWER));
     keys.set(PodKey::Term, None::<Token>);
     keys.set(PodKey::Ended, Some(token));
-    let release = Step::from(ApiStep::Demote { pod: pod.clone(), keys });
-    view.memory.refusal(&release.purpose()).and_then(|refusal| give_up(state, pod, Some(refusal))).or(Some(release))
+    let demotion = Step::from(ApiStep::Demote { pod: pod.clone(), keys });
+    view.memory.refusal(&demotion.purpose()).and_then(|refusal| give_up(state, pod, Some(refusal))).or(Some(demotion))
 }
 
 /// Gets a token for the next term, unless giving up the seat before has brought one.

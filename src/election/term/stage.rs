@@ -145,10 +145,10 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
     // A release that is on its way ends the term even if its cause passes.
     let in_flight = view.memory.in_flight.get(&Lane::Pod(pod.uid.clone())).map(Box::as_ref);
     let first = remembered.map(|ending| ending.reason);
-    let releasing = first.filter(|_| matches!(in_flight, Some(Step::Api(ApiStep::Demote { .. }))));
+    let demoting = first.filter(|_| matches!(in_flight, Some(Step::Api(ApiStep::Demote { .. }))));
     // The first cause that costs the pod its place stays the reason, whatever comes on top.
     let first_own = first.filter(|first| first.cause() != Cause::ZooKeeper);
-    let reason = reason.or(releasing).map(|latest| first_own.unwrap_or(latest));
+    let reason = reason.or(demoting).map(|latest| first_own.unwrap_or(latest));
     match reason.or_else(|| ending::seat_cause(view, token, claim, pod)) {
         // It has led on since it was deleted, and whatever ends that follows from the deletion.
         Some(_) if view.observes() && pod.terminating && !view.election.deleted => {

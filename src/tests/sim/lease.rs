@@ -136,7 +136,7 @@ impl World {
     }
 
     /// As on SIGTERM.
-    pub fn release_lease(&mut self, identity: &str) {
+    pub fn resign(&mut self, identity: &str) {
         let version = self.api.next_version();
         if let Some(lease) = self.api.lease.as_mut().filter(|lease| lease.record.holder.as_deref() == Some(identity)) {
             (lease.record.holder, lease.record.version) = (None, version);

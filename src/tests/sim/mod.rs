@@ -190,8 +190,8 @@ fn without_the_marker_a_leaders_seat_is_deleted() {
 }
 
 #[test]
-fn without_the_always_changing_release_there_are_two_leaders() {
-    assert_caught(Sabotage::LazyRelease, "One");
+fn without_the_always_changing_demotion_there_are_two_leaders() {
+    assert_caught(Sabotage::LazyDemotion, "One");
 }
 
 #[test]

@@ -116,7 +116,7 @@ impl World {
         self.count("replicas stopped");
         self.replicas[replica] = Replica { life: self.replicas[replica].life + 1, ..Replica::default() };
         if cleanly && self.reaches_api(replica) {
-            self.release_lease(&identity);
+            self.resign(&identity);
         }
         self.after(back_after, move |world| world.boot(replica));
     }

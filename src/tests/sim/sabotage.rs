@@ -19,7 +19,7 @@ pub enum Sabotage {
     /// Seat writes do not check the marker.
     NoMarker,
     /// A pod that is not seen labelled is taken for released, with no write.
-    LazyRelease,
+    LazyDemotion,
     /// The user's Service is pointed at leaders, but never closed.
     NoClosing,
     /// A replica goes on until it sees that another has the Lease.

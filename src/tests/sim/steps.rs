@@ -188,7 +188,7 @@ impl World {
             (Some(Sabotage::NoClaim), Step::Api(ApiStep::Claim { election, status, .. })) => {
                 self.tenure(replica).believed_status = Some((election.version, *status.clone()));
             }
-            (Some(Sabotage::LazyRelease), Step::Api(ApiStep::Demote { pod, keys })) if !pod.keys_of(NAME).leads() => {
+            (Some(Sabotage::LazyDemotion), Step::Api(ApiStep::Demote { pod, keys })) if !pod.keys_of(NAME).leads() => {
                 let keys = [(NAME.to_owned(), keys.clone())].into_iter().collect();
                 self.tenure(replica).believed_pod = Some(Pod { election_keys: keys, ..(**pod).clone() });
             }

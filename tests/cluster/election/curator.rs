@@ -58,7 +58,7 @@ async fn nobody_succeeds_a_leader_that_cannot_be_unlabelled_and_the_status_says_
             w.step_down("web", leader.token, None).await;
             let why = w.await_condition("web", "Ready", "False", "WriteFailed").await;
             assert!(
-                why.starts_with(&format!("cannot release pod {}: ", leader.pod)) && why.ends_with("this pod is frozen"),
+                why.starts_with(&format!("cannot demote pod {}: ", leader.pod)) && why.ends_with("this pod is frozen"),
                 "{why}"
             );
             w.await_agreement(&mut java, queue).await;
