@@ -53,14 +53,9 @@ fn recount_restarts(view: &View<'_>, claim: &mut Claim) {
     }
 }
 
-/// Names this release in a status that is written anyway, so that an upgrade changes none. Another's question is
-/// answered in any case.
-fn signed(view: &View<'_>, mut status: Status) -> Status {
-    let is_asked = status.operator.as_ref().is_some_and(|operator| operator.asked_by.is_some());
-    if is_asked || status != view.election.status {
-        status.operator = Some(InstallationRef::clone(&view.facts.operator));
-    }
-    status
+/// Names this installation in the status. That also answers a later installation that has asked whether it is there.
+fn signed(view: &View<'_>, status: Status) -> Status {
+    Status { operator: Some(InstallationRef::clone(&view.facts.operator)), ..status }
 }
 
 /// The status as it is, but for saying that the spec cannot be read, and naming no pod that is gone.
