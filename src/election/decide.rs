@@ -1,7 +1,7 @@
 //! The order of the rules, and nothing else.
 
 use super::{
-    model::{Facts, Memory, Now, Plan},
+    model::{Facts, Memory, Now, Plan, Work},
     steps::{
         connections, followers, grants, handover, installations, labels, listener,
         outline::outline,
@@ -13,6 +13,19 @@ use super::{
     view::View,
 };
 
+#[derive(Default)]
+struct Wanted(Vec<Work>);
+
+impl Wanted {
+    fn of(work: impl IntoIterator<Item: Into<Work>>) -> Self {
+        Self(work.into_iter().map(Into::into).collect())
+    }
+
+    fn add(&mut self, work: impl IntoIterator<Item: Into<Work>>) {
+        self.0.extend(work.into_iter().map(Into::into));
+    }
+}
+
 /// What to do now. The numbers are those of the table "A handover" in `docs/architecture.md`.
 ///
 /// Each rule gives its step only once the steps before it are done. Services come last, because where they point
@@ -20,45 +33,45 @@ use super::{
 pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     let view = &View::new(facts, memory, now);
     if let Some((plan, wanted)) = installations::give_precedence(view) {
-        return memory.schedule_all(plan, wanted, now);
+        return memory.lanes.schedule_all(plan, wanted, now.instant);
     }
     if facts.election.frozen && !facts.election.deleted {
         return freeze(view);
     }
     let state = &State::of(view);
 
-    let mut wanted = Vec::new();
-    wanted.extend(handover::demote(state)); // 1
-    wanted.extend(listener::tell_old_leader(state)); // 2
-    wanted.extend(state.seating.as_ref().and_then(|_| seats::adopt(view))); // Before any other change to the queue.
-    wanted.extend(handover::confirm(state)); // Before 1, if the ending is voluntary.
-    wanted.extend(questions::awaited(state)); // Then too, and before 4.
-    wanted.extend(seats::vacate(state)); // 4, once 3 is done
-    wanted.extend(handover::take_token(state)); // 5
-    wanted.extend(handover::claim(state)); // 6
-    wanted.extend(handover::promote(state)); // 7
-    wanted.extend(listener::tell_new_leader(state)); // 8
-    wanted.extend(seats::seat_members(state));
+    let mut wanted = Wanted::default();
+    wanted.add(handover::demote(state)); // 1
+    wanted.add(listener::tell_old_leader(state)); // 2
+    wanted.add(state.seating.as_ref().and_then(|_| seats::adopt(view))); // Before any other change to the queue.
+    wanted.add(handover::confirm(state)); // Before 1, if the ending is voluntary.
+    wanted.add(questions::awaited(state)); // Then too, and before 4.
+    wanted.add(seats::vacate(state)); // 4, once 3 is done
+    wanted.add(handover::take_token(state)); // 5
+    wanted.add(handover::claim(state)); // 6
+    wanted.add(handover::promote(state)); // 7
+    wanted.add(listener::tell_new_leader(state)); // 8
+    wanted.add(seats::seat_members(state));
 
-    let labelling = labels::correct(state, seats::is_failing(state));
-    let route = route::choose(state, wanted.iter().chain(&labelling));
-    wanted.extend(services::steer(state, route)); // 3 and 9
-    wanted.extend(services::provide(view));
-    wanted.extend(connections::ask_for_resets(view));
-    wanted.extend(labelling);
-    wanted.extend(followers::correct(state, &wanted)); // After 10.
+    let labelling = Wanted::of(labels::correct(state, seats::is_failing(state)));
+    let route = route::choose(state, wanted.0.iter().chain(&labelling.0));
+    wanted.add(services::steer(state, route)); // 3 and 9
+    wanted.add(services::provide(view));
+    wanted.add(connections::ask_for_resets(view));
+    wanted.add(labelling.0);
+    wanted.add(followers::correct(state, &wanted.0)); // After 10.
 
     // Nothing waits for the rest.
-    let mut plan = outline(state, &wanted);
-    wanted.extend(report::due(state, &wanted, &mut plan)); // 10
-    wanted.extend(services::disown(&facts.election.name, &facts.services).filter(|_| route != Route::Unchanged));
-    wanted.extend(listener::give_turn(state));
-    wanted.extend(listener::tell_late(state));
-    wanted.extend(connections::evict(state));
-    wanted.extend(labels::correct_deletion_costs(state));
-    wanted.extend(probes::due(state, &mut plan));
-    wanted.extend(questions::due(state, &mut plan));
-    memory.schedule_all(plan, wanted, now)
+    let mut plan = outline(state, &wanted.0);
+    wanted.add(report::due(state, &wanted.0, &mut plan)); // 10
+    wanted.add(services::disown(&facts.election.name, &facts.services).filter(|_| route != Route::Unchanged));
+    wanted.add(listener::give_turn(state));
+    wanted.add(listener::tell_late(state));
+    wanted.add(connections::evict(state));
+    wanted.add(labels::correct_deletion_costs(state));
+    wanted.add(probes::due(state, &mut plan));
+    wanted.add(questions::due(state, &mut plan));
+    memory.lanes.schedule_all(plan, wanted.0, now.instant)
 }
 
 /// Keeps the leader's grant going. Ask after each decision, and when this plan says, also while the Lease has lapsed:
@@ -70,14 +83,18 @@ pub fn renew(facts: &Facts, memory: &Memory, has_lease: bool, now: Now) -> Plan 
         return plan;
     }
     let renewal = grants::renew(view, has_lease && !facts.election.frozen, &mut plan);
-    memory.schedule(plan, Vec::from_iter(renewal), now)
+    memory.lanes.schedule(plan, Wanted::of(renewal).0, now.instant)
 }
 
 /// Keeps the seats alive and says why nothing else happens, for a spec that this version cannot read.
 fn freeze(view: &View<'_>) -> Plan {
     let adoption = seats::adopt(view);
     let plan = Plan { settled: adoption.is_none(), ..Plan::default() };
-    view.memory.schedule_all(plan, adoption.into_iter().chain(report::frozen(view)).collect(), view.now)
+    view.memory.lanes.schedule_all(
+        plan,
+        Wanted::of(adoption.into_iter().chain(report::frozen(view))).0,
+        view.now.instant,
+    )
 }
 
 /// Adopts the seats, which is all that can be done before the pods are known. Listing those of a large cluster can
@@ -88,7 +105,7 @@ pub fn hold(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     let view = &View::new(&facts, memory, now);
     let (plan, wanted) = installations::give_precedence(view).unwrap_or_else(|| {
         let adoption = seats::adopt(view);
-        (Plan { settled: adoption.is_none(), ..Plan::default() }, Vec::from_iter(adoption))
+        (Plan { settled: adoption.is_none(), ..Plan::default() }, Wanted::of(adoption).0)
     });
-    memory.schedule_all(plan, wanted, now)
+    memory.lanes.schedule_all(plan, wanted, now.instant)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    model::{ApiStep, Memory, Now, Plan, Pod, PodKeys, Service, Step},
+    model::{ApiStep, Memory, Now, Plan, Pod, PodKeys, Service, Step, Work},
     steps::services,
 };
 
@@ -13,7 +13,11 @@ pub fn dissolve(election: &str, pods: &[Arc<Pod>], services: &[Arc<Service>], me
     let mut wanted: Vec<Step> = services::close_orphans(election, services).collect();
     wanted.extend(services::disown(election, services));
     wanted.extend(labelled.map(|pod| Step::from(ApiStep::Label { pod: pod.clone(), keys: PodKeys::default() })));
-    memory.schedule(Plan { settled: wanted.is_empty(), ..Plan::default() }, wanted, now)
+    memory.lanes.schedule(
+        Plan { settled: wanted.is_empty(), ..Plan::default() },
+        wanted.into_iter().map(Work::from).collect(),
+        now.instant,
+    )
 }
 
 /// Whether [`dissolve`] has cause to run. A pod that is only retired may be waiting for an election yet to be made.

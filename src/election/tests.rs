@@ -113,7 +113,7 @@ fn probed(facts: &Facts, memory: &mut Memory, pod: &str, outcome: Outcome, now: 
     let probe = facts.election.spec.probe.clone().unwrap();
     memory.record(
         &Step::Probe(ProbeCall { pod, probe, round: Round::Term(Token(7)), began: now.instant }),
-        outcome,
+        &outcome,
         now,
     );
     memory.begin(&Plan { steps: Vec::new(), ..decide(facts, memory, now) }, now);
@@ -131,8 +131,8 @@ fn successor(facts: &Facts, memory: &Memory, now: Now) -> String {
     let questions = Vec::from_iter(plan.steps.iter().filter(|step| matches!(step, Step::Ask(_))).cloned());
     memory.begin(&Plan { steps: questions.clone(), ..plan }, now);
     for step in &questions {
-        let passes = step.purpose() == "probe pod web-2";
-        memory.record(step, if passes { Outcome::Done } else { failure(FaultKind::Refused) }, now);
+        let passes = step.purpose().to_string() == "probe pod web-2";
+        memory.record(step, &if passes { Outcome::Done } else { failure(FaultKind::Refused) }, now);
     }
     let steps = decide(&facts, &memory, now).steps;
     let new_head = steps.iter().find_map(|step| if let Step::Seats(step) = step { step.token_for() } else { None });
@@ -178,10 +178,10 @@ fn a_slow_demotion_keeps_no_service_open_and_costs_no_place_if_zookeeper_returns
     facts.zookeeper.connection = Connection::Reconnected;
     memory.begin(&decide(&facts, &memory, now), now);
     Arc::make_mut(&mut facts.pods[0]).election_keys.insert("web".into(), keys.clone());
-    memory.record(demotion, Outcome::Done, now);
+    memory.record(demotion, &Outcome::Done, now);
 
     let plan = decide(&facts, &memory, now);
-    assert_eq!(plan.ending.unwrap().reason, EndReason::Disconnected);
+    assert_eq!(plan.learned.term.ending.unwrap().reason, EndReason::Disconnected);
     let own_seat = &facts.election.status.claim.as_ref().unwrap().seat;
     assert!(
         matches!(&plan.steps[..], [Step::Seats(SeatStep::TakeToken { seat, .. })] if seat == own_seat),
@@ -202,10 +202,10 @@ fn a_slow_demotion_keeps_its_reason_and_its_successor_through_trouble_with_zooke
         facts.zookeeper.connection = meanwhile;
         memory.begin(&Plan { steps: Vec::new(), ..decide(&facts, &memory, now) }, now);
         Arc::make_mut(&mut facts.pods[0]).election_keys.insert("web".into(), keys.clone());
-        memory.record(demotion, Outcome::Done, now);
+        memory.record(demotion, &Outcome::Done, now);
 
         facts.zookeeper.connection = Connection::Reconnected;
-        assert_eq!(decide(&facts, &memory, now).ending.unwrap().reason, EndReason::ProbeFailed);
+        assert_eq!(decide(&facts, &memory, now).learned.term.ending.unwrap().reason, EndReason::ProbeFailed);
         assert_eq!(successor(&facts, &memory, now), "web-2");
     }
 }
@@ -224,14 +224,14 @@ fn a_demotion_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_
     let now = origin();
     let (mut facts, mut memory, plan) = deposing_for_web_2(now);
     let [demotion @ Step::Api(ApiStep::Demote { keys, .. }), ..] = &plan.steps[..] else { panic!("{:#?}", plan.steps) };
-    memory.record(demotion, failure(FaultKind::Unavailable), now);
-    memory.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
+    memory.record(demotion, &failure(FaultKind::Unavailable), now);
+    memory.members.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
     let recovered = decide(&facts, &memory, now);
-    assert!(recovered.ending.is_none());
+    assert!(recovered.learned.term.ending.is_none());
     memory.begin(&recovered, now);
 
     Arc::make_mut(&mut facts.pods[0]).election_keys.insert("web".into(), keys.clone());
-    let ending = decide(&facts, &memory, now).ending.unwrap();
+    let ending = decide(&facts, &memory, now).learned.term.ending.unwrap();
     assert_eq!((ending.reason, ending.detail.as_deref()), (EndReason::ProbeFailed, Some("probe: 503 from /health")));
     assert_eq!(successor(&facts, &memory, now), "web-2");
 }
@@ -240,9 +240,9 @@ fn a_demotion_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_
 fn a_second_cause_during_a_slow_demotion_keeps_the_reason_and_the_successor() {
     let now = origin();
     let (mut facts, mut memory, _) = deposing_for_web_2(now);
-    memory.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
+    memory.members.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
     Arc::make_mut(&mut facts.pods[0]).ready = false;
-    assert_eq!(decide(&facts, &memory, now).ending.unwrap().reason, EndReason::ProbeFailed);
+    assert_eq!(decide(&facts, &memory, now).learned.term.ending.unwrap().reason, EndReason::ProbeFailed);
     assert_eq!(successor(&facts, &memory, now), "web-2");
 }
 
@@ -250,8 +250,12 @@ fn a_second_cause_during_a_slow_demotion_keeps_the_reason_and_the_successor() {
 fn closes_before_and_after_refusal(facts: &Facts, mut memory: Memory, purpose: &str, now: Now) -> [bool; 2] {
     let closes = |plan: &Plan| plan.steps.iter().any(|it| matches!(it, Step::Api(ApiStep::Steer { member: None, .. })));
     let plan = decide(facts, &memory, now);
-    let write = plan.steps.iter().find(|step| step.purpose() == purpose).unwrap_or_else(|| panic!("{:#?}", plan.steps));
-    memory.record(write, failure(FaultKind::Refused), now);
+    let write = plan
+        .steps
+        .iter()
+        .find(|step| step.purpose().to_string() == purpose)
+        .unwrap_or_else(|| panic!("{:#?}", plan.steps));
+    memory.record(write, &failure(FaultKind::Refused), now);
     [closes(&plan), closes(&decide(facts, &memory, now))]
 }
 
@@ -278,7 +282,7 @@ fn a_first_term_that_waits_for_an_unwritable_follower_leaves_no_service_with_the
     keys.set(PodKey::Role, Some("follower"));
     keys.set(PodKey::Term, None::<Token>);
     let unchanged = &facts.pods[2];
-    memory.record(&Step::ListPods, Outcome::Listed(vec![(unchanged.uid.clone(), unchanged.version)]), now);
+    memory.record(&Step::ListPods, &Outcome::Listed(vec![(unchanged.uid.clone(), unchanged.version)]), now);
     assert_eq!(closes_before_and_after_refusal(&facts, memory, "label pod web-2", now), [false, true]);
 }
 
@@ -292,7 +296,7 @@ fn a_refused_close_holds_the_first_seat_while_an_unanswered_write_could_still_op
     let sent = later(now, 100);
     let opening = decide(&facts, &memory, sent).steps.remove(0);
     assert!(matches!(opening, Step::Api(ApiStep::Steer { member: Some(_), .. })));
-    memory.record(&opening, failure(FaultKind::Unavailable), sent);
+    memory.record(&opening, &failure(FaultKind::Unavailable), sent);
 
     // The leader has been released, and a foreign contender is next.
     Arc::make_mut(&mut facts.pods[0]).election_keys.get_mut("web").unwrap().set(PodKey::Role, Some("follower"));
@@ -301,7 +305,7 @@ fn a_refused_close_holds_the_first_seat_while_an_unanswered_write_could_still_op
     seats[1].name = "_c_java-latch-0000000001".into();
     facts.zookeeper.children = Some(seats.into());
     let closing = ApiStep::Steer { service: facts.services[0].clone(), member: None, term: None };
-    memory.record(&closing.into(), failure(FaultKind::Refused), sent);
+    memory.record(&closing.into(), &failure(FaultKind::Refused), sent);
 
     let vacates = |at: Now| decide(&facts, &memory, at).steps.iter().any(|step| step.lane() == Lane::Seats);
     assert_eq!([vacates(later(sent, 59)), vacates(later(sent, 60))], [false, true]);
@@ -318,10 +322,11 @@ fn a_service_that_lags_a_term_behind_is_closed_while_the_leader_cannot_be_demote
         Arc::make_mut(&mut facts.pods[0]).ready = false;
         facts.pods.retain(|pod| is_cached || pod.name != "web-0");
         let first = decide(&facts, &memory, now).steps.remove(0);
-        assert_eq!(first.purpose(), if is_cached { "demote pod web-0" } else { "read pod web-0" });
-        memory.record(&first, failure(FaultKind::Refused), now);
+        assert_eq!(first.purpose().to_string(), if is_cached { "demote pod web-0" } else { "read pod web-0" });
+        memory.record(&first, &failure(FaultKind::Refused), now);
 
-        let purposes: Vec<String> = decide(&facts, &memory, now).steps.iter().map(Step::purpose).collect();
+        let purposes: Vec<String> =
+            decide(&facts, &memory, now).steps.iter().map(|step| step.purpose().to_string()).collect();
         let closed: Vec<&String> = purposes.iter().filter(|purpose| purpose.starts_with("close")).collect();
         assert_eq!(closed, ["close Service lagging"]);
     }
@@ -345,7 +350,7 @@ fn a_later_installation_only_asks_until_the_earlier_fails_to_answer_and_an_earli
             assert!(plan.steps.is_empty(), "{:#?}", plan.steps);
             return None;
         };
-        memory.record(write, Outcome::Done, later(now, at));
+        memory.record(write, &Outcome::Done, later(now, at));
         Arc::make_mut(&mut facts.election).status = *status.clone();
         status.operator.clone().map(|it| format!("{} {}", it.lease, it.asked_by.unwrap_or_default()))
     };
@@ -368,8 +373,8 @@ fn a_grant_is_renewed_for_a_frozen_election_and_not_for_another_installations_el
     election.status.leader = Some(Leader { id: String::new(), pod: Some("web-0".into()), since: MicroTime(now.wall) });
 
     let asking = renew(&facts, &memory, true, now).steps;
-    memory.begin_steps(&asking, now);
-    memory.record(&asking[0], Outcome::Reading("nonce 500".parse().unwrap()), now);
+    memory.start(&asking, now);
+    memory.record(&asking[0], &Outcome::Reading("nonce 500".parse().unwrap()), now);
     assert!(renew(&facts, &memory, true, now).steps.is_empty(), "there has been no proof since");
     facts.zookeeper.marker = Some(Marker { made: now.instant, found: Some(now.instant) });
     let [Step::Call(renewal)] = &renew(&facts, &memory, true, now).steps[..] else { panic!("no renewal") };
@@ -393,7 +398,7 @@ fn a_passing_probe_goes_on_with_no_decision_until_it_fails_or_its_pod_changes() 
     probed(&facts, &mut memory, "web-0", Outcome::Done, now);
     let repeat = leaders(decide(&facts, &memory, now)).unwrap();
     assert!(matches!(repeat, Step::Repeat { from, .. } if from == later(now, 1).instant), "{repeat:?}");
-    memory.begin_steps(std::slice::from_ref(&repeat), now);
+    memory.start(std::slice::from_ref(&repeat), now);
     let plan = decide(&facts, &memory, later(now, 5));
     assert_eq!((plan.wake_at(), &plan.cancel[..]), (None, &[][..]));
 
@@ -418,7 +423,7 @@ fn a_first_report_waits_longer_for_the_other_steps_unless_one_fails_and_none_is_
 
     memory.begin(&plan, now);
     let mut failing = memory.clone();
-    failing.record(&plan.steps[0], failure(FaultKind::Refused), now);
+    failing.record(&plan.steps[0], &failure(FaultKind::Refused), now);
     assert!(decide(&facts, &failing, later(now, 1)).steps.iter().any(|step| step.lane() == Lane::Status));
 
     memory.put_off_report(&mut plan);

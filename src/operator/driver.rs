@@ -190,7 +190,7 @@ impl Driver {
                 let (_, plan) = decide(Request::Renewal, &memory, &meter, now);
                 (plan.wake_at(), plan.steps)
             };
-            memory.begin_steps(&renewals, now);
+            memory.start(&renewals, now);
             for step in steps.into_iter().chain(renewals) {
                 let cancellation = CancellationToken::new();
                 cancellations.insert(step.lane(), cancellation.clone());
@@ -297,7 +297,7 @@ fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
         debug!("{}: {outcome:?}", step.purpose());
     }
     let was_failing = memory.is_failing(step);
-    memory.record(step, outcome.clone(), now());
+    memory.record(step, &outcome, now());
     if let Outcome::Failed(fault) = outcome
         && !was_failing
         // That is logged as a trouble.

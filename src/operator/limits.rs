@@ -205,7 +205,7 @@ mod tests {
     use super::*;
     use crate::{
         api::{Handler, Uid},
-        election::{ApiStep, Pod, PodKeys, Question, Topic},
+        election::{ApiStep, Pod, PodKeys, Promote, Question, Topic},
     };
 
     fn pod(number: usize) -> Arc<Pod> {
@@ -249,10 +249,10 @@ mod tests {
         let steps = vec![
             Step::Api(ApiStep::Label { pod: pod(0), keys: keys.clone() }),
             Step::Api(ApiStep::Demote { pod: pod(1), keys: keys.clone() }),
-            Step::Api(ApiStep::Promote { pod: pod(2), keys, not_after }),
+            Step::Api(ApiStep::Promote(Promote::for_test(pod(2), keys, not_after))),
         ];
         let steps = admit(&mut small, steps);
-        assert!(matches!(steps[..], [Step::Api(ApiStep::Demote { .. }), Step::Api(ApiStep::Promote { .. })]));
+        assert!(matches!(steps[..], [Step::Api(ApiStep::Demote { .. }), Step::Api(ApiStep::Promote(_))]));
         assert!(!has_turn(&mut small) && !small.is_at_its_limit() && large.is_at_its_limit());
 
         end(&mut large, 0, true);

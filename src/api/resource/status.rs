@@ -1,9 +1,6 @@
 //! What the operator reports and remembers. The doc comments here are what `kubectl explain` shows.
 
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{MicroTime, Time},
-    jiff::Timestamp,
-};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -346,11 +343,6 @@ impl Condition {
 impl Status {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
-    }
-
-    /// Tells one storing of a claim from another: until its pod is promoted, each moves the start.
-    pub fn claim_stamp(&self) -> Option<(Token, Timestamp)> {
-        self.term.zip(self.claim.as_ref().map(|claim| claim.since.0))
     }
 
     /// An ended term later than `token`, of this pod or of any. A short turn can end before `leader` has named it.

@@ -7,7 +7,11 @@ use std::{
 
 use k8s_openapi::{apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp};
 
-use super::{outcome::Outcome, pod::Pod, probes::Round};
+use super::{
+    outcome::{Fault, FaultKind, Outcome},
+    pod::Pod,
+    probes::Round,
+};
 use crate::api::{Handler, Notice, Probe};
 
 /// Posts a listener event. A reply other than 2xx is a refusal.
@@ -24,9 +28,20 @@ pub struct Call {
     pub needs_reading: bool,
 }
 
-/// How a call ended, and what it got if it failed.
+impl Call {
+    pub fn concerns_a_grant(&self) -> bool {
+        self.needs_reading || self.notice.grant.is_some()
+    }
+
+    /// Whether the pod has heard `notLeader`, though the call failed. With a grant, only a reading shows that.
+    pub fn is_heard_despite(&self, fault: &Fault) -> bool {
+        fault.kind == FaultKind::Refused && !self.needs_reading
+    }
+}
+
+/// How `isLeader` or `takeLeadership` ended, and what it got if it failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reply {
+pub enum StartReply {
     Success,
     Failure(String),
     Silence(String),

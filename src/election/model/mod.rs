@@ -1,15 +1,17 @@
-//! What goes into a decision and what comes out of it. No rule is here.
+//! What goes into a decision, what comes out of it, and what is remembered between decisions.
 
 mod answers;
 mod call;
 mod facts;
-mod grants;
+mod learned;
 mod memory;
 mod node;
 mod outcome;
 mod plan;
 mod pod;
 mod probes;
+mod promotion;
+mod purpose;
 pub mod seat;
 mod service;
 mod step;
@@ -17,12 +19,14 @@ mod step;
 pub use answers::*;
 pub use call::*;
 pub use facts::*;
-pub use grants::*;
+pub use learned::*;
 pub use memory::*;
 pub use node::*;
 pub use outcome::*;
 pub use plan::*;
 pub use pod::*;
 pub use probes::*;
+pub use promotion::Promote;
+pub use purpose::*;
 pub use service::*;
 pub use step::*;

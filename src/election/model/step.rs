@@ -7,6 +7,8 @@ use super::{
     facts::Election,
     outcome::Outcome,
     pod::{Pod, PodKeys},
+    promotion::Promote,
+    purpose::Purpose,
     service::Service,
 };
 use crate::api::{Event, Status, Token, Uid, keys::OwnService};
@@ -46,12 +48,7 @@ pub enum ApiStep {
         pod: Arc<Pod>,
         keys: PodKeys,
     },
-    /// Gives a pod the leader role. It must not be sent after `not_after`.
-    Promote {
-        pod: Arc<Pod>,
-        keys: PodKeys,
-        not_after: Instant,
-    },
+    Promote(Promote),
     /// Corrects the keys on a pod that does not lead.
     Label {
         pod: Arc<Pod>,
@@ -234,24 +231,22 @@ impl Step {
         matches!((self, outcome), (Self::Call(call), Outcome::Reading(_)) if is_renewal(call))
     }
 
-    /// What the step is for, worded to follow "cannot". Steps with the same purpose share their back-off.
-    pub fn purpose(&self) -> String {
+    pub fn purpose(&self) -> Purpose {
         match self {
             Self::Api(step) => step.purpose(),
-            Self::ListPods => "list pods".to_owned(),
-            Self::Seats(SeatStep::Adopt(_)) => SeatStep::ADOPTION.to_owned(),
-            Self::Seats(SeatStep::Reseat(_)) => "change the seats".to_owned(),
-            Self::Seats(SeatStep::TakeToken { .. }) => "take a token".to_owned(),
-            Self::Seats(SeatStep::Confirm) => "reach ZooKeeper".to_owned(),
-            // The back-off for an earlier term must not hold up the call that a handover waits for.
+            Self::ListPods => Purpose::ListPods,
+            Self::Seats(SeatStep::Adopt(_)) => Purpose::Adopt,
+            Self::Seats(SeatStep::Reseat(_)) => Purpose::Reseat,
+            Self::Seats(SeatStep::TakeToken { .. }) => Purpose::TakeToken,
+            Self::Seats(SeatStep::Confirm) => Purpose::Confirm,
             Self::Call(call) if let (Event::NotLeader, Some(term)) = (call.notice.event, call.notice.term) => {
-                format!("deliver notLeader to pod {} for term {term}", call.pod.name)
+                Purpose::DeliverNotLeader(call.pod.name.clone(), term)
             }
-            Self::Call(call) => format!("deliver {} to pod {}", call.notice.event.name(), call.pod.name),
-            Self::Prove { .. } => "show that this replica is the active one".to_owned(),
-            Self::Probe(probe) => format!("probe pod {}", probe.pod.name),
-            Self::Ask(Question { pod, topic: Topic::Probe, .. }) => format!("probe pod {}", pod.name),
-            Self::Ask(Question { pod, topic: Topic::Check, .. }) => format!("check pod {}", pod.name),
+            Self::Call(call) => Purpose::Deliver(call.notice.event, call.pod.name.clone()),
+            Self::Prove { .. } => Purpose::Prove,
+            Self::Probe(probe) => Purpose::Probe(probe.pod.name.clone()),
+            Self::Ask(Question { pod, topic: Topic::Probe, .. }) => Purpose::Probe(pod.name.clone()),
+            Self::Ask(Question { pod, topic: Topic::Check, .. }) => Purpose::Check(pod.name.clone()),
             Self::Repeat { repeat, from } => Self::one_of(repeat, *from).purpose(),
         }
     }
@@ -262,9 +257,7 @@ impl ApiStep {
         match self {
             Self::Demote { .. } | Self::FindPod { .. } | Self::Steer { member: None, .. } => WriteClass::Demotion,
             Self::Label { pod, .. } if pod.keys_of(election).leads() => WriteClass::Demotion,
-            Self::Claim { .. } | Self::GiveUp { .. } | Self::Promote { .. } | Self::Steer { .. } => {
-                WriteClass::Handover
-            }
+            Self::Claim { .. } | Self::GiveUp { .. } | Self::Promote(_) | Self::Steer { .. } => WriteClass::Handover,
             Self::Label { .. }
             | Self::Adjust { .. }
             | Self::CreateService { .. }
@@ -278,14 +271,23 @@ impl ApiStep {
         }
     }
 
+    /// For a write of keys to a pod: the pod as it was read, and the keys that it gets.
+    #[cfg(test)]
+    pub fn pod_keys(&self) -> Option<(&Arc<Pod>, &PodKeys)> {
+        match self {
+            Self::Promote(write) => Some((write.pod(), write.keys())),
+            Self::Demote { pod, keys } | Self::Label { pod, keys } | Self::Adjust { pod, keys } => Some((pod, keys)),
+            _ => None,
+        }
+    }
+
     fn lane(&self) -> Lane {
         match self {
             Self::FindPod { uid, .. } => Lane::Pod(uid.clone()),
-            Self::Demote { pod, .. }
-            | Self::Promote { pod, .. }
-            | Self::Label { pod, .. }
-            | Self::Adjust { pod, .. }
-            | Self::Evict { pod } => Lane::Pod(pod.uid.clone()),
+            Self::Promote(write) => Lane::Pod(write.pod().uid.clone()),
+            Self::Demote { pod, .. } | Self::Label { pod, .. } | Self::Adjust { pod, .. } | Self::Evict { pod } => {
+                Lane::Pod(pod.uid.clone())
+            }
             Self::Claim { .. } | Self::GiveUp { .. } | Self::Report { .. } => Lane::Status,
             Self::CreateService { election, kind } => Lane::Service(kind.name(&election.name)),
             Self::ReshapeService { service, .. }
@@ -297,50 +299,32 @@ impl ApiStep {
         }
     }
 
-    fn purpose(&self) -> String {
+    fn purpose(&self) -> Purpose {
         match self {
-            Self::FindPod { name, .. } => format!("read pod {name}"),
-            Self::Demote { pod, .. } => format!("demote pod {}", pod.name),
-            Self::Promote { pod, .. } => Self::promotion_of(pod),
-            Self::Label { pod, .. } => Self::labelling_of(pod),
-            Self::Adjust { pod, .. } => format!("update pod {}", pod.name),
-            Self::Evict { pod } => Self::eviction_of(pod),
-            Self::AskForResets { service, .. } => format!("label Service {}", service.name),
-            Self::Claim { .. } => "store the claim".to_owned(),
-            Self::GiveUp { .. } => "withdraw the claim".to_owned(),
-            Self::Report { .. } => "write the status".to_owned(),
-            Self::CreateService { kind: OwnService::Leader, .. } => "create the Service".to_owned(),
-            Self::CreateService { kind: OwnService::Followers, .. } => "create the followers' Service".to_owned(),
+            Self::FindPod { name, .. } => Purpose::FindPod(name.clone()),
+            Self::Demote { pod, .. } => Purpose::Demote(pod.name.clone()),
+            Self::Promote(write) => Purpose::Promote(write.pod().name.clone()),
+            Self::Label { pod, .. } => Purpose::Label(pod.name.clone()),
+            Self::Adjust { pod, .. } => Purpose::Adjust(pod.name.clone()),
+            Self::Evict { pod } => Purpose::Evict(pod.name.clone()),
+            Self::Claim { .. } => Purpose::Claim,
+            Self::GiveUp { .. } => Purpose::GiveUp,
+            Self::Report { .. } => Purpose::Report,
+            Self::CreateService { kind: OwnService::Leader, .. } => Purpose::CreateLeaderService,
+            Self::CreateService { kind: OwnService::Followers, .. } => Purpose::CreateFollowersService,
             Self::ReshapeService { service, .. } | Self::Unsteer { service } => {
-                format!("update Service {}", service.name)
+                Purpose::UpdateService(service.name.clone())
             }
-            Self::DeleteService { service } => format!("delete Service {}", service.name),
-            Self::Steer { service, member: Some(_), .. } => format!("steer Service {}", service.name),
-            Self::Steer { service, member: None, .. } => format!("close Service {}", service.name),
-            Self::Disown { service } => format!("give up managing the selector of Service {}", service.name),
+            Self::DeleteService { service } => Purpose::DeleteService(service.name.clone()),
+            Self::Steer { service, member: Some(_), .. } => Purpose::OpenService(service.name.clone()),
+            Self::Steer { service, member: None, .. } => Purpose::CloseService(service.name.clone()),
+            Self::AskForResets { service, .. } => Purpose::LabelService(service.name.clone()),
+            Self::Disown { service } => Purpose::DisownService(service.name.clone()),
         }
-    }
-
-    /// The purpose of promoting this pod.
-    pub fn promotion_of(pod: &Pod) -> String {
-        format!("promote pod {}", pod.name)
-    }
-
-    /// The purpose of evicting it.
-    pub fn eviction_of(pod: &Pod) -> String {
-        format!("evict pod {}", pod.name)
-    }
-
-    /// The purpose of correcting its keys.
-    pub fn labelling_of(pod: &Pod) -> String {
-        format!("label pod {}", pod.name)
     }
 }
 
 impl SeatStep {
-    /// The purpose of an adoption.
-    pub const ADOPTION: &str = "adopt the seats";
-
     /// The seat for which the step's outcome is a token.
     pub fn token_for(&self) -> Option<&String> {
         match self {

@@ -3,7 +3,7 @@
 use crate::{
     api::{Reason, StaleConnections},
     election::{
-        model::{Agents, ApiStep, Problem},
+        model::{Agents, Problem, Purpose},
         view::View,
     },
 };
@@ -38,8 +38,8 @@ pub fn gap(view: &View<'_>) -> Option<Problem> {
             Some(Problem { reason: Reason::NoAgent, message: format!("staleConnections is Reset, but {why}") })
         }
         (StaleConnections::Evict, _) => view.election.status.old_leaders.iter().find_map(|old| {
-            let purpose = ApiStep::eviction_of(view.pod(&old.pod_uid).filter(|pod| !pod.terminating)?);
-            let fault = view.memory.fault(&purpose).filter(|_| old.awaits_eviction)?;
+            let purpose = Purpose::Evict(view.pod(&old.pod_uid).filter(|pod| !pod.terminating)?.name.clone());
+            let fault = view.memory.lanes.fault(&purpose).filter(|_| old.awaits_eviction)?;
             let message = format!("cannot {purpose}, so its connections stay open: {}", fault.message);
             Some(Problem { reason: Reason::CannotEvict, message })
         }),

@@ -70,7 +70,9 @@ fn detail(view: &View<'_>, pod: &Pod, reason: Reason) -> Option<String> {
     };
     let stored = view.election.status.objection_to(&pod.name).filter(|(stored, _)| *stored == reason);
     let stored = stored.and_then(|(_, detail)| detail.cloned());
-    let Some(fault) = view.memory.answers.of(topic, &pod.uid).and_then(|answer| answer.fault()) else { return stored };
+    let Some(fault) = view.memory.members.answers.of(topic, &pod.uid).and_then(|answer| answer.fault()) else {
+        return stored;
+    };
     let is_current =
         |stored: &String| stored.starts_with(printable(&fault.message, api::MAX_DETAIL / 2).trim_end_matches('…'));
     stored.filter(is_current).or_else(|| Some(printable(&fault.to_string(), api::MAX_DETAIL)))

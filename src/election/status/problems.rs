@@ -7,7 +7,7 @@ use crate::{
         keys::{self, OwnService},
     },
     election::{
-        model::{ApiStep, FaultKind, Lane, MAX_SESSION_BYTES, Pod, Problem, Service, Step},
+        model::{ApiStep, FaultKind, MAX_SESSION_BYTES, Pod, Problem, Service, Step, Work},
         term::State,
         view::{Standing, View, standing},
     },
@@ -37,7 +37,9 @@ fn invalid_spec(view: &View<'_>) -> Option<Problem> {
 }
 
 fn refused_seat(view: &View<'_>, progress: &Progress<'_>) -> Option<Problem> {
-    let failure = progress.failures(view).find(|it| it.step.lane() == Lane::Seats && it.kind == FaultKind::Refused)?;
+    let failure = progress
+        .failures(view)
+        .find(|it| matches!(it.work, Work::Due(Step::Seats(_))) && it.kind == FaultKind::Refused)?;
     Some(Problem { reason: Reason::AccessDenied, message: failure.message })
 }
 
@@ -52,7 +54,9 @@ fn refused_handover(state: &State<'_>, progress: &Progress<'_>) -> Option<Proble
         Step::Api(ApiStep::Adjust { .. } | ApiStep::CreateService { kind: OwnService::Followers, .. }) => false,
         step => matches!(step, Step::Api(_) | Step::ListPods),
     };
-    let failure = progress.failures(state.view).find(|it| it.kind == FaultKind::Refused && is_needed(it.step))?;
+    let failure = progress
+        .failures(state.view)
+        .find(|it| it.kind == FaultKind::Refused && it.work.step().is_none_or(is_needed))?;
     Some(Problem { reason: Reason::WriteFailed, message: failure.message })
 }
 

@@ -6,14 +6,14 @@ use super::{conditions, connections, next, observed, progress::Progress, turns};
 use crate::{
     api::{self, Cause, Claim, InstallationRef, Leader, Participant, PastTerm, Status, Token},
     election::{
-        model::Step,
+        model::Work,
         term::{Request, Stage, State, Term, old_leaders},
         view::{Place, View},
     },
 };
 
 /// The status as it should be, unless this is no time to say. `wanted` are the steps that are still to be done.
-pub fn current(state: &State<'_>, wanted: &[Step]) -> Option<Status> {
+pub fn current(state: &State<'_>, wanted: &[Work]) -> Option<Status> {
     let State { view, term, ref request, .. } = *state;
     let election = view.election;
     // Saying that the queue is not known would make every restart of the operator look like an outage.

@@ -19,9 +19,10 @@ pub fn ask_for_resets(view: &View<'_>) -> Vec<Step> {
     }
     let correct = |service: &Arc<Service>| {
         let is_steered = matches!(standing(&election.name, service), Standing::Steered);
-        let is_anothers = !is_steered && service.election.as_ref().is_some_and(|named| *named != election.name);
+        let is_of_other_election =
+            !is_steered && service.election.as_ref().is_some_and(|named| *named != election.name);
         let resets = is_steered && election.spec.stale_connections() == StaleConnections::Reset;
-        (service.resets != resets && !is_anothers)
+        (service.resets != resets && !is_of_other_election)
             .then(|| ApiStep::AskForResets { service: service.clone(), resets }.into())
     };
     view.facts.services.iter().filter_map(correct).collect()

@@ -9,14 +9,14 @@ use super::labels;
 use crate::{
     api::keys::{self, OwnService, PodKey},
     election::{
-        model::{ApiStep, Pod, Step},
+        model::{ApiStep, Pod, Step, Work},
         term::{State, probe, winner},
         view::View,
     },
 };
 
 /// `wanted` are the other steps that are still to be done.
-pub fn correct(state: &State<'_>, wanted: &[Step]) -> Vec<Step> {
+pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
     let view = state.view;
     if view.election.deleted
         || winner::awaited_until(view, state.term).is_some()
@@ -47,19 +47,19 @@ fn may_have_won(view: &View<'_>, pod: &Pod) -> bool {
 }
 
 /// One that is held up by a failing write does not count.
-fn is_handover_under_way(state: &State<'_>, wanted: &[Step]) -> bool {
+fn is_handover_under_way(state: &State<'_>, wanted: &[Work]) -> bool {
     let (view, status) = (state.view, &state.view.election.status);
-    let is_awaited = |step: &Step| matches!(step, Step::Ask(_)) || labels::holds_up_handover(state, step);
-    let is_stuck = |step: &Step| view.memory.fault(&step.purpose()).is_some();
+    let is_awaited = |work: &Work| matches!(work, Work::Due(Step::Ask(_))) || labels::holds_up_handover(state, work);
+    let is_stuck = |work: &Work| view.memory.lanes.fault(&work.purpose()).is_some();
     // The status is written after the Services, and records why the last term ended.
     let is_reported = state.term.is_none_or(|term| match term.serving(view) {
         Some(_) => status.leader.as_ref().is_some_and(|leader| leader.since == term.claim.since),
         None => !term.is_over() || status.history.first().is_some_and(|past| past.term == term.token),
     });
-    let is_busy = wanted.iter().any(|step| is_awaited(step) && !is_stuck(step));
+    let is_busy = wanted.iter().any(|work| is_awaited(work) && !is_stuck(work));
     if is_reported {
         // After a slow handover the status does not wait for the Services.
-        let steers = |step: &Step| matches!(step, Step::Api(ApiStep::Steer { .. })) && !is_stuck(step);
+        let steers = |work: &Work| matches!(work, Work::Due(Step::Api(ApiStep::Steer { .. }))) && !is_stuck(work);
         wanted.iter().any(steers) || (is_busy && state.term.and_then(|term| term.serving(view)).is_none())
     } else {
         is_busy || view.memory.unstored().is_none()

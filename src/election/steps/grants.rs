@@ -9,7 +9,7 @@ use super::events;
 use crate::{
     api::{Claim, Event, Grant, GrantRecord, Mode, Token, grant::RENEW_EVERY, keys::PodKey},
     election::{
-        model::{Call, Holder, Lane, Plan, Pod, Step},
+        model::{Call, Grantee, Lane, Plan, Pod, Step, Work},
         term::grants::{self, PROOF_CHECK},
         view::View,
     },
@@ -20,21 +20,25 @@ const BEAT: Duration = Duration::from_millis(100);
 /// The call that starts the term's work, with its grant. Before that, the proofs that it needs.
 ///
 /// Either proof alone could be a stale replica's: the next writer takes the Lease and the marker at different times.
-pub fn start(view: &View<'_>, token: Token, claim: &Claim, mut call: Call) -> Option<Step> {
+pub fn start(view: &View<'_>, token: Token, claim: &Claim, mut call: Call) -> Option<Work> {
     if let Some(record) = claim.grant {
-        let holder = view.memory.grants.holder(token)?;
-        if holder.was_started {
+        let grantee = view.term_memory.grantee.as_deref()?;
+        if grantee.was_started {
             // It is wanted until it returns, and is never sent again.
-            return view.memory.in_flight.get(&Lane::Call(call.pod.uid.clone())).map(|open| Step::clone(open));
+            return view
+                .memory
+                .lanes
+                .step_in(&Lane::Call(call.pod.uid.clone()))
+                .map(|open| Work::Waiting(open.purpose()));
         }
-        let (reading, received) = holder.reading.as_ref()?;
-        if holder.proved < Some(*received) {
-            return view.connection().is_up().then_some(Step::Prove { term: token, began: view.now.instant });
+        let (reading, received) = grantee.reading.as_ref()?;
+        if grantee.proved < Some(*received) {
+            return view.connection().is_up().then_some(Step::Prove { term: token, began: view.now.instant }.into());
         }
         grants::has_its_seat(view, claim, record).then_some(())?;
         call.notice.grant = Some(record.grant_from(reading));
     }
-    Some(Step::Call(Box::new(call)))
+    Some(Step::Call(Box::new(call)).into())
 }
 
 /// `stillLeader`, if it is due. The plan is told when to look again. `may_start` says whether [`start`] is being asked too.
@@ -42,16 +46,16 @@ pub fn renew(view: &View<'_>, may_start: bool, plan: &mut Plan) -> Option<Step> 
     let (status, now) = (&view.election.status, view.now.instant);
     let (token, claim) = status.term.zip(status.claim.as_ref())?;
     let (record, pod) = claim.grant.zip(labelled(view, token, claim))?;
-    let Some(holder) = view.memory.grants.holder(token) else { return still_leader(view, pod, None) };
-    if holder.has_stopped || grants::verdict(view, token, claim).is_some() {
+    let Some(grantee) = view.term_memory.grantee.as_deref() else { return still_leader(view, pod, None) };
+    if grantee.has_stopped || grants::verdict(view, claim).is_some() {
         return None;
     }
-    if let Some(due) = due(holder).map(|due| on_a_beat(view, due)).filter(|due| *due > now) {
+    if let Some(due) = due(grantee).map(|due| on_a_beat(view, due)).filter(|due| *due > now) {
         plan.wake(due);
         return None;
     }
-    let Some((reading, received)) = &holder.reading else { return still_leader(view, pod, None) };
-    let is_started = holder.was_started || is_inherited(view, claim, may_start);
+    let Some((reading, received)) = &grantee.reading else { return still_leader(view, pod, None) };
+    let is_started = grantee.was_started || is_inherited(view, claim, may_start);
     if is_started && may_grant(view, claim, record, *received) {
         return still_leader(view, pod, Some(record.grant_from(reading)));
     }
@@ -65,7 +69,7 @@ fn may_grant(view: &View<'_>, claim: &Claim, record: GrantRecord, received: Inst
 
 /// The term's pod, from its promotion until its release. While that fails it keeps its work, as it keeps its traffic.
 fn labelled<'a>(view: &View<'a>, token: Token, claim: &Claim) -> Option<&'a Arc<Pod>> {
-    let is_over = view.memory.over == Some(token) || view.election.status.history.iter().any(|it| it.term == token);
+    let is_over = view.term_memory.is_over || view.election.status.history.iter().any(|it| it.term == token);
     view.pod(&claim.pod_uid).filter(|pod| {
         let keys = view.keys_of(pod);
         !is_over && keys.has_term(token) && keys.token(PodKey::Ended) < Some(token)
@@ -79,13 +83,13 @@ fn is_inherited(view: &View<'_>, claim: &Claim, may_start: bool) -> bool {
 }
 
 /// `None` is at once.
-fn due(holder: &Holder) -> Option<Instant> {
-    if let Some((_, failed)) = holder.failure {
+fn due(grantee: &Grantee) -> Option<Instant> {
+    if let Some((_, failed)) = grantee.failure {
         return Some(failed + PROOF_CHECK);
     }
     // A renewal is made from the reply to the one before. If it was late, the next makes up for that.
-    let (_, received) = holder.reading.as_ref()?;
-    Some((*received).min(holder.used? + RENEW_EVERY) + RENEW_EVERY)
+    let (_, received) = grantee.reading.as_ref()?;
+    Some((*received).min(grantee.used? + RENEW_EVERY) + RENEW_EVERY)
 }
 
 /// A little earlier, so that the renewals of many elections share one waking of the process.

@@ -16,7 +16,7 @@ use crate::{
         keys::{self, PodKey},
     },
     election::{
-        model::{ApiStep, Fault, Lane, Pod, SeatStep, Step, seat::Seat},
+        model::{ApiStep, Fault, Lane, Pod, Purpose, SeatStep, Step, Work, seat::Seat},
         status,
         term::{Choice, Stage, State, Term, grants, next_turn, turns},
         view::View,
@@ -27,7 +27,7 @@ use crate::{
 /// Makes sure of ZooKeeper before a voluntary end of the term. A connection that has just died still looks alive for seconds.
 pub fn confirm(state: &State<'_>) -> Option<Step> {
     let view = state.view;
-    let is_due = state.is_considering() && !view.memory.confirmed;
+    let is_due = state.is_considering() && !view.term_memory.is_confirmed;
     (is_due && view.queue.is_some() && view.connection().is_up()).then(|| SeatStep::Confirm.into())
 }
 
@@ -49,7 +49,11 @@ pub fn demote(state: &State<'_>) -> Option<Step> {
     keys.set(PodKey::Term, None::<Token>);
     keys.set(PodKey::Ended, Some(token));
     let demotion = Step::from(ApiStep::Demote { pod: pod.clone(), keys });
-    view.memory.refusal(&demotion.purpose()).and_then(|refusal| give_up(state, pod, Some(refusal))).or(Some(demotion))
+    view.memory
+        .lanes
+        .refusal(&demotion.purpose())
+        .and_then(|refusal| give_up(state, pod, Some(refusal)))
+        .or(Some(demotion))
 }
 
 /// Gets a token for the next term, unless giving up the seat before has brought one.
@@ -84,28 +88,24 @@ pub fn claim(state: &State<'_>) -> Option<Step> {
     Some(ApiStep::Claim { election: view.election.clone(), status: status.into(), pod: pod.clone() }.into())
 }
 
-/// Gives the claimed pod the leader role.
-pub fn promote(state: &State<'_>) -> Option<Step> {
+/// Gives the claimed pod the leader role, or first gets the clearance for that.
+pub fn promote(state: &State<'_>) -> Option<Work> {
     let Term { stage: Stage::Claimed(pod), token, .. } = state.term? else { return None };
     unopposed_head(state)?;
-    let view = state.view;
-    let refusal = view.memory.refusal(&ApiStep::promotion_of(pod));
-    if (view.memory.given_up == Some(token) || (refusal.is_some() && view.another_could_lead()))
+    let (view, purpose) = (state.view, Purpose::Promote(pod.name.clone()));
+    let (promotion, lanes) = (&view.term_memory.promotion, &view.memory.lanes);
+    let refusal = lanes.refusal(&purpose);
+    if (promotion.is_given_up() || (refusal.is_some() && view.another_could_lead()))
         && let Some(withdrawal) = give_up(state, pod, refusal)
     {
-        return Some(withdrawal);
+        return Some(withdrawal.into());
     }
-    let mut keys = view.keys_of(pod).clone();
-    keys.set(PodKey::Role, Some(keys::LEADER));
-    keys.set(PodKey::Member, Some(&pod.uid));
-    keys.set(PodKey::Term, Some(token));
-    let promote = Step::from(ApiStep::Promote { pod: pod.clone(), keys, not_after: view.facts.zookeeper.safe_until });
-
-    let in_flight = view.memory.in_flight.contains_key(&promote.lane());
-    let backing_off = view.memory.retry_at(&promote).is_some_and(|at| at > view.now.instant);
-    if view.memory.clearance == Some((token, pod.version)) || in_flight || backing_off {
-        // In the last two cases the step is only wanted: `Memory::schedule` does not start it, so it needs no clearance.
-        return Some(promote);
+    if let Some(clearance) = promotion.clearance(pod) {
+        return Some(ApiStep::Promote(clearance.promote(&view.election.name, view.facts.zookeeper.safe_until)).into());
+    }
+    // A clearance that could not be used at once would cost a write for nothing.
+    if lanes.is_busy(&Lane::Pod(pod.uid.clone())) || lanes.backs_off_until(&purpose, view.now.instant).is_some() {
+        return Some(Work::Waiting(purpose));
     }
     // Storing the claim again proves that it still stood after the pod had this version. A new start makes that a real
     // write, which defeats another replica's attempt to give the term up.
@@ -122,8 +122,10 @@ pub fn promote(state: &State<'_>) -> Option<Step> {
 /// Another's would follow a change of the claim, and then this write fails.
 fn give_up(state: &State<'_>, pod: &Pod, refusal: Option<&Fault>) -> Option<Step> {
     let (view, term) = (state.view, state.term?);
-    let (memory, mut status) = (view.memory, view.election.status.clone());
-    if memory.unpromoted != status.claim_stamp() || memory.in_flight.contains_key(&Lane::Pod(pod.uid.clone())) {
+    let mut status = view.election.status.clone();
+    if !view.term_memory.promotion.cannot_land(term.claim.since.0)
+        || view.memory.lanes.is_busy(&Lane::Pod(pod.uid.clone()))
+    {
         return None;
     }
     let detail = refusal.map(|fault| printable(&fault.message, api::MAX_DETAIL));
@@ -147,18 +149,18 @@ fn next_leader<'a>(state: &State<'a>) -> Option<(&'a Seat, &'a Arc<Pod>)> {
     }
     // The member label comes first, so that moving a Service to the pod is the only write that endpoints wait for.
     let (seat, pod) = unopposed_head(state).filter(|(_, pod)| view.has_members_labels(pod))?;
-    grants::is_clear(view, state.front.as_ref(), &seat.name).then_some((seat, pod))
+    grants::is_clear(view, state.first_seat.as_ref(), &seat.name).then_some((seat, pod))
 }
 
 fn is_being_deleted(view: &View<'_>, seat: &Seat) -> bool {
-    let in_flight = view.memory.in_flight.get(&Lane::Seats).map(Box::as_ref);
+    let in_flight = view.memory.lanes.step_in(&Lane::Seats);
     matches!(in_flight, Some(Step::Seats(SeatStep::Reseat(change))) if change.leave.contains(&seat.name))
 }
 
 /// That of a write after which the seat was first. An observer makes no write, and goes by the seat's own zxid.
 fn token(view: &View<'_>, seat: &Seat) -> Option<Token> {
     let last = view.election.status.term;
-    match &view.memory.ticket {
+    match &view.memory.queue.taken_token {
         _ if view.observes() => last.map(Token::next).max(Some(Token(seat.czxid))),
         Some((proved, token)) if *proved == seat.name && Some(*token) > last => Some(*token),
         _ => None,

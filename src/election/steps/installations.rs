@@ -9,7 +9,7 @@ use super::seats;
 use crate::{
     api::{InstallationRef, Status},
     election::{
-        model::{ApiStep, Plan, Step, backoff},
+        model::{ApiStep, Learned, OtherInstallation, Plan, Work, backoff},
         view::View,
     },
 };
@@ -27,30 +27,32 @@ pub fn other<'a>(view: &View<'a>) -> Option<&'a InstallationRef> {
 }
 
 /// All that is to be done while the status names another release.
-pub fn give_precedence(view: &View<'_>) -> Option<(Plan, Vec<Step>)> {
-    let (own, now, inquiry) = (&*view.facts.operator, view.now.instant, view.memory.inquiry);
+pub fn give_precedence(view: &View<'_>) -> Option<(Plan, Vec<Work>)> {
+    let (own, now, memory) = (&*view.facts.operator, view.now.instant, view.memory.other_installation);
     let other = other(view)?;
     let write = |operator: InstallationRef| {
         let status = Status { operator: Some(operator), ..view.election.status.clone() };
-        vec![Step::from(ApiStep::Report { election: view.election.clone(), status: status.into() })]
+        vec![Work::from(ApiStep::Report { election: view.election.clone(), status: status.into() })]
     };
-    let is_asking = other.asked_by.is_some();
-    let mut plan = Plan { settled: true, is_reported: true, is_anothers: true, is_asking, ..Plan::default() };
-    let asked = inquiry.open_since.filter(|_| is_asking).unwrap_or(now);
+    let is_asked = other.asked_by.is_some();
+    let learned =
+        Learned { is_reported: true, other_installation: Some(OtherInstallation { is_asked }), ..Learned::default() };
+    let mut plan = Plan { settled: true, learned, ..Plan::default() };
+    let asked = memory.asked_since.filter(|_| is_asked).unwrap_or(now);
     if (own.since.0, &own.lease) < (other.since.0, &other.lease) || now >= asked + ANSWER_WITHIN {
         return Some((plan, write(own.clone())));
     }
 
     plan.stands_back_for = Some(other.lease.clone());
-    let next_question = match (inquiry.open_since, inquiry.answered) {
+    let next_question = match (memory.asked_since, memory.answered) {
         // `Memory` has yet to learn of this answer.
         (Some(_), _) => now + FIRST_PAUSE,
         (None, Some((at, count))) => at + backoff(FIRST_PAUSE, LONGEST_PAUSE, count),
         (None, None) => now,
     };
-    let (wake_at, wanted) = match is_asking {
+    let (wake_at, wanted) = match is_asked {
         true if now < asked + ADOPT_AFTER => (Some(asked + ADOPT_AFTER), Vec::new()),
-        true => (Some(asked + ANSWER_WITHIN), Vec::from_iter(seats::adopt(view))),
+        true => (Some(asked + ANSWER_WITHIN), Vec::from_iter(seats::adopt(view).map(Work::from))),
         false if now < next_question => (Some(next_question), Vec::new()),
         false => (None, write(InstallationRef { asked_by: Some(own.lease.clone()), ..other.clone() })),
     };

@@ -8,7 +8,7 @@ use crate::{
         keys::{self, PodKey},
     },
     election::{
-        model::{ApiStep, Pod, Step},
+        model::{ApiStep, Pod, Step, Work},
         term::{Seating, State, Term},
         view::View,
     },
@@ -20,7 +20,7 @@ const MOST_WRITES: usize = 32;
 /// The next writes that make those keys true: removals of the leader role first, then the labels of the next leader.
 pub fn correct<'a>(state: &State<'a>, seating_fails: bool) -> Vec<Step> {
     let (view, term, seating) = (state.view, state.term, state.seating.as_ref());
-    let must_list = term.is_none() && view.memory.listed.is_none();
+    let must_list = term.is_none() && view.memory.members.listed.is_none();
     // A deleted election's seats, and its successor, wait for this. What is not urgent is left to `dissolve`.
     let urgent_only = must_list || view.election.deleted;
     let mut pods: Vec<&Arc<Pod>> = others(view, term).filter(|pod| !urgent_only || view.keys_of(pod).leads()).collect();
@@ -81,10 +81,10 @@ pub fn correct_deletion_costs(state: &State<'_>) -> Vec<Step> {
 
 /// Whether a handover is stuck if this step fails. It is not for a member's answer, or the labels of one further back
 /// that cannot become leader.
-pub fn holds_up_handover(state: &State<'_>, step: &Step) -> bool {
-    let pod = match step {
-        Step::Api(ApiStep::Label { pod, .. }) => pod,
-        Step::Ask(_) => return false,
+pub fn holds_up_handover(state: &State<'_>, work: &Work) -> bool {
+    let pod = match work.step() {
+        Some(Step::Api(ApiStep::Label { pod, .. })) => pod,
+        Some(Step::Ask(_)) => return false,
         _ => return true,
     };
     let next = state.seating.as_ref().and_then(Seating::next_member);
@@ -94,7 +94,7 @@ pub fn holds_up_handover(state: &State<'_>, step: &Step) -> bool {
 /// Whether no pod but the claimed leader has the leader role, or can still get it.
 pub fn no_other_leader(state: &State<'_>) -> bool {
     let (view, term) = (state.view, state.term);
-    (term.is_some() || view.memory.listed.is_some()) && others(view, term).all(|pod| !can_lead(view, term, pod))
+    (term.is_some() || view.memory.members.listed.is_some()) && others(view, term).all(|pod| !can_lead(view, term, pod))
 }
 
 /// Whether the pod has the leader role, or can still get it by a write that is in flight.
@@ -110,6 +110,6 @@ fn others<'a>(view: &View<'a>, term: Option<Term<'a>>) -> impl Iterator<Item = &
 /// With no claim, an earlier election of this name may have a promotion in flight to any pod that it had labelled.
 /// Any change to the pod defeats that write, and taking the member label off for a moment is a harmless one.
 fn is_unfenced<'a>(view: &View<'a>, term: Option<Term<'a>>, pod: &'a Pod) -> bool {
-    let listed = view.memory.listed.as_ref().and_then(|listed| listed.get(&pod.uid));
+    let listed = view.memory.members.listed.as_ref().and_then(|listed| listed.get(&pod.uid));
     term.is_none() && listed == Some(&pod.version) && view.keys_of(pod).has(PodKey::Member)
 }

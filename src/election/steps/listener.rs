@@ -6,8 +6,8 @@ use super::{events, grants};
 use crate::{
     api::{Condition, Event, Mode, NoticeLeader, OldLeader, Reason, Uid},
     election::{
-        model::{Call, Lane, Pod, SentState, Step},
-        term::{Stage, State, Term, listener, old_leaders},
+        model::{Call, Lane, Pod, SentState, Step, Work},
+        term::{Stage, State, Term, old_leaders},
         view::View,
     },
 };
@@ -23,17 +23,17 @@ pub fn tell_old_leader(state: &State<'_>) -> Option<Step> {
 }
 
 /// `isLeader`, which Services wait for.
-pub fn tell_new_leader(state: &State<'_>) -> Option<Step> {
+pub fn tell_new_leader(state: &State<'_>) -> Option<Work> {
     let (view, term) = (state.view, state.term.filter(|term| term.serving(state.view).is_none())?);
     let Stage::Leading(pod) = term.stage else { return None };
     grants::start(view, term.token, term.claim, events::to_leader(view, pod, Event::IsLeader)?)
 }
 
 /// `takeLeadership`, which nothing waits for.
-pub fn give_turn(state: &State<'_>) -> Option<Step> {
+pub fn give_turn(state: &State<'_>) -> Option<Work> {
     let Term { stage: Stage::Leading(pod), token, claim } = state.term? else { return None };
     // A pause keeps a turn that has returned, and it must not run again.
-    if state.view.election.spec.mode != Mode::Selector || listener::reply(state.view, token).is_some() {
+    if state.view.election.spec.mode != Mode::Selector || state.view.term_memory.start_reply.is_some() {
         return None;
     }
     grants::start(state.view, token, claim, events::to_leader(state.view, pod, Event::TakeLeadership)?)
@@ -58,7 +58,7 @@ pub fn outdated_calls(state: &State<'_>) -> Vec<Lane> {
         Step::Call(call) => call.notice.event != Event::StateChanged && call.notice.term != running,
         _ => false,
     };
-    view.memory.in_flight.iter().filter(|(_, step)| is_outdated(step)).map(|(lane, _)| lane.clone()).collect()
+    view.memory.lanes.in_flight().filter(|(_, step)| is_outdated(step)).map(|(lane, _)| lane.clone()).collect()
 }
 
 /// `stateChanged` for each member that has not heard what the status says. The status must be up to date.
@@ -83,7 +83,7 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
             seat: view.seat_of(pod).map(|seat| seat.name.clone()),
             in_doubt: false,
         };
-        let reason = match view.memory.sent_states.get(&pod.uid).filter(|old| old.restarts == state.restarts) {
+        let reason = match view.memory.members.sent_states.get(&pod.uid).filter(|old| old.restarts == state.restarts) {
             Some(old) if old.connection != state.connection => Reason::ConnectionChanged,
             Some(old) if old.leader != state.leader => Reason::LeaderChanged,
             Some(old) if old.seat == state.seat || state.seat.is_none() => old.in_doubt.then_some(Reason::Repeated)?,
@@ -96,16 +96,16 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
         Some(Step::Call(Box::new(Call { state: Some(state), ..call })))
     };
     // A member that is not ready is told too: it may need to know the leader in order to become ready.
-    let open = |pod: &Pod| view.memory.in_flight.contains_key(&Lane::Broadcast(pod.uid.clone()));
+    let open = |pod: &Pod| view.memory.lanes.is_busy(&Lane::Broadcast(pod.uid.clone()));
     let members = view
         .facts
         .pods
         .iter()
         .filter(|pod| view.election.selects(pod) && pod.ip.is_some() && !pod.terminating && !open(pod));
     let mut room = BROADCAST_WIDTH
-        .saturating_sub(view.memory.busy_lanes().filter(|lane| matches!(lane, Lane::Broadcast(_))).count());
+        .saturating_sub(view.memory.lanes.in_flight().filter(|(lane, _)| matches!(lane, Lane::Broadcast(_))).count());
     let fits = |step: &Step| {
-        let backing_off = view.memory.retry_at(step).is_some_and(|at| at > view.now.instant);
+        let backing_off = view.memory.lanes.backs_off_until(&step.purpose(), view.now.instant).is_some();
         backing_off || room.checked_sub(1).map(|left| room = left).is_some()
     };
     members.filter_map(tell).filter(fits).collect()
@@ -115,6 +115,7 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
 pub fn departed(view: &View<'_>) -> Vec<Uid> {
     let members: std::collections::BTreeSet<&Uid> =
         view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| &pod.uid).collect();
-    let gone = view.memory.heard_farewell.keys().filter(|uid| !members.contains(uid) && view.pod(uid).is_none());
-    view.memory.sent_states.keys().filter(|uid| !members.contains(uid)).chain(gone).cloned().collect()
+    let gone =
+        view.memory.members.heard_not_leader.keys().filter(|uid| !members.contains(uid) && view.pod(uid).is_none());
+    view.memory.members.sent_states.keys().filter(|uid| !members.contains(uid)).chain(gone).cloned().collect()
 }

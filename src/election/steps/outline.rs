@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{listener, questions, services};
 use crate::election::{
-    model::{Plan, Step},
+    model::{Learned, Plan, QueueSeen, TermSeen, Work},
     term::{Stage, State},
 };
 
@@ -13,29 +13,17 @@ const CLOCK_CHECK: Duration = Duration::from_secs(60);
 /// Nothing tells an election that others have made room in the session, so one that waits for room looks this often.
 const ROOM_CHECK: Duration = Duration::from_secs(2);
 
-pub fn outline(state: &State<'_>, wanted: &[Step]) -> Plan {
+pub fn outline(state: &State<'_>, wanted: &[Work]) -> Plan {
     let (view, now) = (state.view, state.view.now);
+    let is_dispensable = |work: &Work| work.step().is_some_and(|step| services::is_dispensable(view, step));
     let mut plan = Plan {
         settled: wanted.is_empty(),
         finished: view.election.deleted
             && state.term.is_none_or(|term| term.is_over())
-            && wanted.iter().all(|step| services::is_dispensable(view, step)),
+            && wanted.iter().all(is_dispensable),
         has_foreign_seats: view.has_foreign_seats(),
-        saw_queue: view.queue.is_some(),
-        is_queue_empty: view.places().is_empty(),
-        needs_confirmation: state.is_considering()
-            || state.term.is_some_and(|term| matches!(term.stage, Stage::Ending(..))),
-        foreign_contender_leads: state.foreign_contender_leads(),
-        choosing: questions::choosing(state),
-        attempts: state.attempts(),
-        probed: Some(Vec::new()),
-        round: view.round,
         cancel: listener::outdated_calls(state),
-        term: state.term.map(|term| term.token),
-        term_is_over: state.term.is_some_and(|term| term.is_over()),
-        ending: state.ending(),
-        front: state.front.clone(),
-        departed: listener::departed(view),
+        learned: learned(state),
         ..Plan::default()
     };
     if let Some(at) = state.next_change() {
@@ -48,4 +36,27 @@ pub fn outline(state: &State<'_>, wanted: &[Step]) -> Plan {
         plan.wake(now.instant + ROOM_CHECK);
     }
     plan
+}
+
+fn learned(state: &State<'_>) -> Learned {
+    let view = state.view;
+    let term = TermSeen {
+        token: state.term.map(|term| term.token),
+        ending: state.ending(),
+        is_over: state.term.is_some_and(|term| term.is_over()),
+        needs_confirmation: state.is_considering()
+            || state.term.is_some_and(|term| matches!(term.stage, Stage::Ending(..))),
+        foreign_contender_leads: state.foreign_contender_leads(),
+    };
+    let seen = |queue: &Vec<_>| QueueSeen { has_foreign_seats: view.has_foreign_seats(), is_empty: queue.is_empty() };
+    Learned {
+        term,
+        queue: view.queue.as_ref().map(seen),
+        first_seat: state.first_seat.clone(),
+        choosing: questions::choosing(state),
+        probed: Some((view.round, Vec::new())),
+        departed: listener::departed(view),
+        moves: state.attempts(),
+        ..Learned::default()
+    }
 }

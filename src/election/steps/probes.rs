@@ -29,7 +29,7 @@ pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     let is_leader = |pod: &Pod| state.term.is_some_and(|term| term.claim.pod_uid == pod.uid && !term.is_demoted());
     let mut steps = Vec::new();
     for pod in targets(state).into_iter().chain(seeks_winner.then(|| winner::suspects(view)).into_iter().flatten()) {
-        plan.probed.get_or_insert_default().push(pod.uid.clone());
+        plan.learned.probed.get_or_insert_default().1.push(pod.uid.clone());
         let repeat = |record: &ProbeRecord| Repeat {
             pod: pod.clone(),
             probe: probe.clone(),

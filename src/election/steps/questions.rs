@@ -31,7 +31,7 @@ pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     let checked = list.contenders.iter().filter(|_| list.asks_check).map(|it| (it.pod, Topic::Check));
     let mut steps = unanswered(state);
     for (pod, topic) in checked.chain(probed(state).into_iter().map(|pod| (pod, Topic::Probe))) {
-        let Some(answer) = view.memory.answers.of(topic, &pod.uid) else {
+        let Some(answer) = view.memory.members.answers.of(topic, &pod.uid) else {
             steps.extend(ask(view, pod, topic));
             continue;
         };

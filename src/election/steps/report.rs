@@ -6,7 +6,7 @@ use super::listener;
 use crate::{
     api::Condition,
     election::{
-        model::{ApiStep, Plan, Step},
+        model::{ApiStep, Plan, Step, Work},
         status,
         term::State,
         view::View,
@@ -19,19 +19,19 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const PATIENCE_WHEN_NEW: Duration = Duration::from_secs(5);
 
 /// The write that brings the status up to date, or else the calls that tell members what it says.
-pub fn due(state: &State<'_>, wanted: &[Step], plan: &mut Plan) -> Vec<Step> {
+pub fn due(state: &State<'_>, wanted: &[Work], plan: &mut Plan) -> Vec<Step> {
     let view = state.view;
     let is_new = view.election.status.condition(Condition::READY).is_none();
-    let can_wait = is_new && !wanted.iter().any(|step| view.memory.is_failing(step));
+    let can_wait = is_new && !wanted.iter().any(|work| view.memory.is_work_failing(work));
     let patience = if can_wait { PATIENCE_WHEN_NEW } else { PATIENCE };
-    let report_at = view.memory.busy_since.unwrap_or(view.now.instant) + patience;
+    let report_at = view.memory.report.busy_since.unwrap_or(view.now.instant) + patience;
     if !wanted.is_empty() && view.now.instant < report_at {
         plan.report_at = Some(report_at);
         return Vec::new();
     }
     match status::current(state, wanted) {
         Some(status) if status == view.election.status => {
-            plan.is_reported = true;
+            plan.learned.is_reported = true;
             listener::broadcast(view)
         }
         Some(status) => vec![ApiStep::Report { election: view.election.clone(), status: status.into() }.into()],

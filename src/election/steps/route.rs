@@ -7,7 +7,7 @@ use super::labels;
 use crate::{
     api::Uid,
     election::{
-        model::Step,
+        model::Work,
         term::{Choice, Stage, State, Term, next_turn, winner},
         view::Place,
     },
@@ -24,11 +24,11 @@ pub enum Route<'a> {
 }
 
 /// `wanted` are the other steps that are still to be done.
-pub fn choose<'a, 'b>(state: &State<'a>, mut wanted: impl Iterator<Item = &'b Step>) -> Route<'a> {
+pub fn choose<'a, 'b>(state: &State<'a>, mut wanted: impl Iterator<Item = &'b Work>) -> Route<'a> {
     if let Some(leader) = state.term.and_then(|term| term.serving(state.view)) {
         return Route::Leader(&leader.uid);
     }
-    let is_stuck = wanted.any(|step| state.view.memory.is_failing(step) && labels::holds_up_handover(state, step));
+    let is_stuck = wanted.any(|work| state.view.memory.is_work_failing(work) && labels::holds_up_handover(state, work));
     if must_close(state, is_stuck) {
         return Route::Nobody;
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{labels, services};
 use crate::election::{
-    model::{NewSeat, Pod, Reseat, SeatStep, Step, seat},
+    model::{NewSeat, Pod, Purpose, Reseat, SeatStep, Step, seat},
     term::{Choice, Seating, State},
     view::{Place, View},
 };
@@ -53,7 +53,7 @@ pub fn seat_members(state: &State<'_>) -> Option<Step> {
 /// Whether the latest change to the queue has failed.
 pub fn is_failing(state: &State<'_>) -> bool {
     let is_wanted = || vacate(state).or_else(|| seat_members(state)).is_some();
-    state.view.memory.is_failing(&SeatStep::Reseat(Reseat::default()).into()) && is_wanted()
+    state.view.memory.lanes.fault(&Purpose::Reseat).is_some() && is_wanted()
 }
 
 fn rearrange(view: &View<'_>, seating: &Seating<'_>) -> Option<Step> {

@@ -63,8 +63,8 @@ pub fn is_dispensable(view: &View<'_>, step: &Step) -> bool {
     // A Service whose selector was taken away keeps the endpoints that it had.
     let never_steered = service.selector.is_empty() && service.term.is_none();
     (never_steered || selected_member(&view.election.name, service) == Some(keys::NOBODY))
-        && view.memory.was_refused(step)
-        && !view.memory.fears_late_opening(view.now)
+        && view.memory.lanes.refusal(&step.purpose()).is_some()
+        && !view.memory.late_openings.are_possible(view.now.instant)
 }
 
 /// Leaves the selectors that we wrote to whoever applies the Service. Otherwise a manifest that has one, as an older

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::{self, Claim, EndReason, Token, WhenDisconnected, keys::PodKey},
     election::{
-        model::{Outcome, Pod, SeatStep},
+        model::{Outcome, Pod, Purpose},
         view::{View, unfitness_to_lead},
     },
     util::text::printable,
@@ -25,15 +25,15 @@ pub fn own_cause(view: &View<'_>, request: &Request<'_>, token: Token, claim: &C
     let steps_down = matches!(request, Request::Granted(_)).then_some(EndReason::SteppedDown);
     // A pause keeps a leader. It does not wait for a pod that has yet to become one.
     let has_led = view.keys_of(pod).has_term(token);
-    if view.is_paused() && has_led && listener::is_welcomed(view, token, claim) {
-        return loss(view, pod).or(steps_down).or_else(|| grants::verdict(view, token, claim));
+    if view.is_paused() && has_led && listener::has_accepted(view, claim) {
+        return loss(view, pod).or(steps_down).or_else(|| grants::verdict(view, claim));
     }
-    unfitness(view, claim, pod).or(steps_down).or_else(|| failure(view, token, claim, pod))
+    unfitness(view, claim, pod).or(steps_down).or_else(|| failure(view, claim, pod))
 }
 
 /// What would end the term if nobody asked for that, and there were no pause.
-pub fn pods_cause(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod) -> Option<EndReason> {
-    unfitness(view, claim, pod).or_else(|| failure(view, token, claim, pod))
+pub fn pods_cause(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
+    unfitness(view, claim, pod).or_else(|| failure(view, claim, pod))
 }
 
 fn unfitness(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
@@ -43,11 +43,11 @@ fn unfitness(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
         .or_else(|| unfitness_to_lead(view.election, pod))
 }
 
-fn failure(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod) -> Option<EndReason> {
+fn failure(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
     let is_time_up = turns::deadline(view, claim).is_some_and(|at| at <= view.now.wall);
     ((probe::judge(view, pod) == Verdict::Depose).then_some(EndReason::ProbeFailed))
-        .or_else(|| listener::verdict(view, token))
-        .or_else(|| grants::verdict(view, token, claim))
+        .or_else(|| listener::verdict(view))
+        .or_else(|| grants::verdict(view, claim))
         .or_else(|| is_time_up.then_some(EndReason::TimeUp))
 }
 
@@ -83,7 +83,7 @@ pub fn seat_cause<'a>(view: &View<'a>, token: Token, claim: &'a Claim, pod: &Pod
         return Some(EndReason::SeatLost);
     }
     // A seat that cannot be adopted will expire with its old session, at a time that we cannot know.
-    disconnected.filter(|_| view.memory.refusal(SeatStep::ADOPTION).is_some() && !head.seat.held)
+    disconnected.filter(|_| view.memory.lanes.refusal(&Purpose::Adopt).is_some() && !head.seat.held)
 }
 
 /// What more there is to say, for the history. It must be asked for while the cause lasts.
@@ -93,10 +93,10 @@ pub fn detail(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod, reason: E
             Outcome::Failed(fault) => format!("probe: {fault}"),
             _ => return None,
         },
-        EndReason::ListenerFailed | EndReason::TurnFailed if let Some(got) = listener::failure(view, token) => {
+        EndReason::ListenerFailed | EndReason::TurnFailed if let Some(got) = listener::failure(view) => {
             format!("listener: {got}")
         }
-        EndReason::ListenerFailed | EndReason::GrantLost => grants::failure(view, token, claim)?,
+        EndReason::ListenerFailed | EndReason::GrantLost => grants::failure(view, claim)?,
         EndReason::SteppedDown => {
             let signed = view.election.step_down_by.as_ref().and_then(|text| text.trim().split_once(' '));
             match signed.filter(|(term, _)| term.parse().ok() == Some(token)) {

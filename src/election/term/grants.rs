@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::listener;
 use crate::{
-    api::{Claim, EndReason, GrantRecord, Mode, Token},
+    api::{Claim, EndReason, GrantRecord, Mode},
     election::{
-        model::{Front, Lane, seat::Tag},
+        model::{FirstSeat, Lane, seat::Tag},
         view::View,
     },
 };
@@ -57,37 +57,37 @@ pub fn has_its_seat(view: &View<'_>, claim: &Claim, record: GrantRecord) -> bool
 }
 
 /// When the pod begins to stop by itself, unless a renewal reaches it.
-pub fn lapses_at(view: &View<'_>, token: Token, claim: &Claim) -> Option<Instant> {
-    let (record, holder) = claim.grant.zip(view.memory.grants.holder(token))?;
-    let silence = holder.accepted + record.length() * 4 / 5;
+pub fn lapses_at(view: &View<'_>, claim: &Claim) -> Option<Instant> {
+    let (record, grantee) = claim.grant.zip(view.term_memory.grantee.as_deref())?;
+    let silence = grantee.accepted + record.length() * 4 / 5;
     // It has only the grant of the replica before, which may be seconds older than this one's first call.
-    let is_inherited = holder.used.is_none() && !must_start(view, token, claim) && !rests_on_marker(view, record);
+    let is_inherited = grantee.used.is_none() && !must_start(view, claim) && !rests_on_marker(view, record);
     Some(if is_inherited { silence.min(takeover(view) + record.length()) } else { silence })
 }
 
 /// Whether this replica has yet to send, or to repeat, the call that starts the work.
-fn must_start(view: &View<'_>, token: Token, claim: &Claim) -> bool {
-    view.election.spec.mode == Mode::Selector || !listener::is_welcomed(view, token, claim)
+fn must_start(view: &View<'_>, claim: &Claim) -> bool {
+    view.election.spec.mode == Mode::Selector || !listener::has_accepted(view, claim)
 }
 
 /// No other replica has renewed its Lease since, for this election.
 fn takeover(view: &View<'_>) -> Instant {
-    view.memory.grants.stood_back.into_iter().fold(view.facts.lease.taken, Instant::max)
+    view.memory.other_installation.last_seen.into_iter().fold(view.facts.lease.taken, Instant::max)
 }
 
 /// Why the grant ends the term.
-pub fn verdict(view: &View<'_>, token: Token, claim: &Claim) -> Option<EndReason> {
-    let (lapses_at, holder) = lapses_at(view, token, claim).zip(view.memory.grants.holder(token))?;
-    if must_start(view, token, claim) && holder.reading.is_none() && holder.failure.is_some() {
+pub fn verdict(view: &View<'_>, claim: &Claim) -> Option<EndReason> {
+    let (lapses_at, grantee) = lapses_at(view, claim).zip(view.term_memory.grantee.as_deref())?;
+    if must_start(view, claim) && grantee.reading.is_none() && grantee.failure.is_some() {
         return Some(EndReason::ListenerFailed);
     }
-    (holder.has_refused() || lapses_at <= view.now.instant).then_some(EndReason::GrantLost)
+    (grantee.has_refused() || lapses_at <= view.now.instant).then_some(EndReason::GrantLost)
 }
 
 /// What went wrong with it, for the history.
-pub fn failure(view: &View<'_>, token: Token, claim: &Claim) -> Option<String> {
-    let (record, holder) = claim.grant.zip(view.memory.grants.holder(token))?;
-    Some(match &holder.failure {
+pub fn failure(view: &View<'_>, claim: &Claim) -> Option<String> {
+    let (record, grantee) = claim.grant.zip(view.term_memory.grantee.as_deref())?;
+    Some(match &grantee.failure {
         Some((fault, _)) => format!("listener: {fault}"),
         None if view.election.spec.listener.is_none() => "the listener was removed".to_owned(),
         None if rests_on_marker(view, record) => "the operator was paused, or did not reach ZooKeeper".to_owned(),
@@ -96,13 +96,13 @@ pub fn failure(view: &View<'_>, token: Token, claim: &Claim) -> Option<String> {
 }
 
 /// For a term that has ended: `None` once its pod is sure to have stopped, and otherwise when to look again.
-pub fn may_act_until(view: &View<'_>, token: Token, claim: &Claim) -> Option<Instant> {
-    let (grants, now) = (&view.memory.grants, view.now.instant);
-    let (wait, holder) = (with_drift(claim.grant?.length()), grants.holder(token));
-    if holder.is_some_and(|holder| holder.has_stopped) || view.memory.over == Some(token) {
+pub fn may_act_until(view: &View<'_>, claim: &Claim) -> Option<Instant> {
+    let now = view.now.instant;
+    let (wait, grantee) = (with_drift(claim.grant?.length()), view.term_memory.grantee.as_deref());
+    if grantee.is_some_and(|grantee| grantee.has_stopped) || view.term_memory.is_over {
         return None;
     }
-    let end = holder.and_then(|holder| holder.used).into_iter().fold(takeover(view), Instant::max) + wait;
+    let end = grantee.and_then(|grantee| grantee.used).into_iter().fold(takeover(view), Instant::max) + wait;
     if now < end {
         return Some(end);
     }
@@ -117,28 +117,28 @@ pub fn may_act_until(view: &View<'_>, token: Token, claim: &Claim) -> Option<Ins
 }
 
 /// What to remember of the first seat. `running` is the claim of a term that has not been released.
-pub fn front(view: &View<'_>, running: Option<&Claim>) -> Option<Front> {
+pub fn first_seat(view: &View<'_>, running: Option<&Claim>) -> Option<FirstSeat> {
     longest(view).filter(|_| view.connection().is_up() && !view.is_cut_off())?;
-    let known = view.memory.grants.front.clone();
+    let known = view.memory.queue.first_seat.clone();
     // The queue can show a change before its outcome says who made it.
-    if view.queue.is_none() || (view.memory.in_flight.contains_key(&Lane::Seats) && known.is_some()) {
+    if view.queue.is_none() || (view.memory.lanes.is_busy(&Lane::Seats) && known.is_some()) {
         return known;
     }
     let seat = &view.places().first().filter(|head| head.ours)?.seat.name;
     if running.is_some_and(|claim| claim.grant.is_some() && claim.seat == *seat) {
-        return Some(Front { seat: seat.clone(), since: None });
+        return Some(FirstSeat { name: seat.clone(), since: None });
     }
-    known.filter(|known| known.seat == *seat).or(Some(Front { seat: seat.clone(), since: Some(view.now.instant) }))
+    known.filter(|known| known.name == *seat).or(Some(FirstSeat { name: seat.clone(), since: Some(view.now.instant) }))
 }
 
 /// Until when no term may begin, because a pod that this replica knows nothing of may have led before the first seat.
-pub fn next_term_waits_until(view: &View<'_>, front: &Front) -> Option<Instant> {
-    Some(front.since? + with_drift(longest(view)?)).filter(|at| *at > view.now.instant)
+pub fn next_term_waits_until(view: &View<'_>, first_seat: &FirstSeat) -> Option<Instant> {
+    Some(first_seat.since? + with_drift(longest(view)?)).filter(|at| *at > view.now.instant)
 }
 
 /// Whether that wait is over for this seat.
-pub fn is_clear(view: &View<'_>, front: Option<&Front>, seat: &str) -> bool {
-    longest(view).is_none() || front.is_some_and(|it| it.seat == seat && next_term_waits_until(view, it).is_none())
+pub fn is_clear(view: &View<'_>, first_seat: Option<&FirstSeat>, seat: &str) -> bool {
+    longest(view).is_none() || first_seat.is_some_and(|it| it.name == seat && next_term_waits_until(view, it).is_none())
 }
 
 /// Of the next term's grants and the last one's.

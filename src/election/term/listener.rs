@@ -3,54 +3,50 @@
 use crate::{
     api::{Claim, CloseMode, EndReason, Mode, Token},
     election::{
-        model::{Pod, Reply},
+        model::{Pod, StartReply},
         view::View,
     },
 };
 
-pub fn reply<'a>(view: &View<'a>, token: Token) -> Option<&'a Reply> {
-    view.memory.welcomed.as_ref().filter(|(term, _)| *term == token).map(|(_, reply)| reply)
-}
-
 /// What `isLeader` or `takeLeadership` got, if it failed.
-pub fn failure<'a>(view: &View<'a>, token: Token) -> Option<&'a str> {
-    match reply(view, token)? {
-        Reply::Success => None,
-        Reply::Failure(answer) | Reply::Silence(answer) => Some(answer),
+pub fn failure<'a>(view: &View<'a>) -> Option<&'a str> {
+    match view.term_memory.start_reply.as_ref()? {
+        StartReply::Success => None,
+        StartReply::Failure(answer) | StartReply::Silence(answer) => Some(answer),
     }
 }
 
 /// Why the reply to `isLeader` or `takeLeadership` ends the term.
-pub fn verdict(view: &View<'_>, token: Token) -> Option<EndReason> {
-    match (view.election.spec.mode, reply(view, token)?) {
-        (Mode::Selector, Reply::Success) => Some(EndReason::TurnFinished),
-        (Mode::Selector, Reply::Failure(_)) => Some(EndReason::TurnFailed),
-        (_, Reply::Success) => None,
-        (_, Reply::Failure(_) | Reply::Silence(_)) => Some(EndReason::ListenerFailed),
+pub fn verdict(view: &View<'_>) -> Option<EndReason> {
+    match (view.election.spec.mode, view.term_memory.start_reply.as_ref()?) {
+        (Mode::Selector, StartReply::Success) => Some(EndReason::TurnFinished),
+        (Mode::Selector, StartReply::Failure(_)) => Some(EndReason::TurnFailed),
+        (_, StartReply::Success) => None,
+        (_, StartReply::Failure(_) | StartReply::Silence(_)) => Some(EndReason::ListenerFailed),
     }
 }
 
 /// Whether Services may move to the labelled leader. The status names a leader only once they may, and so tells the
 /// next replica that `isLeader` has succeeded.
-pub fn is_welcomed(view: &View<'_>, token: Token, claim: &Claim) -> bool {
+pub fn has_accepted(view: &View<'_>, claim: &Claim) -> bool {
     let (spec, reported) = (&view.election.spec, view.election.status.leader.as_ref());
     spec.listener.is_none()
         || spec.mode == Mode::Selector
-        || reply(view, token) == Some(&Reply::Success)
+        || view.term_memory.start_reply.as_ref() == Some(&StartReply::Success)
         || reported.is_some_and(|leader| leader.pod.as_ref() == Some(&claim.pod) && leader.since == claim.since)
 }
 
 /// Whether the handover has yet to wait for the released pod's `notLeader`.
-pub fn owes_farewell(view: &View<'_>, pod: &Pod, token: Token, reason: EndReason) -> bool {
-    gets_farewell(view, token, reason) && has_yet_to_hear(view, pod, token) && view.memory.bade_farewell != Some(token)
+pub fn owes_not_leader(view: &View<'_>, pod: &Pod, token: Token, reason: EndReason) -> bool {
+    gets_not_leader(view, reason) && has_yet_to_hear(view, pod, token) && !view.term_memory.sent_not_leader
 }
 
 /// Whether a term that ends so is followed by `notLeader`.
-pub fn gets_farewell(view: &View<'_>, token: Token, reason: EndReason) -> bool {
+pub fn gets_not_leader(view: &View<'_>, reason: EndReason) -> bool {
     let spec = &view.election.spec;
     let Some(listener) = &spec.listener else { return false };
-    let returned =
-        spec.mode == Mode::Selector && matches!(reply(view, token), Some(Reply::Success | Reply::Failure(_)));
+    let returned = spec.mode == Mode::Selector
+        && matches!(view.term_memory.start_reply.as_ref(), Some(StartReply::Success | StartReply::Failure(_)));
     let closed = matches!(reason, EndReason::Retired | EndReason::ElectionDeleted);
     let silent = closed && listener.close_mode == CloseMode::Silent;
     !returned && !silent
@@ -58,7 +54,7 @@ pub fn gets_farewell(view: &View<'_>, token: Token, reason: EndReason) -> bool {
 
 /// Whether the pod has not answered this term's `notLeader`, and can be called.
 pub fn has_yet_to_hear(view: &View<'_>, pod: &Pod, token: Token) -> bool {
-    let has_heard = view.memory.heard_farewell.get(&pod.uid).is_some_and(|heard| *heard >= token);
+    let has_heard = view.memory.members.heard_not_leader.get(&pod.uid).is_some_and(|heard| *heard >= token);
     can_be_called(view, pod) && !has_heard
 }
 

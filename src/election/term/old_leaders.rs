@@ -51,7 +51,7 @@ fn newest(view: &View<'_>, Term { token, claim, stage }: Term<'_>) -> Option<Old
         pod_uid: claim.pod_uid.clone(),
         term: token,
         reason,
-        awaits_not_leader: claim.grant.is_some() || listener::gets_farewell(view, token, reason),
+        awaits_not_leader: claim.grant.is_some() || listener::gets_not_leader(view, reason),
         // Services never moved to a pod that failed `isLeader`.
         awaits_eviction: reason != EndReason::ListenerFailed,
     })

@@ -36,7 +36,7 @@ pub enum Verdict {
 }
 
 pub fn record<'a>(view: &View<'a>, pod: &Pod) -> Option<&'a ProbeRecord> {
-    view.memory.probes.of(view.round, &pod.uid)
+    view.memory.members.probes.of(view.round, &pod.uid)
 }
 
 pub fn passes(view: &View<'_>, pod: &Pod) -> bool {
@@ -62,7 +62,7 @@ pub fn is_suspect(view: &View<'_>, leader: &Pod) -> bool {
 pub fn excused_until(view: &View<'_>, leader: &Pod) -> Option<Instant> {
     let is_seatless = view.observes() && view.queue.as_ref().is_some_and(Vec::is_empty);
     let serves = view.election.spec.probe.is_some() && !is_suspect(view, leader);
-    let until = view.memory.empty_since.unwrap_or(view.now.instant) + WITHOUT_A_SEAT;
+    let until = view.memory.queue.empty_since.unwrap_or(view.now.instant) + WITHOUT_A_SEAT;
     (is_seatless && serves && until > view.now.instant).then_some(until)
 }
 
@@ -82,6 +82,7 @@ pub fn is_on_probation(view: &View<'_>, pod: &Pod) -> bool {
     let own_term = || election.status.history.iter().find(|past| Some(past.term) == keys.token(PodKey::Ended));
     let has_recovered = view
         .memory
+        .members
         .answers
         .of(Topic::Probe, &pod.uid)
         .is_some_and(|answer| answer.fault().is_none() || (is_leader_only(view) && !answer.is_silence()));
@@ -107,7 +108,8 @@ pub fn candidates<'a>(view: &View<'a>, leader: &Pod) -> impl Iterator<Item = &'a
     // Members that fail the check would give way to a foreign contender. With none, nobody would lead.
     let minds_check = view.election.spec.candidates().check.is_some() && !view.foreign_contender_waits();
     let fails_check = move |pod: &Pod| {
-        minds_check && view.memory.answers.of(Topic::Check, &pod.uid).is_some_and(|answer| answer.fault().is_some())
+        minds_check
+            && view.memory.members.answers.of(Topic::Check, &pod.uid).is_some_and(|answer| answer.fault().is_some())
     };
     seated.filter(move |pod| pod.uid != leader.uid && view.is_eligible(pod) && !fails_check(pod)).take(CANDIDATES)
 }

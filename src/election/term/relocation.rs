@@ -80,7 +80,7 @@ impl<'a> Relocation<'a> {
                 schedule(view, term, target.pod, view.now.instant, EndReason::NodeCordoned)
             }
             (Some(target), Some(wait)) if relocation.fit.contains(&target.pod.uid) => {
-                let since = view.memory.answers.fit_since.get(&target.pod.uid).unwrap_or(&view.now.instant);
+                let since = view.memory.members.answers.fit_since.get(&target.pod.uid).unwrap_or(&view.now.instant);
                 schedule(view, term, target.pod, *since + wait, EndReason::Returned)
             }
             _ => Move::None,
@@ -132,7 +132,7 @@ fn open_attempts<'a>(view: &View<'a>, term: Term<'a>) -> impl Iterator<Item = At
         attempts.generation == view.election.generation
             && (attempts.token == term.token || (goes_on && !term.serving(view).is_some_and(is_aim)))
     };
-    view.memory.attempts.iter().copied().filter(is_open)
+    view.memory.moves.iter().copied().filter(is_open)
 }
 
 /// The same, with the one that this decision begins.

@@ -59,7 +59,7 @@ impl<'a> Shortlist<'a> {
         contenders.sort_by_key(|contender| contender.rank);
         let mut count = 0;
         contenders.retain(|Contender { pod, .. }| {
-            let fails = view.memory.answers.of(Topic::Check, &pod.uid).is_some_and(|it| it.fault().is_some());
+            let fails = view.memory.members.answers.of(Topic::Check, &pod.uid).is_some_and(|it| it.fault().is_some());
             count += usize::from(!fails);
             count <= LONGEST || circumstances.named.is_some_and(|named| named.uid == pod.uid)
         });
@@ -78,12 +78,12 @@ impl<'a> Shortlist<'a> {
     }
 
     pub fn latest(&self, view: &View<'a>, topic: Topic, pod: &Pod) -> Option<&'a Answer> {
-        view.memory.answers.of(topic, &pod.uid).filter(|_| self.asks(topic))
+        view.memory.members.answers.of(topic, &pod.uid).filter(|_| self.asks(topic))
     }
 
     /// The member's answer, if it is recent enough to base a handover on. Silence is not waited for a second time.
     pub fn fresh(&self, view: &View<'a>, topic: Topic, pod: &Pod) -> Option<&'a Answer> {
-        let (answers, answer) = (&view.memory.answers, self.latest(view, topic, pod)?);
+        let (answers, answer) = (&view.memory.members.answers, self.latest(view, topic, pod)?);
         let since = if topic == Topic::Check && self.is_vacant { answers.vacant_since } else { answers.handover_since };
         let is_fresh = since.is_some_and(|since| answer.began >= since)
             || (answer.is_silence() && answers.handover_since.is_some_and(|since| answer.ended >= since));

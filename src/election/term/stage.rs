@@ -8,7 +8,7 @@ use super::{ending, grants, listener, probe, request::Request, turns};
 use crate::{
     api::{Cause, Claim, EndReason, PastTerm, Token, keys::PodKey},
     election::{
-        model::{ApiStep, Ending, Lane, Pod, Step},
+        model::{ApiStep, Lane, Pod, Step},
         view::View,
     },
 };
@@ -64,13 +64,13 @@ impl<'a> Term<'a> {
     /// Whether a foreign contender has led since, so that how it ended no longer bears on who is next.
     pub fn is_superseded(&self, view: &View<'_>) -> bool {
         let is_reported = view.election.status.leader.as_ref().is_some_and(|leader| leader.pod.is_none());
-        is_reported || view.memory.superseded == Some(self.token)
+        is_reported || view.term_memory.is_superseded
     }
 
     /// The leader, once it has its label and has been told: from then on Services may point at it.
     pub fn serving(&self, view: &View<'_>) -> Option<&'a Arc<Pod>> {
         match self.stage {
-            Stage::Leading(pod) if listener::is_welcomed(view, self.token, self.claim) => Some(pod),
+            Stage::Leading(pod) if listener::has_accepted(view, self.claim) => Some(pod),
             _ => None,
         }
     }
@@ -101,26 +101,21 @@ impl<'a> Term<'a> {
 
     /// As it was when this reason first ended the term.
     pub fn detail(&self, view: &View<'_>, reason: EndReason) -> Option<String> {
-        match remembered(view, self.token).filter(|ending| ending.reason == reason) {
+        match view.term_memory.first_ending().filter(|ending| ending.reason == reason) {
             Some(ending) => ending.detail.clone(),
             None => ending::detail(view, self.token, self.claim, view.pod(&self.claim.pod_uid)?, reason),
         }
     }
 }
 
-/// Why this replica set out to end the term. A release that got no answer may be the one that did.
-pub fn remembered<'a>(view: &View<'a>, token: Token) -> Option<&'a Ending> {
-    [&view.memory.unanswered, &view.memory.ending].into_iter().flatten().find(|ending| ending.token == token)
-}
-
 fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Claim) -> Stage<'a> {
     if let Some(past) = view.election.status.history.first().filter(|past| past.term == token) {
         return Stage::Over(past.reason, past.to.0);
     }
-    let remembered = remembered(view, token);
+    let remembered = view.term_memory.first_ending();
     let at = remembered.map_or(view.now.wall, |ending| ending.at);
-    let may_act = || grants::may_act_until(view, token, claim).is_some();
-    if view.memory.gone.as_ref() == Some(&claim.pod_uid) {
+    let may_act = || grants::may_act_until(view, claim).is_some();
+    if view.memory.members.gone.as_ref() == Some(&claim.pod_uid) {
         let reason = remembered.map_or(EndReason::PodDeleted, |ending| ending.reason);
         return if may_act() { Stage::Lapsing(reason, at) } else { Stage::Over(reason, at) };
     }
@@ -133,17 +128,16 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
         let presumed = reason.filter(|reason| *reason != EndReason::Retired || !turns::leads_once(view));
         let reason = remembered.map(|ending| ending.reason).or(presumed).unwrap_or(EndReason::Unknown);
         // Once the term is over it stays so, though the probe's results are forgotten.
-        let awaited =
-            reason != EndReason::ProbeFailed && !probe::seems_dead(view, pod) && view.memory.over != Some(token);
+        let awaited = reason != EndReason::ProbeFailed && !probe::seems_dead(view, pod) && !view.term_memory.is_over;
         return match claim.grant {
             Some(_) if may_act() && listener::can_be_called(view, pod) => Stage::Demoted(pod, reason),
             Some(_) if may_act() => Stage::Lapsing(reason, at),
-            None if awaited && listener::owes_farewell(view, pod, token, reason) => Stage::Demoted(pod, reason),
+            None if awaited && listener::owes_not_leader(view, pod, token, reason) => Stage::Demoted(pod, reason),
             _ => Stage::Over(reason, at),
         };
     }
     // A release that is on its way ends the term even if its cause passes.
-    let in_flight = view.memory.in_flight.get(&Lane::Pod(pod.uid.clone())).map(Box::as_ref);
+    let in_flight = view.memory.lanes.step_in(&Lane::Pod(pod.uid.clone()));
     let first = remembered.map(|ending| ending.reason);
     let demoting = first.filter(|_| matches!(in_flight, Some(Step::Api(ApiStep::Demote { .. }))));
     // The first cause that costs the pod its place stays the reason, whatever comes on top.

@@ -11,13 +11,13 @@ use super::{
     request::Request,
     seating::{self, Seating},
     shortlist::{Circumstances, Shortlist},
-    stage::{Stage, Term, remembered},
+    stage::{Stage, Term},
     step_down,
     successor::{self, Choice},
     turns, winner,
 };
 use crate::election::{
-    model::{Attempts, Ending, Front},
+    model::{Attempts, Ending, FirstSeat},
     view::View,
 };
 
@@ -33,7 +33,7 @@ pub struct State<'a> {
     /// done, so that it never waits for ZooKeeper.
     pub seating: Option<Seating<'a>>,
     /// Only with grants.
-    pub front: Option<Front>,
+    pub first_seat: Option<FirstSeat>,
 }
 
 impl<'a> State<'a> {
@@ -53,8 +53,8 @@ impl<'a> State<'a> {
             _ => seating,
         };
         let relocation = Relocation::of(view, term, &shortlist);
-        let front = grants::front(view, term.filter(|term| !term.is_demoted()).map(|term| term.claim));
-        Self { view, request, term, shortlist, relocation, choice, seating, front }.with_voluntary_ending()
+        let first_seat = grants::first_seat(view, term.filter(|term| !term.is_demoted()).map(|term| term.claim));
+        Self { view, request, term, shortlist, relocation, choice, seating, first_seat }.with_voluntary_ending()
     }
 
     /// Ends a term that could go on, once ZooKeeper and the members have shown that somebody can follow.
@@ -65,7 +65,7 @@ impl<'a> State<'a> {
             self.term = Term::of(view, &self.request);
         } else if let (Move::Wanted(reason, _), Some(term)) = (self.relocation.next, &mut self.term)
             && let Stage::Leading(leader) = term.stage
-            && view.memory.confirmed
+            && view.term_memory.is_confirmed
             && relocation::has_fresh_answers(view, &self.shortlist)
         {
             term.stage = Stage::Ending(leader, reason);
@@ -101,8 +101,8 @@ impl<'a> State<'a> {
     pub fn awaits_grant(&self) -> Option<Instant> {
         match self.term {
             Some(term) if !term.is_demoted() => None,
-            Some(term) if !term.is_over() => grants::may_act_until(self.view, term.token, term.claim),
-            _ => grants::next_term_waits_until(self.view, self.front.as_ref()?),
+            Some(term) if !term.is_over() => grants::may_act_until(self.view, term.claim),
+            _ => grants::next_term_waits_until(self.view, self.first_seat.as_ref()?),
         }
     }
 
@@ -112,14 +112,14 @@ impl<'a> State<'a> {
 
     /// What to remember of the term's end, since its cause may have passed by the time the history is written.
     pub fn ending(&self) -> Option<Ending> {
-        let term @ Term { token, stage, .. } = self.term?;
-        let (reason, at) = match stage {
+        let term = self.term?;
+        let (reason, at) = match term.stage {
             Stage::Claimed(_) | Stage::Leading(_) => return None,
             Stage::Ending(_, reason) => (reason, self.view.now.wall),
             Stage::Lapsing(reason, at) | Stage::Over(reason, at) => (reason, at),
-            Stage::Unseen | Stage::Demoted(..) => return remembered(self.view, token).cloned(),
+            Stage::Unseen | Stage::Demoted(..) => return self.view.term_memory.first_ending().cloned(),
         };
-        Some(Ending { token, reason, detail: term.detail(self.view, reason), at })
+        Some(Ending { reason, detail: term.detail(self.view, reason), at })
     }
 
     /// The next time of day at which that alone changes what should happen.
@@ -146,7 +146,7 @@ impl<'a> State<'a> {
             _ if self.choice == Choice::Open && view.facts.nodes.are_awaited => Some(successor::nodes_deadline(view)),
             _ => None,
         };
-        let lapse = self.term.filter(Term::goes_on).and_then(|term| grants::lapses_at(view, term.token, term.claim));
+        let lapse = self.term.filter(Term::goes_on).and_then(|term| grants::lapses_at(view, term.claim));
         let seatless = self.term.and_then(|term| probe::excused_until(view, term.serving(view)?));
         [choice, lapse, seatless, self.awaits_grant()].into_iter().flatten().filter(|at| *at > view.now.instant).min()
     }

@@ -40,7 +40,7 @@ pub fn judge<'a>(view: &View<'a>) -> Request<'a> {
         (Some(term), _) if token <= term => return Request::Idle,
         _ => return refuse(format!("there is no term {token}; take the token from status.term")),
     };
-    let is_under_way = view.memory.ending.as_ref().is_some_and(|ending| ending.token == token)
+    let is_under_way = view.term_memory.ending.is_some()
         || view.pod(&claim.pod_uid).is_none_or(|pod| view.keys_of(pod).token(PodKey::Ended) >= Some(token));
     if view.is_cut_off() && !is_under_way {
         return refuse(format!("nobody can be promoted until ensemble {} is back", election.spec.ensemble));
@@ -94,7 +94,7 @@ pub fn review<'a>(view: &View<'a>, list: &Shortlist<'a>, named: Option<&'a Arc<P
         (None, Some((_, is_certain))) if view.election.spec.listener.is_some() => is_certain,
         (None, Some(_)) => list.contenders.iter().any(|it| passes(it.pod) == Some(true)),
     };
-    if is_answered && view.memory.confirmed { Request::Granted(named) } else { Request::Unconfirmed(named) }
+    if is_answered && view.term_memory.is_confirmed { Request::Granted(named) } else { Request::Unconfirmed(named) }
 }
 
 /// The name counts until the term's seat is given up. From then on it only keeps its pod at the front.

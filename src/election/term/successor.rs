@@ -72,7 +72,7 @@ pub fn choose<'a>(view: &View<'a>, term: Option<Term<'a>>, list: &Shortlist<'a>,
 }
 
 pub fn nodes_deadline(view: &View<'_>) -> Instant {
-    view.memory.answers.vacant_since.unwrap_or(view.now.instant) + NODES_PATIENCE
+    view.memory.members.answers.vacant_since.unwrap_or(view.now.instant) + NODES_PATIENCE
 }
 
 fn seat<'a>(contender: &Contender<'a>) -> Choice<'a> {

@@ -6,7 +6,7 @@ use super::{eligibility::ineligibility, observe, place::Place};
 use crate::{
     api::{self, Claim, Mode, Uid, WhenDisconnected, keys::PodKey},
     election::model::{
-        ApiStep, Connection, Election, Facts, Memory, Now, Pod, PodKeys, Round,
+        Connection, Election, Facts, Memory, Now, Pod, PodKeys, Purpose, Round, TermMemory,
         seat::{self, Recipe, Seat, Tag},
     },
     util::text::printable,
@@ -15,6 +15,8 @@ use crate::{
 pub struct View<'a> {
     pub facts: &'a Facts,
     pub memory: &'a Memory,
+    /// What is remembered of the term that the status names.
+    pub term_memory: &'a TermMemory,
     pub now: Now,
     pub election: &'a Arc<Election>,
     pub tag: Tag,
@@ -40,7 +42,16 @@ impl<'a> View<'a> {
                 mismatch: None,
             }
         };
-        let mut view = Self { facts, memory, now, election, tag, queue: None, round: None };
+        let mut view = Self {
+            facts,
+            memory,
+            term_memory: memory.term(election.status.term),
+            now,
+            election,
+            tag,
+            queue: None,
+            round: None,
+        };
         if let Some(children) = facts.zookeeper.children.as_deref().filter(|_| !view.is_cut_off()) {
             view.queue = Some(match election.spec.mode {
                 Mode::Observe => observe::places(facts, memory, children),
@@ -78,13 +89,13 @@ impl<'a> View<'a> {
         let reported = || self.election.status.participants.iter().any(|participant| participant.pod.is_none());
         match self.queue {
             Some(_) => self.places().iter().any(Place::is_foreign_contender),
-            None => self.memory.saw_foreign_seats.unwrap_or_else(reported),
+            None => self.memory.queue.had_foreign_seats.unwrap_or_else(reported),
         }
     }
 
     /// What the spec says, or else what is safe.
     pub fn when_disconnected(&self) -> WhenDisconnected {
-        let is_alone = || match (&self.queue, self.memory.saw_foreign_seats) {
+        let is_alone = || match (&self.queue, self.memory.queue.had_foreign_seats) {
             (None, None) => self.election.status.when_disconnected == Some(WhenDisconnected::Keep),
             _ => !self.has_foreign_seats(),
         };
@@ -113,12 +124,12 @@ impl<'a> View<'a> {
 
     /// Whether the API server has refused a write that the pod needs in order to lead.
     pub fn is_unwritable(&self, pod: &Pod) -> bool {
-        self.memory.refusal(&ApiStep::promotion_of(pod)).is_some() || self.cannot_be_labelled(pod)
+        self.memory.lanes.refusal(&Purpose::Promote(pod.name.clone())).is_some() || self.cannot_be_labelled(pod)
     }
 
     /// Whether it lacks a member's labels, and the API server will not have them written.
     pub fn cannot_be_labelled(&self, pod: &Pod) -> bool {
-        !self.has_members_labels(pod) && self.memory.refusal(&ApiStep::labelling_of(pod)).is_some()
+        !self.has_members_labels(pod) && self.memory.lanes.refusal(&Purpose::Label(pod.name.clone())).is_some()
     }
 
     pub fn has_members_labels(&self, pod: &Pod) -> bool {

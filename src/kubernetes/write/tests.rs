@@ -17,7 +17,7 @@ use super::Writer;
 use crate::{
     api::{Uid, Version, keys::OwnService},
     apiserver::Key,
-    election::{ApiStep, Election, Pod, PodKeys, Service},
+    election::{ApiStep, Election, Pod, PodKeys, Promote, Service},
     fencing::authority::{HeldLease, Renewal},
     http::server::{self, ConnectionLimits, ServerRequest, ServerResponse},
 };
@@ -115,7 +115,7 @@ async fn every_write_to_an_existing_object_names_the_version_that_it_was_decided
     let cases = every_step! {
         FindPod { name: pod().name.clone(), uid: pod().uid.clone() } => [],
         Demote { pod: pod(), keys: keys() } => [patch_pod()],
-        Promote { pod: pod(), keys: keys(), not_after: in_an_hour() } => [patch_pod()],
+        Promote(Promote::for_test(pod(), keys(), in_an_hour())) => [patch_pod()],
         Label { pod: pod(), keys: keys() } => [patch_pod()],
         Adjust { pod: pod(), keys: keys() } => [patch_pod()],
         Evict { pod: pod() } => [write("POST pods/web-0/eviction", Some(POD_VERSION), Some("pod-uid"))],

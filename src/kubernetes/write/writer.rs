@@ -67,13 +67,14 @@ impl Writer {
                 let found = self.refresh::<Pod>(&key(name)).await?;
                 Ok(if found.as_ref() == Some(uid) { Outcome::Done } else { Outcome::Gone })
             }
-            ApiStep::Promote { not_after, .. } if Instant::now() >= *not_after => {
+            ApiStep::Promote(write) if Instant::now() >= write.not_after() => {
                 Err(Fault::new(FaultKind::Conflict, "the proof of the session ran out before the write was sent"))
             }
-            ApiStep::Demote { pod, keys, .. }
-            | ApiStep::Promote { pod, keys, .. }
-            | ApiStep::Label { pod, keys }
-            | ApiStep::Adjust { pod, keys } => {
+            ApiStep::Promote(write) => {
+                let pod = &**write.pod();
+                self.patch(&key(&pod.name), pod, patches::pod_keys(&election.name, pod, write.keys())).await
+            }
+            ApiStep::Demote { pod, keys } | ApiStep::Label { pod, keys } | ApiStep::Adjust { pod, keys } => {
                 self.patch(&key(&pod.name), &**pod, patches::pod_keys(&election.name, pod, keys)).await
             }
             ApiStep::Claim { election: old, status, .. }

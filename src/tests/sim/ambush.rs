@@ -16,14 +16,14 @@ impl World {
     /// Call just before the step is sent.
     pub fn maybe_ambush(&mut self, replica: usize, step: &Step) {
         match step {
-            Step::Api(ApiStep::Promote { .. }) if std::mem::take(&mut self.weather.is_ambush_pending) => {
+            Step::Api(ApiStep::Promote(_)) if std::mem::take(&mut self.weather.is_ambush_pending) => {
                 self.weather.next_travel = Some(AFTER_TAKEOVER + 1000);
             }
-            Step::Api(ApiStep::Promote { .. }) if self.has_grants() && self.chance(self.weather.ambushes / 2) => {
+            Step::Api(ApiStep::Promote(_)) if self.has_grants() && self.chance(self.weather.ambushes / 2) => {
                 self.after(1, Self::let_another_cluster_in);
             }
             // Before anyone tries again, the pod's term ends.
-            Step::Api(ApiStep::Promote { .. }) if self.hangs(replica) => {
+            Step::Api(ApiStep::Promote(_)) if self.hangs(replica) => {
                 let successor = self.rng.choice(self.api.pods.keys()).cloned();
                 if self.rng.bool() {
                     self.after(2, |world| world.step_down(successor));

@@ -355,7 +355,7 @@ impl World {
             self.falsify_for_a_renewal(&mut facts);
             let (now, has_lease, memory) = (self.now(), self.is_active(replica), &mut self.tenure(replica).memory);
             let plan = election::renew(&facts, memory, has_lease, now);
-            memory.begin_steps(&plan.steps, now);
+            memory.start(&plan.steps, now);
             self.carry_out(replica, Task::Renewal, plan);
         }
     }

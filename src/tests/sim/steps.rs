@@ -40,9 +40,8 @@ fn describe(step: &Step) -> String {
     let short = |name: &String| name[name.len().saturating_sub(3)..].to_owned();
     let detail = match step {
         Step::Api(ApiStep::Claim { status, pod, .. }) => format!("{} for term {}", pod.name, status.term.unwrap()),
-        Step::Api(ApiStep::Promote { pod, keys, .. })
-        | Step::Api(ApiStep::Demote { pod, keys })
-        | Step::Api(ApiStep::Label { pod, keys }) => {
+        Step::Api(write @ (ApiStep::Promote(_) | ApiStep::Demote { .. } | ApiStep::Label { .. })) => {
+            let (pod, keys) = write.pod_keys().unwrap();
             let keys = [PodKey::Role, PodKey::Term, PodKey::Ended].map(|key| keys.get(key).unwrap_or("-"));
             format!("at v{}, role/term/ended {}", pod.version, keys.join("/"))
         }
@@ -55,7 +54,7 @@ fn describe(step: &Step) -> String {
         Step::Api(ApiStep::Report { status, .. }) => {
             format!("{:?}", status.conditions.iter().map(|it| (&it.reason, &it.message)).collect::<Vec<_>>())
         }
-        _ => return step.purpose(),
+        _ => return step.purpose().to_string(),
     };
     format!("{} ({detail})", step.purpose())
 }
@@ -119,7 +118,7 @@ impl World {
                     return world.start(replica, step);
                 }
                 let now = world.now();
-                world.tenure(replica).memory.record(&step, failed(FaultKind::Conflict, "the Lease has lapsed"), now);
+                world.tenure(replica).memory.record(&step, &failed(FaultKind::Conflict, "the Lease has lapsed"), now);
             });
         }
         self.tenure(replica).running.insert(step.lane(), (number, step.clone()));
@@ -162,7 +161,7 @@ impl World {
             let serve = move |world: &mut Self| {
                 let reply = world.serve(&step);
                 note!(world, "    api, for {who}: {}: {:?}", step.purpose(), reply.0);
-                if matches!(step, Step::Api(ApiStep::Promote { .. }))
+                if matches!(step, Step::Api(ApiStep::Promote(_)))
                     && world.time - sent > API_TIMEOUT
                     && reply.0 != Outcome::Done
                 {
@@ -210,7 +209,7 @@ impl World {
             let (_, step) = tenure.running.remove(lane).unwrap();
             let is_routine = step.is_routine_renewal(&outcome);
             if number > tenure.forgotten {
-                tenure.memory.record(&step, outcome, now);
+                tenure.memory.record(&step, &outcome, now);
             }
             self.wake_at(replica, if is_routine { Task::Renewal } else { Task::Decision }, self.time);
         }
@@ -342,11 +341,8 @@ impl World {
                     found.into_iter().collect(),
                 )
             }
-            Step::Api(ApiStep::Demote { pod, keys })
-            | Step::Api(ApiStep::Promote { pod, keys, .. })
-            | Step::Api(ApiStep::Adjust { pod, keys })
-            | Step::Api(ApiStep::Label { pod, keys }) => self.patch(&**pod, |world, pod| {
-                if matches!(step, Step::Api(ApiStep::Promote { .. })) {
+            Step::Api(write) if let Some((pod, keys)) = write.pod_keys() => self.patch(&**pod, |world, pod| {
+                if matches!(step, Step::Api(ApiStep::Promote(_))) {
                     world.check_promotion(pod, keys.token(PodKey::Term).unwrap());
                 }
                 if !matches!(step, Step::Api(ApiStep::Adjust { .. })) {

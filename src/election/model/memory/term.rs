@@ -1,0 +1,135 @@
+//! All that a replica remembers of the current term. It is replaced as a whole when the token changes.
+
+use std::time::Instant;
+
+use super::grant::Grantee;
+use crate::{
+    api::{Event, Status, Token, keys::PodKey},
+    election::model::{
+        call::{Call, StartReply},
+        learned::{Ending, TermSeen},
+        outcome::{FaultKind, Outcome},
+        promotion::{Promotion, StoredClaim},
+        step::{ApiStep, SeatStep, Step},
+    },
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct TermMemory {
+    token: Option<Token>,
+    pub promotion: Promotion,
+    /// How `isLeader` or `takeLeadership` ended.
+    pub start_reply: Option<StartReply>,
+    /// Present once the pod has been called about a grant.
+    pub grantee: Option<Box<Grantee>>,
+    /// ZooKeeper has answered since a voluntary end of the term was first wanted.
+    pub is_confirmed: bool,
+    /// Why the term ends, as of the latest decision.
+    pub ending: Option<Ending>,
+    /// The ending for which a demotion was sent that got no answer. That write may have landed, or may yet land.
+    unanswered_ending: Option<Ending>,
+    /// A call of `notLeader` has ended, in any way.
+    pub sent_not_leader: bool,
+    /// The latest decision found the term over.
+    pub is_over: bool,
+    /// A foreign contender has led since the term was over.
+    pub is_superseded: bool,
+}
+
+impl TermMemory {
+    pub(super) fn is_of(&self, token: Option<Token>) -> bool {
+        token.is_some() && self.token == token
+    }
+
+    /// Why this replica set out to end the term. A demotion that got no answer may be the write that ended it.
+    pub fn first_ending(&self) -> Option<&Ending> {
+        self.unanswered_ending.as_ref().or(self.ending.as_ref())
+    }
+
+    /// Forgets the term before, if this one is another.
+    fn enter(&mut self, token: Token) {
+        if self.token != Some(token) {
+            *self = Self { token: Some(token), ..Self::default() };
+        }
+    }
+
+    pub(super) fn learn(&mut self, seen: &TermSeen) {
+        if let Some(token) = seen.token {
+            self.enter(token);
+        }
+        self.ending.clone_from(&seen.ending);
+        self.is_over = seen.is_over;
+        self.is_confirmed &= seen.needs_confirmation;
+        if seen.foreign_contender_leads {
+            self.is_superseded = seen.is_over;
+        }
+    }
+
+    /// A step that starts was made from the latest facts, so its term is the current one.
+    pub(super) fn start(&mut self, step: &Step, now: Instant) {
+        match step {
+            Step::Api(ApiStep::Promote(_)) => self.promotion.promotion_sent(),
+            Step::Api(ApiStep::GiveUp { .. }) => self.promotion.give_up_sent(),
+            Step::Call(call) if let Some(token) = call.notice.term.filter(|_| call.concerns_a_grant()) => {
+                self.enter(token);
+                self.grantee.get_or_insert_with(|| Box::new(Grantee::new(now))).start(call);
+            }
+            _ => {}
+        }
+    }
+
+    /// A step that ends may be of an earlier term, and then says nothing about the current one.
+    pub(super) fn record(&mut self, step: &Step, outcome: &Outcome, now: Instant) {
+        let is_done = *outcome == Outcome::Done;
+        match step {
+            Step::Api(ApiStep::Claim { election, status, pod }) if is_done => {
+                let Some((token, since)) = start_of_claim(status).filter(|(token, _)| Some(*token) >= self.token)
+                else {
+                    return;
+                };
+                let replaced = start_of_claim(&election.status).filter(|(old, _)| *old == token);
+                let replaced_since = replaced.map(|(_, since)| since);
+                self.enter(token);
+                self.promotion.claim_stored(StoredClaim { token, since, replaced_since, pod_version: pod.version });
+            }
+            Step::Api(ApiStep::Promote(write)) if self.is_of(write.keys().token(PodKey::Term)) => {
+                if is_done || outcome.is_silence() {
+                    self.promotion.promotion_may_have_landed();
+                }
+            }
+            Step::Api(ApiStep::Demote { .. }) => {
+                if outcome.is_silence() {
+                    self.unanswered_ending.clone_from(&self.ending);
+                } else if is_done {
+                    self.unanswered_ending = None;
+                }
+            }
+            Step::Seats(SeatStep::Confirm) => self.is_confirmed |= is_done,
+            Step::Prove { term, began } if is_done && self.is_of(Some(*term)) => {
+                self.grantee.iter_mut().for_each(|grantee| grantee.proved = Some(*began));
+            }
+            Step::Call(call) if self.is_of(call.notice.term) => self.record_call(call, outcome, now),
+            _ => {}
+        }
+    }
+
+    fn record_call(&mut self, call: &Call, outcome: &Outcome, now: Instant) {
+        self.grantee.iter_mut().for_each(|grantee| grantee.record(call, outcome, now));
+        match call.notice.event {
+            _ if *outcome == Outcome::Cancelled => {}
+            Event::IsLeader | Event::TakeLeadership => {
+                self.start_reply = Some(match outcome.fault() {
+                    Some(fault) if fault.kind == FaultKind::Refused => StartReply::Failure(fault.to_string()),
+                    Some(fault) => StartReply::Silence(fault.to_string()),
+                    None => StartReply::Success,
+                })
+            }
+            Event::NotLeader => self.sent_not_leader = true,
+            Event::StateChanged | Event::StillLeader => {}
+        }
+    }
+}
+
+fn start_of_claim(status: &Status) -> Option<(Token, k8s_openapi::jiff::Timestamp)> {
+    status.term.zip(status.claim.as_ref().map(|claim| claim.since.0))
+}
