@@ -29,11 +29,12 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
 type Module = Vec<String>;
 type Imports = BTreeMap<Module, BTreeSet<Module>>;
 
-/// The paths that one file names, and the modules that it declares. Test code is left out.
+/// The paths that one file names, the modules that it declares and the fields that it reads. Test code is left out.
 #[derive(Default)]
 struct Names {
     paths: Vec<Vec<String>>,
     children: Vec<String>,
+    fields: Vec<String>,
 }
 
 fn is_for_tests(attributes: &[Attribute]) -> bool {
@@ -70,6 +71,13 @@ impl Visit<'_> for Names {
             self.paths.push(path.segments.iter().map(|segment| segment.ident.to_string()).collect());
         }
         syn::visit::visit_path(self, path);
+    }
+
+    fn visit_expr_field(&mut self, access: &syn::ExprField) {
+        if let syn::Member::Named(name) = &access.member {
+            self.fields.push(name.to_string());
+        }
+        syn::visit::visit_expr_field(self, access);
     }
 
     /// `pub(in crate::election)` imports nothing.
@@ -151,6 +159,17 @@ fn each_module_uses_only_those_before_it() {
 #[test]
 fn no_files_import_each_other_in_a_circle() {
     assert_eq!(in_circles(imports(&source_file)), [""; 0]);
+}
+
+#[test]
+fn the_rules_read_the_status_only_through_its_record() {
+    let mut files = BTreeMap::new();
+    read(vec!["election".to_owned()], &source_file, &mut files);
+    files.retain(|file, names| {
+        file.get(1).is_none_or(|it| it != "status") && names.fields.contains(&"status".to_owned())
+    });
+    // `Election::record` is there.
+    assert_eq!(Vec::from_iter(files.keys().map(|file| file.join("::"))), ["election::model::facts"]);
 }
 
 #[test]

@@ -114,7 +114,7 @@ impl Driver {
                 _ if election.is_provisional() => return (true, Plan::default()),
                 _ => Arc::make_mut(&mut election).deleted = true,
             }
-            let has_grant = election.status.claim.as_ref().is_some_and(|claim| claim.grant.is_some());
+            let has_grant = election.record().claim().is_some_and(|claim| claim.grant.is_some());
             let is_provisional = election.is_provisional();
             if request == Request::Renewal && (!has_grant || is_provisional) {
                 return (false, Plan::default());

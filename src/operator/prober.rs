@@ -55,13 +55,13 @@ impl LeaderProber {
 }
 
 async fn probe(election: &Election, leader: &Pod, results: &Results) {
-    let Some((probe, term)) = election.spec.probe.as_ref().zip(election.status.term) else { return };
+    let Some((probe, term)) = election.spec.probe.as_ref().zip(election.record().token()) else { return };
     // An application's own failover does not wait for the operator. With `leaderOnly`, a leader may not have been told yet.
-    if election.spec.mode == Mode::Observe || (probe.leader_only && election.status.leader.is_none()) {
+    if election.spec.mode == Mode::Observe || (probe.leader_only && !election.record().has_leader_accepted()) {
         return;
     }
     let (key, mut probes) = (Key::new(&election.namespace, &election.name), Probes::in_term(term));
-    let age = election.status.claim.as_ref().map(|claim| Timestamp::now().duration_since(claim.since.0));
+    let age = election.record().claim().map(|claim| Timestamp::now().duration_since(claim.since.0));
     sleep(probe.initial_delay().saturating_sub(age.and_then(|age| age.try_into().ok()).unwrap_or_default())).await;
     loop {
         let began = Instant::now();

@@ -52,7 +52,7 @@ pub async fn supervise(
     let listing_elections = adoptions.token();
     adoptions.close();
     // Standing back for another release takes a write, and none may be made to a provisional election.
-    let is_ours = |it: &Arc<Election>| it.status.operator.as_ref().is_none_or(|named| named.lease == operator.lease);
+    let is_ours = |it: &Arc<Election>| it.record().installation().is_none_or(|named| named.lease == operator.lease);
     let cache = Arc::new(Cache::expecting(inheritance.elections.into_iter().filter(|it| is_ours(it) && !it.deleted)));
     let knows_elections = !cache.elections().is_empty();
     // Lists made after taking the Lease show all that the writer before did.
@@ -149,7 +149,7 @@ pub async fn supervise(
 fn last_token(cache: &Cache, ensemble: &str) -> Option<Token> {
     let elections = cache.elections().into_iter();
     let seated = elections.filter(|election| election.spec.ensemble == ensemble && election.spec.mode != Mode::Observe);
-    seated.filter_map(|election| election.status.term).filter(|token| *token < Token::PLAUSIBLE).max()
+    seated.filter_map(|election| election.record().token()).filter(|token| *token < Token::PLAUSIBLE).max()
 }
 
 async fn drive(driver: Driver) -> Key {

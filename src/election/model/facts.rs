@@ -12,6 +12,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{
     node::Nodes,
     pod::Pod,
+    record::Record,
     seat::Seat,
     service::{Service, Slice},
 };
@@ -121,11 +122,15 @@ impl Election {
         self.version == Self::PROVISIONAL
     }
 
-    /// `spec.path`, with `{namespace}` filled in. The first release took that text as it stood, and an election that it
-    /// has placed stays where its seats are.
+    pub fn record(&self) -> Record<'_> {
+        Record::of(&self.status)
+    }
+
+    /// `spec.path`, with `{namespace}` filled in. An election whose seats were placed under that very text, as 0.1.0 placed
+    /// them, stays where its seats are.
     pub fn path(&self) -> String {
         let path = &self.spec.path;
-        let placed_as_written = self.status.path.as_ref().is_some_and(|full| full.ends_with(path));
+        let placed_as_written = self.record().path().is_some_and(|full| full.ends_with(path));
         if placed_as_written { path.clone() } else { path.replace("{namespace}", &self.namespace) }
     }
 
@@ -178,7 +183,7 @@ impl Election {
     pub fn concerns(&self, pod: &Pod) -> bool {
         self.selects(pod)
             || pod.election_keys.contains_key(&self.name)
-            || self.status.claim.as_ref().is_some_and(|claim| claim.pod_uid == pod.uid)
+            || self.record().claim().is_some_and(|claim| claim.pod_uid == pod.uid)
     }
 }
 

@@ -11,9 +11,11 @@ mod observed;
 mod pause;
 mod problems;
 mod progress;
+mod published;
 mod report;
 mod turns;
 mod verdict;
 
 pub use events::{Announcement, announcements, succession};
-pub use report::{add_to_history, current, frozen, participants, with_claim};
+pub use published::published;
+pub use report::{current, frozen, participants, with_claim, with_installation, with_past_term, with_same_term};

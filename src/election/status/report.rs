@@ -80,6 +80,23 @@ pub fn with_claim(view: &View<'_>, previous: Option<Term<'_>>, token: Token, cla
     signed(view, status)
 }
 
+/// The stored status, with the claim of its term written anew.
+pub fn with_same_term(view: &View<'_>, claim: Claim) -> Status {
+    Status { claim: Some(claim), ..view.election.status.clone() }
+}
+
+/// The stored status, with its term ended.
+pub fn with_past_term(view: &View<'_>, past: PastTerm) -> Status {
+    let mut status = view.election.status.clone();
+    add_to_history(&mut status, past);
+    status
+}
+
+/// The stored status, naming this installation or a question to it.
+pub fn with_installation(view: &View<'_>, installation: InstallationRef) -> Status {
+    Status { operator: Some(installation), ..view.election.status.clone() }
+}
+
 fn obeyed(term: Option<Term<'_>>, refused: &api::RefusedRequest) -> bool {
     term.is_some_and(|term| {
         matches!(term.stage, Stage::Over(reason, _) if reason.cause() == Cause::Voluntary)
@@ -95,7 +112,7 @@ fn close_history(view: &View<'_>, status: &mut Status, term: Option<Term<'_>>) {
     }
 }
 
-pub fn add_to_history(status: &mut Status, past: PastTerm) {
+fn add_to_history(status: &mut Status, past: PastTerm) {
     status.history.insert(0, past);
     status.history.truncate(api::MAX_HISTORY);
 }

@@ -41,7 +41,7 @@ pub fn bare(view: &View<'_>, pod: &Arc<Pod>, event: Event, reason: String) -> Op
             election: election.name.clone(),
             namespace: election.namespace.clone(),
             pod_uid: pod.uid.clone(),
-            term: election.status.term,
+            term: view.record.token(),
             connection: view.connection().reason().to_string(),
             leader: None,
             participants: Vec::new(),

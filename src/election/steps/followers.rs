@@ -48,13 +48,13 @@ fn may_have_won(view: &View<'_>, pod: &Pod) -> bool {
 
 /// One that is held up by a failing write does not count.
 fn is_handover_under_way(state: &State<'_>, wanted: &[Work]) -> bool {
-    let (view, status) = (state.view, &state.view.election.status);
+    let view = state.view;
     let is_awaited = |work: &Work| matches!(work, Work::Due(Step::Ask(_))) || labels::holds_up_handover(state, work);
     let is_stuck = |work: &Work| view.memory.lanes.fault(&work.purpose()).is_some();
     // The status is written after the Services, and records why the last term ended.
     let is_reported = state.term.is_none_or(|term| match term.serving(view) {
-        Some(_) => status.leader.as_ref().is_some_and(|leader| leader.since == term.claim.since),
-        None => !term.is_over() || status.history.first().is_some_and(|past| past.term == term.token),
+        Some(_) => view.record.has_leader_accepted(),
+        None => !term.is_over() || view.record.is_term_over(),
     });
     let is_busy = wanted.iter().any(|work| is_awaited(work) && !is_stuck(work));
     if is_reported {

@@ -43,8 +43,7 @@ pub fn start(view: &View<'_>, token: Token, claim: &Claim, mut call: Call) -> Op
 
 /// `stillLeader`, if it is due. The plan is told when to look again. `may_start` says whether [`start`] is being asked too.
 pub fn renew(view: &View<'_>, may_start: bool, plan: &mut Plan) -> Option<Step> {
-    let (status, now) = (&view.election.status, view.now.instant);
-    let (token, claim) = status.term.zip(status.claim.as_ref())?;
+    let ((token, claim), now) = (view.record.term()?, view.now.instant);
     let (record, pod) = claim.grant.zip(labelled(view, token, claim))?;
     let Some(grantee) = view.term_memory.grantee.as_deref() else { return still_leader(view, pod, None) };
     if grantee.has_stopped || grants::verdict(view, claim).is_some() {
@@ -55,7 +54,7 @@ pub fn renew(view: &View<'_>, may_start: bool, plan: &mut Plan) -> Option<Step> 
         return None;
     }
     let Some((reading, received)) = &grantee.reading else { return still_leader(view, pod, None) };
-    let is_started = grantee.was_started || is_inherited(view, claim, may_start);
+    let is_started = grantee.was_started || is_inherited(view, may_start);
     if is_started && may_grant(view, claim, record, *received) {
         return still_leader(view, pod, Some(record.grant_from(reading)));
     }
@@ -69,7 +68,7 @@ fn may_grant(view: &View<'_>, claim: &Claim, record: GrantRecord, received: Inst
 
 /// The term's pod, from its promotion until its release. While that fails it keeps its work, as it keeps its traffic.
 fn labelled<'a>(view: &View<'a>, token: Token, claim: &Claim) -> Option<&'a Arc<Pod>> {
-    let is_over = view.term_memory.is_over || view.election.status.history.iter().any(|it| it.term == token);
+    let is_over = view.term_memory.is_over || view.record.is_term_over();
     view.pod(&claim.pod_uid).filter(|pod| {
         let keys = view.keys_of(pod);
         !is_over && keys.has_term(token) && keys.token(PodKey::Ended) < Some(token)
@@ -77,9 +76,9 @@ fn labelled<'a>(view: &View<'a>, token: Token, claim: &Claim) -> Option<&'a Arc<
 }
 
 /// Whether an earlier replica has started the work, and this one will not repeat that call now.
-fn is_inherited(view: &View<'_>, claim: &Claim, may_start: bool) -> bool {
+fn is_inherited(view: &View<'_>, may_start: bool) -> bool {
     let repeats = view.election.spec.mode == Mode::Selector && may_start && view.connection().is_up();
-    !repeats && view.election.status.leader.as_ref().is_some_and(|leader| leader.since == claim.since)
+    !repeats && view.record.has_leader_accepted()
 }
 
 /// `None` is at once.

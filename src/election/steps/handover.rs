@@ -59,7 +59,7 @@ pub fn demote(state: &State<'_>) -> Option<Step> {
 /// Gets a token for the next term, unless giving up the seat before has brought one.
 pub fn take_token(state: &State<'_>) -> Option<Step> {
     let (seat, _) = next_leader(state)?;
-    let above = state.view.election.status.term;
+    let above = state.view.record.token();
     token(state.view, seat).is_none().then(|| SeatStep::TakeToken { seat: seat.name.clone(), above }.into())
 }
 
@@ -90,7 +90,7 @@ pub fn claim(state: &State<'_>) -> Option<Step> {
 
 /// Gives the claimed pod the leader role, or first gets the clearance for that.
 pub fn promote(state: &State<'_>) -> Option<Work> {
-    let Term { stage: Stage::Claimed(pod), token, .. } = state.term? else { return None };
+    let Term { stage: Stage::Claimed(pod), token, claim } = state.term? else { return None };
     unopposed_head(state)?;
     let (view, purpose) = (state.view, Purpose::Promote(pod.name.clone()));
     let (promotion, lanes) = (&view.term_memory.promotion, &view.memory.lanes);
@@ -109,10 +109,10 @@ pub fn promote(state: &State<'_>) -> Option<Work> {
     }
     // Storing the claim again proves that it still stood after the pod had this version. A new start makes that a real
     // write, which defeats another replica's attempt to give the term up.
-    let mut status = view.election.status.clone();
-    if let Some(claim) = status.claim.as_mut().filter(|_| !view.keys_of(pod).has_term(token)) {
-        claim.since.0 = view.now.wall.max(turns::after(claim.since.0, Duration::from_micros(1)));
-    }
+    let has_led = view.keys_of(pod).has_term(token);
+    let since =
+        if has_led { claim.since.0 } else { view.now.wall.max(turns::after(claim.since.0, Duration::from_micros(1))) };
+    let status = status::with_same_term(view, Claim { since: MicroTime(since), ..claim.clone() });
     Some(ApiStep::Claim { election: view.election.clone(), status: status.into(), pod: pod.clone() }.into())
 }
 
@@ -122,14 +122,13 @@ pub fn promote(state: &State<'_>) -> Option<Work> {
 /// Another's would follow a change of the claim, and then this write fails.
 fn give_up(state: &State<'_>, pod: &Pod, refusal: Option<&Fault>) -> Option<Step> {
     let (view, term) = (state.view, state.term?);
-    let mut status = view.election.status.clone();
     if !view.term_memory.promotion.cannot_land(term.claim.since.0)
         || view.memory.lanes.is_busy(&Lane::Pod(pod.uid.clone()))
     {
         return None;
     }
     let detail = refusal.map(|fault| printable(&fault.message, api::MAX_DETAIL));
-    status::add_to_history(&mut status, term.entry(EndReason::PromotionRefused, detail, view.now.wall));
+    let status = status::with_past_term(view, term.entry(EndReason::PromotionRefused, detail, view.now.wall));
     Some(ApiStep::GiveUp { election: view.election.clone(), status: status.into() }.into())
 }
 
@@ -159,7 +158,7 @@ fn is_being_deleted(view: &View<'_>, seat: &Seat) -> bool {
 
 /// That of a write after which the seat was first. An observer makes no write, and goes by the seat's own zxid.
 fn token(view: &View<'_>, seat: &Seat) -> Option<Token> {
-    let last = view.election.status.term;
+    let last = view.record.token();
     match &view.memory.queue.taken_token {
         _ if view.observes() => last.map(Token::next).max(Some(Token(seat.czxid))),
         Some((proved, token)) if *proved == seat.name && Some(*token) > last => Some(*token),

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use super::seats;
 use crate::{
-    api::{InstallationRef, Status},
+    api::InstallationRef,
     election::{
         model::{ApiStep, Learned, OtherInstallation, Plan, Work, backoff},
+        status,
         view::View,
     },
 };
@@ -23,7 +24,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// The release that the status names, unless it is this one.
 pub fn other<'a>(view: &View<'a>) -> Option<&'a InstallationRef> {
-    view.election.status.operator.as_ref().filter(|it| it.lease != view.facts.operator.lease && !view.election.deleted)
+    view.record.installation().filter(|it| it.lease != view.facts.operator.lease && !view.election.deleted)
 }
 
 /// All that is to be done while the status names another release.
@@ -31,7 +32,7 @@ pub fn give_precedence(view: &View<'_>) -> Option<(Plan, Vec<Work>)> {
     let (own, now, memory) = (&*view.facts.operator, view.now.instant, view.memory.other_installation);
     let other = other(view)?;
     let write = |operator: InstallationRef| {
-        let status = Status { operator: Some(operator), ..view.election.status.clone() };
+        let status = status::with_installation(view, operator);
         vec![Work::from(ApiStep::Report { election: view.election.clone(), status: status.into() })]
     };
     let is_asked = other.asked_by.is_some();

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::{events, grants};
 use crate::{
-    api::{Condition, Event, Mode, NoticeLeader, OldLeader, Reason, Uid},
+    api::{Event, Mode, OldLeader, Reason, Uid},
     election::{
         model::{Call, Lane, Pod, SentState, Step, Work},
+        status,
         term::{Stage, State, Term, old_leaders},
         view::View,
     },
@@ -63,22 +64,13 @@ pub fn outdated_calls(state: &State<'_>) -> Vec<Lane> {
 
 /// `stateChanged` for each member that has not heard what the status says. The status must be up to date.
 pub fn broadcast(view: &View<'_>) -> Vec<Step> {
-    let status = &view.election.status;
-    let Some(connected) = status.condition(Condition::CONNECTED).filter(|_| view.election.spec.listener.is_some())
-    else {
+    let Some(published) = view.election.spec.listener.as_ref().and_then(|_| status::published(view)) else {
         return Vec::new();
     };
-    let leader_ip = status.claim.as_ref().and_then(|claim| view.pod(&claim.pod_uid)?.ip);
-    let leader = status.leader.as_ref().map(|leader| NoticeLeader {
-        id: leader.id.clone(),
-        pod: leader.pod.clone(),
-        ip: leader.pod.as_ref().and(leader_ip),
-    });
-
     let tell = |pod: &Arc<Pod>| {
         let state = SentState {
-            leader: status.leader.as_ref().map(|leader| (leader.id.clone(), leader.since.0)),
-            connection: connected.reason.clone(),
+            leader: published.leader.as_ref().map(|(leader, since)| (leader.id.clone(), *since)),
+            connection: published.connection.to_owned(),
             restarts: pod.restarts,
             seat: view.seat_of(pod).map(|seat| seat.name.clone()),
             in_doubt: false,
@@ -90,9 +82,9 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
             _ => Reason::Joined,
         };
         let mut call = events::bare(view, pod, Event::StateChanged, reason.to_string())?;
-        call.notice.leader.clone_from(&leader);
-        call.notice.connection.clone_from(&connected.reason);
-        call.notice.participants.clone_from(&status.participants);
+        call.notice.leader = published.leader.as_ref().map(|(leader, _)| leader.clone());
+        call.notice.connection = published.connection.to_owned();
+        call.notice.participants = published.participants.to_vec();
         Some(Step::Call(Box::new(Call { state: Some(state), ..call })))
     };
     // A member that is not ready is told too: it may need to know the leader in order to become ready.

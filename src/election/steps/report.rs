@@ -3,14 +3,11 @@
 use std::time::Duration;
 
 use super::listener;
-use crate::{
-    api::Condition,
-    election::{
-        model::{ApiStep, Plan, Step, Work},
-        status,
-        term::State,
-        view::View,
-    },
+use crate::election::{
+    model::{ApiStep, Plan, Step, Work},
+    status,
+    term::State,
+    view::View,
 };
 
 /// How long a report waits for other work. It would delay a claim, and describe a state that is about to pass.
@@ -21,7 +18,7 @@ const PATIENCE_WHEN_NEW: Duration = Duration::from_secs(5);
 /// The write that brings the status up to date, or else the calls that tell members what it says.
 pub fn due(state: &State<'_>, wanted: &[Work], plan: &mut Plan) -> Vec<Step> {
     let view = state.view;
-    let is_new = view.election.status.condition(Condition::READY).is_none();
+    let is_new = view.record.is_new();
     let can_wait = is_new && !wanted.iter().any(|work| view.memory.is_work_failing(work));
     let patience = if can_wait { PATIENCE_WHEN_NEW } else { PATIENCE };
     let report_at = view.memory.report.busy_since.unwrap_or(view.now.instant) + patience;
@@ -30,7 +27,7 @@ pub fn due(state: &State<'_>, wanted: &[Work], plan: &mut Plan) -> Vec<Step> {
         return Vec::new();
     }
     match status::current(state, wanted) {
-        Some(status) if status == view.election.status => {
+        Some(status) if view.record.is(&status) => {
             plan.learned.is_reported = true;
             listener::broadcast(view)
         }
@@ -42,6 +39,6 @@ pub fn due(state: &State<'_>, wanted: &[Work], plan: &mut Plan) -> Vec<Step> {
 /// The write that says why a frozen election does not run.
 pub fn frozen(view: &View<'_>) -> Option<Step> {
     let status = status::frozen(view);
-    (status != view.election.status)
+    (!view.record.is(&status))
         .then(|| ApiStep::Report { election: view.election.clone(), status: status.into() }.into())
 }

@@ -25,7 +25,7 @@ pub fn own_cause(view: &View<'_>, request: &Request<'_>, token: Token, claim: &C
     let steps_down = matches!(request, Request::Granted(_)).then_some(EndReason::SteppedDown);
     // A pause keeps a leader. It does not wait for a pod that has yet to become one.
     let has_led = view.keys_of(pod).has_term(token);
-    if view.is_paused() && has_led && listener::has_accepted(view, claim) {
+    if view.is_paused() && has_led && listener::has_accepted(view) {
         return loss(view, pod).or(steps_down).or_else(|| grants::verdict(view, claim));
     }
     unfitness(view, claim, pod).or(steps_down).or_else(|| failure(view, claim, pod))

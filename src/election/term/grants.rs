@@ -61,13 +61,13 @@ pub fn lapses_at(view: &View<'_>, claim: &Claim) -> Option<Instant> {
     let (record, grantee) = claim.grant.zip(view.term_memory.grantee.as_deref())?;
     let silence = grantee.accepted + record.length() * 4 / 5;
     // It has only the grant of the replica before, which may be seconds older than this one's first call.
-    let is_inherited = grantee.used.is_none() && !must_start(view, claim) && !rests_on_marker(view, record);
+    let is_inherited = grantee.used.is_none() && !must_start(view) && !rests_on_marker(view, record);
     Some(if is_inherited { silence.min(takeover(view) + record.length()) } else { silence })
 }
 
 /// Whether this replica has yet to send, or to repeat, the call that starts the work.
-fn must_start(view: &View<'_>, claim: &Claim) -> bool {
-    view.election.spec.mode == Mode::Selector || !listener::has_accepted(view, claim)
+fn must_start(view: &View<'_>) -> bool {
+    view.election.spec.mode == Mode::Selector || !listener::has_accepted(view)
 }
 
 /// No other replica has renewed its Lease since, for this election.
@@ -78,7 +78,7 @@ fn takeover(view: &View<'_>) -> Instant {
 /// Why the grant ends the term.
 pub fn verdict(view: &View<'_>, claim: &Claim) -> Option<EndReason> {
     let (lapses_at, grantee) = lapses_at(view, claim).zip(view.term_memory.grantee.as_deref())?;
-    if must_start(view, claim) && grantee.reading.is_none() && grantee.failure.is_some() {
+    if must_start(view) && grantee.reading.is_none() && grantee.failure.is_some() {
         return Some(EndReason::ListenerFailed);
     }
     (grantee.has_refused() || lapses_at <= view.now.instant).then_some(EndReason::GrantLost)
@@ -143,6 +143,6 @@ pub fn is_clear(view: &View<'_>, first_seat: Option<&FirstSeat>, seat: &str) -> 
 
 /// Of the next term's grants and the last one's.
 fn longest(view: &View<'_>) -> Option<Duration> {
-    let last = view.election.status.claim.as_ref().and_then(|claim| claim.grant);
+    let last = view.record.claim().and_then(|claim| claim.grant);
     [record(view), last].into_iter().flatten().map(GrantRecord::length).max()
 }

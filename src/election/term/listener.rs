@@ -1,7 +1,7 @@
 //! What the listener's replies mean for the term.
 
 use crate::{
-    api::{Claim, CloseMode, EndReason, Mode, Token},
+    api::{CloseMode, EndReason, Mode, Token},
     election::{
         model::{Pod, StartReply},
         view::View,
@@ -26,14 +26,13 @@ pub fn verdict(view: &View<'_>) -> Option<EndReason> {
     }
 }
 
-/// Whether Services may move to the labelled leader. The status names a leader only once they may, and so tells the
-/// next replica that `isLeader` has succeeded.
-pub fn has_accepted(view: &View<'_>, claim: &Claim) -> bool {
-    let (spec, reported) = (&view.election.spec, view.election.status.leader.as_ref());
+/// Whether the labelled leader has accepted `isLeader`, or needs no such call. From then on Services may move to it.
+pub fn has_accepted(view: &View<'_>) -> bool {
+    let spec = &view.election.spec;
     spec.listener.is_none()
         || spec.mode == Mode::Selector
-        || view.term_memory.start_reply.as_ref() == Some(&StartReply::Success)
-        || reported.is_some_and(|leader| leader.pod.as_ref() == Some(&claim.pod) && leader.since == claim.since)
+        || view.term_memory.start_reply == Some(StartReply::Success)
+        || view.record.has_leader_accepted()
 }
 
 /// Whether the handover has yet to wait for the released pod's `notLeader`.

@@ -10,7 +10,7 @@ use super::{
     turns,
 };
 use crate::{
-    api::{self, Condition, EndReason, OldLeader, StaleConnections},
+    api::{self, EndReason, OldLeader, StaleConnections},
     election::{model::Pod, view::View},
 };
 
@@ -20,7 +20,7 @@ const SETTLING: Duration = Duration::from_secs(3);
 
 /// The list as the status should have it, newest first.
 pub fn list(view: &View<'_>, term: Option<Term<'_>>) -> Vec<OldLeader> {
-    let mut list = view.election.status.old_leaders.clone();
+    let mut list = view.record.old_leaders().to_vec();
     if let Some(mut newest) = term.and_then(|term| newest(view, term)) {
         if let Some(earlier) = list.extract_if(.., |old| old.pod_uid == newest.pod_uid).next() {
             newest.awaits_eviction |= earlier.awaits_eviction;
@@ -45,8 +45,7 @@ pub fn list(view: &View<'_>, term: Option<Term<'_>>) -> Vec<OldLeader> {
 /// For a term that is over, and not yet in the history. Both are stored with one write.
 fn newest(view: &View<'_>, Term { token, claim, stage }: Term<'_>) -> Option<OldLeader> {
     let Stage::Over(reason, _) = stage else { return None };
-    let is_stored = view.election.status.history.first().is_some_and(|past| past.term == token);
-    (!is_stored).then(|| OldLeader {
+    (!view.record.is_term_over()).then(|| OldLeader {
         pod: claim.pod.clone(),
         pod_uid: claim.pod_uid.clone(),
         term: token,
@@ -66,9 +65,6 @@ pub fn at_rest<'a>(view: &View<'a>, term: Option<Term<'a>>) -> Vec<(OldLeader, &
 
 /// From when another pod has the traffic, if an old leader waits for that to be evicted.
 pub fn eviction_time(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
-    let status = &view.election.status;
-    let leader = term?.serving(view).filter(|_| status.old_leaders.iter().any(|old| old.awaits_eviction))?;
-    let is_named = status.leader.as_ref()?.pod.as_ref() == Some(&leader.name);
-    let elected = status.condition(Condition::LEADER_ELECTED).filter(|elected| is_named && elected.holds())?;
-    Some(turns::after(elected.last_transition_time.0, SETTLING))
+    term?.serving(view).filter(|_| view.record.old_leaders().iter().any(|old| old.awaits_eviction))?;
+    Some(turns::after(view.record.routed_since()?, SETTLING))
 }

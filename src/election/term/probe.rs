@@ -79,7 +79,7 @@ fn is_silent(view: &View<'_>, pod: &Pod) -> bool {
 /// it cannot, and any answer will do.
 pub fn is_on_probation(view: &View<'_>, pod: &Pod) -> bool {
     let (election, keys) = (view.election, pod.keys_of(&view.election.name));
-    let own_term = || election.status.history.iter().find(|past| Some(past.term) == keys.token(PodKey::Ended));
+    let own_term = || view.record.past_terms().iter().find(|past| Some(past.term) == keys.token(PodKey::Ended));
     let has_recovered = view
         .memory
         .members

@@ -42,7 +42,7 @@ pub fn rejoin_at(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
 
 /// The latest terms, newest first, as far as each has failed or ended at once.
 pub fn futile_terms(view: &View<'_>, term: Option<Term<'_>>) -> Vec<PastTerm> {
-    let history = &view.election.status.history;
+    let history = view.record.past_terms();
     let latest = term.and_then(|term| term.past(view)).filter(|past| history.first() != Some(past));
     latest.iter().chain(history).take_while(|past| is_futile(view, past)).cloned().collect()
 }

@@ -117,7 +117,7 @@ fn misses<'a>(view: &View<'a>, term: Term<'a>, target: &Pod, reason: EndReason) 
     let missed = open_attempts(view, term).find(|it| it.reason == reason && it.at >= target.started);
     let missed = missed.map_or(0, |attempts| attempts.count - usize::from(attempts.token == term.token));
     // A move can also reach its pod, which then fails as the leader.
-    let streak = view.election.status.history.iter().take_while(|past| is_part_of_a_move(view, past));
+    let streak = view.record.past_terms().iter().take_while(|past| is_part_of_a_move(view, past));
     let failed = streak.filter(|past| past.pod == target.name && past.to.0 >= target.started && !is_move(past.reason));
     missed.max(failed.count())
 }
@@ -128,7 +128,7 @@ fn open_attempts<'a>(view: &View<'a>, term: Term<'a>) -> impl Iterator<Item = At
         let is_aim = |leader: &Arc<Pod>| {
             !preference::is_cordoned(view, leader) && preference::rank(view, leader) <= attempts.aim
         };
-        let goes_on = view.election.status.history.first().is_some_and(|last| is_part_of_a_move(view, last));
+        let goes_on = view.record.past_terms().first().is_some_and(|last| is_part_of_a_move(view, last));
         attempts.generation == view.election.generation
             && (attempts.token == term.token || (goes_on && !term.serving(view).is_some_and(is_aim)))
     };

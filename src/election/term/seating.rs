@@ -126,8 +126,7 @@ impl<'a> Seating<'a> {
     fn former_position(&self, view: &View<'a>, pod: &'a Pod) -> Option<usize> {
         self.overtaken.iter().position(|tag| *tag == pod.tag).or_else(|| {
             // A pod without the member label has never had a seat, whatever its name.
-            let mut reported = view.election.status.participants.iter();
-            reported.position(|old| old.pod.as_ref() == Some(&pod.name) && view.is_member_labelled(pod))
+            view.record.position_in_queue(&pod.name).filter(|_| view.is_member_labelled(pod))
         })
     }
 

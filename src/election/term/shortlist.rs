@@ -96,7 +96,7 @@ impl<'a> Shortlist<'a> {
         let numbers = self.contenders.iter().filter_map(|it| self.latest(view, Topic::Check, it.pod)?.number());
         let highest = numbers.max();
         let judge = |&Contender { pod, is_seated, mut rank }: &Contender<'a>| {
-            let stored = || view.election.status.objection_to(&pod.name).map(|(reason, _)| reason);
+            let stored = || view.record.objection_to(&pod.name);
             let finds = |topic: Topic, reason: Reason, shows: &dyn Fn(&Answer) -> bool| {
                 self.asks(topic) && self.latest(view, topic, pod).map_or_else(|| stored() == Some(reason), shows)
             };

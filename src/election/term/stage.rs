@@ -40,8 +40,7 @@ pub enum Stage<'a> {
 
 impl<'a> Term<'a> {
     pub fn of(view: &View<'a>, request: &Request<'_>) -> Option<Self> {
-        let status = &view.election.status;
-        let (token, claim) = status.term.zip(status.claim.as_ref())?;
+        let (token, claim) = view.record.term()?;
         Some(Self { token, claim, stage: stage(view, request, token, claim) })
     }
 
@@ -63,14 +62,13 @@ impl<'a> Term<'a> {
 
     /// Whether a foreign contender has led since, so that how it ended no longer bears on who is next.
     pub fn is_superseded(&self, view: &View<'_>) -> bool {
-        let is_reported = view.election.status.leader.as_ref().is_some_and(|leader| leader.pod.is_none());
-        is_reported || view.term_memory.is_superseded
+        view.record.foreign_contender_leads() || view.term_memory.is_superseded
     }
 
     /// The leader, once it has its label and has been told: from then on Services may point at it.
     pub fn serving(&self, view: &View<'_>) -> Option<&'a Arc<Pod>> {
         match self.stage {
-            Stage::Leading(pod) if listener::has_accepted(view, self.claim) => Some(pod),
+            Stage::Leading(pod) if listener::has_accepted(view) => Some(pod),
             _ => None,
         }
     }
@@ -88,7 +86,7 @@ impl<'a> Term<'a> {
     /// The term's entry in the history, once it is over.
     pub fn past(&self, view: &View<'_>) -> Option<PastTerm> {
         let Stage::Over(reason, at) = self.stage else { return None };
-        if let Some(stored) = view.election.status.history.first().filter(|past| past.term == self.token) {
+        if let Some(stored) = view.record.end_of_term() {
             return Some(stored.clone());
         }
         Some(self.entry(reason, self.detail(view, reason), at))
@@ -109,7 +107,7 @@ impl<'a> Term<'a> {
 }
 
 fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Claim) -> Stage<'a> {
-    if let Some(past) = view.election.status.history.first().filter(|past| past.term == token) {
+    if let Some(past) = view.record.end_of_term() {
         return Stage::Over(past.reason, past.to.0);
     }
     let remembered = view.term_memory.first_ending();

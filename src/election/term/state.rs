@@ -87,7 +87,7 @@ impl<'a> State<'a> {
 
     /// The same, or it may soon be so. Until a refusal is stored, the answers that it rests on must stand.
     pub fn is_handing_over(&self) -> bool {
-        let stored = self.view.election.status.refused_request.as_ref();
+        let stored = self.view.record.refused_step_down();
         let is_refusing = matches!(&self.request, Request::Refused(refused) if Some(refused) != stored);
         let leader = self.term.and_then(|term| self.view.pod(&term.claim.pod_uid));
         self.is_choosing() || is_refusing || leader.is_some_and(|leader| probe::is_suspect(self.view, leader))

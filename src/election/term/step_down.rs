@@ -22,7 +22,7 @@ pub fn judge<'a>(view: &View<'a>) -> Request<'a> {
     let RefusedRequest { step_down, successor, .. } = refusal(view, "");
 
     // A refusal is final. Otherwise the leader would change, unasked, whenever the obstacle went away.
-    let earlier = election.status.refused_request.as_ref();
+    let earlier = view.record.refused_step_down();
     if let Some(earlier) = earlier.filter(|earlier| earlier.step_down == step_down && earlier.successor == successor) {
         return Request::Refused(earlier.clone());
     }
@@ -35,7 +35,7 @@ pub fn judge<'a>(view: &View<'a>) -> Request<'a> {
         Ok(token) => token,
         Err(error) => return refuse(format!("{} is \"{step_down}\", but {error}", keys::STEP_DOWN)),
     };
-    let claim = match (election.status.term, &election.status.claim) {
+    let claim = match (view.record.token(), view.record.claim()) {
         (Some(term), Some(claim)) if token == term => claim,
         (Some(term), _) if token <= term => return Request::Idle,
         _ => return refuse(format!("there is no term {token}; take the token from status.term")),
@@ -73,7 +73,7 @@ fn can_go_first(view: &View<'_>, pod: &Pod) -> Option<bool> {
 
 /// For a request that is unconfirmed: whether anybody could follow.
 pub fn review<'a>(view: &View<'a>, list: &Shortlist<'a>, named: Option<&'a Arc<Pod>>) -> Request<'a> {
-    let claim = view.election.status.claim.as_ref();
+    let claim = view.record.claim();
     if !view.places().first().zip(claim).is_some_and(|(head, claim)| head.is_claimed(claim)) {
         return Request::Unconfirmed(named);
     }
@@ -100,7 +100,7 @@ pub fn review<'a>(view: &View<'a>, list: &Shortlist<'a>, named: Option<&'a Arc<P
 /// The name counts until the term's seat is given up. From then on it only keeps its pod at the front.
 pub fn named_successor<'a>(view: &View<'a>, request: &Request<'a>) -> Option<&'a Arc<Pod>> {
     let (Request::Unconfirmed(Some(named)) | Request::Granted(Some(named))) = *request else { return None };
-    let (claim, places) = (view.election.status.claim.as_ref()?, view.places());
+    let (claim, places) = (view.record.claim()?, view.places());
     let is_first = places.first().and_then(|head| head.pod).is_some_and(|head| head.uid == named.uid);
     (is_first || places.iter().any(|place| place.seat.name == claim.seat)).then_some(named)
 }

@@ -57,7 +57,7 @@ pub fn suspects<'a>(view: &View<'a>) -> Vec<&'a Arc<Pod>> {
 /// Whether every eligible member counts as a contender, because the seats do not show who waits.
 pub fn all_members_contend(view: &View<'_>) -> bool {
     let Some(head) = view.places().first() else {
-        return view.election.status.claim.as_ref().is_some_and(|claim| seat::is_single_node(&claim.seat));
+        return view.record.claim().is_some_and(|claim| seat::is_single_node(&claim.seat));
     };
     if head.is_nameless() && view.election.spec.probe.is_some() {
         return true;

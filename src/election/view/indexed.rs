@@ -6,7 +6,7 @@ use super::{eligibility::ineligibility, observe, place::Place};
 use crate::{
     api::{self, Claim, Mode, Uid, WhenDisconnected, keys::PodKey},
     election::model::{
-        Connection, Election, Facts, Memory, Now, Pod, PodKeys, Purpose, Round, TermMemory,
+        Connection, Election, Facts, Memory, Now, Pod, PodKeys, Purpose, Record, Round, TermMemory,
         seat::{self, Recipe, Seat, Tag},
     },
     util::text::printable,
@@ -19,6 +19,7 @@ pub struct View<'a> {
     pub term_memory: &'a TermMemory,
     pub now: Now,
     pub election: &'a Arc<Election>,
+    pub record: Record<'a>,
     pub tag: Tag,
     /// In Curator's order, if known.
     pub queue: Option<Vec<Place<'a>>>,
@@ -45,9 +46,10 @@ impl<'a> View<'a> {
         let mut view = Self {
             facts,
             memory,
-            term_memory: memory.term(election.status.term),
+            term_memory: memory.term(election.record().token()),
             now,
             election,
+            record: election.record(),
             tag,
             queue: None,
             round: None,
@@ -60,10 +62,10 @@ impl<'a> View<'a> {
         }
         view.round = match election.spec.mode {
             Mode::Observe => {
-                let claimed = election.status.claim.as_ref().map(|claim| &claim.seat);
+                let claimed = election.record().claim().map(|claim| &claim.seat);
                 view.places().first().map(|head| &head.seat.name).or(claimed).map(|seat| Round::of_seat(seat))
             }
-            _ => election.status.term.map(Round::Term),
+            _ => election.record().token().map(Round::Term),
         };
         view
     }
@@ -86,17 +88,16 @@ impl<'a> View<'a> {
 
     /// Whether the queue had a foreign contender at the last look.
     pub fn has_foreign_seats(&self) -> bool {
-        let reported = || self.election.status.participants.iter().any(|participant| participant.pod.is_none());
         match self.queue {
             Some(_) => self.places().iter().any(Place::is_foreign_contender),
-            None => self.memory.queue.had_foreign_seats.unwrap_or_else(reported),
+            None => self.memory.queue.had_foreign_seats.unwrap_or_else(|| self.record.had_foreign_seats()),
         }
     }
 
     /// What the spec says, or else what is safe.
     pub fn when_disconnected(&self) -> WhenDisconnected {
         let is_alone = || match (&self.queue, self.memory.queue.had_foreign_seats) {
-            (None, None) => self.election.status.when_disconnected == Some(WhenDisconnected::Keep),
+            (None, None) => self.record.kept_its_leader_by_default(),
             _ => !self.has_foreign_seats(),
         };
         match self.election.spec.when_disconnected {
@@ -189,7 +190,7 @@ impl<'a> View<'a> {
 
     /// The id as status shows it.
     pub fn shown_id(&self, pod: &Pod) -> String {
-        let reported = || self.election.status.leader.as_ref().map(|leader| leader.id.clone());
+        let reported = || self.record.leader_id().map(str::to_owned);
         let observed = self.observes().then(|| self.place_of(pod).map(Place::shown_id).or_else(reported)).flatten();
         observed.unwrap_or_else(|| printable(&self.election.participant_id(pod), api::MAX_ID))
     }

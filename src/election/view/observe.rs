@@ -75,7 +75,7 @@ fn occupant<'a>(facts: &'a Facts, seat: &Seat, id: &[u8]) -> Result<&'a Arc<Pod>
         (None, _) => return Err(Mismatch::NoMember),
     };
     // The claim needs no clock of ZooKeeper's. The time covers a seat that was not first while its pod lived.
-    let led_for_another = election.status.claim.as_ref().is_some_and(|claim| {
+    let led_for_another = election.record().claim().is_some_and(|claim| {
         // If the pod was there before the claim, the earlier match was wrong. Kubernetes keeps only the second, and a
         // doubt must favour the pod: a dead one's seat expires, and a live one's would be stale for good.
         claim.seat == seat.name && claim.pod_uid != pod.uid && pod.created.as_second() > claim.since.0.as_second()
@@ -96,9 +96,8 @@ fn holder_of_nameless_head<'a>(facts: &'a Facts, memory: &Memory, places: &[Plac
     if election.spec.probe.is_none() && election.pattern_error().is_none() {
         return None;
     }
-    let status = &election.status;
-    let is_open = status.history.first().map(|past| past.term) != status.term;
-    if let Some(claim) = status.claim.as_ref().filter(|claim| is_open && claim.seat == head.seat.name) {
+    let record = election.record();
+    if let Some(claim) = record.claim().filter(|claim| !record.is_term_over() && claim.seat == head.seat.name) {
         return facts.pods.iter().find(|pod| pod.uid == claim.pod_uid);
     }
     if let [only] = passing_holders(facts, memory, places)?[..] { Some(only) } else { None }

@@ -4,12 +4,13 @@ use std::time::Instant;
 
 use super::grant::Grantee;
 use crate::{
-    api::{Event, Status, Token, keys::PodKey},
+    api::{Event, Token, keys::PodKey},
     election::model::{
         call::{Call, StartReply},
         learned::{Ending, TermSeen},
         outcome::{FaultKind, Outcome},
         promotion::{Promotion, StoredClaim},
+        record::Record,
         step::{ApiStep, SeatStep, Step},
     },
 };
@@ -83,12 +84,12 @@ impl TermMemory {
         let is_done = *outcome == Outcome::Done;
         match step {
             Step::Api(ApiStep::Claim { election, status, pod }) if is_done => {
-                let Some((token, since)) = start_of_claim(status).filter(|(token, _)| Some(*token) >= self.token)
+                let Some((token, claim)) = Record::of(status).term().filter(|(token, _)| Some(*token) >= self.token)
                 else {
                     return;
                 };
-                let replaced = start_of_claim(&election.status).filter(|(old, _)| *old == token);
-                let replaced_since = replaced.map(|(_, since)| since);
+                let replaced = election.record().term().filter(|(old, _)| *old == token);
+                let (since, replaced_since) = (claim.since.0, replaced.map(|(_, old)| old.since.0));
                 self.enter(token);
                 self.promotion.claim_stored(StoredClaim { token, since, replaced_since, pod_version: pod.version });
             }
@@ -128,8 +129,4 @@ impl TermMemory {
             Event::StateChanged | Event::StillLeader => {}
         }
     }
-}
-
-fn start_of_claim(status: &Status) -> Option<(Token, k8s_openapi::jiff::Timestamp)> {
-    status.term.zip(status.claim.as_ref().map(|claim| claim.since.0))
 }
