@@ -15,7 +15,7 @@ pub use protocol::{
 pub use resource::{
     candidates::Preference,
     crd::crd,
-    end_reason::{Cause, EndReason},
+    end_reason::{Cause, EndDetail, EndReason, EndedPod, EndedTurn, InPause, Rejoin},
     id_pattern::IdPattern,
     path::ZkPath,
     pause::Pause,

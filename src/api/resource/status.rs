@@ -4,7 +4,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{end_reason::EndReason, reason::Reason, turns::TurnsStatus, when_disconnected::WhenDisconnected};
+use super::{
+    end_reason::{EndReason, EndedPod},
+    reason::Reason,
+    turns::TurnsStatus,
+    when_disconnected::WhenDisconnected,
+};
 use crate::api::{
     ids::{Token, Uid},
     protocol::grant::GrantRecord,
@@ -347,7 +352,7 @@ impl Status {
 
     /// An ended term later than `token`, of this pod or of any. A short turn can end before `leader` has named it.
     pub fn led_after(&self, token: Option<Token>, pod: Option<&str>) -> Option<&PastTerm> {
-        let has_led = |past: &PastTerm| !matches!(past.reason, EndReason::ListenerFailed | EndReason::PromotionRefused);
+        let has_led = |past: &PastTerm| past.reason.policy().pod != EndedPod::NeverLed;
         let later = self.history.iter().filter(|past| Some(past.term) > token && has_led(past));
         later.rev().find(|past| pod.is_none_or(|pod| pod == past.pod))
     }

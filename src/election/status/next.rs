@@ -3,11 +3,11 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    api::{self, EndReason, Next, NotNext, Reason, Status},
+    api::{self, Next, NotNext, Reason, Status},
     election::{
         model::{Pod, Topic},
         term::{Contender, State},
-        view::{View, ineligibility},
+        view::{Ineligibility, View, ineligibility},
     },
     util::text::printable,
 };
@@ -54,9 +54,11 @@ fn seated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Reason)> {
 
 fn unseated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Reason)> {
     view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| match ineligibility(view.election, pod) {
-        Some(EndReason::PodDeleted) => (pod, Reason::Terminating),
-        Some(EndReason::Retired) => (pod, Reason::Retired),
-        Some(_) => (pod, Reason::NotReady),
+        Some(Ineligibility::Terminating) => (pod, Reason::Terminating),
+        Some(Ineligibility::Retired) => (pod, Reason::Retired),
+        Some(Ineligibility::NotReady | Ineligibility::Deselected | Ineligibility::ElectionDeleted) => {
+            (pod, Reason::NotReady)
+        }
         None => (pod, Reason::NotSeated),
     })
 }

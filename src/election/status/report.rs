@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{conditions, connections, next, observed, progress::Progress, turns};
 use crate::{
-    api::{self, Cause, Claim, InstallationRef, Leader, Participant, PastTerm, Status, Token},
+    api::{self, Claim, InstallationRef, Leader, Participant, PastTerm, Status, Token},
     election::{
         model::Work,
         term::{Request, Stage, State, Term, old_leaders},
@@ -99,7 +99,7 @@ pub fn with_installation(view: &View<'_>, installation: InstallationRef) -> Stat
 
 fn obeyed(term: Option<Term<'_>>, refused: &api::RefusedRequest) -> bool {
     term.is_some_and(|term| {
-        matches!(term.stage, Stage::Over(reason, _) if reason.cause() == Cause::Voluntary)
+        matches!(term.stage, Stage::Over(reason, _) if reason.policy().cause.is_voluntary())
             && refused.step_down.parse().ok() == Some(term.token)
     })
 }

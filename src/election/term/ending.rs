@@ -1,9 +1,7 @@
-//! Why a term ends. The causes are in the order of their precedence.
+//! Finds why a term ends. `api/resource/end_reason.rs` says what follows from each reason.
 //!
-//! Those that also keep a pod from having a seat come from `view/eligibility.rs`, and the listener's from `listener.rs`
-//! and `grants.rs`.
-//! A return and a cordon are in `relocation.rs`.
-//! One that time alone brings about must also be in `State::next_change`, or nothing wakes the election for it.
+//! A return and a cordon are found in `relocation.rs`. A reason that time alone brings about must also be in
+//! `State::next_change`, or nothing wakes the election for it.
 
 use super::{
     grants, listener,
@@ -12,56 +10,51 @@ use super::{
     turns,
 };
 use crate::{
-    api::{self, Claim, EndReason, Token, WhenDisconnected, keys::PodKey},
+    api::{self, Claim, EndDetail, EndReason, InPause, Token, WhenDisconnected, keys::PodKey},
     election::{
         model::{Outcome, Pod, Purpose},
-        view::{View, unfitness_to_lead},
+        view::{Ineligibility, View, unfitness_to_lead},
     },
     util::text::printable,
 };
 
 /// A cause that lies with the pod or with its user, and so costs the pod its place in the queue.
-pub fn own_cause(view: &View<'_>, request: &Request<'_>, token: Token, claim: &Claim, pod: &Pod) -> Option<EndReason> {
-    let steps_down = matches!(request, Request::Granted(_)).then_some(EndReason::SteppedDown);
-    // A pause keeps a leader. It does not wait for a pod that has yet to become one.
-    let has_led = view.keys_of(pod).has_term(token);
-    if view.is_paused() && has_led && listener::has_accepted(view) {
-        return loss(view, pod).or(steps_down).or_else(|| grants::verdict(view, claim));
-    }
-    unfitness(view, claim, pod).or(steps_down).or_else(|| failure(view, claim, pod))
+pub fn own_cause(view: &View<'_>, request: &Request<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
+    let causes = causes(view, claim, pod, matches!(request, Request::Granted(_)));
+    causes
+        .into_iter()
+        .find(|(reason, is_final)| *is_final || !is_held_back(view, pod, *reason))
+        .map(|(reason, _)| reason)
 }
 
-/// What would end the term if nobody asked for that, and there were no pause.
+/// What would end the term if nobody asked for a step-down, and there were no pause.
 pub fn pods_cause(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
-    unfitness(view, claim, pod).or_else(|| failure(view, claim, pod))
+    causes(view, claim, pod, false).first().map(|(reason, _)| *reason)
 }
 
-fn unfitness(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
-    // A restarted container has forgotten that it led, though its pod may never have been seen unready.
-    pod.has_restarted_since(claim)
-        .then_some(EndReason::ContainerRestarted)
-        .or_else(|| unfitness_to_lead(view.election, pod))
+/// Whether a pause keeps the leader despite this reason. A pause does not wait for a pod that has yet to become the leader.
+pub fn is_held_back(view: &View<'_>, pod: &Pod, reason: EndReason) -> bool {
+    let has_led = || view.record.token().is_some_and(|token| view.keys_of(pod).has_term(token));
+    reason.policy().pause == InPause::Held && view.is_paused() && has_led() && listener::has_accepted(view)
 }
 
-fn failure(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
+/// The reasons that apply, in the order of their precedence. Each says whether the pod has stopped for good, in which case
+/// a pause has nothing to keep.
+fn causes(view: &View<'_>, claim: &Claim, pod: &Pod, steps_down: bool) -> Vec<(EndReason, bool)> {
+    let may_pass = |reason: EndReason| (reason, false);
+    let has_finished = |why: Ineligibility| why == Ineligibility::NotReady && pod.ip.is_none();
     let is_time_up = turns::deadline(view, claim).is_some_and(|at| at <= view.now.wall);
-    ((probe::judge(view, pod) == Verdict::Depose).then_some(EndReason::ProbeFailed))
-        .or_else(|| listener::verdict(view))
-        .or_else(|| grants::verdict(view, claim))
-        .or_else(|| is_time_up.then_some(EndReason::TimeUp))
-}
 
-/// What no pause holds back. A pod with no IP has finished, and never runs again.
-fn loss(view: &View<'_>, pod: &Pod) -> Option<EndReason> {
-    let is_retired = !view.observes() && pod.keys_of(&view.election.name).has(PodKey::Retired);
-    [
-        (view.election.deleted, EndReason::ElectionDeleted),
-        (pod.terminating && !view.observes(), EndReason::PodDeleted),
-        (is_retired, EndReason::Retired),
-        (pod.ip.is_none(), EndReason::PodNotReady),
-    ]
-    .into_iter()
-    .find_map(|(applies, reason)| applies.then_some(reason))
+    let mut causes = Vec::new();
+    // A restarted container has forgotten that it led, though its pod may never have been seen unready.
+    causes.extend(pod.has_restarted_since(claim).then_some(may_pass(EndReason::ContainerRestarted)));
+    causes.extend(unfitness_to_lead(view.election, pod).map(|why| (why.end_reason(), has_finished(why))));
+    causes.extend(steps_down.then_some(may_pass(EndReason::SteppedDown)));
+    causes.extend((probe::judge(view, pod) == Verdict::Depose).then_some(may_pass(EndReason::ProbeFailed)));
+    causes.extend(listener::verdict(view).map(may_pass));
+    causes.extend(grants::verdict(view, claim).map(|reason| (reason, true)));
+    causes.extend(is_time_up.then_some(may_pass(EndReason::TimeUp)));
+    causes
 }
 
 /// A cause that lies with ZooKeeper. It counts only if there is no other, since a latch's pod keeps its place after it.
@@ -86,28 +79,28 @@ pub fn seat_cause<'a>(view: &View<'a>, token: Token, claim: &'a Claim, pod: &Pod
     disconnected.filter(|_| view.memory.lanes.refusal(&Purpose::Adopt).is_some() && !head.seat.held)
 }
 
-/// What more there is to say, for the history. It must be asked for while the cause lasts.
+/// The `detail` for the history. It can be found only while the cause lasts.
 pub fn detail(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod, reason: EndReason) -> Option<String> {
-    let detail = match reason {
-        EndReason::ProbeFailed => match &probe::record(view, pod)?.outcome {
+    let detail = match reason.policy().detail {
+        EndDetail::Nothing => return None,
+        EndDetail::Probe => match &probe::record(view, pod)?.outcome {
             Outcome::Failed(fault) => format!("probe: {fault}"),
             _ => return None,
         },
-        EndReason::ListenerFailed | EndReason::TurnFailed if let Some(got) = listener::failure(view) => {
+        EndDetail::Listener if let Some(got) = listener::failure(view) => {
             format!("listener: {got}")
         }
-        EndReason::ListenerFailed | EndReason::GrantLost => grants::failure(view, claim)?,
-        EndReason::SteppedDown => {
+        EndDetail::Listener | EndDetail::Grant => grants::failure(view, claim)?,
+        EndDetail::Requester => {
             let signed = view.election.step_down_by.as_ref().and_then(|text| text.trim().split_once(' '));
             match signed.filter(|(term, _)| term.parse().ok() == Some(token)) {
                 Some((_, who)) => format!("asked by {who}"),
                 None => "asked by annotation".to_owned(),
             }
         }
-        EndReason::NodeCordoned => format!("node {}", pod.node.as_ref()?),
-        EndReason::Retired => format!("retired: {}", pod.keys_of(&view.election.name).get(PodKey::Retired)?),
-        EndReason::Disconnected => view.facts.zookeeper.problem.as_ref()?.message.clone(),
-        _ => return None,
+        EndDetail::NodeName => format!("node {}", pod.node.as_ref()?),
+        EndDetail::Annotation => format!("retired: {}", pod.keys_of(&view.election.name).get(PodKey::Retired)?),
+        EndDetail::Ensemble => view.facts.zookeeper.problem.as_ref()?.message.clone(),
     };
     Some(printable(detail.trim_end_matches([':', ' ']), api::MAX_DETAIL))
 }

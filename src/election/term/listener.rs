@@ -1,7 +1,7 @@
 //! What the listener's replies mean for the term.
 
 use crate::{
-    api::{CloseMode, EndReason, Mode, Token},
+    api::{CloseMode, EndReason, EndedPod, Mode, Token},
     election::{
         model::{Pod, StartReply},
         view::View,
@@ -46,8 +46,7 @@ pub fn gets_not_leader(view: &View<'_>, reason: EndReason) -> bool {
     let Some(listener) = &spec.listener else { return false };
     let returned = spec.mode == Mode::Selector
         && matches!(view.term_memory.start_reply.as_ref(), Some(StartReply::Success | StartReply::Failure(_)));
-    let closed = matches!(reason, EndReason::Retired | EndReason::ElectionDeleted);
-    let silent = closed && listener.close_mode == CloseMode::Silent;
+    let silent = reason.policy().pod == EndedPod::Closed && listener.close_mode == CloseMode::Silent;
     !returned && !silent
 }
 

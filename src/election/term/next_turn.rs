@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{stage::Term, turns};
 use crate::{
-    api::{EndReason, TurnResult},
+    api::{EndReason, EndedTurn, TurnResult},
     election::view::View,
 };
 
@@ -44,12 +44,12 @@ pub fn retry(view: &View<'_>, term: Option<Term<'_>>) -> Option<i32> {
 /// `None` for the ordinary end of a turn with no listener: nothing says whether any work was done.
 pub fn result(view: &View<'_>, reason: EndReason) -> Option<TurnResult> {
     let spec = &view.election.spec;
-    Some(match reason {
-        EndReason::TurnFinished => TurnResult::Succeeded,
-        EndReason::TimeUp | EndReason::SteppedDown if spec.listener.is_none() => return None,
-        EndReason::TurnFailed | EndReason::ListenerFailed => TurnResult::Failed,
-        EndReason::SteppedDown => TurnResult::Interrupted,
-        _ if spec.turns().is_some_and(|turns| turns.are_paced()) => TurnResult::Failed,
-        _ => TurnResult::Interrupted,
+    let is_paced = spec.turns().is_some_and(|turns| turns.are_paced());
+    Some(match reason.policy().turn {
+        EndedTurn::TimedOut | EndedTurn::Stopped if spec.listener.is_none() => return None,
+        EndedTurn::Succeeded => TurnResult::Succeeded,
+        EndedTurn::Failed => TurnResult::Failed,
+        EndedTurn::CutShort | EndedTurn::TimedOut if is_paced => TurnResult::Failed,
+        EndedTurn::CutShort | EndedTurn::TimedOut | EndedTurn::Stopped => TurnResult::Interrupted,
     })
 }

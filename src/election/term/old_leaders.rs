@@ -10,7 +10,7 @@ use super::{
     turns,
 };
 use crate::{
-    api::{self, EndReason, OldLeader, StaleConnections},
+    api::{self, EndedPod, OldLeader, StaleConnections},
     election::{model::Pod, view::View},
 };
 
@@ -51,8 +51,7 @@ fn newest(view: &View<'_>, Term { token, claim, stage }: Term<'_>) -> Option<Old
         term: token,
         reason,
         awaits_not_leader: claim.grant.is_some() || listener::gets_not_leader(view, reason),
-        // Services never moved to a pod that failed `isLeader`.
-        awaits_eviction: reason != EndReason::ListenerFailed,
+        awaits_eviction: reason.policy().pod != EndedPod::NeverLed,
     })
 }
 

@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::turns;
 use crate::{
     api::{
-        Claim, EndReason,
+        Claim, EndedPod,
         keys::{OwnService, PodKey},
     },
     election::{
@@ -89,7 +89,7 @@ pub fn is_on_probation(view: &View<'_>, pod: &Pod) -> bool {
     election.spec.wants(OwnService::Followers)
         && election.spec.probe.is_some()
         && !keys.has(PodKey::Follower)
-        && own_term().is_some_and(|past| past.reason == EndReason::ProbeFailed)
+        && own_term().is_some_and(|past| past.reason.policy().pod == EndedPod::Unresponsive)
         && !has_recovered
 }
 

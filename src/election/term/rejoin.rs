@@ -9,7 +9,7 @@ use super::{
     turns,
 };
 use crate::{
-    api::{EndReason, PastTerm},
+    api::{PastTerm, Rejoin},
     election::{model::backoff, view::View},
 };
 
@@ -30,12 +30,15 @@ pub fn rejoin_at(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
     }
     // A pod whose command has exited is about to exit too, and is still Ready. Lost grants make no streak, since the
     // fault is often the operator's.
-    if let Some(Stage::Over(EndReason::GrantLost, at)) = term.map(|term| term.stage) {
+    if let Some(Stage::Over(reason, at)) = term.map(|term| term.stage)
+        && reason.policy().rejoin == Rejoin::ShortPause
+    {
         return Some(turns::after(at, FIRST_PAUSE)).filter(|at| *at > view.now.wall);
     }
     let streak = futile_terms(view, term);
     // One leader that hangs is no pattern.
-    let latest = streak.first().filter(|latest| streak.len() > 1 || latest.reason != EndReason::ProbeFailed)?;
+    let latest =
+        streak.first().filter(|latest| streak.len() > 1 || latest.reason.policy().rejoin != Rejoin::IfUnproven)?;
     let pause = backoff(FIRST_PAUSE, LONGEST_PAUSE, streak.len().try_into().unwrap_or(u32::MAX));
     Some(turns::after(latest.to.0, pause)).filter(|at| *at > view.now.wall)
 }
@@ -48,21 +51,20 @@ pub fn futile_terms(view: &View<'_>, term: Option<Term<'_>>) -> Vec<PastTerm> {
 }
 
 pub fn is_futile(view: &View<'_>, past: &PastTerm) -> bool {
-    match past.reason {
-        EndReason::ListenerFailed | EndReason::TurnFinished | EndReason::TurnFailed
-            if view.election.spec.turns().is_some() =>
-        {
+    match past.reason.policy().rejoin {
+        Rejoin::Backoff | Rejoin::IfBrief if view.election.spec.turns().is_some() => {
             past.to.0.duration_since(past.from.0) < BRIEF
         }
-        EndReason::ProbeFailed => proven_at(view, past.from.0).is_some_and(|proven| past.to.0 < proven),
-        reason => reason == EndReason::ListenerFailed,
+        Rejoin::Backoff => true,
+        Rejoin::IfUnproven => proven_at(view, past.from.0).is_some_and(|proven| past.to.0 < proven),
+        Rejoin::AtOnce | Rejoin::ShortPause | Rejoin::IfBrief => false,
     }
 }
 
 /// If the probe has cut short several terms in a row, until when that is worth reporting.
 pub fn probe_streak_until(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
     let streak = futile_terms(view, term);
-    let count = streak.iter().take_while(|past| past.reason == EndReason::ProbeFailed).count();
+    let count = streak.iter().take_while(|past| past.reason.policy().rejoin == Rejoin::IfUnproven).count();
     proven_at(view, streak.first()?.to.0).filter(|until| count > 1 && *until > view.now.wall)
 }
 

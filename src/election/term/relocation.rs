@@ -9,13 +9,13 @@ use std::{
 };
 
 use super::{
-    rejoin,
+    ending, rejoin,
     shortlist::{Contender, Shortlist},
     stage::{Stage, Term},
     successor,
 };
 use crate::{
-    api::{EndReason, PastTerm, Uid},
+    api::{Cause, EndReason, PastTerm, Uid},
     election::{
         model::{Attempts, Pod, Topic},
         view::{View, preference},
@@ -70,11 +70,13 @@ impl<'a> Relocation<'a> {
             preferred: preferred.clone().map(|it| it.pod).collect(),
             fit: preferred.filter(|it| is_fit(view, list, it)).map(|it| it.pod.uid.clone()).collect(),
         };
-        if view.is_paused() || !view.connection().is_up() || view.facts.nodes.are_awaited {
+        if !view.connection().is_up() || view.facts.nodes.are_awaited {
             return relocation;
         }
         let target = order.first().filter(|it| !it.rank.fails_check && !it.rank.fails_probe && !it.rank.is_cordoned);
-        relocation.next = match (target, candidates.return_after()) {
+        let may_end = |reason: EndReason| !ending::is_held_back(view, leader, reason);
+        let is_cordoned = is_cordoned && may_end(EndReason::NodeCordoned);
+        relocation.next = match (target, candidates.return_after().filter(|_| may_end(EndReason::Returned))) {
             (None, _) if is_cordoned => Move::Impossible(Obstacle::NoBetterMember),
             (Some(target), _) if is_cordoned && is_fit(view, list, target) => {
                 schedule(view, term, target.pod, view.now.instant, EndReason::NodeCordoned)
@@ -154,9 +156,9 @@ pub fn attempts<'a>(view: &View<'a>, term: Term<'a>, next: Move<'a>) -> Vec<Atte
 }
 
 fn is_move(reason: EndReason) -> bool {
-    matches!(reason, EndReason::Returned | EndReason::NodeCordoned)
+    reason.policy().cause == Cause::Relocation
 }
 
 fn is_part_of_a_move(view: &View<'_>, past: &PastTerm) -> bool {
-    is_move(past.reason) || past.reason == EndReason::PromotionRefused || rejoin::is_futile(view, past)
+    is_move(past.reason) || past.reason.policy().cause == Cause::ApiServer || rejoin::is_futile(view, past)
 }

@@ -170,7 +170,7 @@ enum Precedence {
 /// Whether the term has used up the pod's place. As in Curator, a latch keeps it if only ZooKeeper's trouble ended the
 /// term, and an interrupted selector does not.
 pub fn is_spent(view: &View<'_>, term: Term<'_>, request: &Request<'_>) -> bool {
-    let interrupted = matches!(term.stage, Stage::Over(reason, _) if reason.cause() == Cause::ZooKeeper);
+    let interrupted = matches!(term.stage, Stage::Over(reason, _) if reason.policy().cause == Cause::ZooKeeper);
     term.is_over()
         && (!interrupted || view.election.spec.mode == Mode::Selector || matches!(request, Request::Granted(_)))
 }

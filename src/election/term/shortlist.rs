@@ -2,13 +2,9 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
-use super::{
-    rank::Rank,
-    rejoin,
-    stage::{Stage, Term},
-};
+use super::{rank::Rank, rejoin, stage::Term};
 use crate::{
-    api::{EndReason, Mode, Reason},
+    api::{EndedPod, Mode, Reason},
     election::{
         model::{Answer, Pod, Topic},
         view::{Rollouts, View, preference},
@@ -64,7 +60,7 @@ impl<'a> Shortlist<'a> {
             count <= LONGEST || circumstances.named.is_some_and(|named| named.uid == pod.uid)
         });
         // A Selector keeps to its queue, but does not replace a leader that fails the probe with another that does.
-        let minds_probe = spec.mode == Mode::Latch || term.and_then(Term::end_reason) == Some(EndReason::ProbeFailed);
+        let minds_probe = spec.mode == Mode::Latch || term.is_some_and(Term::was_deposed);
         Self {
             contenders,
             asks_check: spec.candidates().check.is_some(),
@@ -143,9 +139,8 @@ fn rank<'a>(view: &View<'a>, circumstances: &Circumstances<'a, '_>, contenders: 
         let own = last.filter(|last| last.claim.pod_uid == pod.uid);
         rank.has_just_led = own.is_some() && circumstances.is_spent;
         rank.is_not_incumbent = own.is_none() || circumstances.is_spent || rank.position > 0;
-        let is_blameless = own.is_some_and(|own| {
-            matches!(own.stage, Stage::Over(EndReason::PodNotReady | EndReason::ContainerRestarted, _))
-        });
+        let is_blameless =
+            own.and_then(Term::end_reason).is_some_and(|reason| reason.policy().pod == EndedPod::Blameless);
         let terms_ago = (rank.has_just_led && !is_blameless).then_some(0);
         rank.was_sent_away = terms_ago.or_else(|| failed.iter().position(|past| past.pod == pod.name)).map(Reverse);
         rank.is_cordoned = preference::is_cordoned(view, pod);

@@ -6,7 +6,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp}
 
 use super::{ending, grants, listener, probe, request::Request, turns};
 use crate::{
-    api::{Cause, Claim, EndReason, PastTerm, Token, keys::PodKey},
+    api::{Cause, Claim, EndReason, EndedPod, PastTerm, Token, keys::PodKey},
     election::{
         model::{ApiStep, Lane, Pod, Step},
         view::View,
@@ -65,6 +65,11 @@ impl<'a> Term<'a> {
         view.record.foreign_contender_leads() || view.term_memory.is_superseded
     }
 
+    /// Whether the term was ended because its pod failed the probe.
+    pub fn was_deposed(self) -> bool {
+        self.end_reason().is_some_and(|reason| reason.policy().pod == EndedPod::Unresponsive)
+    }
+
     /// The leader, once it has its label and has been told: from then on Services may point at it.
     pub fn serving(&self, view: &View<'_>) -> Option<&'a Arc<Pod>> {
         match self.stage {
@@ -120,13 +125,14 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
     let Some(pod) = view.pod(&claim.pod_uid) else { return Stage::Unseen };
     let keys = view.keys_of(pod);
 
-    let reason = ending::own_cause(view, request, token, claim, pod);
+    let reason = ending::own_cause(view, request, claim, pod);
     if keys.token(PodKey::Ended) >= Some(token) {
         // The release itself retires a pod that leads once, so that says nothing about why.
         let presumed = reason.filter(|reason| *reason != EndReason::Retired || !turns::leads_once(view));
         let reason = remembered.map(|ending| ending.reason).or(presumed).unwrap_or(EndReason::Unknown);
         // Once the term is over it stays so, though the probe's results are forgotten.
-        let awaited = reason != EndReason::ProbeFailed && !probe::seems_dead(view, pod) && !view.term_memory.is_over;
+        let awaited =
+            reason.policy().pod != EndedPod::Unresponsive && !probe::seems_dead(view, pod) && !view.term_memory.is_over;
         return match claim.grant {
             Some(_) if may_act() && listener::can_be_called(view, pod) => Stage::Demoted(pod, reason),
             Some(_) if may_act() => Stage::Lapsing(reason, at),
@@ -139,9 +145,11 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
     let first = remembered.map(|ending| ending.reason);
     let demoting = first.filter(|_| matches!(in_flight, Some(Step::Api(ApiStep::Demote { .. }))));
     // The first cause that costs the pod its place stays the reason, whatever comes on top.
-    let first_own = first.filter(|first| first.cause() != Cause::ZooKeeper);
+    let first_own = first.filter(|first| first.policy().cause != Cause::ZooKeeper);
     let reason = reason.or(demoting).map(|latest| first_own.unwrap_or(latest));
-    match reason.or_else(|| ending::seat_cause(view, token, claim, pod)) {
+    match reason
+        .or_else(|| ending::seat_cause(view, token, claim, pod).filter(|it| !ending::is_held_back(view, pod, *it)))
+    {
         // It has led on since it was deleted, and whatever ends that follows from the deletion.
         Some(_) if view.observes() && pod.terminating && !view.election.deleted => {
             Stage::Ending(pod, EndReason::PodDeleted)

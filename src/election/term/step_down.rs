@@ -10,7 +10,7 @@ use crate::{
     },
     election::{
         model::{Pod, Topic},
-        view::{View, ineligibility},
+        view::{Ineligibility, View, ineligibility},
     },
     util::text::printable,
 };
@@ -53,7 +53,7 @@ pub fn judge<'a>(view: &View<'a>) -> Request<'a> {
     let Some(pod) = view.facts.pods.iter().find(|pod| pod.name == *name) else {
         return refuse(format!("the successor {name} is not a member of this election"));
     };
-    if let Some(reason) = ineligibility(election, pod) {
+    if let Some(reason) = ineligibility(election, pod).map(Ineligibility::end_reason) {
         return refuse(format!("the successor {name} is not eligible: {reason}"));
     }
     match can_go_first(view, pod) {

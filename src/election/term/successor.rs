@@ -11,12 +11,9 @@ use super::{
     shortlist::{Contender, Shortlist},
     stage::Term,
 };
-use crate::{
-    api::EndReason,
-    election::{
-        model::{Answer, Pod, Topic},
-        view::View,
-    },
+use crate::election::{
+    model::{Answer, Pod, Topic},
+    view::View,
 };
 
 /// How long a handover waits for a new replica's first list of the nodes.
@@ -60,7 +57,7 @@ pub fn choose<'a>(view: &View<'a>, term: Option<Term<'a>>, list: &Shortlist<'a>,
         return if gives_way { Choice::Foreign } else { Choice::Nobody };
     };
     // The leader was deposed because some member passes the probe. If none here does, it is behind the foreign contender.
-    let was_deposed = |last: Term<'_>| last.end_reason() == Some(EndReason::ProbeFailed) && !last.is_superseded(view);
+    let was_deposed = |last: Term<'_>| last.was_deposed() && !last.is_superseded(view);
     let must_pass_probe = list.asks_probe && gives_way && term.is_some_and(was_deposed);
     match list.fresh(view, Topic::Probe, best.pod) {
         _ if !best.is_seated => Choice::Unseated,

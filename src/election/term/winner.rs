@@ -25,7 +25,7 @@ const PATIENCE: Duration = Duration::from_millis(750);
 /// The pod that holds the first seat, if it is fit to lead.
 pub fn of<'a>(view: &View<'a>) -> Option<&'a Arc<Pod>> {
     let pod = view.places().first().filter(|_| view.observes())?.pod?;
-    (unfitness_to_lead(view.election, pod).is_none() && view.other_recipe().is_none()).then_some(pod)
+    (unfitness_to_lead(view.election, pod).next().is_none() && view.other_recipe().is_none()).then_some(pod)
 }
 
 /// Whether nothing keeps the winner from leading.

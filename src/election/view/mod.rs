@@ -9,7 +9,7 @@ pub mod preference;
 mod rollout;
 mod services;
 
-pub use eligibility::{ineligibility, unfitness_to_lead};
+pub use eligibility::{Ineligibility, ineligibility, unfitness_to_lead};
 pub use indexed::View;
 pub use place::{Mismatch, Place};
 pub use rollout::Rollouts;

@@ -118,6 +118,7 @@ pub fn possible_holders<'a>(facts: &'a Facts, places: &[Place<'a>]) -> Vec<&'a A
         return Vec::new();
     }
     let named: BTreeSet<_> = places.iter().skip(1).filter_map(|place| Some(place.pod?.tag)).collect();
-    let is_possible = |pod: &&Arc<Pod>| unfitness_to_lead(&facts.election, pod).is_none() && !named.contains(&pod.tag);
+    let is_possible =
+        |pod: &&Arc<Pod>| unfitness_to_lead(&facts.election, pod).next().is_none() && !named.contains(&pod.tag);
     facts.pods.iter().filter(is_possible).take(MOST_ASKED).collect()
 }
