@@ -22,7 +22,10 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
             &["cli"],
         ],
     ),
-    ("election", &[&["model"], &["view"], &["term"], &["status"], &["steps"], &["decide", "dissolve"]]),
+    (
+        "election",
+        &[&["model"], &["view"], &["term"], &["status"], &["steps"], &["held", "observe"], &["decide", "dissolve"]],
+    ),
     ("kubernetes", &[&["request", "client"], &["cache"], &["agents", "lease", "node_leaders", "stranded", "write"]]),
 ];
 

@@ -1,7 +1,9 @@
 //! The order of the rules, and nothing else.
 
 use super::{
+    held::HeldSeats,
     model::{Facts, Memory, Now, Plan, Work},
+    observe::ObservedSeats,
     steps::{
         connections, followers, grants, handover, installations, labels, listener,
         outline::outline,
@@ -10,8 +12,9 @@ use super::{
         seats, services,
     },
     term::State,
-    view::View,
+    view::{SeatRules, View},
 };
+use crate::api::Mode;
 
 #[derive(Default)]
 struct Wanted(Vec<Work>);
@@ -31,7 +34,7 @@ impl Wanted {
 /// Each rule gives its step only once the steps before it are done. Services come last, because where they point
 /// depends on whether any of the others is failing.
 pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
-    let view = &View::new(facts, memory, now);
+    let view = &view(facts, memory, now);
     if let Some((plan, wanted)) = installations::give_precedence(view) {
         return memory.lanes.schedule_all(plan, wanted, now.instant);
     }
@@ -78,7 +81,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
 /// unless the ensemble is private, a grant outlasts an outage of the API server. Of the facts, it needs no
 /// Service, no node and no pod but the claimed one.
 pub fn renew(facts: &Facts, memory: &Memory, has_lease: bool, now: Now) -> Plan {
-    let (view, mut plan) = (&View::new(facts, memory, now), Plan::default());
+    let (view, mut plan) = (&view(facts, memory, now), Plan::default());
     if installations::other(view).is_some() {
         return plan;
     }
@@ -102,10 +105,18 @@ fn freeze(view: &View<'_>) -> Plan {
 pub fn hold(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     // Pods from a list that is not whole must not change a seat's id.
     let facts = Facts { pods: Vec::new(), ..facts.clone() };
-    let view = &View::new(&facts, memory, now);
+    let view = &view(&facts, memory, now);
     let (plan, wanted) = installations::give_precedence(view).unwrap_or_else(|| {
         let adoption = seats::adopt(view);
         (Plan { settled: adoption.is_none(), ..Plan::default() }, Wanted::of(adoption).0)
     });
     memory.lanes.schedule_all(plan, wanted, now.instant)
+}
+
+fn view<'a>(facts: &'a Facts, memory: &'a Memory, now: Now) -> View<'a> {
+    let seats: &dyn SeatRules = match facts.election.spec.mode {
+        Mode::Latch | Mode::Selector => &HeldSeats,
+        Mode::Observe => &ObservedSeats,
+    };
+    View::new(facts, memory, seats, now)
 }

@@ -8,7 +8,9 @@
 
 mod decide;
 mod dissolve;
+mod held;
 mod model;
+mod observe;
 mod status;
 mod steps;
 mod term;

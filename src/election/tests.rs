@@ -14,6 +14,7 @@ use serde_json::json;
 
 use super::{
     seat::{self, Seat, Tag},
+    view::SeatRules,
     *,
 };
 use crate::api::{Claim, EndReason, GrantRecord, InstallationRef, Leader, Mode, Token, Uid, keys::PodKey};
@@ -440,7 +441,8 @@ fn an_observed_seat_that_was_claimed_for_a_pod_is_stale_only_for_one_that_was_su
         let claim = election.status.claim.as_mut().unwrap();
         (claim.pod_uid, claim.since) = (Uid("gone".into()), MicroTime(Timestamp::from_millisecond(5700).unwrap()));
         Arc::make_mut(&mut facts.pods[0]).created = Timestamp::from_second(created).unwrap();
-        let places = view::observe::places(&facts, &Memory::default(), facts.zookeeper.children.as_ref().unwrap());
+        let places =
+            observe::ObservedSeats.places(&facts, &Memory::default(), facts.zookeeper.children.as_ref().unwrap());
         places[0].pod.map(|pod| pod.name.clone())
     };
     assert_eq!([4, 5, 6].map(holder), [Some("web-0".to_owned()), Some("web-0".to_owned()), None]);

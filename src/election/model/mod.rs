@@ -2,6 +2,7 @@
 
 mod answers;
 mod call;
+mod condition;
 mod facts;
 mod learned;
 mod memory;
@@ -19,6 +20,7 @@ mod step;
 
 pub use answers::*;
 pub use call::*;
+pub use condition::*;
 pub use facts::*;
 pub use learned::*;
 pub use memory::*;

@@ -24,6 +24,18 @@ impl Round {
     }
 }
 
+/// What the probe's results say about the leader.
+#[derive(PartialEq)]
+pub enum ProbeVerdict {
+    Fine,
+    /// The leader fails, and it is too early to say more.
+    Doubtful,
+    /// The leader fails, and that is not the fault of the operator's own network.
+    Depose,
+    /// No member passes either, so the fault may well be the operator's own.
+    NobodyPasses,
+}
+
 /// The results so far, in one round.
 #[derive(Clone, Debug, Default)]
 pub struct Probes {

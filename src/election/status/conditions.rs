@@ -2,16 +2,11 @@
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
-use super::{
-    candidates, connections, leader_elected, pause, problems,
-    progress::Progress,
-    turns,
-    verdict::{Verdict, blocked},
-};
+use super::{candidates, connections, leader_elected, pause, problems, progress::Progress, turns};
 use crate::{
     api::{self, Condition, Reason, Status, Truth},
     election::{
-        model::{Connection, Problem},
+        model::{ConditionValue, Connection, Problem, blocked},
         term::State,
         view::View,
     },
@@ -51,7 +46,7 @@ pub fn announce_freeze(view: &View<'_>, status: &mut Status) {
     }
 }
 
-fn ready(state: &State<'_>, status: &Status, progress: &Progress<'_>, stalled: Option<&Problem>) -> Verdict {
+fn ready(state: &State<'_>, status: &Status, progress: &Progress<'_>, stalled: Option<&Problem>) -> ConditionValue {
     let (view, election) = (state.view, state.view.election);
     let was_ready =
         election.status.holds(Condition::READY) && election.status.observed_generation == election.generation;
@@ -68,7 +63,7 @@ fn ready(state: &State<'_>, status: &Status, progress: &Progress<'_>, stalled: O
     }
 }
 
-fn running(state: &State<'_>, status: &Status) -> Verdict {
+fn running(state: &State<'_>, status: &Status) -> ConditionValue {
     let view = state.view;
     if let Some((rival, more)) = view.facts.rivals.split_first() {
         let others = if more.is_empty() {
@@ -76,11 +71,7 @@ fn running(state: &State<'_>, status: &Status) -> Verdict {
         } else {
             format!("election {rival} and {} more", more.len())
         };
-        let cure = if view.observes() {
-            "give each application a path of its own"
-        } else {
-            "create this one again with {namespace} in its path"
-        };
+        let cure = view.seats.remedy_for_shared_path();
         let message = format!(
             "the path is also that of {others}, so only one of their pods leads; {cure}, or if that is meant, set \
              sharedPath: true on each"
@@ -96,7 +87,7 @@ fn running(state: &State<'_>, status: &Status) -> Verdict {
     if let Some(doubt) = candidates::doubt(state) {
         return (true, doubt.reason, doubt.message);
     }
-    if let Some(granted) = view.facts.zookeeper.short_timeout.filter(|_| !view.observes()) {
+    if let Some(granted) = view.facts.zookeeper.short_timeout {
         let message = format!(
             "ZooKeeper granted a session of {granted:?}, too short for a standby to adopt the seats of a killed replica; \
              raise sessionTimeoutSeconds, or the server's maxSessionTimeout"
@@ -109,7 +100,7 @@ fn running(state: &State<'_>, status: &Status) -> Verdict {
     (true, Reason::Running, format!("Kubernetes reflects ZooKeeper{}", remark.unwrap_or_default()))
 }
 
-fn connected(view: &View<'_>) -> Verdict {
+fn connected(view: &View<'_>) -> ConditionValue {
     let (ensemble, connection) = (&view.election.spec.ensemble, view.connection());
     let message = match connection {
         Connection::Connected | Connection::Reconnected => "the session is alive".to_owned(),
@@ -121,7 +112,7 @@ fn connected(view: &View<'_>) -> Verdict {
     (connection.is_up(), connection.reason(), message)
 }
 
-fn set_condition(view: &View<'_>, status: &mut Status, kind: &str, (holds, reason, message): Verdict) {
+fn set_condition(view: &View<'_>, status: &mut Status, kind: &str, (holds, reason, message): ConditionValue) {
     let truth = if holds { Truth::True } else { Truth::False };
     let unchanged =
         status.condition(kind).filter(|old| old.status == truth).map(|old| old.last_transition_time.clone());

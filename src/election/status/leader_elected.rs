@@ -1,21 +1,17 @@
 //! The condition LeaderElected: whether somebody leads, and if not, why.
 
-use super::{
-    observed, problems,
-    progress::Progress,
-    verdict::{Verdict, blocked},
-};
+use super::{problems, progress::Progress};
 use crate::{
     api::{Condition, Leader, Reason, answer},
     election::{
-        model::{Outcome, Pod},
+        model::{ConditionValue, Outcome, Pod, ProbeVerdict, blocked},
         term::{Choice, State, next_turn, probe, rejoin_at},
-        view::View,
+        view::{Passes, View},
     },
 };
 
 /// It holds only if somebody leads, and no Service can reach anything else.
-pub fn judge(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>) -> Verdict {
+pub fn judge(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>) -> ConditionValue {
     let verdict @ (somebody_leads, ..) = who_leads(state, leader, progress);
     if !somebody_leads {
         return verdict;
@@ -26,7 +22,7 @@ pub fn judge(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>
     progress.routing_failure(state.view).map_or(verdict, |message| (false, Reason::WriteFailed, message))
 }
 
-fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>) -> Verdict {
+fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>) -> ConditionValue {
     let view = state.view;
     if let Some(Leader { pod: Some(name), .. }) = leader {
         return match state.term.and_then(|term| term.serving(view)).filter(|_| progress.has_routed(view)) {
@@ -34,8 +30,8 @@ fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>
             None => (false, Reason::HandingOver, format!("labels and Services do not agree on pod {name}")),
         };
     }
-    let is_sound = view.observes() && problems::path_trouble(view).is_none();
-    is_sound.then(|| observed::without_leader(view, state.term)).flatten().unwrap_or_else(|| match leader {
+    let unread = || view.seats.without_leader(view, rejoin_at(view, state.term));
+    problems::path_trouble(view).is_none().then(unread).flatten().unwrap_or_else(|| match leader {
         Some(Leader { id, .. }) => {
             (true, Reason::ForeignLeader, format!("\"{id}\" leads, and is not one of this election's pods"))
         }
@@ -43,12 +39,12 @@ fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>
     })
 }
 
-pub fn handing_over(pod: &str) -> Verdict {
+pub fn handing_over(pod: &str) -> ConditionValue {
     (false, Reason::HandingOver, format!("pod {pod} is next"))
 }
 
 /// For a leader that clients get nothing from.
-fn kept_by_pause(state: &State<'_>, pod: &Pod) -> Option<Verdict> {
+fn kept_by_pause(state: &State<'_>, pod: &Pod) -> Option<ConditionValue> {
     let (view, claim) = (state.view, state.term?.claim);
     let has_forgotten = view.election.spec.listener.is_some() && pod.has_restarted_since(claim);
     let fault = probe::record(view, pod).and_then(|record| record.outcome.fault());
@@ -63,24 +59,24 @@ fn kept_by_pause(state: &State<'_>, pod: &Pod) -> Option<Verdict> {
 }
 
 /// The handover to this pod is done, as far as it can be.
-fn our_leader(view: &View<'_>, pod: &Pod) -> Verdict {
+fn our_leader(view: &View<'_>, pod: &Pod) -> ConditionValue {
     let said = view.election.status.condition(Condition::LEADER_ELECTED);
     let said_since = |start: &str| said.map(|said| said.message.clone()).filter(|said| said.starts_with(start));
     let (leads, verdict) = (format!("pod {} leads", pod.name), probe::judge(view, pod));
-    if view.observes() && view.queue.as_ref().is_some_and(Vec::is_empty) {
+    if view.seats.seatless_until(view, pod).is_some() {
         return (true, Reason::PodLeads, format!("{leads}, as it passes the probe and the path has no seat"));
     }
     // Once said it stays while the leader fails, whatever else is in doubt for a moment.
-    let nobody_passes = verdict == probe::Verdict::NobodyPasses
-        || (verdict == probe::Verdict::Doubtful && said.is_some_and(|said| said.is_for(Reason::NobodyPassesProbe)));
+    let nobody_passes = verdict == ProbeVerdict::NobodyPasses
+        || (verdict == ProbeVerdict::Doubtful && said.is_some_and(|said| said.is_for(Reason::NobodyPassesProbe)));
     match probe::record(view, pod).map(|record| &record.outcome) {
         Some(Outcome::Failed(fault)) if nobody_passes => {
-            let lacking = match (probe::is_leader_only(view), view.election.spec.candidates().check.is_some()) {
-                _ if view.observes() => "answers",
-                (false, false) => "passes it",
-                (false, true) => "passes it and the check",
-                (true, false) => "is seated",
-                (true, true) => "passes the check",
+            let lacking = match (probe::who_passes(view), view.election.spec.candidates().check.is_some()) {
+                (Some(Passes::Winner), _) => "answers",
+                (Some(Passes::EveryMember) | None, false) => "passes it",
+                (Some(Passes::EveryMember) | None, true) => "passes it and the check",
+                (Some(Passes::ToldLeader), false) => "is seated",
+                (Some(Passes::ToldLeader), true) => "passes the check",
             };
             let start =
                 format!("pod {} fails the probe, but is not deposed, because no other member {lacking}", pod.name);
@@ -100,7 +96,7 @@ fn our_leader(view: &View<'_>, pod: &Pod) -> Verdict {
     }
 }
 
-fn nobody(state: &State<'_>) -> Verdict {
+fn nobody(state: &State<'_>) -> ConditionValue {
     let (view, because) = (state.view, |reason: Reason, message: &str| (false, reason, message.to_owned()));
     if view.queue.is_none() {
         return because(Reason::Disconnected, "nobody is promoted without ZooKeeper");

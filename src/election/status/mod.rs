@@ -4,17 +4,14 @@ mod candidates;
 mod conditions;
 mod connections;
 mod events;
-mod id_advice;
 mod leader_elected;
 mod next;
-mod observed;
 mod pause;
 mod problems;
 mod progress;
 mod published;
 mod report;
 mod turns;
-mod verdict;
 
 pub use events::{Announcement, announcements, succession};
 pub use published::published;

@@ -7,7 +7,7 @@ use crate::{
     election::{
         model::{Pod, Topic},
         term::{Contender, State},
-        view::{Ineligibility, View, ineligibility},
+        view::{Ineligibility, View},
     },
     util::text::printable,
 };
@@ -15,7 +15,7 @@ use crate::{
 /// Without the queue, both stay as they were, like the participants.
 pub fn describe(state: &State<'_>, status: &mut Status) {
     let view = state.view;
-    if view.observes() || view.queue.is_none() || view.facts.nodes.are_awaited {
+    if view.seats.movable(view).is_none() || view.facts.nodes.are_awaited {
         return;
     }
     let order = state.shortlist.forecast(view);
@@ -53,7 +53,7 @@ fn seated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Reason)> {
 }
 
 fn unseated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Reason)> {
-    view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| match ineligibility(view.election, pod) {
+    view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| match view.ineligibility(pod) {
         Some(Ineligibility::Terminating) => (pod, Reason::Terminating),
         Some(Ineligibility::Retired) => (pod, Reason::Retired),
         Some(Ineligibility::NotReady | Ineligibility::Deselected | Ineligibility::ElectionDeleted) => {

@@ -1,10 +1,9 @@
 //! What to say of a pause.
 
-use super::verdict::Verdict;
 use crate::{
     api::{self, Condition, Pause, Reason, keys},
     election::{
-        model::Problem,
+        model::{ConditionValue, Problem},
         term::{State, pods_cause},
         view::View,
     },
@@ -12,7 +11,7 @@ use crate::{
 };
 
 /// The condition Paused. An election that has never been paused has none.
-pub fn judge(state: &State<'_>) -> Option<Verdict> {
+pub fn judge(state: &State<'_>) -> Option<ConditionValue> {
     let (view, pause) = (state.view, state.view.election.pause());
     if !view.is_paused() {
         let resumed = (false, Reason::Resumed, Pause::Off.to_string());

@@ -1,6 +1,6 @@
 //! What only a person can put right. Each is a reason of the condition Stalled.
 
-use super::{candidates, connections, observed, pause, progress::Progress, turns};
+use super::{candidates, connections, pause, progress::Progress, turns};
 use crate::{
     api::{
         Reason, WhenDisconnected,
@@ -21,7 +21,7 @@ pub fn first(state: &State<'_>, progress: &Progress<'_>) -> Option<Problem> {
         .or_else(|| turns::invalid_schedule(view))
         .or_else(|| refused_seat(view, progress))
         .or_else(|| path_trouble(view))
-        .or_else(|| observed::problem(view))
+        .or_else(|| view.seats.problem(view))
         .or_else(|| unsafe_keep(view))
         .or_else(|| full_session(state))
         .or_else(|| conflict(view))
@@ -63,11 +63,11 @@ fn refused_handover(state: &State<'_>, progress: &Progress<'_>) -> Option<Proble
 /// Children that spoil the election for Curator's clients as much as for us.
 pub fn path_trouble(view: &View<'_>) -> Option<Problem> {
     let places = view.places();
-    if let Some(other) = view.other_recipe() {
+    if let Some((other, (_, ours))) = view.other_recipe().zip(view.seats.recipe(view)) {
         let message = format!(
             "\"{}\" uses another recipe than {} on this path, and each recipe elects a leader of its own; use the same one, or another path",
             other.shown_id(),
-            if view.observes() { "the first seat".to_owned() } else { format!("{:?}", view.election.spec.mode) },
+            ours,
         );
         return Some(Problem { reason: Reason::MixedRecipes, message });
     }
@@ -81,8 +81,8 @@ pub fn path_trouble(view: &View<'_>) -> Option<Problem> {
 }
 
 fn unsafe_keep(view: &View<'_>) -> Option<Problem> {
-    let keeps = view.election.spec.when_disconnected == Some(WhenDisconnected::Keep) && !view.observes();
-    let foreign = view.places().iter().find(|place| keeps && place.is_foreign_contender())?;
+    let keeps = view.election.spec.when_disconnected == Some(WhenDisconnected::Keep);
+    let foreign = view.seats.movable(view)?.iter().find(|place| keeps && place.is_foreign_contender())?;
     let message = format!(
         "whenDisconnected is Keep, so the foreign contender \"{}\" could lead beside a kept leader; use Demote",
         foreign.shown_id()

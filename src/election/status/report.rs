@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
-use super::{conditions, connections, next, observed, progress::Progress, turns};
+use super::{conditions, connections, next, progress::Progress, turns};
 use crate::{
     api::{self, Claim, InstallationRef, Leader, Participant, PastTerm, Status, Token},
     election::{
@@ -128,9 +128,7 @@ fn leader<'a>(view: &View<'a>, term: Option<Term<'a>>) -> Option<Leader> {
     }
     let foreign = reported.filter(|leader| leader.pod.is_none() && !view.is_cut_off());
     let Some(queue) = &view.queue else { return foreign.cloned() };
-    let is_foreign =
-        |head: &&Place<'_>| if view.observes() { observed::leads_elsewhere(view) } else { head.is_foreign_contender() };
-    let id = queue.first().filter(is_foreign)?.shown_id();
+    let id = queue.first().filter(|_| view.seats.is_led_from_outside(view))?.shown_id();
     let since =
         foreign.filter(|leader| leader.id == id).map_or(MicroTime(view.now.wall), |leader| leader.since.clone());
     Some(Leader { id, pod: None, since })

@@ -10,18 +10,14 @@ use crate::{
     api::keys::{self, OwnService, PodKey},
     election::{
         model::{ApiStep, Pod, Step, Work},
-        term::{State, probe, winner},
-        view::View,
+        term::{State, probe},
     },
 };
 
 /// `wanted` are the other steps that are still to be done.
 pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
     let view = state.view;
-    if view.election.deleted
-        || winner::awaited_until(view, state.term).is_some()
-        || is_handover_under_way(state, wanted)
-    {
+    if view.election.deleted || state.awaits_winner_until().is_some() || is_handover_under_way(state, wanted) {
         return Vec::new();
     }
     let correct = |pod: &Arc<Pod>| {
@@ -30,7 +26,7 @@ pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
             && old.get(PodKey::Role) == Some(keys::FOLLOWER)
             && view.is_eligible(pod)
             && !probe::is_on_probation(view, pod)
-            && (old.has(PodKey::Follower) || !may_have_won(view, pod));
+            && (old.has(PodKey::Follower) || !view.seats.may_have_won(view, pod));
         let label = serves.then_some(keys::TRUE);
         (old.get(PodKey::Follower) != label).then(|| {
             let mut keys = old.clone();
@@ -39,11 +35,6 @@ pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
         })
     };
     labels::first_few(view, view.facts.pods.iter().filter_map(correct))
-}
-
-/// An observed winner that has no term is about to lead, or is unwell. Either way it does not join the followers.
-fn may_have_won(view: &View<'_>, pod: &Pod) -> bool {
-    view.observes() && (view.queue.is_none() || winner::of(view).is_some_and(|winner| winner.uid == pod.uid))
 }
 
 /// One that is held up by a failing write does not count.

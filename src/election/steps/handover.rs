@@ -60,13 +60,18 @@ pub fn demote(state: &State<'_>) -> Option<Step> {
 pub fn take_token(state: &State<'_>) -> Option<Step> {
     let (seat, _) = next_leader(state)?;
     let above = state.view.record.token();
-    token(state.view, seat).is_none().then(|| SeatStep::TakeToken { seat: seat.name.clone(), above }.into())
+    state
+        .view
+        .seats
+        .token(state.view, seat)
+        .is_none()
+        .then(|| SeatStep::TakeToken { seat: seat.name.clone(), above }.into())
 }
 
 /// Begins the next term, by storing in the status whose it is.
 pub fn claim(state: &State<'_>) -> Option<Step> {
     let (view, (seat, pod)) = (state.view, next_leader(state)?);
-    let token = token(view, seat)?;
+    let token = view.seats.token(view, seat)?;
     if view.keys_of(pod).token(PodKey::Ended) >= Some(token) {
         // This was not written for a term of ours, and would end the new one at once.
         let mut keys = view.keys_of(pod).clone();
@@ -135,7 +140,7 @@ fn give_up(state: &State<'_>, pod: &Pod, refusal: Option<&Fault>) -> Option<Step
 /// The first seat and its pod, if this session holds that seat and no other pod has the leader role or can still get it.
 fn unopposed_head<'a>(state: &State<'a>) -> Option<(&'a Seat, &'a Arc<Pod>)> {
     let (view, (seat, pod)) = (state.view, state.seating.as_ref()?.head()?);
-    let is_held = (seat.held || view.observes()) && view.connection().is_up() && !is_being_deleted(view, seat);
+    let is_held = view.seats.vouches_for(seat) && view.connection().is_up() && !is_being_deleted(view, seat);
     (is_held && labels::no_other_leader(state)).then_some((seat, pod))
 }
 
@@ -154,14 +159,4 @@ fn next_leader<'a>(state: &State<'a>) -> Option<(&'a Seat, &'a Arc<Pod>)> {
 fn is_being_deleted(view: &View<'_>, seat: &Seat) -> bool {
     let in_flight = view.memory.lanes.step_in(&Lane::Seats);
     matches!(in_flight, Some(Step::Seats(SeatStep::Reseat(change))) if change.leave.contains(&seat.name))
-}
-
-/// That of a write after which the seat was first. An observer makes no write, and goes by the seat's own zxid.
-fn token(view: &View<'_>, seat: &Seat) -> Option<Token> {
-    let last = view.record.token();
-    match &view.memory.queue.taken_token {
-        _ if view.observes() => last.map(Token::next).max(Some(Token(seat.czxid))),
-        Some((proved, token)) if *proved == seat.name && Some(*token) > last => Some(*token),
-        _ => None,
-    }
 }

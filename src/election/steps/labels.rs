@@ -30,7 +30,7 @@ pub fn correct<'a>(state: &State<'a>, seating_fails: bool) -> Vec<Step> {
     let correct = |pod: &'a Arc<Pod>| {
         let old = view.keys_of(pod);
         // An observed winner may be terminating, and needs a member's labels all the same.
-        let follows = (view.is_eligible(pod) || (view.observes() && Some(pod.tag) == next))
+        let follows = (view.is_eligible(pod) || seating.is_some_and(|seating| seating.winner == Some(pod.tag)))
             && match seating {
                 // A pod that is about to get a new seat keeps its role, so that a Service of followers sees no gap.
                 Some(seating) => {

@@ -7,9 +7,9 @@ use crate::election::{
     model::{Plan, Pod, ProbeCall, ProbeRecord, Repeat, Step},
     term::{
         Stage, State, Term,
-        probe::{self, awaits_members, candidates, record},
-        winner,
+        probe::{self, awaits_members, record},
     },
+    view::Passes,
 };
 
 /// Clients wait while an observed winner takes up its work. So it is asked again after this long, and a little later with
@@ -21,14 +21,16 @@ const SLOWING: Duration = Duration::from_millis(4);
 pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     let view = state.view;
     let Some((probe, round)) = view.election.spec.probe.as_ref().zip(view.round) else { return Vec::new() };
-    let seeks_winner = view.observes() && !state.term.is_some_and(|term| term.goes_on());
+    let goes_on = state.term.is_some_and(|term| term.goes_on());
+    let possible_winners = if goes_on { None } else { view.seats.possible_winners(view) };
+    let seeks_winner = possible_winners.is_some();
     let pause = |record: &ProbeRecord| match record.failures {
         failures @ 1.. if seeks_winner => probe.period().min(FIRST_RETRY + SLOWING * failures),
         _ => probe.period(),
     };
     let is_leader = |pod: &Pod| state.term.is_some_and(|term| term.claim.pod_uid == pod.uid && !term.is_demoted());
     let mut steps = Vec::new();
-    for pod in targets(state).into_iter().chain(seeks_winner.then(|| winner::suspects(view)).into_iter().flatten()) {
+    for pod in targets(state).into_iter().chain(possible_winners.into_iter().flatten()) {
         plan.learned.probed.get_or_insert_default().1.push(pod.uid.clone());
         let repeat = |record: &ProbeRecord| Repeat {
             pod: pod.clone(),
@@ -55,21 +57,17 @@ pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     steps
 }
 
-/// The leader, and from its first failure on its possible successors, so that one is known by its last.
+/// The leader, and the members whose results bear on judging it.
 fn targets<'a>(state: &State<'a>) -> Vec<&'a Arc<Pod>> {
     let view = state.view;
     let has_started = |term: &Term<'_>| probe::start(view, term.claim).is_none_or(|start| start <= view.now.wall);
     let Some(term) = state.term.filter(has_started) else { return Vec::new() };
-    let is_leader_only = probe::is_leader_only(view);
+    let must_be_told = probe::who_passes(view) == Some(Passes::ToldLeader);
     match term.stage {
         // It cannot pass until it knows that it leads.
-        Stage::Claimed(_) | Stage::Leading(_) if is_leader_only && !view.observes() && term.serving(view).is_none() => {
-            Vec::new()
-        }
+        Stage::Claimed(_) | Stage::Leading(_) if must_be_told && term.serving(view).is_none() => Vec::new(),
         Stage::Claimed(leader) | Stage::Leading(leader) | Stage::Ending(leader, _) => {
-            let needs_successor = probe::is_suspect(view, leader) && !is_leader_only;
-            let successors = candidates(view, leader).filter(|_| needs_successor);
-            [leader].into_iter().chain(successors).chain(probe::witnesses(view, leader)).collect()
+            [leader].into_iter().chain(view.seats.witnesses(view, leader)).collect()
         }
         // The handover stops waiting for `notLeader` if the pod turns out to be dead.
         Stage::Demoted(leader, _) => vec![leader],

@@ -8,8 +8,7 @@ use crate::{
     api::Uid,
     election::{
         model::Work,
-        term::{Choice, Stage, State, Term, next_turn, winner},
-        view::Place,
+        term::{Choice, Stage, State, Term, next_turn},
     },
 };
 
@@ -62,18 +61,17 @@ fn must_close(state: &State<'_>, is_stuck: bool) -> bool {
     }
 }
 
-/// Whether someone who does not wait for the operator may lead by now. In mode Observe our own pods do not wait either.
+/// Whether someone who does not wait for the operator may lead by now.
 fn another_may_lead(state: &State<'_>) -> bool {
     let view = state.view;
-    let is_claimed = |head: &Place<'_>| state.term.is_some_and(|term| head.is_claimed(term.claim));
-    view.is_cut_off() || view.places().first().is_some_and(|head| !head.ours || (view.observes() && !is_claimed(head)))
+    view.is_cut_off() || view.places().first().is_some_and(|head| view.seats.leads_unasked(view, head))
 }
 
 /// While the queue is being read, that is assumed.
 fn our_pod_is_about_to_lead(state: &State<'_>) -> bool {
     let view = state.view;
     let has_next = state.seating.as_ref().is_none_or(|seating| seating.next_member().is_some());
-    (has_next || winner::awaited_until(view, state.term).is_some())
+    (has_next || state.awaits_winner_until().is_some())
         && state.choice != Choice::Nobody
         && !view.is_cut_off()
         && !view.election.deleted

@@ -20,9 +20,10 @@ pub fn adopt(view: &View<'_>) -> Option<Step> {
         (!place.seat.held || payload != place.seat.payload).then(|| NewSeat { name: place.seat.name.clone(), payload })
     };
     let seats: Vec<NewSeat> = view
-        .places()
+        .seats
+        .movable(view)?
         .iter()
-        .filter(|place| place.ours && !view.observes() && view.connection().is_up())
+        .filter(|place| place.ours && view.connection().is_up())
         .filter_map(renewed)
         .take(Reseat::BATCH)
         .collect();

@@ -3,17 +3,12 @@
 //! A return and a cordon are found in `relocation.rs`. A reason that time alone brings about must also be in
 //! `State::next_change`, or nothing wakes the election for it.
 
-use super::{
-    grants, listener,
-    probe::{self, Verdict},
-    request::Request,
-    turns,
-};
+use super::{grants, listener, probe, request::Request, turns};
 use crate::{
     api::{self, Claim, EndDetail, EndReason, InPause, Token, WhenDisconnected, keys::PodKey},
     election::{
-        model::{Outcome, Pod, Purpose},
-        view::{Ineligibility, View, unfitness_to_lead},
+        model::{Outcome, Pod, ProbeVerdict, Purpose},
+        view::{Ineligibility, View},
     },
     util::text::printable,
 };
@@ -48,9 +43,9 @@ fn causes(view: &View<'_>, claim: &Claim, pod: &Pod, steps_down: bool) -> Vec<(E
     let mut causes = Vec::new();
     // A restarted container has forgotten that it led, though its pod may never have been seen unready.
     causes.extend(pod.has_restarted_since(claim).then_some(may_pass(EndReason::ContainerRestarted)));
-    causes.extend(unfitness_to_lead(view.election, pod).map(|why| (why.end_reason(), has_finished(why))));
+    causes.extend(view.bars_to_leading(pod).map(|why| (why.end_reason(), has_finished(why))));
     causes.extend(steps_down.then_some(may_pass(EndReason::SteppedDown)));
-    causes.extend((probe::judge(view, pod) == Verdict::Depose).then_some(may_pass(EndReason::ProbeFailed)));
+    causes.extend((probe::judge(view, pod) == ProbeVerdict::Depose).then_some(may_pass(EndReason::ProbeFailed)));
     causes.extend(listener::verdict(view).map(may_pass));
     causes.extend(grants::verdict(view, claim).map(|reason| (reason, true)));
     causes.extend(is_time_up.then_some(may_pass(EndReason::TimeUp)));
@@ -63,18 +58,11 @@ pub fn seat_cause<'a>(view: &View<'a>, token: Token, claim: &'a Claim, pod: &Pod
     if view.is_cut_off() {
         return disconnected;
     }
-    let has_led = view.keys_of(pod).has_term(token);
-    let is_kept = view.outlives_its_seat() && has_led;
-    let Some(head) = view.queue.as_ref()?.first() else {
-        // A kept leader is seated first, and goes on.
-        let serves_on = has_led && probe::excused_until(view, pod).is_some();
-        return (!is_kept && !serves_on).then_some(EndReason::SeatLost);
-    };
-    let is_reseated = is_kept && head.seat.name == view.seat_of_running_term(claim);
-    // In mode Observe two recipes have two leaders, and nothing says which the application means.
-    if !(head.is_claimed(claim) || is_reseated) || (view.observes() && view.other_recipe().is_some()) {
+    let queue = view.queue.as_ref()?;
+    if !view.seats.keeps_its_seat(view, claim, pod, view.keys_of(pod).has_term(token)) {
         return Some(EndReason::SeatLost);
     }
+    let head = queue.first()?;
     // A seat that cannot be adopted will expire with its old session, at a time that we cannot know.
     disconnected.filter(|_| view.memory.lanes.refusal(&Purpose::Adopt).is_some() && !head.seat.held)
 }

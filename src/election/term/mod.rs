@@ -17,7 +17,6 @@ mod state;
 mod step_down;
 mod successor;
 pub mod turns;
-pub mod winner;
 
 pub use ending::pods_cause;
 pub use rejoin::rejoin_at;

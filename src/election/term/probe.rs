@@ -1,9 +1,6 @@
 //! What the probe's results mean for the term. The probe notices a lost node or a hung process long before Kubernetes.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -14,26 +11,13 @@ use crate::{
         keys::{OwnService, PodKey},
     },
     election::{
-        model::{Pod, ProbeRecord, Topic},
-        view::View,
+        model::{Pod, ProbeRecord, ProbeVerdict, Topic},
+        view::{Passes, View},
     },
 };
 
-/// The most members that are probed as successors: the first in the queue.
-const CANDIDATES: usize = 32;
-/// How long an observed leader has to take a seat again. A probe that every pod passes must not keep it for ever.
-const WITHOUT_A_SEAT: Duration = Duration::from_secs(20);
-
-#[derive(PartialEq)]
-pub enum Verdict {
-    Fine,
-    /// The leader fails, and it is too early to say more.
-    Doubtful,
-    /// The leader fails, and that is not the fault of the operator's own network.
-    Depose,
-    /// No member passes either, so the fault may well be the operator's own.
-    NobodyPasses,
-}
+/// The most members that are probed beside a failing leader.
+pub const MOST_PROBED: usize = 32;
 
 pub fn record<'a>(view: &View<'a>, pod: &Pod) -> Option<&'a ProbeRecord> {
     view.memory.members.probes.of(view.round, &pod.uid)
@@ -43,14 +27,19 @@ pub fn passes(view: &View<'_>, pod: &Pod) -> bool {
     record(view, pod).is_some_and(|record| record.passing_since.is_some())
 }
 
+/// `None` if the election has no probe.
+pub fn who_passes(view: &View<'_>) -> Option<Passes> {
+    view.election.spec.probe.as_ref().map(|probe| view.seats.who_passes(probe))
+}
+
 pub fn is_leader_only(view: &View<'_>) -> bool {
-    view.election.spec.probe.as_ref().is_some_and(|probe| probe.leader_only || view.observes())
+    who_passes(view).is_some_and(|passes| passes != Passes::EveryMember)
 }
 
 /// When the claimed pod is first probed.
 pub fn start(view: &View<'_>, claim: &Claim) -> Option<Timestamp> {
     let delay = view.election.spec.probe.as_ref()?.initial_delay();
-    (!delay.is_zero() && !view.observes()).then(|| turns::after(claim.since.0, delay))
+    (!delay.is_zero() && who_passes(view) != Some(Passes::Winner)).then(|| turns::after(claim.since.0, delay))
 }
 
 /// Whether the leader's latest probe has failed.
@@ -58,20 +47,12 @@ pub fn is_suspect(view: &View<'_>, leader: &Pod) -> bool {
     record(view, leader).is_some_and(|record| record.failures > 0)
 }
 
-/// While an observed path has no seat at all, until when a leader that passes the probe goes on. It has no rival yet.
-pub fn excused_until(view: &View<'_>, leader: &Pod) -> Option<Instant> {
-    let is_seatless = view.observes() && view.queue.as_ref().is_some_and(Vec::is_empty);
-    let serves = view.election.spec.probe.is_some() && !is_suspect(view, leader);
-    let until = view.memory.queue.empty_since.unwrap_or(view.now.instant) + WITHOUT_A_SEAT;
-    (is_seatless && serves && until > view.now.instant).then_some(until)
-}
-
 /// Whether it is no use to wait for a released pod's `notLeader`. With `leaderOnly`, it fails by obeying that.
 pub fn seems_dead(view: &View<'_>, pod: &Pod) -> bool {
     has_failed(view, pod) && (!is_leader_only(view) || is_silent(view, pod))
 }
 
-fn is_silent(view: &View<'_>, pod: &Pod) -> bool {
+pub fn is_silent(view: &View<'_>, pod: &Pod) -> bool {
     record(view, pod).is_some_and(|record| record.outcome.is_silence())
 }
 
@@ -111,15 +92,7 @@ pub fn candidates<'a>(view: &View<'a>, leader: &Pod) -> impl Iterator<Item = &'a
         minds_check
             && view.memory.members.answers.of(Topic::Check, &pod.uid).is_some_and(|answer| answer.fault().is_some())
     };
-    seated.filter(move |pod| pod.uid != leader.uid && view.is_eligible(pod) && !fails_check(pod)).take(CANDIDATES)
-}
-
-/// In mode Observe, the members whose answers would show that a silent leader is at fault, and not the operator's network.
-pub fn witnesses<'a>(view: &View<'a>, leader: &Pod) -> Vec<&'a Arc<Pod>> {
-    if !view.observes() || !is_silent(view, leader) {
-        return Vec::new();
-    }
-    view.facts.pods.iter().filter(|pod| pod.uid != leader.uid && view.is_eligible(pod)).take(CANDIDATES).collect()
+    seated.filter(move |pod| pod.uid != leader.uid && view.is_eligible(pod) && !fails_check(pod)).take(MOST_PROBED)
 }
 
 /// Whether to put off the probe that could depose the leader. It does that only if it begins after a member has passed,
@@ -133,33 +106,21 @@ pub fn awaits_members(view: &View<'_>, leader: &Pod) -> bool {
         && (view.is_reading() || candidates(view, leader).any(|pod| record(view, pod).is_none()))
 }
 
-pub fn judge(view: &View<'_>, leader: &Pod) -> Verdict {
-    let Some(failing) = record(view, leader).filter(|_| has_failed(view, leader)) else { return Verdict::Fine };
-    if view.observes() {
-        let witnesses = witnesses(view, leader);
-        let answers = witnesses.iter().map(|pod| record(view, pod).map(|record| record.answering_since));
-        return if witnesses.is_empty() { Verdict::Depose } else { compare(failing, answers) };
-    }
-    if view.queue.is_none() || !view.connection().is_up() {
-        return Verdict::Doubtful;
-    }
-    if is_leader_only(view) {
-        let another_waits = candidates(view, leader).next().is_some() || view.foreign_contender_waits();
-        return if another_waits { Verdict::Depose } else { Verdict::NobodyPasses };
-    }
-    compare(failing, candidates(view, leader).map(|pod| record(view, pod).map(|record| record.passing_since)))
+pub fn judge(view: &View<'_>, leader: &Pod) -> ProbeVerdict {
+    let Some(failing) = record(view, leader).filter(|_| has_failed(view, leader)) else { return ProbeVerdict::Fine };
+    view.seats.judge_failure(view, leader, failing)
 }
 
 /// `members` says for each whether it has been probed, and since when it has done well.
-fn compare(leader: &ProbeRecord, members: impl Iterator<Item = Option<Option<Instant>>>) -> Verdict {
+pub fn compare(leader: &ProbeRecord, members: impl Iterator<Item = Option<Option<Instant>>>) -> ProbeVerdict {
     for member in members {
         // The leader must have failed *after* the member did well. When the operator's own network comes back, the
         // member may just be the first to be heard from.
         match member {
-            Some(Some(since)) if since <= leader.began => return Verdict::Depose,
+            Some(Some(since)) if since <= leader.began => return ProbeVerdict::Depose,
             Some(None) => {}
-            Some(Some(_)) | None => return Verdict::Doubtful,
+            Some(Some(_)) | None => return ProbeVerdict::Doubtful,
         }
     }
-    Verdict::NobodyPasses
+    ProbeVerdict::NobodyPasses
 }

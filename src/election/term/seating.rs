@@ -7,7 +7,6 @@ use super::{
     request::Request,
     stage::{Stage, Term},
     successor::Choice,
-    winner,
 };
 use crate::{
     api::{Cause, Mode, keys::PodKey},
@@ -16,7 +15,7 @@ use crate::{
             Pod,
             seat::{Seat, Tag},
         },
-        view::{Place, View},
+        view::{Place, View, Winner},
     },
 };
 
@@ -36,14 +35,18 @@ pub struct Seating<'a> {
     overtaken: Vec<Tag>,
     /// The first seat in the queue is among those that go.
     pub vacates: bool,
+    /// The pod that has won the application's own election, and is due to lead.
+    pub winner: Option<Tag>,
 }
 
 impl<'a> Seating<'a> {
     /// `None` while the queue is not known.
     pub fn of(view: &View<'a>, term: Option<Term<'a>>, spent: bool, choice: Choice<'a>) -> Option<Self> {
         let places = view.queue.as_ref()?;
-        if view.observes() {
-            return Some(Self::observed(view, term));
+        let rejoin_at = rejoin_at(view, term);
+        if let Some(Winner { head, contenders }) = view.seats.winner(view, rejoin_at) {
+            let winner = head.and_then(|head| head.pod).map(|pod| pod.tag);
+            return Some(Self { new_head: head, seated: contenders, winner, ..Self::default() });
         }
         let has_its_seat = term.is_some_and(|term| places.iter().any(|place| place.seat.name == term.seat(view)));
         let is_kept = places.is_empty() && term.is_some_and(|term| term.goes_on());
@@ -52,20 +55,9 @@ impl<'a> Seating<'a> {
         // After ZooKeeper lost its data, a new seat can get the claimed seat's very name and pass for it. So nobody
         // joins until that term is over, which also lets the last leader join first, unless the term is to go on.
         if has_its_seat || is_kept || term.is_none_or(|term| term.is_over()) {
-            seating.line_up_the_rest(view, term, spent);
+            seating.line_up_the_rest(view, term, spent, rejoin_at.is_some());
         }
         Some(seating)
-    }
-
-    /// The seats are the application's, so none leaves or joins.
-    fn observed(view: &View<'a>, term: Option<Term<'a>>) -> Self {
-        let new_head = view.places().first().copied().filter(|_| winner::is_due(view, term));
-        let seated = if winner::all_members_contend(view) {
-            view.facts.pods.iter().map(|pod| pod.tag).collect()
-        } else {
-            view.places().iter().filter_map(|place| Some(place.pod?.tag)).collect()
-        };
-        Self { new_head, seated, ..Self::default() }
     }
 
     /// Decides which seats stay and which leave.
@@ -102,8 +94,7 @@ impl<'a> Seating<'a> {
     }
 
     /// Decides who joins, and in which order.
-    fn line_up_the_rest(&mut self, view: &View<'a>, term: Option<Term<'a>>, spent: bool) {
-        let pausing = rejoin_at(view, term).is_some();
+    fn line_up_the_rest(&mut self, view: &View<'a>, term: Option<Term<'a>>, spent: bool, pausing: bool) {
         let must_pause = |pod: &Pod| {
             pausing && pod.keys_of(&view.election.name).has(PodKey::Ended) && !self.overtaken.contains(&pod.tag)
         };

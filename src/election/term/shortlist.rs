@@ -45,7 +45,7 @@ pub struct Circumstances<'a, 'b> {
 impl<'a> Shortlist<'a> {
     pub fn of(view: &View<'a>, circumstances: &Circumstances<'a, '_>) -> Self {
         let (spec, term) = (&view.election.spec, circumstances.term);
-        if view.observes() {
+        if view.seats.movable(view).is_none() {
             return Self::default();
         }
         let mut contenders = in_queue_order(view, circumstances);

@@ -9,7 +9,7 @@ use crate::{
     api::{Cause, Claim, EndReason, EndedPod, PastTerm, Token, keys::PodKey},
     election::{
         model::{ApiStep, Lane, Pod, Step},
-        view::View,
+        view::{Bar, Ineligibility, View},
     },
 };
 
@@ -150,8 +150,12 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
     match reason
         .or_else(|| ending::seat_cause(view, token, claim, pod).filter(|it| !ending::is_held_back(view, pod, *it)))
     {
-        // It has led on since it was deleted, and whatever ends that follows from the deletion.
-        Some(_) if view.observes() && pod.terminating && !view.election.deleted => {
+        // The pod has led on since it was deleted, and whatever ends its term follows from the deletion.
+        Some(_)
+            if pod.terminating
+                && view.seats.bar(Ineligibility::Terminating) != Bar::Everything
+                && !view.election.deleted =>
+        {
             Stage::Ending(pod, EndReason::PodDeleted)
         }
         Some(reason) => Stage::Ending(pod, reason),

@@ -14,11 +14,14 @@ use super::{
     stage::{Stage, Term},
     step_down,
     successor::{self, Choice},
-    turns, winner,
+    turns,
 };
-use crate::election::{
-    model::{Attempts, Ending, FirstSeat},
-    view::View,
+use crate::{
+    api::EndReason,
+    election::{
+        model::{Attempts, Ending, FirstSeat},
+        view::View,
+    },
 };
 
 pub struct State<'a> {
@@ -106,6 +109,12 @@ impl<'a> State<'a> {
         }
     }
 
+    /// Until when a pod that has lost its seat keeps the Services, in the hope that the next winner passes the probe.
+    pub fn awaits_winner_until(&self) -> Option<Timestamp> {
+        let Stage::Over(EndReason::SeatLost, at) = self.term?.stage else { return None };
+        Some(turns::after(at, self.view.seats.patience(self.view)?)).filter(|until| *until > self.view.now.wall)
+    }
+
     pub fn attempts(&self) -> Vec<Attempts> {
         self.term.map(|term| relocation::attempts(self.view, term, self.relocation.next)).unwrap_or_default()
     }
@@ -132,7 +141,7 @@ impl<'a> State<'a> {
             view.election.pause().end(),
             next_turn::waits_until(view, self.term),
             rejoin_at(view, self.term),
-            winner::awaited_until(view, self.term),
+            self.awaits_winner_until(),
             rejoin::probe_streak_until(view, self.term),
         ];
         changes.into_iter().flatten().filter(|at| *at > view.now.wall).min()
@@ -147,7 +156,7 @@ impl<'a> State<'a> {
             _ => None,
         };
         let lapse = self.term.filter(Term::goes_on).and_then(|term| grants::lapses_at(view, term.claim));
-        let seatless = self.term.and_then(|term| probe::excused_until(view, term.serving(view)?));
+        let seatless = self.term.and_then(|term| view.seats.seatless_until(view, term.serving(view)?));
         [choice, lapse, seatless, self.awaits_grant()].into_iter().flatten().filter(|at| *at > view.now.instant).min()
     }
 }

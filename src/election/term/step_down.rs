@@ -10,7 +10,7 @@ use crate::{
     },
     election::{
         model::{Pod, Topic},
-        view::{Ineligibility, View, ineligibility},
+        view::{Ineligibility, View},
     },
     util::text::printable,
 };
@@ -28,8 +28,8 @@ pub fn judge<'a>(view: &View<'a>) -> Request<'a> {
     }
     let refuse = |message: String| Request::Refused(refusal(view, &message));
 
-    if view.observes() {
-        return refuse("in mode Observe the application decides who leads, so a step-down does not apply".to_owned());
+    if let Some(why) = view.seats.refuses_step_down() {
+        return refuse(why.to_owned());
     }
     let token = match text.parse::<Token>() {
         Ok(token) => token,
@@ -53,7 +53,7 @@ pub fn judge<'a>(view: &View<'a>) -> Request<'a> {
     let Some(pod) = view.facts.pods.iter().find(|pod| pod.name == *name) else {
         return refuse(format!("the successor {name} is not a member of this election"));
     };
-    if let Some(reason) = ineligibility(election, pod).map(Ineligibility::end_reason) {
+    if let Some(reason) = view.ineligibility(pod).map(Ineligibility::end_reason) {
         return refuse(format!("the successor {name} is not eligible: {reason}"));
     }
     match can_go_first(view, pod) {

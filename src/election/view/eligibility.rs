@@ -1,7 +1,7 @@
 //! Which pods may contend.
 
 use crate::{
-    api::{EndReason, Mode, keys::PodKey},
+    api::{EndReason, keys::PodKey},
     election::model::{Election, Pod},
 };
 
@@ -22,7 +22,7 @@ impl Ineligibility {
             (election.deleted, Self::ElectionDeleted),
             (pod.terminating, Self::Terminating),
             (!election.selects(pod), Self::Deselected),
-            (election.spec.mode != Mode::Observe && pod.keys_of(&election.name).has(PodKey::Retired), Self::Retired),
+            (pod.keys_of(&election.name).has(PodKey::Retired), Self::Retired),
             (!election.finds_ready(pod), Self::NotReady),
         ]
         .into_iter()
@@ -40,12 +40,11 @@ impl Ineligibility {
     }
 }
 
-pub fn ineligibility(election: &Election, pod: &Pod) -> Option<Ineligibility> {
-    Ineligibility::all(election, pod).next()
-}
-
-/// Why the pod may not lead. An observed application leads on in a pod that terminates, until it gives up its seat.
-pub fn unfitness_to_lead(election: &Election, pod: &Pod) -> impl Iterator<Item = Ineligibility> {
-    Ineligibility::all(election, pod)
-        .filter(|why| *why != Ineligibility::Terminating || election.spec.mode != Mode::Observe)
+/// What an [`Ineligibility`] keeps the pod from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bar {
+    Nothing,
+    /// The pod is no follower, but it may lead.
+    Following,
+    Everything,
 }

@@ -1,17 +1,27 @@
-//! The facts, indexed for the questions that every rule asks.
+//! The facts of one decision, and the questions whose answers depend on who holds the seats.
 
-use std::{collections::BTreeMap, sync::Arc};
-
-use super::{eligibility::ineligibility, observe, place::Place};
-use crate::{
-    api::{self, Claim, Mode, Uid, WhenDisconnected, keys::PodKey},
-    election::model::{
-        Connection, Election, Facts, Memory, Now, Pod, PodKeys, Purpose, Record, Round, TermMemory,
-        seat::{self, Recipe, Seat, Tag},
-    },
-    util::text::printable,
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
 };
 
+use k8s_openapi::jiff::Timestamp;
+
+use super::{
+    eligibility::{Bar, Ineligibility},
+    place::Place,
+};
+use crate::{
+    api::{Claim, Probe, Token, WhenDisconnected},
+    election::model::{
+        ConditionValue, Election, Facts, Memory, Now, Pod, ProbeRecord, ProbeVerdict, Problem, Record, Round,
+        TermMemory,
+        seat::{Recipe, Seat, Tag},
+    },
+};
+
+/// `lookups.rs` has its methods.
 pub struct View<'a> {
     pub facts: &'a Facts,
     pub memory: &'a Memory,
@@ -21,185 +31,90 @@ pub struct View<'a> {
     pub election: &'a Arc<Election>,
     pub record: Record<'a>,
     pub tag: Tag,
-    /// In Curator's order, if known.
+    pub seats: &'static dyn SeatRules,
+    /// The queue in its order, if it is known.
     pub queue: Option<Vec<Place<'a>>>,
-    /// That of the probes whose results count.
+    /// The round of the probes whose results count.
     pub round: Option<Round>,
 }
 
-impl<'a> View<'a> {
-    pub fn new(facts: &'a Facts, memory: &'a Memory, now: Now) -> Self {
-        let election = &facts.election;
-        let tag = Tag::of(&election.uid);
-        let pods: BTreeMap<Tag, &Arc<Pod>> = facts.pods.iter().map(|pod| (pod.tag, pod)).collect();
-        let place = |seat: &'a Seat| {
-            let occupant = seat.occupant(tag);
-            Place {
-                seat,
-                recipe: seat.recipe(),
-                id: &seat.payload,
-                ours: occupant.is_some(),
-                pod: occupant.and_then(|tag| pods.get(&tag).copied()),
-                mismatch: None,
-            }
-        };
-        let mut view = Self {
-            facts,
-            memory,
-            term_memory: memory.term(election.record().token()),
-            now,
-            election,
-            record: election.record(),
-            tag,
-            queue: None,
-            round: None,
-        };
-        if let Some(children) = facts.zookeeper.children.as_deref().filter(|_| !view.is_cut_off()) {
-            view.queue = Some(match election.spec.mode {
-                Mode::Observe => observe::places(facts, memory, children),
-                mode => seat::ordered(Recipe::of(mode), children).into_iter().map(place).collect(),
-            });
-        }
-        view.round = match election.spec.mode {
-            Mode::Observe => {
-                let claimed = election.record().claim().map(|claim| &claim.seat);
-                view.places().first().map(|head| &head.seat.name).or(claimed).map(|seat| Round::of_seat(seat))
-            }
-            _ => election.record().token().map(Round::Term),
-        };
-        view
-    }
+/// All that differs between seats that the operator holds (`held.rs`) and seats that an application holds (`observe/`).
+///
+/// `decide.rs` makes that choice once, and no other rule looks at whether the mode is Observe.
+pub trait SeatRules {
+    // The queue.
 
-    /// The clock has the last word: a process that was paused has not yet heard that its session is lost.
-    pub fn connection(&self) -> Connection {
-        let zookeeper = &self.facts.zookeeper;
-        if self.now.instant < zookeeper.safe_until { zookeeper.connection } else { Connection::Lost }
-    }
+    /// The path's children in the order of the queue, each with the pod that sits there.
+    fn places<'a>(&self, facts: &'a Facts, memory: &Memory, children: &'a [Seat]) -> Vec<Place<'a>>;
+    /// The queue, if it is known and the operator may change it.
+    fn movable<'v, 'a>(&self, view: &'v View<'a>) -> Option<&'v [Place<'a>]>;
+    /// The result of the election, if that is not the operator's to choose. `rejoin_at` ends the back-off after failed terms.
+    fn winner<'a>(&self, view: &View<'a>, rejoin_at: Option<Timestamp>) -> Option<Winner<'a>>;
+    /// The recipe that every seat should use, and how a message names it.
+    fn recipe(&self, view: &View<'_>) -> Option<(Recipe, &'static str)>;
+    /// The pod's id as the status shows it, if that may not be the one that `participantId` gives.
+    fn id_of(&self, view: &View<'_>, pod: &Pod) -> Option<String>;
+    fn bar(&self, why: Ineligibility) -> Bar;
 
-    /// Our seats may be gone, and we would not know.
-    pub fn is_cut_off(&self) -> bool {
-        self.connection() == Connection::Lost || self.facts.zookeeper.problem.is_some()
-    }
+    // The term.
 
-    /// The queue is not known, but is about to be.
-    pub fn is_reading(&self) -> bool {
-        self.queue.is_none() && !self.is_cut_off() && self.connection() != Connection::Suspended
-    }
+    /// Whether a term may begin on this seat, once it is first.
+    fn vouches_for(&self, seat: &Seat) -> bool;
+    /// The token for a term on this seat. `None` until one has been taken.
+    fn token(&self, view: &View<'_>, seat: &Seat) -> Option<Token>;
+    /// Whether the claimed term may go on with this queue. `has_led` says whether its pod has been promoted.
+    fn keeps_its_seat<'a>(&self, view: &View<'a>, claim: &'a Claim, pod: &Pod, has_led: bool) -> bool;
+    /// Until when the leader goes on, while the path has no seat at all.
+    fn seatless_until(&self, view: &View<'_>, leader: &Pod) -> Option<Instant>;
+    /// What an unset `whenDisconnected` comes to.
+    fn default_when_disconnected(&self, view: &View<'_>) -> WhenDisconnected;
+    /// Why no step-down applies.
+    fn refuses_step_down(&self) -> Option<&'static str>;
 
-    /// Whether the queue had a foreign contender at the last look.
-    pub fn has_foreign_seats(&self) -> bool {
-        match self.queue {
-            Some(_) => self.places().iter().any(Place::is_foreign_contender),
-            None => self.memory.queue.had_foreign_seats.unwrap_or_else(|| self.record.had_foreign_seats()),
-        }
-    }
+    // The Services.
 
-    /// What the spec says, or else what is safe.
-    pub fn when_disconnected(&self) -> WhenDisconnected {
-        let is_alone = || match (&self.queue, self.memory.queue.had_foreign_seats) {
-            (None, None) => self.record.kept_its_leader_by_default(),
-            _ => !self.has_foreign_seats(),
-        };
-        match self.election.spec.when_disconnected {
-            Some(stated) => stated,
-            None if self.observes() || (self.facts.zookeeper.private && is_alone()) => WhenDisconnected::Keep,
-            None => WhenDisconnected::Demote,
-        }
-    }
+    /// Whether the holder of the first seat may be leading without the operator's leave.
+    fn leads_unasked(&self, view: &View<'_>, head: &Place<'_>) -> bool;
+    /// Whether the pod may have won though it has no term. Such a pod does not join the followers' Service.
+    fn may_have_won(&self, view: &View<'_>, pod: &Pod) -> bool;
+    /// How long the Services stay with a pod that has lost its seat, while no successor is ready.
+    fn patience(&self, view: &View<'_>) -> Option<Duration>;
 
-    /// Whether the term goes on when all seats have vanished: nobody but this election can have led meanwhile.
-    pub fn outlives_its_seat(&self) -> bool {
-        self.facts.zookeeper.private
-            && !self.observes()
-            && self.when_disconnected() == WhenDisconnected::Keep
-            && !self.election.spec.shared_path
-            && self.facts.rivals.is_empty()
-    }
+    // The probe.
 
-    /// The seat of a term that is not over. A kept leader that was seated again has one that its claim does not name yet.
-    pub fn seat_of_running_term(&self, claim: &'a Claim) -> &'a str {
-        let leader = Some(Tag::of(&claim.pod_uid));
-        let head = self.places().first().filter(|head| head.seat.occupant(self.tag) == leader);
-        head.map_or(&claim.seat, |head| &head.seat.name)
-    }
+    fn round(&self, view: &View<'_>) -> Option<Round>;
+    fn who_passes(&self, probe: &Probe) -> Passes;
+    /// The members to probe beside the leader, since their results show whether a failure is the leader's own.
+    fn witnesses<'a>(&self, view: &View<'a>, leader: &Pod) -> Vec<&'a Arc<Pod>>;
+    /// Judges a leader that has failed the probe often enough.
+    fn judge_failure(&self, view: &View<'_>, leader: &Pod, failure: &ProbeRecord) -> ProbeVerdict;
+    /// The pods to probe while no term goes on, if a term begins only after a pass.
+    fn possible_winners<'a>(&self, view: &View<'a>) -> Option<Vec<&'a Arc<Pod>>>;
 
-    /// Whether the API server has refused a write that the pod needs in order to lead.
-    pub fn is_unwritable(&self, pod: &Pod) -> bool {
-        self.memory.lanes.refusal(&Purpose::Promote(pod.name.clone())).is_some() || self.cannot_be_labelled(pod)
-    }
+    // The status.
 
-    /// Whether it lacks a member's labels, and the API server will not have them written.
-    pub fn cannot_be_labelled(&self, pod: &Pod) -> bool {
-        !self.has_members_labels(pod) && self.memory.lanes.refusal(&Purpose::Label(pod.name.clone())).is_some()
-    }
+    /// Whether the first seat is taken for that of a contender outside the election.
+    fn is_led_from_outside(&self, view: &View<'_>) -> bool;
+    /// The condition LeaderElected while none of the pods leads, if the cause lies in reading the seats.
+    fn without_leader(&self, view: &View<'_>, rejoin_at: Option<Timestamp>) -> Option<ConditionValue>;
+    /// What only a change to the election puts right.
+    fn problem(&self, view: &View<'_>) -> Option<Problem>;
+    fn remedy_for_shared_path(&self) -> &'static str;
+}
 
-    pub fn has_members_labels(&self, pod: &Pod) -> bool {
-        self.is_member_labelled(pod) && pod.keys_of(&self.election.name).has(PodKey::Role)
-    }
+/// The result of an election that an application runs itself.
+pub struct Winner<'a> {
+    /// The first seat, if nothing keeps its pod from leading.
+    pub head: Option<Place<'a>>,
+    pub contenders: BTreeSet<Tag>,
+}
 
-    /// Whether somebody who could lead waits behind the first seat.
-    pub fn another_could_lead(&self) -> bool {
-        let is_fit = |pod: &Arc<Pod>| self.is_eligible(pod) && !self.is_unwritable(pod);
-        let could_lead = |place: &Place<'_>| place.is_foreign_contender() || place.pod.is_some_and(is_fit);
-        !self.observes() && self.places().iter().skip(1).any(could_lead)
-    }
-
-    pub fn is_paused(&self) -> bool {
-        self.election.pause().holds_at(self.now.wall)
-    }
-
-    /// Whether a foreign contender is in the queue, and does not lead.
-    pub fn foreign_contender_waits(&self) -> bool {
-        self.places().iter().skip(1).any(Place::is_foreign_contender)
-    }
-
-    pub fn observes(&self) -> bool {
-        self.election.spec.mode == Mode::Observe
-    }
-
-    pub fn places(&self) -> &[Place<'a>] {
-        self.queue.as_deref().unwrap_or_default()
-    }
-
-    /// A seat that is in a queue of its own. The locks of all three libraries can be made to share one.
-    pub fn other_recipe(&self) -> Option<Place<'a>> {
-        let is_latch = |place: &Place<'_>| place.recipe.map(|recipe| recipe == Recipe::Latch);
-        let ours = if self.observes() {
-            self.places().iter().find_map(is_latch)?
-        } else {
-            self.election.spec.mode == Mode::Latch
-        };
-        self.places().iter().find(|place| is_latch(place).is_some_and(|theirs| theirs != ours)).copied()
-    }
-
-    pub fn pod(&self, uid: &Uid) -> Option<&'a Arc<Pod>> {
-        self.facts.pods.iter().find(|pod| pod.uid == *uid)
-    }
-
-    pub fn keys_of(&self, pod: &'a Pod) -> &'a PodKeys {
-        pod.keys_of(&self.election.name)
-    }
-
-    pub fn is_eligible(&self, pod: &Pod) -> bool {
-        ineligibility(self.election, pod).is_none()
-    }
-
-    pub fn is_member_labelled(&self, pod: &Pod) -> bool {
-        pod.keys_of(&self.election.name).get(PodKey::Member) == Some(&pod.uid.0)
-    }
-
-    /// The id as status shows it.
-    pub fn shown_id(&self, pod: &Pod) -> String {
-        let reported = || self.record.leader_id().map(str::to_owned);
-        let observed = self.observes().then(|| self.place_of(pod).map(Place::shown_id).or_else(reported)).flatten();
-        observed.unwrap_or_else(|| printable(&self.election.participant_id(pod), api::MAX_ID))
-    }
-
-    pub fn seat_of(&self, pod: &Pod) -> Option<&'a Seat> {
-        self.place_of(pod).map(|place| place.seat)
-    }
-
-    fn place_of(&self, pod: &Pod) -> Option<&Place<'a>> {
-        self.places().iter().find(|place| place.pod.is_some_and(|seated| seated.tag == pod.tag))
-    }
+/// Which healthy pods pass the probe.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Passes {
+    EveryMember,
+    /// Only the leader passes, once it has been told that it leads.
+    ToldLeader,
+    /// Only the holder of the first seat passes, and it does so before it has a term.
+    Winner,
 }

@@ -1,16 +1,15 @@
-//! The facts, indexed: who sits where, who is eligible, and which Services are ours. Nothing is decided here.
+//! The facts, indexed: who sits where, who is eligible, and which Services are ours.
 
 mod eligibility;
-pub mod hosts;
 mod indexed;
-pub mod observe;
+mod lookups;
 mod place;
 pub mod preference;
 mod rollout;
 mod services;
 
-pub use eligibility::{Ineligibility, ineligibility, unfitness_to_lead};
-pub use indexed::View;
+pub use eligibility::{Bar, Ineligibility};
+pub use indexed::{Passes, SeatRules, View, Winner};
 pub use place::{Mismatch, Place};
 pub use rollout::Rollouts;
 pub use services::{Standing, selected_member, standing};

@@ -110,7 +110,7 @@ impl Seats {
             connection: state.connection,
             private: self.ensemble.private,
             safe_until: inherited_until.unwrap_or(state.safe_until),
-            short_timeout: state.short_timeout,
+            short_timeout: state.short_timeout.filter(|_| !self.observes),
             path: Some(ZkPath::clone(&self.path)),
             children: snapshot.and_then(|snapshot| snapshot.children.clone()),
             is_path_missing: snapshot.is_some_and(Snapshot::is_path_missing),

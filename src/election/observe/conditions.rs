@@ -1,17 +1,16 @@
-//! Mode Observe: why the application's leader has no label.
+//! Why the application's leader has no label.
 
 use std::sync::Arc;
 
-use super::{
-    id_advice,
-    verdict::{Verdict, blocked},
-};
+use k8s_openapi::jiff::Timestamp;
+
+use super::{id_advice, queue, winner};
 use crate::{
     api::Reason,
     election::{
-        model::{Pod, Problem, seat},
-        term::{Term, probe, winner},
-        view::{Mismatch, Place, View, observe},
+        model::{ConditionValue, Pod, Problem, blocked, seat},
+        term::probe,
+        view::{Mismatch, Place, View},
     },
     util::text::printable,
 };
@@ -42,12 +41,12 @@ pub fn leads_elsewhere(view: &View<'_>) -> bool {
 }
 
 /// The condition LeaderElected while none of the pods leads. `None` if the cause is not particular to this mode.
-pub fn without_leader(view: &View<'_>, term: Option<Term<'_>>) -> Option<Verdict> {
+pub fn without_leader(view: &View<'_>, rejoin_at: Option<Timestamp>) -> Option<ConditionValue> {
     let Some(head) = view.queue.as_ref()?.first().filter(|head| head.recipe.is_some()) else {
         return Some((false, Reason::NoContenders, no_seat(view)));
     };
     let (reason, message) = match (head.pod, head.mismatch) {
-        (Some(pod), _) => held_back(view, term, pod)?,
+        (Some(pod), _) => held_back(view, rejoin_at, pod)?,
         (None, Some(Mismatch::Stale(pod))) => (Reason::StaleSeat, stale(head, pod)),
         (None, _) if view.election.pattern_error().is_some() => return Some(blocked()),
         // The operator holds that seat itself, for a pod of another election. So no id is at fault.
@@ -83,7 +82,7 @@ fn no_seat(view: &View<'_>) -> String {
     format!("the path has no seat, only children that were ignored: {}; {advice}", names.join(", "))
 }
 
-fn held_back(view: &View<'_>, term: Option<Term<'_>>, pod: &Pod) -> Option<(Reason, String)> {
+fn held_back(view: &View<'_>, rejoin_at: Option<Timestamp>, pod: &Pod) -> Option<(Reason, String)> {
     let has_won = |but: &str| Some((Reason::LeaderNotReady, format!("pod {} has won, but {but}", pod.name)));
     if winner::of(view).is_none() {
         return has_won("is unready");
@@ -92,12 +91,12 @@ fn held_back(view: &View<'_>, term: Option<Term<'_>>, pod: &Pod) -> Option<(Reas
     if let Some(fault) = probe::record(view, pod).and_then(|record| record.outcome.fault()) {
         return has_won(&format!("fails the probe: {}", fault.message));
     }
-    let at = winner::backs_off_until(view, term)?;
+    let at = winner::backs_off_until(view, rejoin_at)?;
     Some((Reason::BackingOff, format!("the last terms of pod {} failed; it leads again at {at:.0}", pod.name)))
 }
 
 fn passing<'a>(view: &View<'a>) -> Option<Vec<&'a Arc<Pod>>> {
-    observe::passing_holders(view.facts, view.memory, view.places())
+    queue::passing_holders(view.facts, view.memory, view.places())
 }
 
 /// For a nameless first seat whose holder the probe has not shown.
@@ -105,7 +104,7 @@ fn undecided(view: &View<'_>, head: &Place<'_>) -> Option<(Reason, String)> {
     match passing(view).as_deref() {
         Some([]) if leads_elsewhere(view) => Some((Reason::UnmatchedLeader, unmatched(view, head))),
         Some([]) => {
-            let asked = *observe::possible_holders(view.facts, view.places()).first()?;
+            let asked = *queue::possible_holders(view.facts, view.places()).first()?;
             let got = &probe::record(view, asked)?.outcome.fault()?.message;
             Some((
                 Reason::NobodyPassesProbe,

@@ -1,19 +1,27 @@
-//! Mode Observe: reads an election that the application runs itself, and works out which pod holds each seat.
+//! Reads an election that the application runs itself, and works out which pod holds each seat.
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{
-    eligibility::unfitness_to_lead,
-    hosts::hosts,
-    place::{Mismatch, Place},
-};
-use crate::election::model::{
-    Facts, Memory, Pod, Round,
-    seat::{self, Recipe, Seat},
+use super::hosts::hosts;
+use crate::election::{
+    model::{
+        Facts, Memory, Pod, Round,
+        seat::{self, Recipe, Seat},
+    },
+    view::{Bar, Ineligibility, Mismatch, Place},
 };
 
 /// The most members that are asked whether they hold a nameless seat.
 const MOST_ASKED: usize = 32;
+
+/// The application knows nothing of retiring. It leads on in a pod that terminates, until it gives up its seat.
+pub fn bar(why: Ineligibility) -> Bar {
+    match why {
+        Ineligibility::Retired => Bar::Nothing,
+        Ineligibility::Terminating => Bar::Following,
+        Ineligibility::ElectionDeleted | Ineligibility::Deselected | Ineligibility::NotReady => Bar::Everything,
+    }
+}
 
 /// The application's queue, in the order that its library gives it.
 pub fn places<'a>(facts: &'a Facts, memory: &Memory, children: &'a [Seat]) -> Vec<Place<'a>> {
@@ -83,7 +91,7 @@ fn occupant<'a>(facts: &'a Facts, seat: &Seat, id: &[u8]) -> Result<&'a Arc<Pod>
     if led_for_another || seat.written < pod.started { Err(Mismatch::Stale(pod)) } else { Ok(pod) }
 }
 
-/// Of a contender anywhere. A JSON object is one only for an application whose ids have a form of their own.
+/// Whether the text could be the id of a contender anywhere. A JSON object is an id only for an application whose ids have a form of their own.
 fn could_be_an_id(text: &str, has_template: bool) -> bool {
     let is_binary = text.contains(|c: char| c.is_control() && !c.is_whitespace());
     !text.trim().is_empty() && !is_binary && (has_template || !text.trim_start().starts_with('{'))
@@ -103,7 +111,7 @@ fn holder_of_nameless_head<'a>(facts: &'a Facts, memory: &Memory, places: &[Plac
     if let [only] = passing_holders(facts, memory, places)?[..] { Some(only) } else { None }
 }
 
-/// Those of the [`possible_holders`] that pass the probe. `None` until all have answered.
+/// The [`possible_holders`] that pass the probe. `None` until all have answered.
 pub fn passing_holders<'a>(facts: &'a Facts, memory: &Memory, places: &[Place<'a>]) -> Option<Vec<&'a Arc<Pod>>> {
     let (mut passing, round) = (Vec::new(), places.first().map(|head| Round::of_seat(&head.seat.name)));
     for pod in possible_holders(facts, places) {
@@ -118,7 +126,8 @@ pub fn possible_holders<'a>(facts: &'a Facts, places: &[Place<'a>]) -> Vec<&'a A
         return Vec::new();
     }
     let named: BTreeSet<_> = places.iter().skip(1).filter_map(|place| Some(place.pod?.tag)).collect();
-    let is_possible =
-        |pod: &&Arc<Pod>| unfitness_to_lead(&facts.election, pod).next().is_none() && !named.contains(&pod.tag);
+    let is_possible = |pod: &&Arc<Pod>| {
+        Ineligibility::all(&facts.election, pod).all(|why| bar(why) != Bar::Everything) && !named.contains(&pod.tag)
+    };
     facts.pods.iter().filter(is_possible).take(MOST_ASKED).collect()
 }

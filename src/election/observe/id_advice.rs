@@ -1,4 +1,4 @@
-//! Mode Observe: what to do about a leader's id that matches no member.
+//! What to do about a leader's id that matches no member.
 //!
 //! Wrong advice would send traffic to the wrong pod under a green status. So a setting is suggested only if the payload
 //! mentions one member alone, the setting finds that one, and it would find the others too.
@@ -7,11 +7,12 @@ use std::{collections::BTreeSet, net::IpAddr};
 
 use regex_syntax::escape;
 
+use super::hosts::hosts;
 use crate::{
     api::{IdPattern, template::split_ordinal},
     election::{
         model::Pod,
-        view::{Place, View, hosts::hosts},
+        view::{Place, View},
     },
 };
 
