@@ -123,7 +123,7 @@ impl SeatRules for HeldSeats {
             let another_waits = candidates.next().is_some() || view.foreign_contender_waits();
             return if another_waits { ProbeVerdict::Depose } else { ProbeVerdict::NobodyPasses };
         }
-        probe::compare(failure, candidates.map(|pod| probe::record(view, pod).map(|record| record.passing_since)))
+        probe::compare(failure, candidates.map(|pod| probe::record(view, pod).map(|record| record.passing_since())))
     }
 
     fn possible_winners<'a>(&self, _: &View<'a>) -> Option<Vec<&'a Arc<Pod>>> {

@@ -109,14 +109,15 @@ fn settled(now: Now) -> Facts {
     }
 }
 
-fn probed(facts: &Facts, memory: &mut Memory, pod: &str, outcome: Outcome, now: Now) {
+fn health_probe(facts: &Facts, pod: &str, now: Now) -> Step {
     let pod = facts.pods.iter().find(|it| it.name == pod).unwrap().clone();
-    let probe = facts.election.spec.probe.clone().unwrap();
-    memory.record(
-        &Step::Probe(ProbeCall { pod, probe, round: Round::Term(Token(7)), began: now.instant }),
-        &outcome,
-        now,
-    );
+    let (probe, question) = (facts.election.spec.probe.clone().unwrap(), Question::Health(Round::Term(Token(7))));
+    let (timeout, handler) = (probe.timeout(), probe.handler);
+    Step::Probe(ProbeCall { pod, question, handler, timeout, began: now.instant, repeat: None })
+}
+
+fn probed(facts: &Facts, memory: &mut Memory, pod: &str, outcome: Outcome, now: Now) {
+    memory.record(&health_probe(facts, pod, now), &outcome, now);
     memory.begin(&Plan { steps: Vec::new(), ..decide(facts, memory, now) }, now);
 }
 
@@ -129,7 +130,7 @@ fn successor(facts: &Facts, memory: &Memory, now: Now) -> String {
     // Of those that are asked again, only web-2 passes.
     let mut memory = memory.clone();
     let plan = decide(&facts, &memory, now);
-    let questions = Vec::from_iter(plan.steps.iter().filter(|step| matches!(step, Step::Ask(_))).cloned());
+    let questions = Vec::from_iter(plan.steps.iter().filter(|step| matches!(step.lane(), Lane::Fitness(..))).cloned());
     memory.begin(&Plan { steps: questions.clone(), ..plan }, now);
     for step in &questions {
         let passes = step.purpose().to_string() == "probe pod web-2";
@@ -226,7 +227,7 @@ fn a_demotion_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_
     let (mut facts, mut memory, plan) = deposing_for_web_2(now);
     let [demotion @ Step::Api(ApiStep::Demote { keys, .. }), ..] = &plan.steps[..] else { panic!("{:#?}", plan.steps) };
     memory.record(demotion, &failure(FaultKind::Unavailable), now);
-    memory.members.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
+    memory.record(&health_probe(&facts, "web-0", now), &Outcome::Done, now);
     let recovered = decide(&facts, &memory, now);
     assert!(recovered.learned.term.ending.is_none());
     memory.begin(&recovered, now);
@@ -241,7 +242,7 @@ fn a_demotion_that_timed_out_and_landed_after_its_cause_had_passed_has_its_true_
 fn a_second_cause_during_a_slow_demotion_keeps_the_reason_and_the_successor() {
     let now = origin();
     let (mut facts, mut memory, _) = deposing_for_web_2(now);
-    memory.members.probes.record(Round::Term(Token(7)), &Uid("web-0".into()), now.instant, Outcome::Done, now.instant);
+    memory.record(&health_probe(&facts, "web-0", now), &Outcome::Done, now);
     Arc::make_mut(&mut facts.pods[0]).ready = false;
     assert_eq!(decide(&facts, &memory, now).learned.term.ending.unwrap().reason, EndReason::ProbeFailed);
     assert_eq!(successor(&facts, &memory, now), "web-2");
@@ -391,14 +392,17 @@ fn a_passing_probe_goes_on_with_no_decision_until_it_fails_or_its_pod_changes() 
     let (mut facts, mut memory) = (settled(now), Memory::default());
     let probe = json!({"tcpSocket": {"port": 80}, "periodMilliseconds": 1000});
     Arc::make_mut(&mut facts.election).spec.probe = serde_json::from_value(probe).unwrap();
-    let lane = Lane::Probe(Uid("web-0".into()));
+    let lane = Lane::Health(Uid("web-0".into()));
     let leaders = |plan: Plan| plan.steps.into_iter().find(|step| step.lane() == lane);
     memory.begin(&Plan { steps: Vec::new(), ..decide(&facts, &memory, now) }, now);
-    assert!(matches!(leaders(decide(&facts, &memory, now)), Some(Step::Probe(_))));
+    assert!(matches!(leaders(decide(&facts, &memory, now)), Some(Step::Probe(ProbeCall { repeat: None, .. }))));
 
     probed(&facts, &mut memory, "web-0", Outcome::Done, now);
     let repeat = leaders(decide(&facts, &memory, now)).unwrap();
-    assert!(matches!(repeat, Step::Repeat { from, .. } if from == later(now, 1).instant), "{repeat:?}");
+    assert!(
+        matches!(repeat, Step::Probe(ProbeCall { repeat: Some(_), began, .. }) if began == later(now, 1).instant),
+        "{repeat:?}"
+    );
     memory.start(std::slice::from_ref(&repeat), now);
     let plan = decide(&facts, &memory, later(now, 5));
     assert_eq!((plan.wake_at(), &plan.cancel[..]), (None, &[][..]));
@@ -406,7 +410,10 @@ fn a_passing_probe_goes_on_with_no_decision_until_it_fails_or_its_pod_changes() 
     Arc::make_mut(&mut facts.pods[0]).version.0 += 1;
     assert_eq!(decide(&facts, &memory, later(now, 5)).cancel, std::slice::from_ref(&lane));
     probed(&facts, &mut memory, "web-0", failure(FaultKind::Refused), later(now, 5));
-    assert!(matches!(leaders(decide(&facts, &memory, later(now, 6))), Some(Step::Probe(_))));
+    assert!(matches!(
+        leaders(decide(&facts, &memory, later(now, 6))),
+        Some(Step::Probe(ProbeCall { repeat: None, .. }))
+    ));
 }
 
 #[test]

@@ -24,8 +24,8 @@ use super::{metrics::Meter, repeats, shared::Shared, troubles::Source};
 use crate::{
     api, calls,
     election::{
-        self, ApiStep, Connection, Election, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, Problem, Question,
-        SeatStep, Step, Topic, ZooKeeper,
+        self, ApiStep, Connection, Election, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, Problem, SeatStep,
+        Step, Topic, ZooKeeper,
     },
     kubernetes::Key,
     util::text::printable,
@@ -238,8 +238,11 @@ impl Driver {
         cancellation: CancellationToken,
     ) -> (Box<Step>, Outcome) {
         let work = match &*step {
-            Step::Repeat { repeat, from } => {
-                let ended = repeats::run(repeat.clone(), *from, passes.unwrap_or_default(), cancellation).await;
+            Step::Probe(call) if let Some(repeat) = call.repeat.as_deref() => {
+                let ended =
+                    repeats::run(call.once(call.began), repeat.clone(), passes.unwrap_or_default(), cancellation)
+                        .boxed()
+                        .await;
                 return ended.unwrap_or((step, Outcome::Cancelled));
             }
             Step::Api(step) => self.shared.writer.run(&self.key, step, is_urgent).boxed(),
@@ -250,10 +253,9 @@ impl Driver {
             },
             Step::Prove { began, .. } => self.prove(seats, *began).boxed(),
             Step::Call(call) => calls::deliver(call).boxed(),
-            Step::Probe(call) => calls::probe(&call.pod, &call.probe.handler, call.probe.timeout()).boxed(),
-            Step::Ask(Question { pod, topic, handler, timeout, .. }) => match topic {
-                Topic::Check => calls::check(pod, handler, *timeout).boxed(),
-                Topic::Probe => calls::probe(pod, handler, *timeout).boxed(),
+            Step::Probe(call) => match call.topic() {
+                Topic::Check => calls::check(&call.pod, &call.handler, call.timeout).boxed(),
+                Topic::Probe => calls::probe(&call.pod, &call.handler, call.timeout).boxed(),
             },
         };
         let result = cancellation.run_until_cancelled(work).await.unwrap_or(Ok(Outcome::Cancelled));
@@ -291,8 +293,8 @@ fn trouble(plan: &Plan, memory: &Memory) -> Option<String> {
 
 /// Logs a failure when it first appears, and not on every retry.
 fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
-    let is_pass = matches!(step, Step::Probe(_) | Step::Ask(_))
-        && matches!(outcome, Outcome::Done | Outcome::Remark(_) | Outcome::Number(_));
+    let is_pass =
+        matches!(step, Step::Probe(_)) && matches!(outcome, Outcome::Done | Outcome::Remark(_) | Outcome::Number(_));
     if !is_pass && !step.is_routine_renewal(&outcome) {
         debug!("{}: {outcome:?}", step.purpose());
     }

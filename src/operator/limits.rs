@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::{
     api::Event,
-    election::{Lane, Plan, Step, WriteClass},
+    election::{Lane, Plan, ProbeCall, Question, Step, WriteClass},
 };
 
 /// Half a pool, so that one election whose writes all hang leaves room for the others.
@@ -46,7 +46,9 @@ impl Pool {
                 WriteClass::Upkeep => Some(Self::Upkeep),
                 WriteClass::Report => Some(Self::Report),
             },
-            Step::Ask(_) => Some(if is_handing_over { Self::Choice } else { Self::Forecast }),
+            Step::Probe(ProbeCall { question: Question::Fitness(_), repeat: None, .. }) => {
+                Some(if is_handing_over { Self::Choice } else { Self::Forecast })
+            }
             Step::Call(call) if call.notice.event == Event::StateChanged => Some(Self::Broadcast),
             _ => None,
         }
@@ -205,7 +207,7 @@ mod tests {
     use super::*;
     use crate::{
         api::{Handler, Uid},
-        election::{ApiStep, Pod, PodKeys, Promote, Question, Topic},
+        election::{ApiStep, Pod, PodKeys, Promote, Topic},
     };
 
     fn pod(number: usize) -> Arc<Pod> {
@@ -225,9 +227,19 @@ mod tests {
     }
 
     fn checks(count: usize) -> Vec<Step> {
-        let (topic, timeout, began) = (Topic::Check, Duration::from_secs(60), std::time::Instant::now());
+        let (question, timeout, began) =
+            (Question::Fitness(Topic::Check), Duration::from_secs(60), std::time::Instant::now());
         let handler: Arc<Handler> = serde_json::from_str(r#"{"tcpSocket": {"port": 80}}"#).unwrap();
-        let ask = |number| Step::Ask(Question { pod: pod(number), topic, handler: handler.clone(), timeout, began });
+        let ask = |number| {
+            Step::Probe(ProbeCall {
+                pod: pod(number),
+                question,
+                handler: handler.clone(),
+                timeout,
+                began,
+                repeat: None,
+            })
+        };
         (0..count).map(ask).collect()
     }
 

@@ -23,7 +23,9 @@ use tokio::sync::watch;
 
 use crate::{
     api::{Condition, Reason, Status, TurnResult},
-    election::{ApiStep, Connection, Election, FaultKind, Lane, Memory, Outcome, Plan, SeatStep, Step},
+    election::{
+        ApiStep, Connection, Election, FaultKind, Lane, Memory, Outcome, Plan, ProbeCall, Question, SeatStep, Step,
+    },
     fencing::authority::Authority,
     kubernetes::{Key, WatchHealth},
     zookeeper::Ensemble,
@@ -135,10 +137,12 @@ impl Meter {
         }
     }
 
-    /// Where to count the probes of a step that repeats the leader's.
+    /// The counter for the passes of a repeated probe of the leader.
     pub fn passes_of(&self, step: &Step) -> Option<Counter> {
-        let Step::Repeat { repeat, .. } = step else { return None };
-        let mut state = repeat.round.map(|_| self.metrics.0.lock())?;
+        let Step::Probe(ProbeCall { question: Question::Health(_), repeat: Some(repeat), .. }) = step else {
+            return None;
+        };
+        let mut state = self.metrics.0.lock();
         let counts = &mut state.elections.get_mut(&self.key)?.counts;
         Some(counts.entry(("probes", vec![result_label(&repeat.outcome)])).or_default().clone())
     }
@@ -153,7 +157,7 @@ impl Meter {
         };
         match (step, outcome) {
             (_, Outcome::Cancelled) => {}
-            (Step::Probe(_), _) => count("probes", vec![result]),
+            (Step::Probe(ProbeCall { question: Question::Health(_), .. }), _) => count("probes", vec![result]),
             (Step::Call(call), _) => {
                 count("listener_calls", vec![("event", call.notice.event.name().to_owned()), result])
             }

@@ -17,7 +17,7 @@ use super::installation::Installation;
 use crate::{
     api::{Mode, Uid},
     calls,
-    election::{Election, Outcome, Pod, Probes, Round},
+    election::{Election, Outcome, Pod, ProbeCall, Probes, Question, Round, Topic},
     kubernetes::{Key, leaders_on, scopes},
 };
 
@@ -45,7 +45,7 @@ impl LeaderProber {
     }
 
     pub fn sees_a_leader_fail(&self) -> bool {
-        self.results.lock().values().any(|(leader, probes)| probes.is_failing(leader))
+        self.results.lock().values().any(|(leader, probes)| probes.is_failing(Topic::Probe, leader))
     }
 
     /// What each election starts from.
@@ -60,13 +60,16 @@ async fn probe(election: &Election, leader: &Pod, results: &Results) {
     if election.spec.mode == Mode::Observe || (probe.leader_only && !election.record().has_leader_accepted()) {
         return;
     }
-    let (key, mut probes) = (Key::new(&election.namespace, &election.name), Probes::in_term(term));
+    let (key, mut probes) = (Key::new(&election.namespace, &election.name), Probes::default());
+    let (pod, question) = (Arc::new(leader.clone()), Question::Health(Round::Term(term)));
     let age = election.record().claim().map(|claim| Timestamp::now().duration_since(claim.since.0));
     sleep(probe.initial_delay().saturating_sub(age.and_then(|age| age.try_into().ok()).unwrap_or_default())).await;
     loop {
         let began = Instant::now();
-        let outcome = calls::probe(leader, &probe.handler, probe.timeout()).await.unwrap_or_else(Outcome::Failed);
-        probes.record(Round::Term(term), &leader.uid, began, outcome, Instant::now());
+        let (handler, timeout) = (probe.handler.clone(), probe.timeout());
+        let outcome = calls::probe(leader, &handler, timeout).await.unwrap_or_else(Outcome::Failed);
+        let call = ProbeCall { pod: pod.clone(), question, handler, timeout, began, repeat: None };
+        probes.record(&call, &outcome, Instant::now());
         results.lock().insert(key.clone(), (leader.uid.clone(), probes.clone()));
         sleep_until((began + probe.period()).into()).await;
     }

@@ -1,6 +1,6 @@
-//! Sends a probe again and again, in a task of its own. Waking that costs far less than waking the election's.
+//! Sends a probe again and again, in a task of its own. Waking that task costs far less than waking the election's.
 
-use std::{panic::resume_unwind, sync::Arc, time::Instant};
+use std::{panic::resume_unwind, time::Instant};
 
 use futures::FutureExt;
 use prometheus_client::metrics::counter::Counter;
@@ -9,29 +9,29 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     calls,
-    election::{Outcome, Repeat, Step},
+    election::{Outcome, ProbeCall, Repeat, Step},
 };
 
 /// Gives the first probe that has another outcome than the usual one, and counts those before it.
 ///
 /// It stops only between probes. Hanging up would break the pod's pipe, and could hide a failure.
 pub async fn run(
-    repeat: Arc<Repeat>,
-    from: Instant,
+    call: ProbeCall,
+    repeat: Repeat,
     passes: Counter,
     stop: CancellationToken,
 ) -> Option<(Box<Step>, Outcome)> {
     let task = tokio::spawn(async move {
-        let mut ticks = interval_at(from.into(), repeat.period);
+        let mut ticks = interval_at(call.began.into(), repeat.period);
         // Otherwise one stall would make all elections probe at the same moment from then on.
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             stop.run_until_cancelled(ticks.tick()).await?;
             let began = Instant::now();
-            let result = calls::probe(&repeat.pod, &repeat.probe.handler, repeat.timeout).boxed().await;
+            let result = calls::probe(&call.pod, &call.handler, call.timeout).boxed().await;
             match result.unwrap_or_else(Outcome::Failed) {
                 outcome if outcome == repeat.outcome => passes.inc(),
-                outcome => return Some((Box::new(Step::one_of(&repeat, began)), outcome)),
+                outcome => return Some((Box::new(Step::Probe(call.once(began))), outcome)),
             };
         }
     });

@@ -1,18 +1,14 @@
-//! Requests to pods: listener events, probes, and questions to those who may lead next.
+//! Calls to a pod's listener.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp};
 
 use super::{
-    outcome::{Fault, FaultKind, Outcome},
+    outcome::{Fault, FaultKind},
     pod::Pod,
-    probes::Round,
 };
-use crate::api::{Handler, Notice, Probe};
+use crate::api::Notice;
 
 /// Posts a listener event. A reply other than 2xx is a refusal.
 #[derive(Clone, Debug)]
@@ -58,42 +54,4 @@ pub struct SentState {
     pub seat: Option<String>,
     /// A later call failed, and the member may have acted on it all the same.
     pub in_doubt: bool,
-}
-
-/// Probes a pod once.
-#[derive(Clone, Debug)]
-pub struct ProbeCall {
-    pub pod: Arc<Pod>,
-    pub probe: Probe,
-    pub round: Round,
-    pub began: Instant,
-}
-
-/// A probe that is sent each period, for as long as it has this outcome.
-#[derive(Debug, PartialEq)]
-pub struct Repeat {
-    pub pod: Arc<Pod>,
-    pub probe: Probe,
-    /// The leader's. For another member the probe is a [`Question`].
-    pub round: Option<Round>,
-    pub period: Duration,
-    pub timeout: Duration,
-    pub outcome: Outcome,
-}
-
-/// Asks a member whether it could lead.
-#[derive(Clone, Debug)]
-pub struct Question {
-    pub pod: Arc<Pod>,
-    pub topic: Topic,
-    pub handler: Arc<Handler>,
-    pub timeout: Duration,
-    pub began: Instant,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Topic {
-    /// `candidates.check`.
-    Check,
-    Probe,
 }

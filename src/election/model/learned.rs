@@ -1,9 +1,9 @@
 //! What a decision has found out that later decisions need. `Memory` takes it in, and nobody else reads it.
 
 use k8s_openapi::jiff::Timestamp;
-use std::time::Instant;
+use std::{collections::BTreeSet, time::Instant};
 
-use super::{answers::Choosing, probes::Round};
+use super::probes::Round;
 use crate::api::{EndReason, Token, Uid};
 
 /// The default is that of a decision which has not looked at the term or the members.
@@ -14,7 +14,7 @@ pub struct Learned {
     pub queue: Option<QueueSeen>,
     pub first_seat: Option<FirstSeat>,
     pub choosing: Choosing,
-    /// The pods whose probes still count, and in which round. `None` leaves all results as they are.
+    /// The round, and the pods whose health is probed in it. `None` leaves all streaks as they are.
     pub probed: Option<(Option<Round>, Vec<Uid>)>,
     /// The pods that are owed no more listener events.
     pub departed: Vec<Uid>,
@@ -45,6 +45,17 @@ pub struct QueueSeen {
 pub struct OtherInstallation {
     /// The status holds a question to that installation, which it has not answered.
     pub is_asked: bool,
+}
+
+/// Where the choice of the next leader stands.
+#[derive(Debug, Default)]
+pub struct Choosing {
+    /// The members whose answers still count.
+    pub members: BTreeSet<Uid>,
+    pub is_handing_over: bool,
+    pub is_vacant: bool,
+    /// The members that the leader should return to, and that are fit to lead.
+    pub fit: Vec<Uid>,
 }
 
 /// Why and when a term ended. It is remembered until the history has it.

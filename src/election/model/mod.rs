@@ -1,6 +1,5 @@
 //! What goes into a decision, what comes out of it, and what is remembered between decisions.
 
-mod answers;
 mod call;
 mod condition;
 mod facts;
@@ -18,7 +17,6 @@ pub mod seat;
 mod service;
 mod step;
 
-pub use answers::*;
 pub use call::*;
 pub use condition::*;
 pub use facts::*;

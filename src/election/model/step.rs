@@ -3,10 +3,11 @@
 use std::{sync::Arc, time::Instant};
 
 use super::{
-    call::{Call, ProbeCall, Question, Repeat, Topic},
+    call::Call,
     facts::Election,
     outcome::Outcome,
     pod::{Pod, PodKeys},
+    probes::{ProbeCall, Question, Topic},
     promotion::Promote,
     purpose::Purpose,
     service::Service,
@@ -22,12 +23,6 @@ pub enum Step {
     Seats(SeatStep),
     Call(Box<Call>),
     Probe(ProbeCall),
-    Ask(Question),
-    /// Unless it is cancelled, it ends as [one of its probes](Step::one_of): the first with another outcome.
-    Repeat {
-        repeat: Arc<Repeat>,
-        from: Instant,
-    },
     /// Renews the Lease and finds the marker, both now, so that the term's work may start.
     Prove {
         term: Token,
@@ -178,8 +173,9 @@ pub enum Lane {
     Renewal(Uid),
     Proof,
     Broadcast(Uid),
-    Probe(Uid),
-    Ask(Uid, Topic),
+    Health(Uid),
+    /// A probe of health may have a long timeout, and a handover must not wait behind it.
+    Fitness(Uid, Topic),
 }
 
 impl From<ApiStep> for Step {
@@ -195,21 +191,6 @@ impl From<SeatStep> for Step {
 }
 
 impl Step {
-    /// The probe that a repeat sends at this moment.
-    pub fn one_of(repeat: &Repeat, began: Instant) -> Self {
-        let (pod, probe) = (repeat.pod.clone(), repeat.probe.clone());
-        match repeat.round {
-            Some(round) => Self::Probe(ProbeCall { pod, probe, round, began }),
-            None => {
-                Self::Ask(Question { pod, topic: Topic::Probe, handler: probe.handler, timeout: repeat.timeout, began })
-            }
-        }
-    }
-
-    pub fn repeats_the_same(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Repeat { repeat: one, .. }, Self::Repeat { repeat: other, .. }) if one == other)
-    }
-
     pub fn lane(&self) -> Lane {
         match self {
             Self::Api(step) => step.lane(),
@@ -219,9 +200,10 @@ impl Step {
             Self::Call(call) if call.notice.event == Event::StillLeader => Lane::Renewal(call.pod.uid.clone()),
             Self::Prove { .. } => Lane::Proof,
             Self::Call(call) => Lane::Call(call.pod.uid.clone()),
-            Self::Probe(probe) => Lane::Probe(probe.pod.uid.clone()),
-            Self::Ask(question) => Lane::Ask(question.pod.uid.clone(), question.topic),
-            Self::Repeat { repeat, from } => Self::one_of(repeat, *from).lane(),
+            Self::Probe(call) => match call.question {
+                Question::Health(_) => Lane::Health(call.pod.uid.clone()),
+                Question::Fitness(topic) => Lane::Fitness(call.pod.uid.clone(), topic),
+            },
         }
     }
 
@@ -244,10 +226,10 @@ impl Step {
             }
             Self::Call(call) => Purpose::Deliver(call.notice.event, call.pod.name.clone()),
             Self::Prove { .. } => Purpose::Prove,
-            Self::Probe(probe) => Purpose::Probe(probe.pod.name.clone()),
-            Self::Ask(Question { pod, topic: Topic::Probe, .. }) => Purpose::Probe(pod.name.clone()),
-            Self::Ask(Question { pod, topic: Topic::Check, .. }) => Purpose::Check(pod.name.clone()),
-            Self::Repeat { repeat, from } => Self::one_of(repeat, *from).purpose(),
+            Self::Probe(call) => match call.topic() {
+                Topic::Probe => Purpose::Probe(call.pod.name.clone()),
+                Topic::Check => Purpose::Check(call.pod.name.clone()),
+            },
         }
     }
 }

@@ -115,7 +115,7 @@ fn holder_of_nameless_head<'a>(facts: &'a Facts, memory: &Memory, places: &[Plac
 pub fn passing_holders<'a>(facts: &'a Facts, memory: &Memory, places: &[Place<'a>]) -> Option<Vec<&'a Arc<Pod>>> {
     let (mut passing, round) = (Vec::new(), places.first().map(|head| Round::of_seat(&head.seat.name)));
     for pod in possible_holders(facts, places) {
-        passing.extend(memory.members.probes.of(round, &pod.uid)?.passing_since.map(|_| pod));
+        passing.extend(memory.members.probes.in_round(round, &pod.uid)?.passing_since().map(|_| pod));
     }
     Some(passing)
 }

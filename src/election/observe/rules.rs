@@ -122,7 +122,7 @@ impl SeatRules for ObservedSeats {
 
     fn judge_failure(&self, view: &View<'_>, leader: &Pod, failure: &ProbeRecord) -> ProbeVerdict {
         let witnesses = self.witnesses(view, leader);
-        let answers = witnesses.iter().map(|pod| probe::record(view, pod).map(|record| record.answering_since));
+        let answers = witnesses.iter().map(|pod| probe::record(view, pod).map(|record| record.answering_since()));
         if witnesses.is_empty() { ProbeVerdict::Depose } else { probe::compare(failure, answers) }
     }
 

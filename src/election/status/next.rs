@@ -72,7 +72,7 @@ fn detail(view: &View<'_>, pod: &Pod, reason: Reason) -> Option<String> {
     };
     let stored = view.election.status.objection_to(&pod.name).filter(|(stored, _)| *stored == reason);
     let stored = stored.and_then(|(_, detail)| detail.cloned());
-    let Some(fault) = view.memory.members.answers.of(topic, &pod.uid).and_then(|answer| answer.fault()) else {
+    let Some(fault) = view.memory.members.probes.latest(topic, &pod.uid).and_then(|answer| answer.fault()) else {
         return stored;
     };
     let is_current =

@@ -40,7 +40,7 @@ pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
 /// One that is held up by a failing write does not count.
 fn is_handover_under_way(state: &State<'_>, wanted: &[Work]) -> bool {
     let view = state.view;
-    let is_awaited = |work: &Work| matches!(work, Work::Due(Step::Ask(_))) || labels::holds_up_handover(state, work);
+    let is_awaited = |work: &Work| matches!(work, Work::Due(Step::Probe(_))) || labels::holds_up_handover(state, work);
     let is_stuck = |work: &Work| view.memory.lanes.fault(&work.purpose()).is_some();
     // The status is written after the Services, and records why the last term ended.
     let is_reported = state.term.is_none_or(|term| match term.serving(view) {

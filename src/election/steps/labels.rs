@@ -84,7 +84,7 @@ pub fn correct_deletion_costs(state: &State<'_>) -> Vec<Step> {
 pub fn holds_up_handover(state: &State<'_>, work: &Work) -> bool {
     let pod = match work.step() {
         Some(Step::Api(ApiStep::Label { pod, .. })) => pod,
-        Some(Step::Ask(_)) => return false,
+        Some(Step::Probe(_)) => return false,
         _ => return true,
     };
     let next = state.seating.as_ref().and_then(Seating::next_member);

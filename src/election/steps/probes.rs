@@ -1,10 +1,10 @@
-//! Which pods to probe, and when.
+//! Which pods to probe for the leader's health.
 
 use std::{sync::Arc, time::Duration};
 
-use super::repeats;
+use super::pacing;
 use crate::election::{
-    model::{Plan, Pod, ProbeCall, ProbeRecord, Repeat, Step},
+    model::{Plan, Pod, ProbeCall, ProbeRecord, Question, Step},
     term::{
         Stage, State, Term,
         probe::{self, awaits_members, record},
@@ -24,35 +24,27 @@ pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     let goes_on = state.term.is_some_and(|term| term.goes_on());
     let possible_winners = if goes_on { None } else { view.seats.possible_winners(view) };
     let seeks_winner = possible_winners.is_some();
-    let pause = |record: &ProbeRecord| match record.failures {
-        failures @ 1.. if seeks_winner => probe.period().min(FIRST_RETRY + SLOWING * failures),
+    let pause = |failures: u32| match failures {
+        1.. if seeks_winner => probe.period().min(FIRST_RETRY + SLOWING * failures),
         _ => probe.period(),
     };
     let is_leader = |pod: &Pod| state.term.is_some_and(|term| term.claim.pod_uid == pod.uid && !term.is_demoted());
     let mut steps = Vec::new();
     for pod in targets(state).into_iter().chain(possible_winners.into_iter().flatten()) {
         plan.learned.probed.get_or_insert_default().1.push(pod.uid.clone());
-        let repeat = |record: &ProbeRecord| Repeat {
-            pod: pod.clone(),
-            probe: probe.clone(),
-            round: Some(round),
-            period: probe.period(),
-            timeout: probe.timeout(),
-            outcome: record.outcome.clone(),
-        };
-        match record(view, pod).map(|record| (record, record.began + pause(record))) {
-            _ if is_leader(pod) && awaits_members(view, pod) => {}
-            Some((record, due)) if let Some(step) = repeats::while_steady(state, repeat(record), due) => {
-                steps.push(step)
-            }
-            Some((_, due)) if due > view.now.instant => plan.wake(due),
-            _ => steps.push(Step::Probe(ProbeCall {
-                pod: pod.clone(),
-                probe: probe.clone(),
-                round,
-                began: view.now.instant,
-            })),
+        if is_leader(pod) && awaits_members(view, pod) {
+            continue;
         }
+        let call = ProbeCall {
+            pod: pod.clone(),
+            question: Question::Health(round),
+            handler: probe.handler.clone(),
+            timeout: probe.timeout(),
+            began: view.now.instant,
+            repeat: None,
+        };
+        let latest = record(view, pod);
+        steps.extend(pacing::next(state, call, latest, pause(latest.map_or(0, ProbeRecord::failures)), plan));
     }
     steps
 }

@@ -2,11 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::repeats;
+use super::pacing;
 use crate::{
     api::keys::OwnService,
     election::{
-        model::{Choosing, Plan, Pod, Question, Repeat, Step, Topic},
+        model::{Choosing, Plan, Pod, ProbeCall, Question, Step, Topic},
         term::{Choice, State, probe},
         view::View,
     },
@@ -31,33 +31,15 @@ pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     let checked = list.contenders.iter().filter(|_| list.asks_check).map(|it| (it.pod, Topic::Check));
     let mut steps = unanswered(state);
     for (pod, topic) in checked.chain(probed(state).into_iter().map(|pod| (pod, Topic::Probe))) {
-        let Some(answer) = view.memory.members.answers.of(topic, &pod.uid) else {
-            steps.extend(ask(view, pod, topic));
-            continue;
-        };
-        let probe = view.election.spec.probe.as_ref();
-        let probes_period = probe.map_or(EVERY, |probe| probe.period());
+        let latest = view.memory.members.probes.latest(topic, &pod.uid);
+        let probes_period = view.election.spec.probe.as_ref().map_or(EVERY, |probe| probe.period());
         let period = match topic {
             Topic::Check if state.choice == Choice::Nobody => WHILE_NOBODY_PASSES,
             Topic::Check => EVERY,
-            Topic::Probe if answer.fault().is_some() => probes_period.max(EVERY),
+            Topic::Probe if latest.is_some_and(|latest| latest.fault().is_some()) => probes_period.max(EVERY),
             Topic::Probe => probes_period.max(WHILE_NEXT_PASSES),
         };
-        // Every answer to a check counts, since it is held against those of the others.
-        let repeat = probe.filter(|_| topic == Topic::Probe).map(|probe| Repeat {
-            pod: pod.clone(),
-            probe: probe.clone(),
-            round: None,
-            period,
-            timeout: probe.timeout().min(LONGEST_PROBE),
-            outcome: answer.outcome.clone(),
-        });
-        let due = answer.began + period;
-        match repeat.and_then(|repeat| repeats::while_steady(state, repeat, due)) {
-            Some(step) => steps.push(step),
-            None if due > view.now.instant => plan.wake(due),
-            None => steps.extend(ask(view, pod, topic)),
-        }
+        steps.extend(ask(view, pod, topic).and_then(|call| pacing::next(state, call, latest, period, plan)));
     }
     steps
 }
@@ -81,7 +63,7 @@ fn unanswered(state: &State<'_>) -> Vec<Step> {
     let contenders = list.contenders.iter().filter(|_| state.is_choosing());
     let questions = contenders.flat_map(|it| [(it.pod, Topic::Check), (it.pod, Topic::Probe)]);
     let open = questions.filter(|(pod, topic)| list.asks(*topic) && list.fresh(view, *topic, pod).is_none());
-    open.filter_map(|(pod, topic)| ask(view, pod, topic)).collect()
+    open.filter_map(|(pod, topic)| ask(view, pod, topic)).map(Step::Probe).collect()
 }
 
 /// The member that is next, those to return to, and those that have failed.
@@ -101,11 +83,12 @@ fn followers<'a>(state: &State<'a>) -> impl Iterator<Item = &'a Arc<Pod>> {
     view.facts.pods.iter().filter(move |pod| Some(&pod.uid) != leader && view.is_eligible(pod))
 }
 
-fn ask(view: &View<'_>, pod: &Arc<Pod>, topic: Topic) -> Option<Step> {
+fn ask(view: &View<'_>, pod: &Arc<Pod>, topic: Topic) -> Option<ProbeCall> {
     let spec = &view.election.spec;
     let (handler, timeout) = match topic {
         Topic::Check => spec.candidates().check.as_ref().map(|check| (&check.handler, check.timeout()))?,
         Topic::Probe => spec.probe.as_ref().map(|probe| (&probe.handler, probe.timeout().min(LONGEST_PROBE)))?,
     };
-    Some(Step::Ask(Question { pod: pod.clone(), topic, handler: handler.clone(), timeout, began: view.now.instant }))
+    let (question, began) = (Question::Fitness(topic), view.now.instant);
+    Some(ProbeCall { pod: pod.clone(), question, handler: handler.clone(), timeout, began, repeat: None })
 }

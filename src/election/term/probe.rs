@@ -20,11 +20,11 @@ use crate::{
 pub const MOST_PROBED: usize = 32;
 
 pub fn record<'a>(view: &View<'a>, pod: &Pod) -> Option<&'a ProbeRecord> {
-    view.memory.members.probes.of(view.round, &pod.uid)
+    view.memory.members.probes.in_round(view.round, &pod.uid)
 }
 
 pub fn passes(view: &View<'_>, pod: &Pod) -> bool {
-    record(view, pod).is_some_and(|record| record.passing_since.is_some())
+    record(view, pod).is_some_and(|record| record.passing_since().is_some())
 }
 
 /// `None` if the election has no probe.
@@ -44,7 +44,7 @@ pub fn start(view: &View<'_>, claim: &Claim) -> Option<Timestamp> {
 
 /// Whether the leader's latest probe has failed.
 pub fn is_suspect(view: &View<'_>, leader: &Pod) -> bool {
-    record(view, leader).is_some_and(|record| record.failures > 0)
+    record(view, leader).is_some_and(|record| record.failures() > 0)
 }
 
 /// Whether it is no use to wait for a released pod's `notLeader`. With `leaderOnly`, it fails by obeying that.
@@ -64,8 +64,8 @@ pub fn is_on_probation(view: &View<'_>, pod: &Pod) -> bool {
     let has_recovered = view
         .memory
         .members
-        .answers
-        .of(Topic::Probe, &pod.uid)
+        .probes
+        .latest(Topic::Probe, &pod.uid)
         .is_some_and(|answer| answer.fault().is_none() || (is_leader_only(view) && !answer.is_silence()));
     election.spec.wants(OwnService::Followers)
         && election.spec.probe.is_some()
@@ -76,7 +76,7 @@ pub fn is_on_probation(view: &View<'_>, pod: &Pod) -> bool {
 
 /// Whether the pod has failed the probe often enough.
 pub fn has_failed(view: &View<'_>, pod: &Pod) -> bool {
-    record(view, pod).zip(threshold(view)).is_some_and(|(record, threshold)| record.failures >= threshold)
+    record(view, pod).zip(threshold(view)).is_some_and(|(record, threshold)| record.failures() >= threshold)
 }
 
 fn threshold(view: &View<'_>) -> Option<u32> {
@@ -88,17 +88,14 @@ pub fn candidates<'a>(view: &View<'a>, leader: &Pod) -> impl Iterator<Item = &'a
     let seated = view.places().iter().filter_map(|place| place.pod);
     // Members that fail the check would give way to a foreign contender. With none, nobody would lead.
     let minds_check = view.election.spec.candidates().check.is_some() && !view.foreign_contender_waits();
-    let fails_check = move |pod: &Pod| {
-        minds_check
-            && view.memory.members.answers.of(Topic::Check, &pod.uid).is_some_and(|answer| answer.fault().is_some())
-    };
+    let fails_check = move |pod: &Pod| minds_check && view.memory.members.probes.is_failing(Topic::Check, &pod.uid);
     seated.filter(move |pod| pod.uid != leader.uid && view.is_eligible(pod) && !fails_check(pod)).take(MOST_PROBED)
 }
 
 /// Whether to put off the probe that could depose the leader. It does that only if it begins after a member has passed,
 /// and the members' first results are about to come.
 pub fn awaits_members(view: &View<'_>, leader: &Pod) -> bool {
-    let failures = record(view, leader).map_or(0, |record| record.failures);
+    let failures = record(view, leader).map_or(0, |record| record.failures());
     failures > 0
         && !is_leader_only(view)
         && threshold(view).is_some_and(|threshold| failures.saturating_add(1) >= threshold)

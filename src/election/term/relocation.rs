@@ -82,7 +82,7 @@ impl<'a> Relocation<'a> {
                 schedule(view, term, target.pod, view.now.instant, EndReason::NodeCordoned)
             }
             (Some(target), Some(wait)) if relocation.fit.contains(&target.pod.uid) => {
-                let since = view.memory.members.answers.fit_since.get(&target.pod.uid).unwrap_or(&view.now.instant);
+                let since = view.memory.members.fit_since.get(&target.pod.uid).unwrap_or(&view.now.instant);
                 schedule(view, term, target.pod, *since + wait, EndReason::Returned)
             }
             _ => Move::None,

@@ -6,7 +6,7 @@ use super::{rank::Rank, rejoin, stage::Term};
 use crate::{
     api::{EndedPod, Mode, Reason},
     election::{
-        model::{Answer, Pod, Topic},
+        model::{Pod, ProbeRecord, Topic},
         view::{Rollouts, View, preference},
     },
 };
@@ -55,7 +55,7 @@ impl<'a> Shortlist<'a> {
         contenders.sort_by_key(|contender| contender.rank);
         let mut count = 0;
         contenders.retain(|Contender { pod, .. }| {
-            let fails = view.memory.members.answers.of(Topic::Check, &pod.uid).is_some_and(|it| it.fault().is_some());
+            let fails = view.memory.members.probes.is_failing(Topic::Check, &pod.uid);
             count += usize::from(!fails);
             count <= LONGEST || circumstances.named.is_some_and(|named| named.uid == pod.uid)
         });
@@ -73,16 +73,16 @@ impl<'a> Shortlist<'a> {
         if topic == Topic::Check { self.asks_check } else { self.asks_probe }
     }
 
-    pub fn latest(&self, view: &View<'a>, topic: Topic, pod: &Pod) -> Option<&'a Answer> {
-        view.memory.members.answers.of(topic, &pod.uid).filter(|_| self.asks(topic))
+    pub fn latest(&self, view: &View<'a>, topic: Topic, pod: &Pod) -> Option<&'a ProbeRecord> {
+        view.memory.members.probes.latest(topic, &pod.uid).filter(|_| self.asks(topic))
     }
 
     /// The member's answer, if it is recent enough to base a handover on. Silence is not waited for a second time.
-    pub fn fresh(&self, view: &View<'a>, topic: Topic, pod: &Pod) -> Option<&'a Answer> {
-        let (answers, answer) = (&view.memory.members.answers, self.latest(view, topic, pod)?);
-        let since = if topic == Topic::Check && self.is_vacant { answers.vacant_since } else { answers.handover_since };
+    pub fn fresh(&self, view: &View<'a>, topic: Topic, pod: &Pod) -> Option<&'a ProbeRecord> {
+        let (members, answer) = (&view.memory.members, self.latest(view, topic, pod)?);
+        let since = if topic == Topic::Check && self.is_vacant { members.vacant_since } else { members.handover_since };
         let is_fresh = since.is_some_and(|since| answer.began >= since)
-            || (answer.is_silence() && answers.handover_since.is_some_and(|since| answer.ended >= since));
+            || (answer.is_silence() && members.handover_since.is_some_and(|since| answer.ended >= since));
         is_fresh.then_some(answer)
     }
 
@@ -93,12 +93,12 @@ impl<'a> Shortlist<'a> {
         let highest = numbers.max();
         let judge = |&Contender { pod, is_seated, mut rank }: &Contender<'a>| {
             let stored = || view.record.objection_to(&pod.name);
-            let finds = |topic: Topic, reason: Reason, shows: &dyn Fn(&Answer) -> bool| {
+            let finds = |topic: Topic, reason: Reason, shows: &dyn Fn(&ProbeRecord) -> bool| {
                 self.asks(topic) && self.latest(view, topic, pod).map_or_else(|| stored() == Some(reason), shows)
             };
             rank.fails_check = finds(Topic::Check, Reason::FailsCheck, &|answer| answer.fault().is_some());
             rank.fails_probe = finds(Topic::Probe, Reason::FailsProbe, &|answer| answer.fault().is_some());
-            let lags = |answer: &Answer| answer.number() < highest.min(answer.goal.or(highest));
+            let lags = |answer: &ProbeRecord| answer.number() < highest.min(answer.goal.or(highest));
             rank.number = Reverse((!finds(Topic::Check, Reason::LowerNumber, &lags)).then_some(0));
             Contender { pod, is_seated, rank }
         };

@@ -12,7 +12,7 @@ use super::{
     stage::Term,
 };
 use crate::election::{
-    model::{Answer, Pod, Topic},
+    model::{Pod, ProbeRecord, Topic},
     view::View,
 };
 
@@ -69,7 +69,7 @@ pub fn choose<'a>(view: &View<'a>, term: Option<Term<'a>>, list: &Shortlist<'a>,
 }
 
 pub fn nodes_deadline(view: &View<'_>) -> Instant {
-    view.memory.members.answers.vacant_since.unwrap_or(view.now.instant) + NODES_PATIENCE
+    view.memory.members.vacant_since.unwrap_or(view.now.instant) + NODES_PATIENCE
 }
 
 fn seat<'a>(contender: &Contender<'a>) -> Choice<'a> {
@@ -95,7 +95,7 @@ fn with_answers<'a>(view: &View<'a>, list: &Shortlist<'a>, contender: &Contender
     let answer = |topic: Topic| list.fresh(view, topic, contender.pod);
     let fails = |topic: Topic| list.asks(topic) && answer(topic).map_or(!hopes, |answer| answer.fault().is_some());
     let has_body = view.election.spec.candidates().check.as_ref().is_some_and(|check| check.handler.http_get.is_some());
-    let number = answer(Topic::Check).map_or((hopes && has_body).then_some(i128::MAX), Answer::number);
+    let number = answer(Topic::Check).map_or((hopes && has_body).then_some(i128::MAX), ProbeRecord::number);
     Rank {
         fails_check: fails(Topic::Check),
         number: Reverse(number),

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::Uid,
-    election::{Election, Fault, FaultKind, Node, Nodes, Outcome, Pod, Question, Topic},
+    election::{Election, Fault, FaultKind, Node, Nodes, Outcome, Pod, ProbeCall, Topic},
     util::Labels,
 };
 
@@ -92,14 +92,14 @@ impl World {
     }
 
     /// The outcome, and how long it takes.
-    pub fn answer(&mut self, replica: usize, Question { pod, topic, timeout, .. }: &Question) -> (Outcome, u64) {
+    pub fn answer(&mut self, replica: usize, call @ ProbeCall { pod, timeout, .. }: &ProbeCall) -> (Outcome, u64) {
         if !self.reaches_pod(replica, pod) {
             return (Outcome::Failed(Fault::new(FaultKind::Unavailable, "timeout")), timeout.as_millis() as u64);
         }
         let is_needed = self.api.pods.values().all(|pod| !pod.keys_of(NAME).leads());
         let is_flawed = pod.name == "web-0" && self.members.flaw == Some(Flaw::FailsWhenNeeded) && is_needed;
         let outcome = match self.members.lags.get(&pod.name) {
-            _ if *topic == Topic::Probe => Outcome::Done,
+            _ if call.topic() == Topic::Probe => Outcome::Done,
             _ if is_flawed || self.members.failing.contains(&pod.uid) => {
                 Outcome::Failed(Fault::new(FaultKind::Refused, "503"))
             }

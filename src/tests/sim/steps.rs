@@ -16,7 +16,9 @@ use crate::{
         Event,
         keys::{self, OwnService, PodKey},
     },
-    election::{ApiStep, Call, Election, Fault, FaultKind, Lane, Outcome, Pod, SeatStep, Service, Shape, Step},
+    election::{
+        ApiStep, Call, Election, Fault, FaultKind, Lane, Outcome, Pod, ProbeCall, SeatStep, Service, Shape, Step,
+    },
 };
 
 const API_TIMEOUT: u64 = 5000;
@@ -124,12 +126,12 @@ impl World {
         self.tenure(replica).running.insert(step.lane(), (number, step.clone()));
         let lane = step.lane();
         match &step {
-            Step::Probe(_) | Step::Ask(_) => {
-                let (outcome, delay) = self.probe(replica, &step);
-                return self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
+            Step::Probe(call) if call.repeat.is_some() => {
+                return self.repeat(replica, number, call.clone(), self.time_of(call.began).saturating_sub(self.time));
             }
-            Step::Repeat { repeat, from } => {
-                return self.repeat(replica, number, repeat.clone(), self.time_of(*from).saturating_sub(self.time));
+            Step::Probe(call) => {
+                let (outcome, delay) = self.probe(replica, call);
+                return self.in_life(replica, delay, move |world| world.finish(replica, &lane, number, outcome));
             }
             Step::Prove { .. } => {
                 self.prove_both(replica, number);
@@ -217,7 +219,9 @@ impl World {
 
     pub fn cancel(&mut self, replica: usize, lane: &Lane) {
         // A repeat that has become its last probe lets that end.
-        if let (number, Step::Call(_) | Step::Repeat { .. }) = self.tenure(replica).running[lane] {
+        if let (number, Step::Call(_) | Step::Probe(ProbeCall { repeat: Some(_), .. })) =
+            self.tenure(replica).running[lane]
+        {
             self.finish(replica, lane, number, Outcome::Cancelled);
         }
     }

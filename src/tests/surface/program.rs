@@ -14,7 +14,7 @@ use crate::{
     api::{Event, Token},
     apiserver::watch::WatchStatus,
     cli::Cli,
-    election::{Call, Election, Memory, Outcome, Plan, ProbeCall, Round, Step},
+    election::{Call, Election, Memory, Outcome, Plan, ProbeCall, Question, Round, Step},
     fencing::authority::{HeldLease, Renewal},
     http::health::Monitored,
     kubernetes::{Key, WatchHealth},
@@ -83,12 +83,12 @@ fn metrics_page() -> String {
     plan.stands_back_for = Some("other/zoocrat".to_owned());
     meter.describe(false, &plan, &Memory::default());
 
-    let probe = serde_json::from_value(json!({"tcpSocket": {"port": 80}})).unwrap();
-    let probe =
-        Step::Probe(ProbeCall { pod: Arc::default(), probe, round: Round::Term(Token(1)), began: Instant::now() });
+    let handler = serde_json::from_value(json!({"tcpSocket": {"port": 80}})).unwrap();
+    let (question, began) = (Question::Health(Round::Term(Token(1))), Instant::now());
+    let probe = ProbeCall { pod: Arc::default(), question, handler, timeout: Duration::ZERO, began, repeat: None };
     let (pod, port, path, timeout, state, needs_reading) = Default::default();
     let call = Call { pod, port, path, timeout, state, needs_reading, notice: notice(Event::IsLeader) };
-    for step in [probe, Step::Call(Box::new(call))] {
+    for step in [Step::Probe(probe), Step::Call(Box::new(call))] {
         meter.record(&step, &Outcome::Done, Duration::ZERO);
     }
     let agent = agent::AgentHealth::new();

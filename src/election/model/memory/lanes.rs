@@ -12,6 +12,7 @@ use crate::{
     election::model::{
         outcome::{Fault, FaultKind, Outcome},
         plan::{Plan, Work},
+        probes::ProbeCall,
         purpose::Purpose,
         step::{ApiStep, Lane, Step},
     },
@@ -92,10 +93,10 @@ impl Lanes {
 
     /// Schedules the work of a whole decision, and cancels the repeated probes that the decision does not want.
     pub fn schedule_all(&self, mut plan: Plan, wanted: Vec<Work>, now: Instant) -> Plan {
-        let is_outdated = |running: &Step| {
-            matches!(running, Step::Repeat { .. })
-                && !wanted.iter().filter_map(Work::step).any(|step| step.repeats_the_same(running))
+        let is_wanted = |running: &ProbeCall| {
+            wanted.iter().any(|work| matches!(work, Work::Due(Step::Probe(call)) if call.is_like(running)))
         };
+        let is_outdated = |step: &Step| matches!(step, Step::Probe(call) if call.repeat.is_some() && !is_wanted(call));
         plan.cancel.extend(self.in_flight().filter(|(_, step)| is_outdated(step)).map(|(lane, _)| lane.clone()));
         self.schedule(plan, wanted, now)
     }
@@ -134,7 +135,7 @@ impl Lanes {
 fn is_retried(step: &Step, fault: &Fault) -> bool {
     match step {
         Step::Api(_) | Step::ListPods | Step::Seats(_) | Step::Prove { .. } => true,
-        Step::Probe(_) | Step::Ask(_) | Step::Repeat { .. } => false,
+        Step::Probe(_) => false,
         Step::Call(call) => match call.notice.event {
             Event::StateChanged => true,
             Event::NotLeader => !call.is_heard_despite(fault),

@@ -7,8 +7,7 @@ use litemap::LiteMap;
 use crate::{
     api::{Event, Token, Uid, Version},
     election::model::{
-        answers::Answers,
-        call::{Call, ProbeCall, Question, SentState, Topic},
+        call::{Call, SentState},
         learned::Learned,
         outcome::Outcome,
         probes::Probes,
@@ -27,7 +26,12 @@ pub struct MemberMemory {
     pub heard_not_leader: LiteMap<Uid, Token>,
     pub sent_states: LiteMap<Uid, SentState>,
     pub probes: Probes,
-    pub answers: Answers,
+    /// Since when a handover has been in sight or under way. An earlier probe says nothing about that handover.
+    pub handover_since: Option<Instant>,
+    /// Since when the old leader has been out of the way. Until then, a check's number could still change.
+    pub vacant_since: Option<Instant>,
+    /// Since when each member that the leader should return to has been fit to lead.
+    pub fit_since: LiteMap<Uid, Instant>,
 }
 
 impl MemberMemory {
@@ -36,22 +40,21 @@ impl MemberMemory {
             self.sent_states.remove(pod);
             self.heard_not_leader.remove(pod);
         }
-        if let Some((round, probed)) = &learned.probed {
-            self.probes.retain(*round, probed);
-        }
-        self.answers.begin(&learned.choosing, now);
+        let Learned { probed, choosing, .. } = learned;
+        self.probes.retain(
+            |round, pod| probed.as_ref().is_none_or(|(current, pods)| *current == Some(round) && pods.contains(pod)),
+            |pod| choosing.members.contains(pod),
+        );
+        self.handover_since = choosing.is_handing_over.then(|| self.handover_since.unwrap_or(now));
+        self.vacant_since = choosing.is_vacant.then(|| self.vacant_since.unwrap_or(now));
+        let since = |pod: &Uid| (pod.clone(), self.fit_since.get(pod).copied().unwrap_or(now));
+        self.fit_since = choosing.fit.iter().map(since).collect();
     }
 
     pub(super) fn record(&mut self, step: &Step, outcome: &Outcome, now: Instant) {
         match (step, outcome) {
             (_, Outcome::Cancelled) => {}
-            (Step::Probe(ProbeCall { pod, round, began, .. }), _) => {
-                self.answers.record(Topic::Probe, &pod.uid, *began, outcome.clone(), now);
-                self.probes.record(*round, &pod.uid, *began, outcome.clone(), now);
-            }
-            (Step::Ask(Question { pod, topic, began, .. }), _) => {
-                self.answers.record(*topic, &pod.uid, *began, outcome.clone(), now);
-            }
+            (Step::Probe(call), _) => self.probes.record(call, outcome, now),
             (Step::Call(call), _) => self.record_call(call, outcome),
             (Step::ListPods, Outcome::Listed(pods)) => self.listed = Some(pods.iter().cloned().collect()),
             (Step::Api(ApiStep::FindPod { uid, .. }), Outcome::Gone) => self.gone = Some(uid.clone()),

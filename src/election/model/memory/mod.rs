@@ -22,7 +22,6 @@ use self::{
     status::{OtherInstallationMemory, ReportMemory},
 };
 use super::{
-    call::Question,
     facts::Now,
     learned::Attempts,
     outcome::{Fault, Outcome},
@@ -115,10 +114,7 @@ impl Memory {
     /// Whether the latest step with this step's purpose has failed.
     pub fn is_failing(&self, step: &Step) -> bool {
         match step {
-            Step::Probe(probe) => self.members.probes.is_failing(&probe.pod.uid),
-            Step::Ask(Question { pod, topic, .. }) => {
-                self.members.answers.of(*topic, &pod.uid).is_some_and(|it| it.fault().is_some())
-            }
+            Step::Probe(call) => self.members.probes.is_failing(call.topic(), &call.pod.uid),
             Step::Call(call) if call.notice.event == Event::StillLeader => {
                 self.term(call.notice.term).grantee.as_ref().is_some_and(|grantee| grantee.failure.is_some())
             }
