@@ -24,7 +24,16 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
     ),
     (
         "election",
-        &[&["model"], &["view"], &["term"], &["status"], &["steps"], &["held", "observe"], &["decide", "dissolve"]],
+        &[
+            &["model"],
+            &["view"],
+            &["term"],
+            &["status"],
+            &["steps"],
+            &["held", "observe"],
+            &["decide", "dissolve"],
+            &["conductor"],
+        ],
     ),
     ("kubernetes", &[&["request", "client"], &["cache"], &["agents", "lease", "node_leaders", "stranded", "write"]]),
 ];

@@ -1,11 +1,11 @@
 //! The rules of an election, as pure functions: no I/O, no clock, no runtime.
 //!
-//! The caller gathers [`Facts`], asks [`decide`] for a [`Plan`], tells [`Memory`] that it began the plan's steps,
-//! carries them out, records each [`Outcome`] and decides again. No phase of a handover is stored, so recovering
-//! from a crash is the ordinary path.
+//! A [`Conductor`] gathers [`Facts`], asks `decide` for a [`Plan`], and remembers the [`Outcome`] of each step. Every
+//! decision starts from the facts, so recovering from a crash is the ordinary path.
 //!
-//! Start with `decide.rs`. Each folder uses only those before it: `model`, `view`, `term`, `status`, `steps`.
+//! Start with `decide.rs`. `docs/architecture.md` says what each folder is for.
 
+mod conductor;
 mod decide;
 mod dissolve;
 mod held;
@@ -18,7 +18,7 @@ mod term;
 mod tests;
 mod view;
 
-pub use decide::{decide, hold, renew};
-pub use dissolve::{dissolve, has_left_traces};
+pub use conductor::{Admission, Conductor, Sources};
+pub use dissolve::has_left_traces;
 pub use model::*;
 pub use status::{Announcement, announcements, succession};

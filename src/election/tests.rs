@@ -13,6 +13,7 @@ use k8s_openapi::{
 use serde_json::json;
 
 use super::{
+    decide::{decide, renew},
     seat::{self, Seat, Tag},
     view::SeatRules,
     *,

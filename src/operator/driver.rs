@@ -20,12 +20,16 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
-use super::{metrics::Meter, repeats, shared::Shared, troubles::Source};
+use super::{
+    repeats,
+    shared::Shared,
+    sources::{Caches, Placement},
+    troubles::Source,
+};
 use crate::{
     api, calls,
     election::{
-        self, ApiStep, Connection, Election, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, Problem, SeatStep,
-        Step, Topic, ZooKeeper,
+        ApiStep, Conductor, Election, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, SeatStep, Step, Topic,
     },
     kubernetes::Key,
     util::text::printable,
@@ -36,14 +40,6 @@ const RETRY: Duration = Duration::from_secs(1);
 /// A decision reads every member. So while many need labels, changes and the ends of those writes are gathered for this
 /// long, or there would be as many decisions as members.
 const GATHER: Duration = Duration::from_millis(25);
-
-/// What the loop asks the rules for.
-#[derive(Clone, Copy, PartialEq)]
-enum Request {
-    Decision,
-    /// It is far cheaper than a decision, and needs no Lease.
-    Renewal,
-}
 
 pub struct Driver {
     pub key: Key,
@@ -79,74 +75,27 @@ impl Driver {
                 }
             }
         }
-        let cache = &self.shared.cache;
-        let dissolve = |request: Request, memory: &Memory, _: &Meter, now: Now| {
-            if request == Request::Renewal {
-                return (false, Plan::default());
-            }
-            let plan = election::dissolve(
-                &self.key.name,
-                &cache.labelled_pods(&self.key),
-                &cache.services(&self.key),
-                memory,
-                now,
-            );
-            // An election that has taken the name repairs the rest itself, and must not wait for a write that is refused.
-            let superseded =
-                plan.steps.is_empty() && cache.election(&self.key).is_some_and(|election| !election.deleted);
-            (plan.settled || superseded, plan)
-        };
-        self.pursue(None, dissolve).await;
+        self.pursue(&mut Conductor::clean_up(&self.key.name), &Placement::default()).await;
         info!("cleaned up after the deleted election");
     }
 
-    /// Returns when the election is deleted and its leader has been released. Or `false`, if it was provisional and the
-    /// list lacks it: then another may long have had its name, and so its labels and Services.
-    async fn conduct(&self, mut election: Arc<Election>) -> bool {
-        let cache = &self.shared.cache;
+    /// Returns true when the election is deleted and its leader has been demoted. Returns false if the election was
+    /// provisional and the list lacks it, in which case there is nothing of its own to clean up.
+    async fn conduct(&self, election: Arc<Election>) -> bool {
         let seats = self.shared.seats(&election);
         let access = self.shared.ensembles.get(&election.spec.ensemble).map(|(settings, _)| &settings.access);
         let path_use = (seats.as_ref().ok().zip(access))
             .map(|(seats, access)| self.shared.paths.enter(&access.servers, seats.path(), &self.key, &self.waker));
-        let decide = |request: Request, memory: &Memory, meter: &Meter, now: Now| {
-            match cache.election(&self.key).filter(|current| current.uid == election.uid) {
-                Some(current) if !election.deleted => election = current,
-                _ if election.is_provisional() => return (true, Plan::default()),
-                _ => Arc::make_mut(&mut election).deleted = true,
-            }
-            let has_grant = election.record().claim().is_some_and(|claim| claim.grant.is_some());
-            let is_provisional = election.is_provisional();
-            if request == Request::Renewal && (!has_grant || is_provisional) {
-                return (false, Plan::default());
-            }
-            let rivals = path_use.as_ref().map(|path| path.rivals(election.spec.shared_path)).unwrap_or_default();
-            let zookeeper = seats.as_ref().map_or_else(|problem| unplaced(problem, now), Seats::facts);
-            if request == Request::Renewal {
-                let facts = self.shared.facts_for_renewal(&election, zookeeper, rivals);
-                return (false, election::renew(&facts, memory, self.shared.authority.is_held(), now));
-            }
-            // The list may have ended since the election was read.
-            let is_listed = self.shared.watch_health.borrow().has_listed(&self.key.namespace) && !is_provisional;
-            let facts = self.shared.facts(&self.key, &election, zookeeper, rivals);
-            if !is_provisional {
-                meter.see(&election, facts.rivals.first());
-            }
-            let plan =
-                if is_listed { election::decide(&facts, memory, now) } else { election::hold(&facts, memory, now) };
-            meter.describe(facts.is_finished(), &plan, memory);
-            self.shared.troubles.set(Source::Election(self.key.clone()), trouble(&plan, memory));
-            (plan.finished, plan)
-        };
-        match &seats {
-            Ok(seats) => tokio::select! {
-                () = self.pursue(Some(seats), decide) => {}
-                () = seats.follow(&self.waker) => {}
-            },
-            Err(_) => self.pursue(None, decide).await,
+        let placement = Placement { seats: seats.as_ref().ok(), problem: seats.as_ref().err(), path_use };
+        let mut conductor = Conductor::run(election, self.shared.probes.lock().remove(&self.key).unwrap_or_default());
+        tokio::select! {
+            () = self.pursue(&mut conductor, &placement) => {}
+            Some(()) = OptionFuture::from(placement.seats.map(|seats| seats.follow(&self.waker))) => {}
         }
-        let was_listed = !election.is_provisional();
+        drop(placement);
+        let was_listed = conductor.election().is_some_and(|election| !election.is_provisional());
         if let Ok(seats) = seats {
-            // Nobody has released its leader. The seats stay until they would have expired, had they not been adopted.
+            // Nobody has demoted the leader. The seats stay until they would have expired, had they not been adopted.
             let pause = access.filter(|_| !was_listed).map(|access| sleep(access.session_timeout));
             // It may have to wait for ZooKeeper, and ends by itself when this tenure's session does.
             tokio::spawn(async move { OptionFuture::from(pause).then(|_| seats.vacate()).await });
@@ -154,14 +103,9 @@ impl Driver {
         was_listed
     }
 
-    /// Carries out plans until `decide` says that it is done and no request to Kubernetes is in flight.
-    async fn pursue(
-        &self,
-        seats: Option<&Seats>,
-        mut decide: impl FnMut(Request, &Memory, &Meter, Now) -> (bool, Plan),
-    ) {
-        let authority = &self.shared.authority;
-        let mut memory = Memory::with_probes(self.shared.probes.lock().remove(&self.key).unwrap_or_default());
+    /// Carries out the conductor's plans until it has finished.
+    async fn pursue(&self, conductor: &mut Conductor, placement: &Placement<'_>) {
+        let (authority, seats) = (&self.shared.authority, placement.seats);
         let mut meter = self.shared.metrics.meter(&self.key);
         let mut permits = self.shared.limits.permits(&self.key.name);
         let mut running = FuturesUnordered::new();
@@ -170,27 +114,21 @@ impl Driver {
         loop {
             let (active, now) = (authority.is_held(), now());
             let (mut steps, mut is_urgent) = (Vec::new(), false);
-            if !active {
-                wake_at = None;
-            } else if must_decide {
-                let (done, mut plan) = decide(Request::Decision, &memory, &meter, now);
-                if done && memory.is_at_rest() {
-                    return;
-                }
-                permits.admit(&mut plan);
-                memory.begin(&plan, now);
-                if permits.is_crowded_out() {
-                    memory.put_off_report(&mut plan);
-                }
-                plan.cancel.iter().filter_map(|lane| cancellations.get(lane)).for_each(CancellationToken::cancel);
-                (wake_at, is_urgent, steps) = (plan.wake_at(), plan.has_foreign_seats, plan.steps);
-            }
             // In a block, or every election's task would keep the room for a plan.
             let (renew_at, renewals) = {
-                let (_, plan) = decide(Request::Renewal, &memory, &meter, now);
+                let caches = Caches { key: &self.key, shared: &self.shared, placement, meter: &meter, now };
+                if !active {
+                    wake_at = None;
+                } else if must_decide {
+                    let Some(plan) = conductor.decide(&caches, now, |plan| permits.admit(plan)) else { return };
+                    meter.describe(&plan, conductor.memory());
+                    self.shared.troubles.set(Source::Election(self.key.clone()), trouble(&plan, conductor.memory()));
+                    plan.cancel.iter().filter_map(|lane| cancellations.get(lane)).for_each(CancellationToken::cancel);
+                    (wake_at, is_urgent, steps) = (plan.wake_at(), plan.has_foreign_seats, plan.steps);
+                }
+                let plan = conductor.renew(&caches, authority.is_held(), now);
                 (plan.wake_at(), plan.steps)
             };
-            memory.start(&renewals, now);
             for step in steps.into_iter().chain(renewals) {
                 let cancellation = CancellationToken::new();
                 cancellations.insert(step.lane(), cancellation.clone());
@@ -213,11 +151,10 @@ impl Driver {
             };
             // Take in all that has ended, so that one decision serves many outcomes.
             while let Some((step, outcome, took)) = ended {
-                must_decide |= !step.is_routine_renewal(&outcome);
                 meter.record(&step, &outcome, took);
                 cancellations.remove(&step.lane());
                 permits.hand_back(&step.lane(), outcome == Outcome::Done);
-                record(&mut memory, &step, outcome);
+                must_decide |= record(conductor, &step, &outcome);
                 ended = match gather_until.filter(|_| matches!(*step, Step::Api(ApiStep::Label { .. }))) {
                     Some(deadline) => timeout_at(deadline, running.next()).await.ok().flatten(),
                     None => running.next().now_or_never().flatten(),
@@ -291,39 +228,24 @@ fn trouble(plan: &Plan, memory: &Memory) -> Option<String> {
     standing_back.or_else(|| Some(format!("cannot write the status: {}", memory.unstored()?.1)))
 }
 
-/// Logs a failure when it first appears, and not on every retry.
-fn record(memory: &mut Memory, step: &Step, outcome: Outcome) {
+/// Returns whether a decision is due. A failure is logged when it first appears, and not on every retry.
+fn record(conductor: &mut Conductor, step: &Step, outcome: &Outcome) -> bool {
     let is_pass =
         matches!(step, Step::Probe(_)) && matches!(outcome, Outcome::Done | Outcome::Remark(_) | Outcome::Number(_));
-    if !is_pass && !step.is_routine_renewal(&outcome) {
+    if !is_pass && !step.is_routine_renewal(outcome) {
         debug!("{}: {outcome:?}", step.purpose());
     }
-    let was_failing = memory.is_failing(step);
-    memory.record(step, &outcome, now());
-    if let Outcome::Failed(fault) = outcome
+    let was_failing = conductor.memory().is_failing(step);
+    let must_decide = conductor.record(step, outcome, now());
+    if let Some(fault) = outcome.fault()
         && !was_failing
-        // That is logged as a trouble.
+        // A failed report is logged as a trouble.
         && !matches!(step, Step::Api(ApiStep::Report { .. }))
-        && (fault.kind != FaultKind::Conflict || memory.is_failing(step))
+        && (fault.kind != FaultKind::Conflict || conductor.memory().is_failing(step))
     {
         warn!("cannot {}: {}", step.purpose(), printable(&fault.to_string(), api::MAX_MESSAGE));
     }
-}
-
-fn unplaced(problem: &Problem, now: Now) -> ZooKeeper {
-    ZooKeeper {
-        connection: Connection::Lost,
-        private: false,
-        safe_until: now.instant,
-        short_timeout: None,
-        path: None,
-        children: None,
-        is_path_missing: false,
-        are_children_current: false,
-        marker: None,
-        room: 0,
-        problem: Some(problem.clone()),
-    }
+    must_decide
 }
 
 fn now() -> Now {

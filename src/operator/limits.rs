@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::{
     api::Event,
-    election::{Lane, Plan, ProbeCall, Question, Step, WriteClass},
+    election::{Admission, Lane, Plan, ProbeCall, Question, Step, WriteClass},
 };
 
 /// Half a pool, so that one election whose writes all hang leaves room for the others.
@@ -121,7 +121,7 @@ struct Loan<'a> {
 
 impl Permits<'_> {
     /// Leaves the steps that may start now, and waits for a permit for the others.
-    pub fn admit(&mut self, plan: &mut Plan) {
+    pub fn admit(&mut self, plan: &mut Plan) -> Admission {
         let (mut spare, mut places) = (std::mem::take(&mut self.spare), std::mem::take(&mut self.places));
         let is_handing_over = plan.is_handing_over();
         plan.steps.retain(|step| {
@@ -147,6 +147,7 @@ impl Permits<'_> {
             }
             true
         });
+        if self.is_crowded_out() { Admission::CrowdedOut } else { Admission::GetsOn }
     }
 
     /// Call when a step has ended. An election that gets on keeps its last permit for its next write. In a crowd,
@@ -172,7 +173,7 @@ impl Permits<'_> {
     }
 
     /// Whether the election has work that its status would describe, and all of it waits for other elections.
-    pub fn is_crowded_out(&self) -> bool {
+    fn is_crowded_out(&self) -> bool {
         let is_work = |pool: &Pool| matches!(pool, Pool::Handover | Pool::Upkeep | Pool::Choice);
         self.in_use.is_empty() && self.places.keys().any(is_work)
     }

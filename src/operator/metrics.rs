@@ -110,7 +110,7 @@ impl Metrics {
 }
 
 impl Meter {
-    pub fn see(&self, election: &Arc<Election>, rival: Option<&String>) {
+    pub fn see(&self, election: &Arc<Election>, rival: Option<&String>, is_finished: bool) {
         let elections = &mut self.metrics.0.lock().elections;
         match elections.get_mut(&self.key) {
             _ if election.deleted => drop(elections.remove(&self.key)),
@@ -120,20 +120,20 @@ impl Meter {
                 for past in election.status.history.iter().take_while(|past| Some(past.term) > counted) {
                     series.counts.entry(("terms_ended", vec![("reason", past.reason.to_string())])).or_default().inc();
                 }
-                (series.election, series.rival) = (election.clone(), rival.cloned());
+                (series.election, series.rival, series.is_finished) = (election.clone(), rival.cloned(), is_finished);
             }
             None => drop(elections.insert(
                 self.key.clone(),
-                Series { election: election.clone(), rival: rival.cloned(), ..Series::default() },
+                Series { election: election.clone(), rival: rival.cloned(), is_finished, ..Series::default() },
             )),
         }
     }
 
     /// Adds what the stored status does not say.
-    pub fn describe(&self, is_finished: bool, plan: &Plan, memory: &Memory) {
+    pub fn describe(&self, plan: &Plan, memory: &Memory) {
         if let Some(series) = self.metrics.0.lock().elections.get_mut(&self.key) {
             series.unstored = memory.unstored().map(|(status, _)| Box::new(status.clone()));
-            (series.is_finished, series.stands_back_for) = (is_finished, plan.stands_back_for.clone());
+            series.stands_back_for.clone_from(&plan.stands_back_for);
         }
     }
 

@@ -11,6 +11,7 @@ mod replacement;
 mod replica;
 pub mod settings;
 mod shared;
+mod sources;
 mod standby;
 mod supervisor;
 mod tenure;

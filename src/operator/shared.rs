@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use super::{limits::Limits, metrics::Metrics, paths::Paths, settings::EnsembleSettings, troubles::Troubles};
 use crate::{
     api::{self, InstallationRef, Reason},
-    election::{self, Agents, Capabilities, Election, Facts, LeaseTimes, Nodes, Probes, Problem, ZooKeeper, seat::Tag},
+    election::{self, Agents, Election, Probes, Problem, seat::Tag},
     fencing::authority::Authority,
     kubernetes::{Cache, Key, LiveLists, NodeCache, WatchHealth, Writer},
     zookeeper::{Ensemble, Seats},
@@ -23,7 +23,7 @@ pub struct Shared {
     pub may_evict: bool,
     /// What the replica found while it stood by. Each election takes its own.
     pub probes: Mutex<BTreeMap<Key, Probes>>,
-    /// See [`LeaseTimes::taken`].
+    /// See [`election::LeaseTimes::taken`].
     pub taken: Mutex<Instant>,
     pub limits: Limits,
     pub writer: Writer,
@@ -40,33 +40,6 @@ impl Shared {
     pub fn has_work(&self, key: &Key) -> bool {
         self.cache.election(key).is_some_and(|election| !election.deleted)
             || election::has_left_traces(&key.name, &self.cache.labelled_pods(key), &self.cache.services(key))
-    }
-
-    pub fn facts(&self, key: &Key, election: &Arc<Election>, zookeeper: ZooKeeper, rivals: Vec<String>) -> Facts {
-        let pods = self.cache.pods(election);
-        Facts {
-            nodes: self.nodes.of(election, &pods),
-            pods,
-            services: self.cache.services(key),
-            slices: self.cache.slices(key),
-            ..self.facts_for_renewal(election, zookeeper, rivals)
-        }
-    }
-
-    /// With no pod but the claimed one, and no Service or node.
-    pub fn facts_for_renewal(&self, election: &Arc<Election>, zookeeper: ZooKeeper, rivals: Vec<String>) -> Facts {
-        Facts {
-            nodes: Nodes::default(),
-            pods: Vec::from_iter(self.cache.claimed_pod(election)),
-            services: Vec::new(),
-            slices: Vec::new(),
-            zookeeper,
-            rivals,
-            election: election.clone(),
-            operator: self.operator.clone(),
-            capabilities: Capabilities { agents: self.agents.borrow().clone(), may_evict: self.may_evict },
-            lease: LeaseTimes { renewed: self.authority.renewed(), taken: *self.taken.lock() },
-        }
     }
 
     pub fn seats(&self, election: &Election) -> Result<Seats, Problem> {

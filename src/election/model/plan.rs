@@ -19,9 +19,9 @@ pub struct Plan {
     /// When a report that waits for the steps is due without them.
     pub(in crate::election) report_at: Option<Instant>,
     /// No work is wanted, apart from a report and calls that nothing waits for.
-    pub settled: bool,
-    /// The election is deleted, and nothing is left that its seats must wait for.
-    pub finished: bool,
+    pub(in crate::election) settled: bool,
+    /// The election is gone, and nothing is left to do for it here.
+    pub(in crate::election) finished: bool,
     /// A foreign contender was in the queue at the last look, and may lead as soon as our seats expire.
     pub has_foreign_seats: bool,
     /// The Lease of the earlier installation that runs the election.

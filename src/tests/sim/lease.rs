@@ -75,6 +75,7 @@ impl World {
     }
 
     fn stand_by(&mut self, replica: usize, lease: Lease) {
+        self.replicas[replica].preview = self.api.election().cloned();
         if !lease.is_lost || lease.offer.is_some() || !self.reaches_zookeeper(replica) {
             return self.next_round(replica, lease::POLL_EVERY);
         }

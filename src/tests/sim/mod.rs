@@ -1,4 +1,4 @@
-//! A deterministic simulator. It runs the real `decide`, `Memory`, cache stores and Lease rules on a virtual clock,
+//! A deterministic simulator. It runs the real `Conductor`, cache stores and Lease rules on a virtual clock,
 //! against small models of ZooKeeper and the API server, to force timings that real servers rarely show.
 //!
 //! A history is fixed by its seed. `SIM_SEEDS=7..8 cargo test sim::promises` replays one, and prints its transcript.
@@ -9,6 +9,7 @@ mod application;
 mod candidates;
 mod checks;
 mod choice_checks;
+mod driver;
 mod edits;
 mod faults;
 mod grants;
@@ -17,6 +18,7 @@ mod population;
 mod probes;
 mod replica;
 mod sabotage;
+mod sources;
 mod steering;
 mod steps;
 mod tokens;
@@ -87,6 +89,7 @@ fn promises_hold_in_every_history() {
         "observed terms",
         "terms that the probe has found",
         "adoptions",
+        "steps for a provisional election",
         "replicas that gave way",
         "offsets raised",
         "leaders that kept their term on a new seat",

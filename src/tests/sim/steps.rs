@@ -6,7 +6,6 @@ use sha2::Digest;
 
 use super::{
     api::{Caches, Kind, key},
-    replica::Task,
     sabotage::Sabotage,
     tokens::ENSEMBLE,
     world::{NAME, World, millis, note},
@@ -109,21 +108,20 @@ impl World {
             self.sent.update(format!("{} {} {}", self.time, step.purpose(), body(&step)));
         }
         let number = self.api.next_version().0 as u64;
-        if self.tenure(replica).running.contains_key(&step.lane()) {
+        if self.driver(replica).running.contains_key(&step.lane()) {
             // A deleted election's last seat write is still under way in this session.
             let id = self.tenure(replica).id;
             return self.in_tenure(replica, id, 50, move |world| {
-                if number <= world.tenure(replica).forgotten {
+                if number <= world.driver(replica).forgotten {
                     return;
                 }
                 if world.is_active(replica) {
                     return world.start(replica, step);
                 }
-                let now = world.now();
-                world.tenure(replica).memory.record(&step, &failed(FaultKind::Conflict, "the Lease has lapsed"), now);
+                world.record(replica, number, &step, &failed(FaultKind::Conflict, "the Lease has lapsed"));
             });
         }
-        self.tenure(replica).running.insert(step.lane(), (number, step.clone()));
+        self.driver(replica).running.insert(step.lane(), (number, step.clone()));
         let lane = step.lane();
         match &step {
             Step::Probe(call) if call.repeat.is_some() => {
@@ -187,11 +185,11 @@ impl World {
     fn sabotaged(&mut self, replica: usize, step: &Step) -> bool {
         match (self.sabotage, step) {
             (Some(Sabotage::NoClaim), Step::Api(ApiStep::Claim { election, status, .. })) => {
-                self.tenure(replica).believed_status = Some((election.version, *status.clone()));
+                self.driver(replica).believed_status = Some((election.version, *status.clone()));
             }
             (Some(Sabotage::LazyDemotion), Step::Api(ApiStep::Demote { pod, keys })) if !pod.keys_of(NAME).leads() => {
                 let keys = [(NAME.to_owned(), keys.clone())].into_iter().collect();
-                self.tenure(replica).believed_pod = Some(Pod { election_keys: keys, ..(**pod).clone() });
+                self.driver(replica).believed_pod = Some(Pod { election_keys: keys, ..(**pod).clone() });
             }
             _ => return false,
         }
@@ -200,34 +198,28 @@ impl World {
 
     /// The step with this number, unless it has ended.
     pub fn running(&mut self, replica: usize, lane: &Lane, number: u64) -> Option<&mut Step> {
-        let (running, step) = self.replicas[replica].tenure.as_mut()?.running.get_mut(lane)?;
+        let (running, step) = self.replicas[replica].tenure.as_mut()?.driver.running.get_mut(lane)?;
         (*running == number).then_some(step)
     }
 
     pub fn finish(&mut self, replica: usize, lane: &Lane, number: u64, outcome: Outcome) {
-        let now = self.now();
-        let Some(tenure) = &mut self.replicas[replica].tenure else { return };
-        if tenure.running.get(lane).is_some_and(|(running, _)| *running == number) {
-            let (_, step) = tenure.running.remove(lane).unwrap();
-            let is_routine = step.is_routine_renewal(&outcome);
-            if number > tenure.forgotten {
-                tenure.memory.record(&step, &outcome, now);
-            }
-            self.wake_at(replica, if is_routine { Task::Renewal } else { Task::Decision }, self.time);
+        if self.running(replica, lane, number).is_some() {
+            let (_, step) = self.driver(replica).running.remove(lane).unwrap();
+            self.record(replica, number, &step, &outcome);
         }
     }
 
     pub fn cancel(&mut self, replica: usize, lane: &Lane) {
         // A repeat that has become its last probe lets that end.
         if let (number, Step::Call(_) | Step::Probe(ProbeCall { repeat: Some(_), .. })) =
-            self.tenure(replica).running[lane]
+            self.driver(replica).running[lane]
         {
             self.finish(replica, lane, number, Outcome::Cancelled);
         }
     }
 
     pub fn fail_seat_step(&mut self, replica: usize) {
-        if let Some(&(number, _)) = self.tenure(replica).running.get(&Lane::Seats) {
+        if let Some(&(number, _)) = self.driver(replica).running.get(&Lane::Seats) {
             self.finish(replica, &Lane::Seats, number, failed(FaultKind::Unavailable, "session lost"));
         }
     }

@@ -46,7 +46,7 @@ pub struct Memory {
 
 impl Memory {
     /// For a replica that has probed the leader before it took over.
-    pub fn with_probes(probes: Probes) -> Self {
+    pub(in crate::election) fn with_probes(probes: Probes) -> Self {
         Self { members: MemberMemory { probes, ..MemberMemory::default() }, ..Self::default() }
     }
 
@@ -57,7 +57,7 @@ impl Memory {
     }
 
     /// Call with the plan of every decision, before starting its steps.
-    pub fn begin(&mut self, plan: &Plan, now: Now) {
+    pub(in crate::election) fn begin(&mut self, plan: &Plan, now: Now) {
         let learned = &plan.learned;
         if plan.settled {
             self.lanes.settle();
@@ -73,7 +73,7 @@ impl Memory {
     }
 
     /// Call with the steps of `renew`, before starting them.
-    pub fn start(&mut self, steps: &[Step], now: Now) {
+    pub(in crate::election) fn start(&mut self, steps: &[Step], now: Now) {
         for step in steps {
             self.term.start(step, now.instant);
             self.lanes.start(step);
@@ -84,7 +84,7 @@ impl Memory {
     }
 
     /// Call once for every step that was started, after the facts have taken in what the step changed or found.
-    pub fn record(&mut self, step: &Step, outcome: &Outcome, now: Now) {
+    pub(in crate::election) fn record(&mut self, step: &Step, outcome: &Outcome, now: Now) {
         self.term.record(step, outcome, now.instant);
         self.lanes.record(step, outcome, now.instant);
         self.queue.record(step, outcome);
@@ -95,7 +95,7 @@ impl Memory {
     }
 
     /// Call while the steps wait for other elections' steps. Reporting that would only lengthen the wait for all.
-    pub fn put_off_report(&mut self, plan: &mut Plan) {
+    pub(in crate::election) fn put_off_report(&mut self, plan: &mut Plan) {
         (self.report.busy_since, plan.report_at) = (None, None);
     }
 
@@ -105,7 +105,7 @@ impl Memory {
     }
 
     /// Whether no request to the API server is in flight. The other steps can be dropped.
-    pub fn is_at_rest(&self) -> bool {
+    pub(in crate::election) fn is_at_rest(&self) -> bool {
         self.lanes
             .in_flight()
             .all(|(lane, _)| !matches!(lane, Lane::List | Lane::Pod(_) | Lane::Status | Lane::Service(_)))
