@@ -98,7 +98,7 @@ impl TermMemory {
                     self.promotion.promotion_may_have_landed();
                 }
             }
-            Step::Api(ApiStep::Demote { .. }) => {
+            Step::Api(ApiStep::Demote { keys, .. }) if self.is_of(keys.token(PodKey::Ended)) => {
                 if outcome.is_silence() {
                     self.unanswered_ending.clone_from(&self.ending);
                 } else if is_done {
