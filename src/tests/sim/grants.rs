@@ -31,7 +31,6 @@ impl World {
         let travel = self.weather.zookeeper_back_at[replica].saturating_sub(self.time) + self.travel();
         self.in_tenure(replica, id, travel, move |world| {
             let outcome = match session {
-                _ if world.sabotage == Some(Sabotage::NoMarkerAtStart) => Outcome::Done,
                 Some(session) => world.multi(session, &SeatStep::Confirm),
                 None => Outcome::Failed(Fault::new(FaultKind::Unavailable, "session lost")),
             };
@@ -41,7 +40,7 @@ impl World {
     }
 
     fn await_renewal(&mut self, replica: usize, began: u64, number: u64, outcome: Outcome) {
-        if self.tenure(replica).renewed >= began || self.sabotage == Some(Sabotage::NoLeaseAtStart) {
+        if self.tenure(replica).renewed >= began {
             return self.finish(replica, &Lane::Proof, number, outcome);
         }
         let (id, pause) = (self.tenure(replica).id, ((self.time - began) / 4).clamp(2, 200));

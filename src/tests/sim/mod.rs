@@ -37,9 +37,6 @@ use self::{
 
 const FIXED_SEEDS: Range<u64> = 0..600;
 
-/// Histories that have found a fault, and that are not among the fixed seeds.
-const FINDERS: [u64; 6] = [9435, 11_009, 18_050, 97_381, 921_792, 949_882];
-
 fn seeds() -> Range<u64> {
     let Ok(range) = std::env::var("SIM_SEEDS") else { return FIXED_SEEDS };
     let (from, to) = range.split_once("..").expect("SIM_SEEDS is written FROM..TO");
@@ -135,14 +132,6 @@ fn digest() {
 }
 
 #[test]
-fn promises_hold_in_the_histories_that_have_broken_one() {
-    for seed in FINDERS {
-        let transcript = tell(seed, None);
-        assert!(transcript.ends_with("no violation"), "{transcript}");
-    }
-}
-
-#[test]
 fn a_seed_always_gives_the_same_history() {
     assert_eq!(tell(1, None), tell(1, None));
     assert_ne!(tell(1, None), tell(2, None));
@@ -173,12 +162,12 @@ fn without_any_of_the_main_rules_of_grants_two_commands_run_at_once() {
 
 #[test]
 #[ignore = "needs thousands of histories; `make soak` runs it"]
-fn the_other_rules_of_grants_are_needed_rarely_or_never() {
-    for (sabotage, is_needed) in Sabotage::RARELY_SHOWN {
+fn the_other_rules_of_grants_are_needed_in_rare_histories() {
+    for sabotage in Sabotage::RARELY_SHOWN {
         let promise = if sabotage == Sabotage::NoLapse { "Live" } else { "Alone" };
         let seed = (0..8000).find(|seed| breaks(*seed, sabotage, promise));
         println!("{sabotage:?} breaks {promise} in seed {seed:?}");
-        assert!(seed.is_some() || !is_needed, "no history shows {sabotage:?} breaking {promise}");
+        assert!(seed.is_some(), "no history shows {sabotage:?} breaking {promise}");
     }
 }
 

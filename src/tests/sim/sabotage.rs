@@ -48,12 +48,8 @@ pub enum Sabotage {
     NoSeat,
     /// They go on between word of a change to the queue and the next read.
     StaleQueue,
-    /// Work starts with no proof, or without one of the two.
+    /// Work starts with no proof.
     NoProofsAtStart,
-    NoLeaseAtStart,
-    NoMarkerAtStart,
-    /// `stillLeader` starts work too.
-    RenewalStarts,
     /// A 404 passes for an answer to `notLeader`, or silence does too.
     AnyReply,
     Silence,
@@ -86,20 +82,12 @@ impl Sabotage {
         Self::MoreDrift,
     ];
 
-    /// The rest of those, and whether enough histories need the rule that a search must find one.
-    pub const RARELY_SHOWN: [(Self, bool); 7] = [
-        (Self::NoLeaseAtStart, false),
-        (Self::NoMarkerAtStart, false),
-        (Self::RenewalStarts, false),
-        (Self::NoSeat, true),
-        (Self::StaleQueue, true),
-        (Self::NoProofsAtStart, true),
-        (Self::NoLapse, true),
-    ];
+    /// The other rules of grants. Few histories need them, so only a long search shows them broken.
+    pub const RARELY_SHOWN: [Self; 4] = [Self::NoSeat, Self::StaleQueue, Self::NoProofsAtStart, Self::NoLapse];
 
     /// Whether histories of this kind are worth searching.
     pub fn shows_in(self, climate: Climate) -> bool {
-        let is_of_grants = Self::OF_GRANTS.contains(&self) || Self::RARELY_SHOWN.iter().any(|(it, _)| *it == self);
+        let is_of_grants = Self::OF_GRANTS.contains(&self) || Self::RARELY_SHOWN.contains(&self);
         match self {
             Self::NoCheck | Self::NoPause | Self::NoMisses => climate == Climate::Choices,
             _ if is_of_grants => climate == Climate::Grants,

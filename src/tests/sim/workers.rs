@@ -156,9 +156,6 @@ impl World {
         match (sabotage, &mut message.grant) {
             (Some(Sabotage::NoNonce), Some(grant)) => grant.nonce = worker.holder.reading(now).nonce,
             (Some(Sabotage::NoReading), Some(grant)) => grant.until = now + u64::from(grant.seconds) * 1000,
-            (Some(Sabotage::RenewalStarts), Some(_)) if message.event == Event::StillLeader => {
-                message.event = Event::IsLeader
-            }
             _ => {}
         }
         let is_turn = notice.event == Event::TakeLeadership;
