@@ -1,4 +1,4 @@
-//! The order of the rules, and nothing else.
+//! Asks each rule for its work, and makes a plan of it.
 
 use super::{
     held::HeldSeats,
@@ -31,8 +31,9 @@ impl Wanted {
 
 /// What to do now. The numbers are those of the table "A handover" in `docs/architecture.md`.
 ///
-/// Each rule gives its step only once the steps before it are done. Services come last, because where they point
-/// depends on whether any of the others is failing.
+/// Each rule gives its step only once the steps before it are done, so the rules' own conditions order a handover. The
+/// order here decides only which step gets a lane that two want. Services come after the other steps, because where they
+/// point depends on whether any of those is failing.
 pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     let view = &view(facts, memory, now);
     if let Some((plan, wanted)) = installations::give_precedence(view) {
@@ -46,10 +47,10 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     let mut wanted = Wanted::default();
     wanted.add(handover::demote(state)); // 1
     wanted.add(listener::tell_old_leader(state)); // 2
-    wanted.add(state.seating.as_ref().and_then(|_| seats::adopt(view))); // Before any other change to the queue.
-    wanted.add(handover::confirm(state)); // Before 1, if the ending is voluntary.
-    wanted.add(questions::awaited(state)); // Then too, and before 4.
-    wanted.add(seats::vacate(state)); // 4, once 3 is done
+    wanted.add(state.seating.as_ref().and_then(|_| seats::adopt(view))); // Adoption gets the lane of the seats first.
+    wanted.add(handover::confirm(state)); // A voluntary step 1 waits for this.
+    wanted.add(questions::awaited(state)); // A voluntary step 1 and step 4 wait for this.
+    wanted.add(seats::vacate(state)); // 4
     wanted.add(handover::take_token(state)); // 5
     wanted.add(handover::claim(state)); // 6
     wanted.add(handover::promote(state)); // 7
@@ -62,7 +63,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     wanted.add(services::provide(view));
     wanted.add(connections::ask_for_resets(view));
     wanted.add(labelling.0);
-    wanted.add(followers::correct(state, &wanted.0)); // After 10.
+    wanted.add(followers::correct(state, &wanted.0)); // This waits for step 10.
 
     // Nothing waits for the rest.
     let mut plan = outline(state, &wanted.0);

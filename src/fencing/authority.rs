@@ -55,7 +55,7 @@ impl Authority {
         self.latest.has_changed().is_ok() && Instant::now() < self.latest.borrow().valid_until
     }
 
-    /// When the latest renewal was sent.
+    /// When the latest renewal of the Lease was sent.
     pub fn renewed(&self) -> Instant {
         self.latest.borrow().sent
     }
@@ -64,7 +64,7 @@ impl Authority {
         let _ = self.latest.clone().wait_for(|_| false).await;
     }
 
-    /// Waits until it is held. Returns false if it never will be again.
+    /// Waits until the authority is held. Returns false if it never will be again.
     pub async fn regained(&self) -> bool {
         self.latest.clone().wait_for(|renewal| Instant::now() < renewal.valid_until).await.is_ok()
             && self.latest.has_changed().is_ok()

@@ -28,13 +28,13 @@ pub struct Mark {
     pub created: i64,
 }
 
-/// By ensemble. One mark for all would carry one ensemble's high zxid into another.
+/// The mark of each ensemble. One mark for all would carry one ensemble's high zxid into another.
 pub type Marks = BTreeMap<String, Mark>;
 
 /// Where an ensemble stands.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Position {
-    /// Of some write that has been made.
+    /// The zxid of some write that has been made.
     pub zxid: i64,
     pub offset: i64,
     pub created: i64,
@@ -76,7 +76,7 @@ pub struct HighWater {
 }
 
 impl HighWater {
-    /// For the next renewal of the Lease.
+    /// The marks to store with the next renewal of the Lease.
     pub fn wanted(&self) -> Marks {
         self.wanted.lock().clone()
     }

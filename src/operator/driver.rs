@@ -1,4 +1,4 @@
-//! One election's task: gather facts, decide, run the steps, record the outcomes, and again.
+//! One election's task. It asks the election's `Conductor` for plans, carries out their steps, and waits.
 
 use std::{
     sync::Arc,
@@ -97,7 +97,7 @@ impl Driver {
         if let Ok(seats) = seats {
             // Nobody has demoted the leader. The seats stay until they would have expired, had they not been adopted.
             let pause = access.filter(|_| !was_listed).map(|access| sleep(access.session_timeout));
-            // It may have to wait for ZooKeeper, and ends by itself when this tenure's session does.
+            // The removal may have to wait for ZooKeeper, and ends by itself when this tenure's session does.
             tokio::spawn(async move { OptionFuture::from(pause).then(|_| seats.vacate()).await });
         }
         was_listed

@@ -12,13 +12,13 @@ pub struct Installation {
     pub watch_client: Client,
     pub settings: Settings,
     pub namespaces: Vec<String>,
-    /// The same for all replicas.
+    /// The installation's name, which all its replicas share.
     pub name: String,
-    /// This process.
+    /// The identity of this process.
     pub identity: String,
-    /// This replica's, if it was told.
+    /// This replica's node, if the replica was told.
     pub node: Option<String>,
-    /// The agent's DaemonSet, if this release has one.
+    /// The agent's DaemonSet, if this installation has one.
     pub agent: Option<String>,
     pub may_evict: bool,
     pub may_read_nodes: bool,

@@ -30,7 +30,7 @@ enum Pool {
     Report,
     /// Questions to the members, when a handover is in sight.
     Choice,
-    /// The same at other times.
+    /// Questions to the members between handovers.
     Forecast,
     /// `stateChanged`.
     Broadcast,
@@ -89,7 +89,7 @@ impl Limits {
         }
     }
 
-    /// For a request that is no step of an election.
+    /// Waits for a permit for a request that is no step of an election.
     pub async fn permit(&self) -> Option<SemaphorePermit<'_>> {
         self.upkeep.acquire().await.ok()
     }
@@ -104,10 +104,10 @@ impl Limits {
 pub struct Permits<'a> {
     limits: &'a Limits,
     election: &'a str,
-    /// One for each write.
+    /// The permit of each write that is in flight.
     in_use: LiteMap<Lane, (Pool, SemaphorePermit<'a>)>,
     loans: LiteMap<Pool, Loan<'a>>,
-    /// Good for the next plan only.
+    /// Permits that are good for the next plan only.
     spare: LiteMap<Pool, SemaphorePermit<'a>>,
     places: LiteMap<Pool, BoxFuture<'a, Option<SemaphorePermit<'a>>>>,
 }

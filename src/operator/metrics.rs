@@ -51,13 +51,13 @@ struct State {
 #[derive(Default)]
 struct Series {
     election: Arc<Election>,
-    /// What its status would say, if that could be written.
+    /// What the election's status would say, if it could be written.
     unstored: Option<Box<Status>>,
     is_finished: bool,
     stands_back_for: Option<String>,
     /// An election that is on the same path by accident.
     rival: Option<String>,
-    /// By the metric's name and its further labels.
+    /// The counters, by the metric's name and its further labels.
     counts: LiteMap<(&'static str, Labels), Counter>,
 }
 

@@ -15,7 +15,7 @@ type Place = (String, String);
 pub struct Paths(Mutex<BTreeMap<Place, LiteMap<Key, User>>>);
 
 struct User {
-    /// Its `sharedPath`.
+    /// The election's `sharedPath`.
     shares: bool,
     waker: Arc<Notify>,
 }

@@ -23,7 +23,7 @@ use crate::{
 
 type Results = Mutex<BTreeMap<Key, (Uid, Probes)>>;
 
-/// It probes until it is dropped.
+/// Probes the leaders until it is dropped.
 pub struct LeaderProber {
     results: Arc<Results>,
     _tasks: JoinSet<()>,

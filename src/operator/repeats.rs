@@ -14,7 +14,7 @@ use crate::{
 
 /// Gives the first probe that has another outcome than the usual one, and counts those before it.
 ///
-/// It stops only between probes. Hanging up would break the pod's pipe, and could hide a failure.
+/// The task stops only between probes. Hanging up would break the pod's pipe, and could hide a failure.
 pub async fn run(
     call: ProbeCall,
     repeat: Repeat,

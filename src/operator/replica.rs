@@ -132,7 +132,7 @@ async fn prepare(client: &Client, namespaces: &[String], lease: &Lease, troubles
 struct Replica<'a> {
     lease: &'a mut Lease,
     installation: Arc<Installation>,
-    /// At most one of these.
+    /// A replica has a tenure or stands by, and never both.
     tenure: Option<Tenure>,
     standby: Option<Standby>,
 }

@@ -66,7 +66,7 @@ struct Retry {
 }
 
 impl Settings {
-    /// One ensemble with every default.
+    /// The settings for a single ensemble with every default.
     pub fn single(connect_string: &str) -> anyhow::Result<Self> {
         Self::validate(serde_json::from_value(
             json!({"ensembles": {DEFAULT_ENSEMBLE: {"connectString": connect_string}}}),

@@ -40,7 +40,7 @@ pub struct Standby {
     _access: JoinSet<()>,
 }
 
-/// Finds out whether this replica's links to ZooKeeper are better than these.
+/// Finds out whether this replica's links to ZooKeeper are better than the holder's.
 struct LinkCheck {
     holders: Links,
     better: watch::Receiver<Option<BTreeSet<String>>>,

@@ -32,7 +32,7 @@ const RESTART_PAUSE: Duration = Duration::from_secs(1);
 
 /// What a replica has learnt as a standby.
 pub struct Inheritance {
-    /// No holder before it has renewed the Lease since.
+    /// No earlier holder has renewed the Lease since this moment.
     pub since: Instant,
     pub probes: BTreeMap<Key, Probes>,
     pub elections: Vec<Arc<Election>>,
@@ -51,7 +51,7 @@ pub async fn supervise(
     let adoptions = TaskTracker::new();
     let listing_elections = adoptions.token();
     adoptions.close();
-    // Standing back for another release takes a write, and none may be made to a provisional election.
+    // Standing back for another installation takes a write, and none may be made to a provisional election.
     let is_ours = |it: &Arc<Election>| it.record().installation().is_none_or(|named| named.lease == operator.lease);
     let cache = Arc::new(Cache::expecting(inheritance.elections.into_iter().filter(|it| is_ours(it) && !it.deleted)));
     let knows_elections = !cache.elections().is_empty();
@@ -145,7 +145,7 @@ pub async fn supervise(
     }
 }
 
-/// The largest that this ensemble has given to an election that still exists.
+/// The largest token that this ensemble has given to an election that still exists.
 fn last_token(cache: &Cache, ensemble: &str) -> Option<Token> {
     let elections = cache.elections().into_iter();
     let seated = elections.filter(|election| election.spec.ensemble == ensemble && election.spec.mode != Mode::Observe);
@@ -155,7 +155,7 @@ fn last_token(cache: &Cache, ensemble: &str) -> Option<Token> {
 async fn drive(driver: Driver) -> Key {
     if AssertUnwindSafe(driver.run()).catch_unwind().await.is_err() {
         error!("the election's task panicked, which is a bug in zoocrat; starting it again");
-        // Its memory of the grants that it gave is gone, as if it had been another replica.
+        // The task has lost its memory of the grants that it gave, so it must wait for them as a new replica does.
         *driver.shared.taken.lock() = Instant::now();
         tokio::time::sleep(RESTART_PAUSE).await;
     }

@@ -43,12 +43,13 @@ impl Tenure {
         Self { held_lease, installation, shared, supervisor }
     }
 
-    /// For the bulletin, as soon as an ensemble is late, so that a standby has made its offer when it is needed.
+    /// The links for the bulletin. An ensemble counts as lost as soon as it is late, so that a standby has made its
+    /// offer in time.
     pub fn late_links(&self) -> Option<Links> {
         self.links(3)
     }
 
-    /// The same, once it is time to give way.
+    /// The links, once an ensemble has been silent for so long that this replica should give way.
     pub fn lost_links(&self) -> Option<Links> {
         self.links(1)
     }

@@ -14,7 +14,7 @@ use crate::{
 /// The bulletin and `/readyz` name no more than this many.
 const MOST_SHOWN: usize = 16;
 
-/// From the widest to the narrowest.
+/// Where a trouble lies. The variants go from the widest to the narrowest.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
     Lease,
@@ -70,7 +70,7 @@ impl Troubles {
         (is_ready, all.iter().take(MOST_SHOWN).map(line).collect())
     }
 
-    /// One for each place, as the bulletin has them.
+    /// One trouble for each place, as the bulletin has them.
     pub fn by_place(&self) -> BTreeMap<String, String> {
         let mut found = BTreeMap::new();
         for (place, trouble) in self.all.lock().iter().filter_map(|(source, trouble)| Some((place(source)?, trouble))) {

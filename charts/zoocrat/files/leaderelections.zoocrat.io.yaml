@@ -92,7 +92,7 @@ spec:
                                   - message: a header's name has only letters, digits, '-' and '_', and no ':'
                                     rule: self.matches('^[-A-Za-z0-9_]+$')
                                 value:
-                                  description: Its value. White space around it is dropped.
+                                  description: The header's value. White space around it is dropped.
                                   maxLength: 4096
                                   type: string
                                   x-kubernetes-validations:
@@ -476,7 +476,7 @@ spec:
                               - message: a header's name has only letters, digits, '-' and '_', and no ':'
                                 rule: self.matches('^[-A-Za-z0-9_]+$')
                             value:
-                              description: Its value. White space around it is dropped.
+                              description: The header's value. White space around it is dropped.
                               maxLength: 4096
                               type: string
                               x-kubernetes-validations:
@@ -660,7 +660,7 @@ spec:
                 - message: timeZone needs a schedule
                   rule: '!has(self.timeZone) || has(self.schedule)'
               whenDisconnected:
-                description: What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote releases it before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign contenders. Unset means Keep in mode Observe, and on a private ensemble while the queue has no foreign seat; otherwise Demote.
+                description: What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote takes its role away before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign contenders. Unset means Keep in mode Observe, and on a private ensemble while the queue has no foreign seat; otherwise Demote.
                 enum:
                 - Demote
                 - Keep
@@ -713,7 +713,7 @@ spec:
                     maxLength: 253
                     type: string
                   podUID:
-                    description: That pod's UID.
+                    description: The UID of the term's pod.
                     maxLength: 64
                     type: string
                   restarts:
@@ -852,11 +852,11 @@ spec:
                     maxLength: 256
                     type: string
                   id:
-                    description: Its participant id.
+                    description: The next leader's participant id.
                     maxLength: 512
                     type: string
                   pod:
-                    description: Its pod. Absent when it is foreign.
+                    description: The next leader's pod. Absent when the next leader is foreign.
                     maxLength: 253
                     type: string
                 required:
@@ -894,17 +894,17 @@ spec:
                 items:
                   properties:
                     awaitsEviction:
-                      description: It is to be evicted, once another pod has the traffic and its disruption budget allows.
+                      description: The pod is to be evicted, once another pod has the traffic and the pod's disruption budget allows.
                       type: boolean
                     awaitsNotLeader:
-                      description: Its listener has not answered notLeader, which is sent until it does.
+                      description: The pod's listener has not answered notLeader, which is sent until it does.
                       type: boolean
                     pod:
                       description: The pod that led.
                       maxLength: 253
                       type: string
                     podUID:
-                      description: That pod's UID.
+                      description: The UID of the pod that led.
                       maxLength: 64
                       type: string
                     reason:
@@ -924,14 +924,14 @@ spec:
                 maxItems: 100
                 type: array
               operator:
-                description: The release of zoocrat that runs the election. A later one that watches this namespace too stands back.
+                description: The installation of zoocrat that runs the election. A later installation that watches this namespace too stands back.
                 properties:
                   askedBy:
-                    description: The Lease of a later release that asks whether this one is still there. It answers by removing this field.
+                    description: The Lease of a later installation that asks whether this installation is still there. This installation answers by removing the field.
                     maxLength: 512
                     type: string
                   lease:
-                    description: Its Lease, as namespace/name.
+                    description: The installation's Lease, as namespace/name.
                     maxLength: 512
                     type: string
                   since:

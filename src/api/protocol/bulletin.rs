@@ -1,6 +1,7 @@
 //! What the active replica says about itself on the Lease, for standbys and the CLI.
 //!
-//! It goes out with the renewals, so it costs no write, and it gets through when an election's status cannot be written.
+//! The bulletin goes out with the renewals, so it costs no write, and it gets through when an election's status cannot
+//! be written.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,11 +14,11 @@ use super::keys;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Bulletin {
-    /// Its author. A replica of the first release writes none, and leaves that of the holder before.
+    /// The bulletin's author. A replica that gives way leaves its bulletin on a Lease that another replica then holds.
     pub holder: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
-    /// Only while some ensemble is lost.
+    /// The holder's links to ZooKeeper. They are present only while some ensemble is lost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub links: Option<Links>,
     /// What keeps it from running elections. The key is `namespace/election`, a namespace, or empty for all.
@@ -34,7 +35,7 @@ pub struct Links {
 }
 
 impl Bulletin {
-    /// That of the Lease's present holder, or of its last.
+    /// The bulletin of the Lease's present holder, or of its last holder if it has none.
     pub fn on(lease: &Lease) -> Option<Self> {
         let holder = lease.spec.as_ref()?.holder_identity.as_ref();
         let bulletin: Self = serde_json::from_str(lease.annotations().get(keys::BULLETIN)?).ok()?;

@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// From the reply to one renewal until the next is sent.
+/// The time from the reply to one renewal until the next renewal is sent.
 pub const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// The header of a reply that has the pod's [`Reading`].
 pub const READING_HEADER: &str = "zoocrat-reading";
@@ -14,13 +14,13 @@ const MAX_NONCE: usize = 64;
 /// What a pod says of itself in every reply.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
-    /// It changes when the pod's process starts and when its grant ends, so that a late grant is refused.
+    /// The nonce changes when the pod's process starts and when its grant ends, so that a late grant is refused.
     pub nonce: String,
     /// The pod's monotonic clock, in milliseconds.
     pub clock: u64,
 }
 
-/// As an event carries it.
+/// A grant as an event carries it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
     pub nonce: String,

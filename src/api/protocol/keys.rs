@@ -1,4 +1,4 @@
-//! Label and annotation keys. Users write against these, so none may ever change.
+//! Label and annotation keys. They are a stored format, and users' manifests select by them.
 
 /// Label on a Service: the election that steers it.
 pub const ELECTION: &str = "zoocrat.io/election";

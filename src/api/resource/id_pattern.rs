@@ -13,7 +13,7 @@ pub const MAX_PATTERN: usize = 256;
 const MAX_STATES: usize = 256;
 /// How much of a payload is searched.
 const MAX_SEARCHED: usize = 4096;
-/// For all seats together. The first always fits.
+/// This limit is for all seats together. The first seat always fits.
 const MAX_STEPS: usize = MAX_STATES * MAX_SEARCHED;
 /// Stops the compiler early. No pattern within the limit on states needs as much.
 const MAX_COMPILED_BYTES: usize = 64 * 1024;
@@ -63,7 +63,7 @@ impl IdPattern {
     }
 }
 
-/// As if it began with `(?s-u)`: it works on bytes, and a dot matches any.
+/// The pattern is read as if it began with `(?s-u)`: it works on bytes, and a dot matches any byte.
 fn parse(text: &str) -> Result<Hir, String> {
     let at = |span: &ast::Span| text[..span.start.offset].chars().count() + 1;
     let tree = ast::parse::Parser::new()

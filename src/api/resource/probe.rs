@@ -100,7 +100,7 @@ pub struct HttpHeader {
     }]))]
     pub name: String,
 
-    /// Its value. White space around it is dropped.
+    /// The header's value. White space around it is dropped.
     #[schemars(length(max = 4096), extend("x-kubernetes-validations" = [{
         "rule": r"self.matches(r'^\s*[^\x00-\x08\x0A-\x1F\x7F]*\s*$')",
         "message": "a header's value is one line, with no control characters",

@@ -1,9 +1,9 @@
-//! The reasons in conditions, Events, listener bodies and the log. Users write against their names, so none may go.
+//! The reasons in conditions, Events, listener bodies and the log. Users' scripts and alerts match their names.
 
 /// Why a term ended has a type of its own, [`EndReason`](crate::api::EndReason), because it is stored and read back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 pub enum Reason {
-    // Of the condition Ready.
+    // Reasons of the condition Ready.
     Running,
     ShortSession,
     SharedPath,
@@ -15,7 +15,7 @@ pub enum Reason {
     Disconnected,
     WriteFailed,
 
-    // Of LeaderElected.
+    // Reasons of LeaderElected.
     PodLeads,
     ForeignLeader,
     NobodyPassesProbe,
@@ -29,20 +29,20 @@ pub enum Reason {
     BackingOff,
     Blocked,
 
-    // Of LeaderElected, in mode Observe.
+    // Reasons of LeaderElected in mode Observe.
     NoContenders,
     UnmatchedLeader,
     AmbiguousLeader,
     StaleSeat,
     LeaderNotReady,
 
-    // Of Connected.
+    // Reasons of Connected.
     Connected,
     Reconnected,
     Suspended,
     Lost,
 
-    // Of Stalled.
+    // Reasons of Stalled.
     NotStalled,
     UnknownEnsemble,
     ForbiddenEnsemble,
@@ -65,12 +65,12 @@ pub enum Reason {
     InvalidSchedule,
     InvalidPattern,
 
-    // Of Paused.
+    // Reasons of Paused.
     Paused,
     PausedUntil,
     Resumed,
 
-    // Of `status.notNext`.
+    // Reasons in `status.notNext`.
     Terminating,
     NotReady,
     Retired,
@@ -86,22 +86,22 @@ pub enum Reason {
     LessPreferred,
     LaterInQueue,
 
-    // Of LeaderElected as the CLI shows it. The operator never stores this.
+    // A reason of LeaderElected that only the CLI shows. The operator never stores it.
     Stale,
 
-    // Of Events.
+    // Reasons of Events.
     LeaderElected,
     TermEnded,
     StepDownRefused,
 
-    // Of listener events.
+    // Reasons in listener events.
     Elected,
     Joined,
     LeaderChanged,
     ConnectionChanged,
     Repeated,
 
-    // Of the log line for a new leader.
+    // Reasons in the log line for a new leader.
     ForeignLeaderLeft,
     Vacant,
 }

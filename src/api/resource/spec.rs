@@ -102,8 +102,8 @@ pub struct Spec {
     #[schemars(length(min = 1, max = MAX_PATTERN))]
     pub id_pattern: Option<String>,
 
-    /// What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote releases
-    /// it before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign
+    /// What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote takes
+    /// its role away before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign
     /// contenders. Unset means Keep in mode Observe, and on a private ensemble while the queue has no foreign seat;
     /// otherwise Demote.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -89,7 +89,8 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_request: Option<RefusedRequest>,
 
-    /// The release of zoocrat that runs the election. A later one that watches this namespace too stands back.
+    /// The installation of zoocrat that runs the election. A later installation that watches this namespace too stands
+    /// back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<InstallationRef>,
 
@@ -102,7 +103,7 @@ pub struct Status {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct InstallationRef {
-    /// Its Lease, as namespace/name.
+    /// The installation's Lease, as namespace/name.
     #[schemars(length(max = MAX_ID))]
     pub lease: String,
 
@@ -110,7 +111,8 @@ pub struct InstallationRef {
     #[schemars(length(max = MAX_WORD))]
     pub since: Time,
 
-    /// The Lease of a later release that asks whether this one is still there. It answers by removing this field.
+    /// The Lease of a later installation that asks whether this installation is still there. This installation answers
+    /// by removing the field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_ID))]
     pub asked_by: Option<String>,
@@ -138,7 +140,7 @@ pub struct Claim {
     #[schemars(length(max = MAX_NAME))]
     pub pod: String,
 
-    /// That pod's UID.
+    /// The UID of the term's pod.
     #[serde(rename = "podUID")]
     #[schemars(length(max = MAX_WORD))]
     pub pod_uid: Uid,
@@ -186,11 +188,11 @@ pub struct Participant {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Next {
-    /// Its participant id.
+    /// The next leader's participant id.
     #[schemars(length(max = MAX_ID))]
     pub id: String,
 
-    /// Its pod. Absent when it is foreign.
+    /// The next leader's pod. Absent when the next leader is foreign.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NAME))]
     pub pod: Option<String>,
@@ -251,7 +253,7 @@ pub struct OldLeader {
     #[schemars(length(max = MAX_NAME))]
     pub pod: String,
 
-    /// That pod's UID.
+    /// The UID of the pod that led.
     #[serde(rename = "podUID")]
     #[schemars(length(max = MAX_WORD))]
     pub pod_uid: Uid,
@@ -263,11 +265,11 @@ pub struct OldLeader {
     #[schemars(with = "String", length(max = MAX_WORD))]
     pub reason: EndReason,
 
-    /// Its listener has not answered notLeader, which is sent until it does.
+    /// The pod's listener has not answered notLeader, which is sent until it does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub awaits_not_leader: bool,
 
-    /// It is to be evicted, once another pod has the traffic and its disruption budget allows.
+    /// The pod is to be evicted, once another pod has the traffic and the pod's disruption budget allows.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub awaits_eviction: bool,
 }
@@ -335,7 +337,7 @@ impl Condition {
         self.status == Truth::True
     }
 
-    /// `None` for a reason that only a later release knows.
+    /// `None` for a reason that only a later version of zoocrat knows.
     pub fn known_reason(&self) -> Option<Reason> {
         self.reason.parse().ok()
     }

@@ -82,9 +82,9 @@ pub struct TurnsStatus {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
 pub enum TurnResult {
     Succeeded,
-    /// Its work is not done, and nobody meant that.
+    /// The turn's work is not done, and nobody meant that.
     Failed,
-    /// By a step-down, or where the next turn follows at once anyway.
+    /// A step-down ended the turn, or the next turn follows at once anyway.
     #[serde(other)]
     Interrupted,
 }

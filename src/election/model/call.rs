@@ -46,7 +46,7 @@ pub enum StartReply {
 /// What a member has been told by `stateChanged`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SentState {
-    /// Its id, and since when it leads.
+    /// The leader's id, and since when it leads.
     pub leader: Option<(String, Timestamp)>,
     pub connection: String,
     /// A restarted container has forgotten, and a new seat is a new joining.

@@ -23,9 +23,9 @@ use crate::api::{
 
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
-    /// For deadlines.
+    /// The monotonic clock, for deadlines.
     pub instant: Instant,
-    /// For what is written down. In whole microseconds, so that it equals itself when read back.
+    /// The time of day, for what is stored. It is in whole microseconds, so that it equals itself when read back.
     pub wall: Timestamp,
 }
 
@@ -36,13 +36,13 @@ pub struct Facts {
     pub pods: Vec<Arc<Pod>>,
     /// The Services that name the election in their label or selector, or have the name of one of its own.
     pub services: Vec<Arc<Service>>,
-    /// Those Services' EndpointSlices that Kubernetes did not make.
+    /// The EndpointSlices of `services` that Kubernetes did not make.
     pub slices: Vec<Arc<Slice>>,
     pub nodes: Nodes,
     pub zookeeper: ZooKeeper,
     /// The elections in other namespaces that are on the same path by accident, as `namespace/name`.
     pub rivals: Vec<String>,
-    /// This release.
+    /// This installation.
     pub operator: Arc<InstallationRef>,
     pub capabilities: Capabilities,
     pub lease: LeaseTimes,
@@ -51,13 +51,14 @@ pub struct Facts {
 /// What this replica's hold on the Lease shows.
 #[derive(Clone, Copy, Debug)]
 pub struct LeaseTimes {
-    /// When it sent the latest renewal that succeeded.
+    /// When this replica sent the latest renewal that succeeded.
     pub renewed: Instant,
-    /// No renewal by a holder before it has succeeded since.
+    /// No earlier holder has renewed the Lease since this moment. The waits for grants that this replica does not
+    /// remember count from here.
     pub taken: Instant,
 }
 
-/// What this release has for making open connections follow the leader.
+/// What this installation has for making open connections follow the leader.
 #[derive(Clone, Debug, Default)]
 pub struct Capabilities {
     pub agents: Agents,
@@ -71,9 +72,9 @@ pub enum Agents {
     /// This replica has just taken over.
     Unknown,
     Ready,
-    /// Some node lacks a ready one. The text says which, and what to do.
+    /// Some node lacks a ready agent. The text says which node, and what to do.
     Partial(String),
-    /// None is known to be ready.
+    /// No agent is known to be ready.
     Failing(String),
 }
 
@@ -107,15 +108,16 @@ pub struct Election {
     pub paused: Option<String>,
     /// Why the spec cannot be used.
     pub invalid: Option<String>,
-    /// It is invalid only for this version, which therefore leaves its leader, labels and Services as they are.
+    /// The spec is invalid only for this version of zoocrat, which therefore leaves the leader, labels and Services as
+    /// they are.
     pub frozen: bool,
     /// The object is gone or going; the rest is how it was last seen.
     pub deleted: bool,
 }
 
 impl Election {
-    /// The version of one that is known only from before this replica took the Lease. Its status may lack the last
-    /// writer's work, so it serves only to adopt seats. Every real version is later.
+    /// The version of an election that is known only from before this replica took the Lease. Its status may lack the
+    /// last writer's work, so it serves only to adopt seats. Every real version is later.
     pub const PROVISIONAL: Version = Version(0);
 
     pub fn is_provisional(&self) -> bool {
@@ -170,8 +172,8 @@ impl Election {
         !self.deleted && self.invalid.is_none() && self.spec.pod_selector.matches(&pod.labels)
     }
 
-    /// Whether it is as meant that nobody leads: every member has retired, and no latch's Service and no schedule waits
-    /// for one.
+    /// Whether nobody is meant to lead: every member has retired, and neither a latch's Service nor a schedule waits
+    /// for a leader.
     pub fn is_finished(&self, retired: impl IntoIterator<Item = bool>, has_service: bool) -> bool {
         let may_finish = self.spec.turns().is_some_and(|turns| turns.schedule.is_none())
             || (self.spec.mode == Mode::Latch && !has_service);
@@ -204,11 +206,11 @@ pub struct ZooKeeper {
     /// The path's children in the server's order. `None` until the present session has read them, and from a write
     /// whose outcome is unknown until they were read again.
     pub children: Option<Arc<[Seat]>>,
-    /// There are none, because the path does not exist.
+    /// The path has no children, because it does not exist.
     pub is_path_missing: bool,
-    /// ZooKeeper has told of no change to them since they were read.
+    /// ZooKeeper has told of no change to the children since they were read.
     pub are_children_current: bool,
-    /// That of the present session.
+    /// The present session's marker.
     pub marker: Option<Marker>,
     /// How many more seats on this path the session can hold.
     pub room: usize,
@@ -219,9 +221,9 @@ pub struct ZooKeeper {
 /// The znode that shows this replica to be the only writer of seats.
 #[derive(Clone, Copy, Debug)]
 pub struct Marker {
-    /// By then those of all earlier writers were deleted.
+    /// When the marker was made. The markers of all earlier writers had been deleted by then.
     pub made: Instant,
-    /// When the latest round trip that found it was sent.
+    /// When the latest round trip that found the marker was sent.
     pub found: Option<Instant>,
 }
 

@@ -27,6 +27,7 @@ pub use outcome::*;
 pub use plan::*;
 pub use pod::*;
 pub use probes::*;
+#[cfg(test)]
 pub use promotion::Promote;
 pub use purpose::*;
 pub use record::*;

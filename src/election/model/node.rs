@@ -6,7 +6,7 @@ use crate::util::Labels;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
-    /// Only those that some election asks about.
+    /// The node's labels that some election selects by.
     pub labels: Labels,
     pub cordoned: bool,
 }

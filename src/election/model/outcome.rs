@@ -15,9 +15,9 @@ pub enum Outcome {
     Remark(String),
     /// A check has passed, and its body is this integer.
     Number(i128),
-    /// A listener has answered 2xx, with this.
+    /// A listener has answered 2xx, with this reading.
     Reading(Reading),
-    /// A plan asked for that.
+    /// A plan has cancelled the step.
     Cancelled,
     Failed(Fault),
 }

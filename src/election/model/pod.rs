@@ -24,27 +24,27 @@ pub struct Pod {
     pub labels: Labels,
     /// zoocrat's keys on the pod, by election.
     pub election_keys: LiteMap<String, PodKeys>,
-    /// Absent once the pod has finished, for then the address may be another's.
+    /// The pod's address. It is absent once the pod has finished, because the address may then be another pod's.
     pub ip: Option<IpAddr>,
-    /// Of the other family.
+    /// The pod's address in the other IP family.
     pub second_ip: Option<IpAddr>,
-    /// If it is not the pod's name.
+    /// The pod's hostname, if that is not its name.
     pub hostname: Option<String>,
     pub subdomain: Option<String>,
     /// No process in the pod is older than this.
     pub started: Timestamp,
-    /// Its containers' named TCP ports.
+    /// The named TCP ports of the pod's containers.
     pub ports: Box<[(String, u16)]>,
     pub node: Option<Box<str>>,
-    /// Init containers too, since a sidecar is one.
+    /// The containers include init containers, since a sidecar is one.
     pub containers: Box<[Container]>,
     pub ready: bool,
-    /// All of its containers run, apart from init containers.
+    /// All of the pod's containers run, apart from init containers.
     pub running: bool,
-    /// Kubernetes has given its node up, and what its containers last reported means nothing.
+    /// Kubernetes has given up the pod's node, so what the containers last reported means nothing.
     pub node_lost: bool,
     pub terminating: bool,
-    /// The sum over its containers.
+    /// How often all containers together have restarted.
     pub restarts: i64,
     pub revision: Option<Revision>,
     pub deletion_cost: DeletionCost,
@@ -65,7 +65,7 @@ pub struct Revision {
     pub template: Tag,
 }
 
-/// Whose value the annotation has.
+/// Who has set the pod's `pod-deletion-cost` annotation.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum DeletionCost {
     #[default]
@@ -79,7 +79,7 @@ impl Pod {
         self.containers.iter().find(|container| Some(&*container.name) == name)
     }
 
-    /// Of this container, or else of all.
+    /// How often this container has restarted. With no such container, how often all containers have.
     pub fn restarts_of(&self, container: Option<&str>) -> i64 {
         self.container(container).map_or(self.restarts, |container| container.restarts.into())
     }
@@ -88,7 +88,7 @@ impl Pod {
         self.restarts_of(claim.container.as_deref()) > claim.restarts
     }
 
-    /// What goes with these keys of one election. Every write of keys makes it so.
+    /// The deletion cost that goes with these keys of one election. Every write of keys sets it.
     pub fn deletion_cost_with(&self, election: &str, keys: &PodKeys) -> DeletionCost {
         let leads = keys.leads() || self.election_keys.iter().any(|(other, keys)| other != election && keys.leads());
         match self.deletion_cost {

@@ -13,17 +13,17 @@ use crate::{
 pub struct Seat {
     pub name: String,
     pub payload: Vec<u8>,
-    /// It lives as long as this replica's present session.
+    /// The seat lives as long as this replica's present session.
     pub held: bool,
     pub is_ephemeral: bool,
     pub czxid: i64,
-    /// When its payload was written, by ZooKeeper's clock.
+    /// When the payload was written, by ZooKeeper's clock.
     pub written: Timestamp,
 }
 
 /// Half of the UUID in a seat's name: a hash of the election's UID, or of the pod's.
 ///
-/// This is a stored format. A replica finds the seats of the one before it, of any release, by these hashes alone.
+/// This is a stored format. A replica finds the seats of the replica before it, of any version, by these hashes alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tag(u64);
 
@@ -113,7 +113,7 @@ impl Seat {
     }
 }
 
-/// By the seat's name.
+/// Whether a seat with this name stands for an election that is one ephemeral node.
 pub fn is_single_node(name: &str) -> bool {
     name.starts_with('/')
 }

@@ -12,28 +12,30 @@ pub struct Service {
     pub name: String,
     pub uid: Uid,
     pub version: Version,
-    /// The value of its `zoocrat.io/election` label.
+    /// The value of the Service's `zoocrat.io/election` label.
     pub election: Option<String>,
-    /// The value of its `zoocrat.io/term` annotation.
+    /// The value of the Service's `zoocrat.io/term` annotation.
     pub term: Option<String>,
-    /// It has the label by which it asks the agent for resets.
+    /// The Service has the label by which it asks the agent for resets.
     pub resets: bool,
     pub selector: LiteMap<String, String>,
     /// A field manager, other than the operator or a one-off kubectl command, that has set the selector.
     pub selector_manager: Option<String>,
     /// Some entry of the selector is also a label of the Service.
     pub selector_repeats_a_label: bool,
-    /// Some tool applies it on the server's side, and could not set a selector: the operator counts as its manager.
+    /// Some tool applies the Service on the server's side, and could not set a selector, because the operator counts as
+    /// the selector's manager.
     pub blocks_apply: bool,
-    /// It requires both IP families, though nobody asked for that. A headless Service made with no selector does.
+    /// The Service requires both IP families, though nobody asked for that. A headless Service made with no selector
+    /// does.
     pub dual_stack_by_default: bool,
-    /// Its type is ExternalName, so its selector has no effect.
+    /// The Service's type is ExternalName, so its selector has no effect.
     pub external_name: bool,
-    /// It has `publishNotReadyAddresses`.
+    /// The Service has `publishNotReadyAddresses`.
     pub reaches_unready_pods: bool,
-    /// The container ports that it sends TCP to by name.
+    /// The container ports to which the Service sends TCP by name.
     pub named_targets: Vec<String>,
-    /// Present if an operator created it.
+    /// The Service's shape, if an operator created the Service.
     pub owned: Option<Shape>,
     pub terminating: bool,
 }
@@ -54,7 +56,7 @@ pub struct Shape {
     pub owner: Option<Uid>,
     pub cluster_ip_only: bool,
     pub ports: Vec<ServicePort>,
-    /// It was the operator that set `publishNotReadyAddresses`.
+    /// The operator, and not a user, has set `publishNotReadyAddresses`.
     pub opened_to_unready_pods: bool,
 }
 
@@ -68,7 +70,7 @@ impl Service {
         }
     }
 
-    /// The elections among whose facts it belongs.
+    /// The elections among whose facts the Service belongs.
     pub fn elections(&self) -> impl Iterator<Item = &str> {
         let named = OwnService::parse(&self.name).map(|(_, election)| election);
         let selected =

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::api::{Event, Status, Token, Uid, keys::OwnService};
 
-/// One request.
+/// One request to the API server, to ZooKeeper or to a pod.
 #[derive(Clone, Debug)]
 pub enum Step {
     Api(ApiStep),
@@ -59,7 +59,7 @@ pub enum ApiStep {
         pod: Arc<Pod>,
     },
 
-    /// Stores the claim, as the clearance to promote `pod` at the version that it has here.
+    /// Stores the claim. Once it is stored, it clears one promotion of `pod` at the version that the pod has here.
     Claim {
         election: Arc<Election>,
         status: Box<Status>,
@@ -76,7 +76,8 @@ pub enum ApiStep {
         status: Box<Status>,
     },
 
-    /// The leader's selects nobody, since a create has no precondition and may land late.
+    /// Creates one of the election's own Services. The leader's Service starts closed, since a create has no
+    /// precondition and may land late.
     CreateService {
         election: Arc<Election>,
         kind: OwnService,
@@ -127,7 +128,7 @@ pub enum SeatStep {
     /// Moves seats to the present session, or gives them a new payload, each under its old name.
     Adopt(Vec<NewSeat>),
     Reseat(Reseat),
-    /// Checks that the seat exists, in a write whose token is the outcome. That is larger than `above`.
+    /// Checks that the seat exists, in a write whose token is the outcome. The token is larger than `above`.
     TakeToken {
         seat: String,
         above: Option<Token>,
@@ -145,10 +146,11 @@ pub struct NewSeat {
 /// One atomic change to the queue.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reseat {
-    /// The seat that the change makes first. It fails unless that still exists, and its outcome is the heir's token.
+    /// The seat that the change makes first. The change fails unless that seat still exists, and its outcome is that
+    /// seat's token.
     pub new_head: Option<String>,
     pub leave: Vec<String>,
-    /// In order. The server appends a sequence number to each name.
+    /// The seats to create, in order. The server appends a sequence number to each name.
     pub join: Vec<NewSeat>,
     /// The session is full, and the one seat that joins is about to replace the first.
     pub overdraws: bool,

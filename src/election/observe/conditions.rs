@@ -99,7 +99,7 @@ fn passing<'a>(view: &View<'a>) -> Option<Vec<&'a Arc<Pod>>> {
     queue::passing_holders(view.facts, view.memory, view.places())
 }
 
-/// For a nameless first seat whose holder the probe has not shown.
+/// Says why the probe has not shown who holds a nameless first seat.
 fn undecided(view: &View<'_>, head: &Place<'_>) -> Option<(Reason, String)> {
     match passing(view).as_deref() {
         Some([]) if leads_elsewhere(view) => Some((Reason::UnmatchedLeader, unmatched(view, head))),

@@ -76,7 +76,7 @@ fn contains_word(text: &str, word: &str) -> bool {
     text.split(word).skip(1).any(|rest| !rest.starts_with(|next: char| next.is_ascii_digit()))
 }
 
-/// For an id that is a member's ordinal, or has the name of its node.
+/// Suggests a `participantId` for an id that is a member's ordinal, or has the name of a member's node.
 fn by_template(view: &View<'_>, id: &str) -> Option<String> {
     let template = |pod: &Pod| match pod.node.as_deref() {
         _ if split_ordinal(&pod.name).is_some_and(|(_, ordinal)| ordinal == id) => Some("{ordinal}".to_owned()),
@@ -90,7 +90,7 @@ fn by_template(view: &View<'_>, id: &str) -> Option<String> {
     Some(format!("if that is pod {}, set participantId: '{template}'", pod.name))
 }
 
-/// For a payload that mentions this member.
+/// Suggests an `idPattern` for a payload that mentions this member.
 fn by_pattern(view: &View<'_>, pod: &Pod, payload: &[u8]) -> Option<String> {
     // The domain is part of the id, since it tells this pod from its namesake in another namespace.
     let has_domain = String::from_utf8_lossy(payload).contains(&format!("{}.", pod.name));

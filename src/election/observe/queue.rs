@@ -42,7 +42,8 @@ pub fn places<'a>(facts: &'a Facts, memory: &Memory, children: &'a [Seat]) -> Ve
         let id = id.unwrap_or(&seat.payload);
         Place { seat, recipe, id, ours: occupant.is_ok(), pod: occupant.ok(), mismatch: occupant.err() }
     };
-    // From the back: a process that has restarted takes a new seat while its old one still waits to expire.
+    // Seats are matched from the back, because a process that has restarted takes a new seat while its old seat waits
+    // to expire.
     let mut places: Vec<Place<'a>> = queue.into_iter().zip(ids).rev().map(place).collect();
     places.reverse();
     if let Some(pod) = holder_of_nameless_head(facts, memory, &places) {
@@ -97,7 +98,8 @@ fn could_be_an_id(text: &str, has_template: bool) -> bool {
     !text.trim().is_empty() && !is_binary && (has_template || !text.trim_start().starts_with('{'))
 }
 
-/// The pod whose term runs on that seat, or else the one member that passes the probe, once all have been asked.
+/// The holder of a nameless first seat: the pod whose term runs on that seat, or else the one member that passes the
+/// probe, once all have been asked.
 fn holder_of_nameless_head<'a>(facts: &'a Facts, memory: &Memory, places: &[Place<'a>]) -> Option<&'a Arc<Pod>> {
     let (election, head) = (&facts.election, places.first().filter(|head| head.is_nameless())?);
     // A slip in the pattern takes no traffic from the leader.

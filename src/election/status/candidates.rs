@@ -9,7 +9,7 @@ use crate::{
     },
 };
 
-/// The election goes on without that field, and is Stalled.
+/// A field of `candidates` that has no effect. The election goes on without it, and is Stalled.
 pub fn lack(view: &View<'_>) -> Option<Problem> {
     let nodes = view.facts.nodes.trouble.as_ref().map(|why| Problem {
         reason: Reason::CannotReadNodes,
@@ -18,7 +18,7 @@ pub fn lack(view: &View<'_>) -> Option<Problem> {
     nodes.or_else(|| unknown_container(view).filter(|_| members(view).all(|pod| lacks_container(view, pod))))
 }
 
-/// What may pass by itself, as in a rollout. The election stays Ready.
+/// A problem that may pass by itself, as in a rollout. The election stays Ready.
 pub fn doubt(state: &State<'_>) -> Option<Problem> {
     let view = state.view;
     probe_keeps_failing(state)
@@ -63,7 +63,8 @@ fn unmatched_preference(view: &View<'_>) -> Option<Problem> {
     Some(Problem { reason: Reason::UnmatchedPreference, message })
 }
 
-/// While somebody leads. Otherwise the condition LeaderElected says so.
+/// Reports that no other member passes the check, while somebody leads. With no leader, the condition LeaderElected
+/// says so.
 fn nobody_passes_check(state: &State<'_>) -> Option<Problem> {
     let (view, list) = (state.view, &state.shortlist);
     let applies = list.asks_check && state.choice != Choice::Nobody && !view.foreign_contender_waits();

@@ -47,7 +47,7 @@ pub fn gap(view: &View<'_>) -> Option<Problem> {
     }
 }
 
-/// Whether it is too early to say.
+/// Whether it is too early to say how the agents are.
 pub fn is_unknown(view: &View<'_>) -> bool {
     view.election.spec.stale_connections() == StaleConnections::Reset
         && view.facts.capabilities.agents == Agents::Unknown

@@ -9,7 +9,7 @@ pub struct Announcement {
     pub note: String,
 }
 
-/// Deriving them from stored statuses means that a restart repeats none.
+/// The Events for a change of status. They are derived from stored statuses, so a restart repeats none.
 pub fn announcements(old: &Status, new: &Status) -> Vec<Announcement> {
     let mut all = Vec::new();
     let mut tell = |warning: bool, reason: Reason, note: String| all.push(Announcement { warning, reason, note });

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-/// It holds only if somebody leads, and no Service can reach anything else.
+/// The condition holds only if somebody leads, and no Service can reach anything else.
 pub fn judge(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>) -> ConditionValue {
     let verdict @ (somebody_leads, ..) = who_leads(state, leader, progress);
     if !somebody_leads {
@@ -43,7 +43,7 @@ pub fn handing_over(pod: &str) -> ConditionValue {
     (false, Reason::HandingOver, format!("pod {pod} is next"))
 }
 
-/// For a leader that clients get nothing from.
+/// Reports a leader that clients get nothing from, and that only a pause keeps.
 fn kept_by_pause(state: &State<'_>, pod: &Pod) -> Option<ConditionValue> {
     let (view, claim) = (state.view, state.term?.claim);
     let has_forgotten = view.election.spec.listener.is_some() && pod.has_restarted_since(claim);

@@ -12,7 +12,7 @@ use crate::{
     util::text::printable,
 };
 
-/// Without the queue, both stay as they were, like the participants.
+/// Sets `next` and `notNext`. Without the queue they stay as they were, like the participants.
 pub fn describe(state: &State<'_>, status: &mut Status) {
     let view = state.view;
     if view.seats.movable(view).is_none() || view.facts.nodes.are_awaited {
@@ -63,7 +63,8 @@ fn unseated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Reason)>
     })
 }
 
-/// The pod's own words may change with every answer, and would each time be a write. So the first are kept.
+/// What the member's check or probe got. The pod's own words may change with every answer, and each change would be a
+/// write, so the first words are kept.
 fn detail(view: &View<'_>, pod: &Pod, reason: Reason) -> Option<String> {
     let topic = match reason {
         Reason::FailsCheck => Topic::Check,

@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-/// The one to report, if there are several.
+/// The problem to report, if there are several.
 pub fn first(state: &State<'_>, progress: &Progress<'_>) -> Option<Problem> {
     let view = state.view;
     invalid_spec(view)
@@ -183,7 +183,7 @@ fn contested(service: &Service) -> String {
         service.name,
         keys::ELECTION
     );
-    // Its author will find no selector in the manifest. In a chart, one that repeats the labels is there to be seen.
+    // The Service's author will find no selector in a kustomize manifest. In a chart the selector is there to be seen.
     if service.selector_repeats_a_label && manager != "helm" {
         message += "; kustomize adds one for commonLabels, and for labels with includeSelectors";
     }

@@ -24,7 +24,7 @@ pub fn current(state: &State<'_>, wanted: &[Work]) -> Option<Status> {
     status.observed_generation = election.generation;
     status.path = view.facts.zookeeper.path.as_ref().map(ToString::to_string);
     status.leader = leader(view, term);
-    // Of a new leader there must be word at once. All else that depends on nodes would only be taken back.
+    // A new leader must be reported at once. Anything else that depends on nodes would only be taken back.
     if view.facts.nodes.are_awaited && status.leader == election.status.leader {
         return None;
     }
@@ -45,7 +45,8 @@ pub fn current(state: &State<'_>, wanted: &[Work]) -> Option<Status> {
     Some(signed(view, status))
 }
 
-/// After an edit of `candidates.container`, so that it applies to the running term and ends none.
+/// Counts the restarts anew after an edit of `candidates.container`, so that the edit applies to the running term and
+/// does not end it.
 fn recount_restarts(view: &View<'_>, claim: &mut Claim) {
     let container = &view.election.spec.candidates().container;
     if let Some(pod) = view.pod(&claim.pod_uid).filter(|_| claim.container != *container) {
@@ -123,7 +124,7 @@ fn leader<'a>(view: &View<'a>, term: Option<Term<'a>>) -> Option<Leader> {
         let since = term.claim.since.clone();
         let serving =
             term.serving(view).map(|pod| Leader { id: view.shown_id(pod), pod: Some(pod.name.clone()), since });
-        // A pod that led has its label until it is released, or gone.
+        // A pod that led has its label until it is demoted or gone.
         return serving.or_else(|| reported.filter(|_| !matches!(term.stage, Stage::Unseen)).cloned());
     }
     let foreign = reported.filter(|leader| leader.pod.is_none() && !view.is_cut_off());

@@ -36,7 +36,7 @@ pub fn invalid_schedule(view: &View<'_>) -> Option<Problem> {
     Some(Problem { reason: Reason::InvalidSchedule, message })
 }
 
-/// It stands until a turn ends in another way. `status` is as it should be.
+/// Reports a failed turn until a turn ends in another way. `status` is the status as it should be.
 pub fn failure(view: &View<'_>, status: &Status) -> Option<Problem> {
     status.turns.as_ref().filter(|turns| turns.last_result == Some(TurnResult::Failed))?;
     let past = status.history.iter().find(|past| next_turn::result(view, past.reason) == Some(TurnResult::Failed))?;

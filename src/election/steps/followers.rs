@@ -1,7 +1,7 @@
 //! The label that the followers' Service selects.
 //!
-//! It is not the role, which changes in the middle of a handover. kube-proxy applies one batch of changes a second, and a
-//! change to the followers would use up the one that the leader's Service needs.
+//! The Service does not select the role, which changes in the middle of a handover. kube-proxy applies one batch of
+//! changes a second, and a change to the followers would use up the batch that the leader's Service needs.
 
 use std::sync::Arc;
 
@@ -37,7 +37,7 @@ pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
     labels::first_few(view, view.facts.pods.iter().filter_map(correct))
 }
 
-/// One that is held up by a failing write does not count.
+/// A handover that is held up by a failing write does not count as under way.
 fn is_handover_under_way(state: &State<'_>, wanted: &[Work]) -> bool {
     let view = state.view;
     let is_awaited = |work: &Work| matches!(work, Work::Due(Step::Probe(_))) || labels::holds_up_handover(state, work);

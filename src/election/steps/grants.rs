@@ -24,7 +24,7 @@ pub fn start(view: &View<'_>, token: Token, claim: &Claim, mut call: Call) -> Op
     if let Some(record) = claim.grant {
         let grantee = view.term_memory.grantee.as_deref()?;
         if grantee.was_started {
-            // It is wanted until it returns, and is never sent again.
+            // The call is outstanding until it returns, and is never sent again.
             return view
                 .memory
                 .lanes
@@ -66,7 +66,8 @@ fn may_grant(view: &View<'_>, claim: &Claim, record: GrantRecord, received: Inst
     grants::is_proved_after(view, record, received) && grants::has_its_seat(view, claim, record)
 }
 
-/// The term's pod, from its promotion until its release. While that fails it keeps its work, as it keeps its traffic.
+/// The term's pod, from its promotion until its demotion. While the demotion fails, the pod keeps its work and its
+/// traffic.
 fn labelled<'a>(view: &View<'a>, token: Token, claim: &Claim) -> Option<&'a Arc<Pod>> {
     let is_over = view.term_memory.is_over || view.record.is_term_over();
     view.pod(&claim.pod_uid).filter(|pod| {
@@ -81,7 +82,7 @@ fn is_inherited(view: &View<'_>, may_start: bool) -> bool {
     !repeats && view.record.has_leader_accepted()
 }
 
-/// `None` is at once.
+/// When the next renewal is due. `None` means at once.
 fn due(grantee: &Grantee) -> Option<Instant> {
     if let Some((_, failed)) = grantee.failure {
         return Some(failed + PROOF_CHECK);
@@ -91,7 +92,7 @@ fn due(grantee: &Grantee) -> Option<Instant> {
     Some((*received).min(grantee.used? + RENEW_EVERY) + RENEW_EVERY)
 }
 
-/// A little earlier, so that the renewals of many elections share one waking of the process.
+/// Moves the moment a little earlier, so that the renewals of many elections share one waking of the process.
 fn on_a_beat(view: &View<'_>, moment: Instant) -> Instant {
     let past_the_beat = moment.saturating_duration_since(view.facts.lease.taken).subsec_nanos() % BEAT.subsec_nanos();
     moment - Duration::from_nanos(past_the_beat.into())

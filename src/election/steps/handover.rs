@@ -1,9 +1,14 @@
-//! The only code that changes who leads.
+//! The only code that changes who leads, and why two pods never have the leader role together.
 //!
-//! A pod is promoted by a write that is conditional on a version read *before* the claim was stored, and a claim is
-//! replaced only after a write that changed its pod. So of a late promotion and the release that follows it, either
-//! the promotion fails or the release undoes it, and two pods never have the leader role together. The one exception
-//! is a claim for which no promotion can land at all: see [`give_up`].
+//! 1. Only a `Promote` gives the leader role. It can be made only from a clearance, which this replica gets by storing
+//!    the claim (`model/promotion.rs`). The write is conditional on a version of the pod that was read before the claim
+//!    was stored.
+//! 2. The claim is stored conditionally, so there is one at a time. [`claim`] replaces it only once its term is over,
+//!    and only while no other pod has the role or can still get it (`labels::no_other_leader`).
+//! 3. A term is over only after [`demote`] has changed its pod, or the pod is gone (`term/stage.rs`). The exception is a
+//!    term for which no promotion can land at all: see [`give_up`].
+//!
+//! So a promotion that lands late either lands before the demotion, which undoes it, or fails on the pod's version.
 
 use std::{sync::Arc, time::Duration};
 
@@ -36,7 +41,7 @@ pub fn demote(state: &State<'_>) -> Option<Step> {
     let (view, Term { token, claim, stage }) = (state.view, state.term?);
     let pod = match stage {
         Stage::Ending(pod, _) => pod,
-        // Only the API server itself can say that there is no pod left to release.
+        // Only the API server itself can say that there is no pod left to demote.
         Stage::Unseen => return Some(ApiStep::FindPod { name: claim.pod.clone(), uid: claim.pod_uid.clone() }.into()),
         _ => return None,
     };
@@ -123,8 +128,8 @@ pub fn promote(state: &State<'_>) -> Option<Work> {
 
 /// Ends a term whose pod has never led, and cannot be written.
 ///
-/// The pod cannot be released either, so this is safe only if no promotion can land. This replica's were all answered.
-/// Another's would follow a change of the claim, and then this write fails.
+/// The pod cannot be demoted either, so this is safe only if no promotion can land. All of this replica's promotions
+/// were rejected. Another replica changes the claim before it promotes, and then this write fails.
 fn give_up(state: &State<'_>, pod: &Pod, refusal: Option<&Fault>) -> Option<Step> {
     let (view, term) = (state.view, state.term?);
     if !view.term_memory.promotion.cannot_land(term.claim.since.0)
@@ -144,7 +149,7 @@ fn unopposed_head<'a>(state: &State<'a>) -> Option<(&'a Seat, &'a Arc<Pod>)> {
     (is_held && labels::no_other_leader(state)).then_some((seat, pod))
 }
 
-/// The same, once a new term may begin for it.
+/// The unopposed first seat and its pod, once a new term may begin for that pod.
 fn next_leader<'a>(state: &State<'a>) -> Option<(&'a Seat, &'a Arc<Pod>)> {
     let view = state.view;
     let is_chosen = matches!(state.choice, Choice::Queue | Choice::Member(_));

@@ -1,7 +1,8 @@
-//! Two releases of zoocrat that watch one namespace. The earlier runs the election, and the later stands back.
+//! Two installations that watch one namespace. The earlier installation runs the election, and the later stands back.
 //!
-//! They meet in the election's status: both may write it, and no tenant may. An uninstalled release leaves its name
-//! there, so the later one asks from time to time whether it is still there, and takes over if it gets no answer.
+//! They meet in the election's status, which both may write and no tenant may. An installation that is removed leaves
+//! its name there. So the later installation asks from time to time whether the earlier is still there, and takes over
+//! if it gets no answer.
 
 use std::time::Duration;
 
@@ -15,19 +16,19 @@ use crate::{
     },
 };
 
-/// Longer than a standby of the earlier release takes to replace its active replica.
+/// This is longer than a standby of the earlier installation takes to replace its active replica.
 const ANSWER_WITHIN: Duration = Duration::from_secs(15);
-/// If that release has gone, as when only its name has changed, its seats must not expire during the wait.
+/// If the earlier installation has gone, as when only its name has changed, its seats must not expire during the wait.
 const ADOPT_AFTER: Duration = Duration::from_secs(3);
 const FIRST_PAUSE: Duration = Duration::from_secs(4);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-/// The release that the status names, unless it is this one.
+/// The installation that the status names, unless that is this installation.
 pub fn other<'a>(view: &View<'a>) -> Option<&'a InstallationRef> {
     view.record.installation().filter(|it| it.lease != view.facts.operator.lease && !view.election.deleted)
 }
 
-/// All that is to be done while the status names another release.
+/// All that is to be done while the status names another installation.
 pub fn give_precedence(view: &View<'_>) -> Option<(Plan, Vec<Work>)> {
     let (own, now, memory) = (&*view.facts.operator, view.now.instant, view.memory.other_installation);
     let other = other(view)?;

@@ -17,7 +17,7 @@ use crate::{
 /// The most writes in one plan, beside those that are failing. Only a few can start, and each one's end brings a new plan.
 const MOST_WRITES: usize = 32;
 
-/// The next writes that make those keys true: removals of the leader role first, then the labels of the next leader.
+/// The next writes that correct the keys: removals of the leader role first, then the labels of the next leader.
 pub fn correct<'a>(state: &State<'a>, seating_fails: bool) -> Vec<Step> {
     let (view, term, seating) = (state.view, state.term, state.seating.as_ref());
     let must_list = term.is_none() && view.memory.members.listed.is_none();
@@ -67,7 +67,8 @@ pub fn first_few(view: &View<'_>, writes: impl Iterator<Item = Step>) -> Vec<Ste
     writes.take_while(fits).collect()
 }
 
-/// Every write of a role sets the deletion cost too. This is for a leader of an earlier release, and for changes by hand.
+/// Mends a deletion cost that does not go with the pod's role, as after an edit by hand. Every write of a role sets the
+/// cost too.
 pub fn correct_deletion_costs(state: &State<'_>) -> Vec<Step> {
     let view = state.view;
     let correct = |pod: &Arc<Pod>| {
@@ -79,8 +80,8 @@ pub fn correct_deletion_costs(state: &State<'_>) -> Vec<Step> {
     view.facts.pods.iter().filter(|_| is_at_rest).filter_map(correct).collect()
 }
 
-/// Whether a handover is stuck if this step fails. It is not for a member's answer, or the labels of one further back
-/// that cannot become leader.
+/// Whether a handover is stuck if this work fails. A member's answer does not hold it up, nor do the labels of a member
+/// further back that cannot become leader.
 pub fn holds_up_handover(state: &State<'_>, work: &Work) -> bool {
     let pod = match work.step() {
         Some(Step::Api(ApiStep::Label { pod, .. })) => pod,

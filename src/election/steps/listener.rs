@@ -103,7 +103,8 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
     members.filter_map(tell).filter(fits).collect()
 }
 
-/// The pods that were briefed and are members no more, and those that were told `notLeader` and are gone.
+/// The pods that were sent `stateChanged` and are members no more, and the pods that were told `notLeader` and are
+/// gone.
 pub fn departed(view: &View<'_>) -> Vec<Uid> {
     let members: std::collections::BTreeSet<&Uid> =
         view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| &pod.uid).collect();

@@ -56,7 +56,7 @@ fn targets<'a>(state: &State<'a>) -> Vec<&'a Arc<Pod>> {
     let Some(term) = state.term.filter(has_started) else { return Vec::new() };
     let must_be_told = probe::who_passes(view) == Some(Passes::ToldLeader);
     match term.stage {
-        // It cannot pass until it knows that it leads.
+        // The leader cannot pass until it knows that it leads.
         Stage::Claimed(_) | Stage::Leading(_) if must_be_told && term.serving(view).is_none() => Vec::new(),
         Stage::Claimed(leader) | Stage::Leading(leader) | Stage::Ending(leader, _) => {
             [leader].into_iter().chain(view.seats.witnesses(view, leader)).collect()

@@ -14,7 +14,7 @@ use crate::{
 
 /// Between handovers, answers serve the status and the decision to return.
 const EVERY: Duration = Duration::from_secs(2);
-/// Every election with a probe has a member that is next, so this one must cost little.
+/// Every election with a probe has a member that is next, so probing that member must cost little.
 const WHILE_NEXT_PASSES: Duration = Duration::from_secs(5);
 const WHILE_NOBODY_PASSES: Duration = Duration::from_millis(500);
 /// A probe's own timeout may be an hour, and no handover should wait for that.
@@ -25,7 +25,7 @@ pub fn awaited(state: &State<'_>) -> Vec<Step> {
     if state.is_considering() || state.choice == Choice::Open { unanswered(state) } else { Vec::new() }
 }
 
-/// The others that are due. The plan is told when the next is.
+/// The other questions that are due. The plan is told when the next is due.
 pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
     let (view, list) = (state.view, &state.shortlist);
     let checked = list.contenders.iter().filter(|_| list.asks_check).map(|it| (it.pod, Topic::Check));
@@ -47,7 +47,7 @@ pub fn due(state: &State<'_>, plan: &mut Plan) -> Vec<Step> {
 /// What `Memory` must keep for the next decision.
 pub fn choosing(state: &State<'_>) -> Choosing {
     let view = state.view;
-    // One that has passed is off probation, but its answer counts until it has its label.
+    // A follower that has passed the probe is off probation, but its answer counts until it has its label.
     let followers = followers(state).filter(|_| view.election.spec.wants(OwnService::Followers));
     Choosing {
         members: state.shortlist.contenders.iter().map(|it| it.pod).chain(followers).map(|it| it.uid.clone()).collect(),
@@ -57,7 +57,8 @@ pub fn choosing(state: &State<'_>) -> Choosing {
     }
 }
 
-/// All are asked at once, and as soon as a handover is in sight, so that their timeouts overlap with it and each other.
+/// The questions that have no fresh answer. All members are asked at once, and as soon as a handover is in sight, so
+/// that their timeouts overlap with the handover and with each other.
 fn unanswered(state: &State<'_>) -> Vec<Step> {
     let (view, list) = (state.view, &state.shortlist);
     let contenders = list.contenders.iter().filter(|_| state.is_choosing());
@@ -66,7 +67,7 @@ fn unanswered(state: &State<'_>) -> Vec<Step> {
     open.filter_map(|(pod, topic)| ask(view, pod, topic)).map(Step::Probe).collect()
 }
 
-/// The member that is next, those to return to, and those that have failed.
+/// The members to probe between handovers: the next leader, the members to return to, and the members that have failed.
 fn probed<'a>(state: &State<'a>) -> Vec<&'a Arc<Pod>> {
     let (view, list) = (state.view, &state.shortlist);
     let mut pods: Vec<&Arc<Pod>> = followers(state).filter(|pod| probe::is_on_probation(view, pod)).collect();

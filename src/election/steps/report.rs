@@ -12,7 +12,7 @@ use crate::election::{
 
 /// How long a report waits for other work. It would delay a claim, and describe a state that is about to pass.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// The same for an election's first, while no step fails. Nothing in its status can be out of date yet.
+/// How long an election's first report waits, while no step fails. Nothing in its status can be out of date yet.
 const PATIENCE_WHEN_NEW: Duration = Duration::from_secs(5);
 
 /// The write that brings the status up to date, or else the calls that tell members what it says.

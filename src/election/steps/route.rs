@@ -1,7 +1,7 @@
 //! Where Services should point.
 //!
-//! They point at the leader. Between two of our own pods they stay with the last one, so that a handover is one write
-//! and refuses no connection. They reach nobody as soon as someone else may lead, or no pod of ours is about to.
+//! Services point at the leader. Between two of our own pods they stay with the last leader, so that a handover is one
+//! write and refuses no connection. They reach nobody as soon as someone else may lead, or no pod of ours is about to.
 
 use super::labels;
 use crate::{
@@ -15,9 +15,9 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum Route<'a> {
     Leader(&'a Uid),
-    /// Where they point now.
+    /// Services stay where they point now.
     Unchanged,
-    /// At this pod if they do already, and otherwise at nobody.
+    /// A Service that points at this pod stays, and any other is closed.
     AtMost(&'a Uid),
     Nobody,
 }
@@ -31,8 +31,8 @@ pub fn choose<'a, 'b>(state: &State<'a>, mut wanted: impl Iterator<Item = &'b Wo
     if must_close(state, is_stuck) {
         return Route::Nobody;
     }
-    // Only the pod of the latest term keeps its traffic, so that a promotion or a release that fails does not prolong an
-    // older one's.
+    // Only the pod of the latest term keeps its traffic. Otherwise a promotion or a demotion that fails would prolong
+    // the traffic to an older leader.
     let is_held_up =
         |term: &Term<'_>| !matches!(term.stage, Stage::Leading(_)) && (is_stuck || state.view.is_cut_off());
     let lacks_its_token = |term: &Term<'a>| match term.stage {
@@ -50,9 +50,10 @@ pub fn choose<'a, 'b>(state: &State<'a>, mut wanted: impl Iterator<Item = &'b Wo
 fn must_close(state: &State<'_>, is_stuck: bool) -> bool {
     match state.term.map(|term| term.stage) {
         Some(Stage::Claimed(_) | Stage::Leading(_)) => false,
-        // The seat is about to expire, and the release may take longer than that.
+        // The seat is about to expire, and the demotion may take longer than that.
         Some(Stage::Ending(..)) if state.view.is_cut_off() => true,
-        // A leader that cannot be released, or is slow to take its leave, has its traffic only while it has its seat.
+        // A leader that cannot be demoted, or is slow to answer `notLeader`, has its traffic only while it has its
+        // seat.
         Some(Stage::Unseen | Stage::Ending(..)) => is_stuck && another_may_lead(state),
         // With grants, a pod that does not answer is waited for until it has stopped by itself.
         Some(Stage::Demoted(..)) => another_may_lead(state) || (is_stuck && state.awaits_grant().is_some()),
@@ -67,7 +68,7 @@ fn another_may_lead(state: &State<'_>) -> bool {
     view.is_cut_off() || view.places().first().is_some_and(|head| view.seats.leads_unasked(view, head))
 }
 
-/// While the queue is being read, that is assumed.
+/// Whether one of our pods is about to lead. While the queue is being read, that is assumed.
 fn our_pod_is_about_to_lead(state: &State<'_>) -> bool {
     let view = state.view;
     let has_next = state.seating.as_ref().is_none_or(|seating| seating.next_member().is_some());

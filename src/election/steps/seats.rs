@@ -58,7 +58,7 @@ pub fn is_failing(state: &State<'_>) -> bool {
 }
 
 fn rearrange(view: &View<'_>, seating: &Seating<'_>) -> Option<Step> {
-    // From the back, so that the first seat goes in the last batch.
+    // Seats leave from the back, so that the first seat goes in the last batch.
     let leave = seating.leaving.iter().rev().take(Reseat::BATCH).map(|place| place.seat.name.clone()).collect();
     let mut change = Reseat { leave, ..Reseat::default() };
     if seating.leaving.len() <= Reseat::BATCH {

@@ -15,7 +15,7 @@ use crate::{
 /// How often to look again for a proof. Nothing wakes an election when one succeeds.
 pub const PROOF_CHECK: Duration = Duration::from_millis(250);
 
-/// What a term that begins now records.
+/// The grants that the claim of a new term records.
 pub fn record(view: &View<'_>) -> Option<GrantRecord> {
     let seconds = view.election.spec.grant_seconds()?;
     Some(GrantRecord { seconds, private: view.facts.zookeeper.private })
@@ -26,12 +26,14 @@ fn with_drift(length: Duration) -> Duration {
     length + length / 48
 }
 
-/// A private ensemble can be replaced while the old one lives, so a marker there proves nothing.
+/// Whether a renewal needs the Lease as its proof. A private ensemble can be replaced while the old one lives, so a
+/// marker there proves nothing.
 fn rests_on_lease(view: &View<'_>, record: GrantRecord) -> bool {
     record.private || view.facts.zookeeper.private
 }
 
-/// If the setting has changed during a term, both proofs are needed: other replicas may go by either.
+/// Whether a renewal needs the marker as its proof. If `private` has changed during a term, both proofs are needed,
+/// since other replicas may go by either.
 fn rests_on_marker(view: &View<'_>, record: GrantRecord) -> bool {
     !record.private || !view.facts.zookeeper.private
 }
@@ -43,14 +45,14 @@ pub fn is_proved_after(view: &View<'_>, record: GrantRecord, moment: Instant) ->
         && (!rests_on_marker(view, record) || found >= Some(moment))
 }
 
-/// Whether the term's seat is first, by all that ZooKeeper has said. A private one may be away.
+/// Whether the term's seat is first, by all that ZooKeeper has said. A private ensemble may be away.
 pub fn has_its_seat(view: &View<'_>, claim: &Claim, record: GrantRecord) -> bool {
     let may_be_away = !rests_on_marker(view, record);
     let is_away = may_be_away && (!view.connection().is_up() || view.is_cut_off());
     let Some(queue) = &view.queue else { return is_away };
     let is_first = queue.first().map_or(view.outlives_its_seat(), |head| {
         let is_reseated = view.outlives_its_seat() && head.seat.occupant(view.tag) == Some(Tag::of(&claim.pod_uid));
-        // Another release that has adopted the seat has a marker of its own.
+        // Another installation that has adopted the seat has a marker of its own.
         (head.seat.name == claim.seat || is_reseated) && (head.seat.held || may_be_away)
     });
     is_first && (view.facts.zookeeper.are_children_current || is_away)
@@ -60,7 +62,7 @@ pub fn has_its_seat(view: &View<'_>, claim: &Claim, record: GrantRecord) -> bool
 pub fn lapses_at(view: &View<'_>, claim: &Claim) -> Option<Instant> {
     let (record, grantee) = claim.grant.zip(view.term_memory.grantee.as_deref())?;
     let silence = grantee.accepted + record.length() * 4 / 5;
-    // It has only the grant of the replica before, which may be seconds older than this one's first call.
+    // The pod has only the grant of the replica before, which may be seconds older than this replica's first call.
     let is_inherited = grantee.used.is_none() && !must_start(view) && !rests_on_marker(view, record);
     Some(if is_inherited { silence.min(takeover(view) + record.length()) } else { silence })
 }
@@ -70,7 +72,7 @@ fn must_start(view: &View<'_>) -> bool {
     view.election.spec.mode == Mode::Selector || !listener::has_accepted(view)
 }
 
-/// No other replica has renewed its Lease since, for this election.
+/// The moment since which no other replica has renewed its Lease, as far as this election is concerned.
 fn takeover(view: &View<'_>) -> Instant {
     view.memory.other_installation.last_seen.into_iter().fold(view.facts.lease.taken, Instant::max)
 }
@@ -84,7 +86,7 @@ pub fn verdict(view: &View<'_>, claim: &Claim) -> Option<EndReason> {
     (grantee.has_refused() || lapses_at <= view.now.instant).then_some(EndReason::GrantLost)
 }
 
-/// What went wrong with it, for the history.
+/// What went wrong with the grant, for the history.
 pub fn failure(view: &View<'_>, claim: &Claim) -> Option<String> {
     let (record, grantee) = claim.grant.zip(view.term_memory.grantee.as_deref())?;
     Some(match &grantee.failure {
@@ -95,7 +97,7 @@ pub fn failure(view: &View<'_>, claim: &Claim) -> Option<String> {
     })
 }
 
-/// For a term that has ended: `None` once its pod is sure to have stopped, and otherwise when to look again.
+/// When to look again whether the pod of an ended term has stopped. `None` once it is sure to have stopped.
 pub fn may_act_until(view: &View<'_>, claim: &Claim) -> Option<Instant> {
     let now = view.now.instant;
     let (wait, grantee) = (with_drift(claim.grant?.length()), view.term_memory.grantee.as_deref());
@@ -116,7 +118,7 @@ pub fn may_act_until(view: &View<'_>, claim: &Claim) -> Option<Instant> {
     (!is_shut_out).then_some(now + PROOF_CHECK)
 }
 
-/// What to remember of the first seat. `running` is the claim of a term that has not been released.
+/// What to remember of the first seat. `running` is the claim of a term whose pod has not been demoted.
 pub fn first_seat(view: &View<'_>, running: Option<&Claim>) -> Option<FirstSeat> {
     longest(view).filter(|_| view.connection().is_up() && !view.is_cut_off())?;
     let known = view.memory.queue.first_seat.clone();
@@ -136,12 +138,12 @@ pub fn next_term_waits_until(view: &View<'_>, first_seat: &FirstSeat) -> Option<
     Some(first_seat.since? + with_drift(longest(view)?)).filter(|at| *at > view.now.instant)
 }
 
-/// Whether that wait is over for this seat.
+/// Whether the wait for earlier grants is over for this seat.
 pub fn is_clear(view: &View<'_>, first_seat: Option<&FirstSeat>, seat: &str) -> bool {
     longest(view).is_none() || first_seat.is_some_and(|it| it.name == seat && next_term_waits_until(view, it).is_none())
 }
 
-/// Of the next term's grants and the last one's.
+/// The length of the next term's grants or of the last term's, whichever is longer.
 fn longest(view: &View<'_>) -> Option<Duration> {
     let last = view.record.claim().and_then(|claim| claim.grant);
     [record(view), last].into_iter().flatten().map(GrantRecord::length).max()

@@ -35,7 +35,7 @@ pub fn has_accepted(view: &View<'_>) -> bool {
         || view.record.has_leader_accepted()
 }
 
-/// Whether the handover has yet to wait for the released pod's `notLeader`.
+/// Whether the handover has yet to wait for the demoted pod's `notLeader`.
 pub fn owes_not_leader(view: &View<'_>, pod: &Pod, token: Token, reason: EndReason) -> bool {
     gets_not_leader(view, reason) && has_yet_to_hear(view, pod, token) && !view.term_memory.sent_not_leader
 }

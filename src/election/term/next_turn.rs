@@ -1,6 +1,6 @@
 //! When a Selector's next turn starts, and how the last one went.
 //!
-//! Both are reckoned from the status, so that a new replica resets no clock and no count.
+//! The start and the result are reckoned from the status, so that a new replica resets no clock and no count.
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -10,8 +10,8 @@ use crate::{
     election::view::View,
 };
 
-/// When it is due by the schedule or the interval. That is reckoned from the last turn's start, so that any number of
-/// starts that were missed come to one.
+/// When the next turn is due by the schedule or the interval. That is reckoned from the last turn's start, so that any
+/// number of missed starts come to one.
 pub fn due(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
     match view.election.schedule.as_deref() {
         _ if retry(view, term).is_some() => None,
@@ -20,12 +20,12 @@ pub fn due(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
     }
 }
 
-/// The same, if that is still to come.
+/// When the next turn is due, if that is still to come.
 pub fn waits_until(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
     due(view, term).filter(|at| *at > view.now.wall)
 }
 
-/// Why no turn starts at all. One that runs goes on.
+/// Why no turn starts at all. A turn that runs goes on.
 pub fn obstacle<'a>(view: &View<'a>) -> Option<&'a String> {
     view.election.schedule.as_deref()?.as_ref().err()
 }
@@ -41,7 +41,8 @@ pub fn retry(view: &View<'_>, term: Option<Term<'_>>) -> Option<i32> {
     Some(term.claim.retry.unwrap_or(0).saturating_add(1)).filter(|next| is_undone && *next <= allowed)
 }
 
-/// `None` for the ordinary end of a turn with no listener: nothing says whether any work was done.
+/// The turn's result. `None` for the ordinary end of a turn with no listener, since nothing says whether any work was
+/// done.
 pub fn result(view: &View<'_>, reason: EndReason) -> Option<TurnResult> {
     let spec = &view.election.spec;
     let is_paced = spec.turns().is_some_and(|turns| turns.are_paced());

@@ -14,8 +14,8 @@ use crate::{
     election::{model::Pod, view::View},
 };
 
-/// From the status naming a leader until every node routes to it. The condition's time is in whole seconds, so this
-/// leaves kube-proxy at least two.
+/// The time from the status naming a leader until every node routes to that leader. The condition's time is in whole
+/// seconds, so this leaves kube-proxy at least two.
 const SETTLING: Duration = Duration::from_secs(3);
 
 /// The list as the status should have it, newest first.
@@ -42,7 +42,7 @@ pub fn list(view: &View<'_>, term: Option<Term<'_>>) -> Vec<OldLeader> {
     list
 }
 
-/// For a term that is over, and not yet in the history. Both are stored with one write.
+/// The entry for a term that is over and not yet in the history. One write stores the entry and the history.
 fn newest(view: &View<'_>, Term { token, claim, stage }: Term<'_>) -> Option<OldLeader> {
     let Stage::Over(reason, _) = stage else { return None };
     (!view.record.is_term_over()).then(|| OldLeader {
@@ -55,14 +55,15 @@ fn newest(view: &View<'_>, Term { token, claim, stage }: Term<'_>) -> Option<Old
     })
 }
 
-/// The same with their pods, apart from one that is claimed again: nothing about its last term may overtake the new one.
+/// The old leaders with their pods. A pod that is claimed again is left out, since nothing about its last term may
+/// overtake its new term.
 pub fn at_rest<'a>(view: &View<'a>, term: Option<Term<'a>>) -> Vec<(OldLeader, &'a Arc<Pod>)> {
     let claimed = term.filter(|term| !term.is_over()).map(|term| &term.claim.pod_uid);
     let resting = list(view, term).into_iter().filter(|old| Some(&old.pod_uid) != claimed);
     resting.filter_map(|old| view.pod(&old.pod_uid).map(|pod| (old, pod))).collect()
 }
 
-/// From when another pod has the traffic, if an old leader waits for that to be evicted.
+/// When old leaders may be evicted: once another pod has the traffic. `None` if no eviction is waiting.
 pub fn eviction_time(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
     term?.serving(view).filter(|_| view.record.old_leaders().iter().any(|old| old.awaits_eviction))?;
     Some(turns::after(view.record.routed_since()?, SETTLING))

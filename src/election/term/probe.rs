@@ -47,7 +47,8 @@ pub fn is_suspect(view: &View<'_>, leader: &Pod) -> bool {
     record(view, leader).is_some_and(|record| record.failures() > 0)
 }
 
-/// Whether it is no use to wait for a released pod's `notLeader`. With `leaderOnly`, it fails by obeying that.
+/// Whether it is no use to wait for a demoted pod's `notLeader`. With `leaderOnly`, a pod fails the probe by obeying
+/// `notLeader`.
 pub fn seems_dead(view: &View<'_>, pod: &Pod) -> bool {
     has_failed(view, pod) && (!is_leader_only(view) || is_silent(view, pod))
 }
@@ -108,7 +109,8 @@ pub fn judge(view: &View<'_>, leader: &Pod) -> ProbeVerdict {
     view.seats.judge_failure(view, leader, failing)
 }
 
-/// `members` says for each whether it has been probed, and since when it has done well.
+/// Compares the leader's failure with the members' results. `members` says for each whether it has been probed, and
+/// since when it has done well.
 pub fn compare(leader: &ProbeRecord, members: impl Iterator<Item = Option<Option<Instant>>>) -> ProbeVerdict {
     for member in members {
         // The leader must have failed *after* the member did well. When the operator's own network comes back, the

@@ -7,28 +7,29 @@ use crate::api::Reason;
 /// The least is the best, and the first field that differs decides.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
-    /// Such a member is not chosen even if there is no other.
+    /// A member that fails the check is not chosen, even if there is no other.
     pub fails_check: bool,
-    /// The API server refuses the writes that would make it lead.
+    /// The API server refuses the writes that would make the member lead.
     pub is_unwritable: bool,
-    /// It has just stepped down or failed as the leader, this many terms ago. Otherwise it would often win again.
+    /// The member stepped down or failed as the leader this many terms ago. Without this field it would often win
+    /// again.
     pub was_sent_away: Option<Reverse<usize>>,
-    /// What its check answered.
+    /// The number that the member's check answered.
     pub number: Reverse<Option<i128>>,
-    /// Its term has just ended because it restarted or was unready. It may still have the best data.
+    /// The member's term has just ended because it restarted or was unready. It may still have the best data.
     pub has_just_led: bool,
     pub fails_probe: bool,
     /// False for a leader that only ZooKeeper's trouble has interrupted, and that is first again.
     pub is_not_incumbent: bool,
     pub is_cordoned: bool,
-    /// How soon a rollout replaces it.
+    /// How soon a rollout replaces the member.
     pub goes_soon: Option<u32>,
     pub preference: usize,
     pub position: usize,
 }
 
 impl Rank {
-    /// Why this is behind the winner's.
+    /// Why this rank is behind the winner's.
     pub fn objection(self, winner: Self) -> Reason {
         let objections = [
             (self.fails_check, Reason::FailsCheck),

@@ -36,7 +36,7 @@ pub fn rejoin_at(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
         return Some(turns::after(at, FIRST_PAUSE)).filter(|at| *at > view.now.wall);
     }
     let streak = futile_terms(view, term);
-    // One leader that hangs is no pattern.
+    // A single leader that hangs is no pattern.
     let latest =
         streak.first().filter(|latest| streak.len() > 1 || latest.reason.policy().rejoin != Rejoin::IfUnproven)?;
     let pause = backoff(FIRST_PAUSE, LONGEST_PAUSE, streak.len().try_into().unwrap_or(u32::MAX));

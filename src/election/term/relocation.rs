@@ -30,7 +30,7 @@ pub enum Move<'a> {
     #[default]
     None,
     NotBefore(Instant),
-    /// It needs a sign of life from ZooKeeper, and fresh answers.
+    /// The move needs a sign of life from ZooKeeper, and fresh answers.
     Wanted(EndReason, &'a Pod),
     Impossible(Obstacle<'a>),
 }
@@ -46,8 +46,9 @@ pub enum Obstacle<'a> {
 #[derive(Default)]
 pub struct Relocation<'a> {
     pub next: Move<'a>,
-    /// The members to return to, and among them those that are fit now.
+    /// The members to return to.
     pub preferred: Vec<&'a Arc<Pod>>,
+    /// The members to return to that are fit now.
     pub fit: Vec<Uid>,
 }
 
@@ -98,7 +99,7 @@ pub fn has_fresh_answers<'a>(view: &View<'a>, list: &Shortlist<'a>) -> bool {
         && (!list.asks_probe || list.forecast(view).first().is_some_and(is_probed))
 }
 
-/// By what it has answered itself, and not by what the status remembers.
+/// Whether the member is fit by its own answers. What the status remembers of it does not count.
 fn is_fit<'a>(view: &View<'a>, list: &Shortlist<'a>, Contender { pod, rank, .. }: &Contender<'a>) -> bool {
     let passes =
         |topic: Topic| !list.asks(topic) || list.latest(view, topic, pod).is_some_and(|it| it.fault().is_none());
@@ -124,7 +125,8 @@ fn misses<'a>(view: &View<'a>, term: Term<'a>, target: &Pod, reason: EndReason) 
     missed.max(failed.count())
 }
 
-/// Those of each reason that have not reached their aim. Any other end of a term, or an edit of the spec, clears them.
+/// The attempts for each reason that have not reached their aim. Any other end of a term, or an edit of the spec,
+/// clears them.
 fn open_attempts<'a>(view: &View<'a>, term: Term<'a>) -> impl Iterator<Item = Attempts> {
     let is_open = move |attempts: &Attempts| {
         let is_aim = |leader: &Arc<Pod>| {
@@ -137,7 +139,7 @@ fn open_attempts<'a>(view: &View<'a>, term: Term<'a>) -> impl Iterator<Item = At
     view.memory.moves.iter().copied().filter(is_open)
 }
 
-/// The same, with the one that this decision begins.
+/// The open attempts, with the attempt that this decision begins.
 pub fn attempts<'a>(view: &View<'a>, term: Term<'a>, next: Move<'a>) -> Vec<Attempts> {
     let mut all: Vec<Attempts> = open_attempts(view, term).collect();
     if let (Stage::Ending(..), Move::Wanted(reason, target)) = (term.stage, next) {

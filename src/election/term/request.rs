@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use crate::{api::RefusedRequest, election::model::Pod};
 
-/// Each pod is the successor, if one is named.
+/// The pod in a variant is the successor, if the request names one.
 pub enum Request<'a> {
-    /// There is none, it names a term that is past, or it cannot be judged without the queue.
+    /// There is no request, the request names a term that is past, or it cannot be judged without the queue.
     Idle,
-    /// It waits for a sign of life from ZooKeeper, and for the members' answers. Without those, the leader might go
-    /// and nobody follow.
+    /// The request waits for a sign of life from ZooKeeper, and for the members' answers. Without those, the leader
+    /// might go and nobody follow.
     Unconfirmed(Option<&'a Arc<Pod>>),
     /// End the claimed term.
     Granted(Option<&'a Arc<Pod>>),

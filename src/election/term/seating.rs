@@ -25,7 +25,7 @@ pub struct Seating<'a> {
     pub leaving: Vec<Place<'a>>,
     /// The eligible members that have no seat to keep, in the order in which they join.
     pub joining: Vec<&'a Arc<Pod>>,
-    /// How many more would join, if the session had room for them.
+    /// How many more members would join, if the session had room for them.
     pub left_standing: usize,
     /// The first seat that stays.
     pub new_head: Option<Place<'a>>,

@@ -11,7 +11,7 @@ use crate::{
     },
 };
 
-/// The most members that are asked, beside those that are known to fail the check.
+/// The most members that are asked, beside the members that are known to fail the check.
 const LONGEST: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ pub struct Contender<'a> {
 
 #[derive(Default)]
 pub struct Shortlist<'a> {
-    /// Best first, by all that needs no answer from them.
+    /// The members, best first by all that needs no answer from them.
     pub contenders: Vec<Contender<'a>>,
     pub asks_check: bool,
     pub asks_probe: bool,
@@ -38,7 +38,7 @@ pub struct Circumstances<'a, 'b> {
     pub is_spent: bool,
     /// The members that are about to be seated at the back.
     pub joining: &'b [&'a Arc<Pod>],
-    /// The one that a step-down names.
+    /// The member that a step-down names.
     pub named: Option<&'a Arc<Pod>>,
 }
 

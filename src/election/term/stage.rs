@@ -28,11 +28,11 @@ pub enum Stage<'a> {
     /// Nothing speaks against the term, but the pod lacks some of a leader's keys.
     Claimed(&'a Arc<Pod>),
     Leading(&'a Arc<Pod>),
-    /// The pod must be released.
+    /// The pod must be demoted.
     Ending(&'a Arc<Pod>, EndReason),
-    /// No write can make the pod leader of this term any more, but it has yet to be told.
+    /// No write can make the pod leader of this term any more, but the pod has yet to be told.
     Demoted(&'a Arc<Pod>, EndReason),
-    /// The same for a pod that cannot be told, and whose grant has yet to run out.
+    /// The pod is demoted or gone and cannot be told, and its grant has yet to run out.
     Lapsing(EndReason, Timestamp),
     /// Another term may begin.
     Over(EndReason, Timestamp),
@@ -83,7 +83,7 @@ impl<'a> Term<'a> {
         if self.is_over() { &self.claim.seat } else { view.seat_of_running_term(self.claim) }
     }
 
-    /// Whether nothing speaks against it.
+    /// Whether nothing speaks against the term.
     pub fn goes_on(&self) -> bool {
         matches!(self.stage, Stage::Claimed(_) | Stage::Leading(_))
     }
@@ -102,7 +102,7 @@ impl<'a> Term<'a> {
         PastTerm { term: self.token, pod, to: MicroTime(at.max(from.0)), from, reason, detail }
     }
 
-    /// As it was when this reason first ended the term.
+    /// The detail for the history, as it was when this reason first ended the term.
     pub fn detail(&self, view: &View<'_>, reason: EndReason) -> Option<String> {
         match view.term_memory.first_ending().filter(|ending| ending.reason == reason) {
             Some(ending) => ending.detail.clone(),
@@ -127,7 +127,7 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
 
     let reason = ending::own_cause(view, request, claim, pod);
     if keys.token(PodKey::Ended) >= Some(token) {
-        // The release itself retires a pod that leads once, so that says nothing about why.
+        // The demotion itself retires a pod that leads once, so being retired does not say why the term ended.
         let presumed = reason.filter(|reason| *reason != EndReason::Retired || !turns::leads_once(view));
         let reason = remembered.map(|ending| ending.reason).or(presumed).unwrap_or(EndReason::Unknown);
         // Once the term is over it stays so, though the probe's results are forgotten.
@@ -140,7 +140,7 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
             _ => Stage::Over(reason, at),
         };
     }
-    // A release that is on its way ends the term even if its cause passes.
+    // A demotion that is on its way ends the term even if its cause passes.
     let in_flight = view.memory.lanes.step_in(&Lane::Pod(pod.uid.clone()));
     let first = remembered.map(|ending| ending.reason);
     let demoting = first.filter(|_| matches!(in_flight, Some(Step::Api(ApiStep::Demote { .. }))));

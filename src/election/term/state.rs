@@ -27,15 +27,15 @@ use crate::{
 pub struct State<'a> {
     pub view: &'a View<'a>,
     pub request: Request<'a>,
-    /// `None` before the first.
+    /// The latest term. `None` before the first term.
     pub term: Option<Term<'a>>,
     pub shortlist: Shortlist<'a>,
     pub relocation: Relocation<'a>,
     pub choice: Choice<'a>,
-    /// `None` while the queue is not known. Also for a deleted election: its seats are removed once all the rest is
-    /// done, so that it never waits for ZooKeeper.
+    /// Who should sit where. `None` while the queue is not known, and for a deleted election. The seats of a deleted
+    /// election are removed once all the rest is done, so that the deletion never waits for ZooKeeper.
     pub seating: Option<Seating<'a>>,
-    /// Only with grants.
+    /// Present only in an election with grants.
     pub first_seat: Option<FirstSeat>,
 }
 
@@ -88,7 +88,8 @@ impl<'a> State<'a> {
         self.seating.is_some() && (self.is_considering() || !leads)
     }
 
-    /// The same, or it may soon be so. Until a refusal is stored, the answers that it rests on must stand.
+    /// Whether a member is being chosen, or soon may be. Until a refusal is stored, the answers that it rests on must
+    /// stand.
     pub fn is_handing_over(&self) -> bool {
         let stored = self.view.record.refused_step_down();
         let is_refusing = matches!(&self.request, Request::Refused(refused) if Some(refused) != stored);
@@ -147,7 +148,7 @@ impl<'a> State<'a> {
         changes.into_iter().flatten().filter(|at| *at > view.now.wall).min()
     }
 
-    /// The same, for the waits that this replica times itself.
+    /// When the next of the waits ends that this replica times on its own clock.
     pub fn next_timeout(&self) -> Option<Instant> {
         let view = self.view;
         let choice = match self.relocation.next {

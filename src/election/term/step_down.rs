@@ -71,7 +71,7 @@ fn can_go_first(view: &View<'_>, pod: &Pod) -> Option<bool> {
     Some(view.places().iter().take(position).all(|place| place.ours))
 }
 
-/// For a request that is unconfirmed: whether anybody could follow.
+/// Judges an unconfirmed request by whether anybody could follow the leader.
 pub fn review<'a>(view: &View<'a>, list: &Shortlist<'a>, named: Option<&'a Arc<Pod>>) -> Request<'a> {
     let claim = view.record.claim();
     if !view.places().first().zip(claim).is_some_and(|(head, claim)| head.is_claimed(claim)) {

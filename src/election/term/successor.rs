@@ -27,11 +27,11 @@ pub enum Choice<'a> {
     Open,
     /// The best member must get a seat first.
     Unseated,
-    /// It is brought to the front.
+    /// The member is brought to the front of the queue.
     Member(&'a Arc<Pod>),
     /// The members ahead of a foreign contender are left out, and go behind it.
     Foreign,
-    /// All fail the check.
+    /// All members fail the check.
     Nobody,
 }
 
@@ -76,7 +76,7 @@ fn seat<'a>(contender: &Contender<'a>) -> Choice<'a> {
     if contender.is_seated { Choice::Member(contender.pod) } else { Choice::Unseated }
 }
 
-/// `None` until it has answered.
+/// Whether the member passes the check. `None` until it has answered.
 pub fn passes_check<'a>(view: &View<'a>, list: &Shortlist<'a>, pod: &Pod) -> Option<bool> {
     if list.asks_check { Some(list.fresh(view, Topic::Check, pod)?.fault().is_none()) } else { Some(true) }
 }

@@ -6,7 +6,7 @@ use super::*;
 fn a_later_installation_only_asks_until_the_earlier_fails_to_answer_and_an_earlier_takes_over_at_once() {
     let now = origin();
     let (mut facts, mut memory) = (settled(now), Memory::default());
-    // Its own ZooKeeper has none of the seats, which would otherwise end the term.
+    // The second installation's ZooKeeper has none of the seats, which would otherwise end the term.
     (facts.zookeeper.children, facts.zookeeper.safe_until) = (Some([].into()), later(now, 3600).instant);
     facts.operator = installation("second", 1).into();
     // Gives whom the status names, and who asks, if a write was due.

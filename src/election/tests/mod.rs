@@ -140,7 +140,7 @@ fn probed(facts: &Facts, memory: &mut Memory, pod: &str, outcome: Outcome, now: 
 fn successor(facts: &Facts, memory: &Memory, now: Now) -> String {
     let mut facts = facts.clone();
     demote_web_0(&mut facts);
-    // Of those that are asked again, only web-2 passes.
+    // Among the members that are asked again, only web-2 passes.
     let mut memory = memory.clone();
     let plan = decide(&facts, &memory, now);
     let questions = Vec::from_iter(plan.steps.iter().filter(|step| matches!(step.lane(), Lane::Fitness(..))).cloned());

@@ -21,22 +21,22 @@ pub struct Place<'a> {
     pub ours: bool,
     /// Who sits there, if the seat is ours and the pod still exists.
     pub pod: Option<&'a Arc<Pod>>,
-    /// In mode Observe, why its id does not show who sits there. Of the first seat, the probe may show that instead.
+    /// In mode Observe, why the id does not show who sits there. For the first seat, the probe may show that instead.
     pub mismatch: Option<Mismatch<'a>>,
 }
 
 impl Place<'_> {
-    /// Not ours, and no stray child either.
+    /// Whether the seat is neither ours nor a stray child.
     pub fn is_foreign_contender(&self) -> bool {
         !self.ours && self.recipe.is_some()
     }
 
-    /// As status shows it.
+    /// The id as the status shows it.
     pub fn shown_id(&self) -> String {
         seat::show_id(self.id, api::MAX_ID)
     }
 
-    /// Whether it is a seat whose id singles out no member.
+    /// Whether this is a seat whose id singles out no member.
     pub fn is_nameless(&self) -> bool {
         self.recipe.is_some() && self.mismatch.is_some_and(|mismatch| !matches!(mismatch, Mismatch::Stale(_)))
     }
@@ -53,9 +53,9 @@ pub enum Mismatch<'a> {
     NoMember,
     /// The id is empty, binary, or a JSON object.
     Illegible,
-    /// `idPattern` finds none.
+    /// `idPattern` finds no id.
     NoId,
-    /// Two of those that match.
+    /// Several members match the id, and these are two of them.
     Several([&'a Pod; 2]),
     /// The id is this pod's, but an earlier pod or process left the seat.
     Stale(&'a Pod),

@@ -12,7 +12,7 @@ use crate::election::model::{Pod, Revision, seat::Tag};
 
 const ORDINAL: &str = "apps.kubernetes.io/pod-index";
 
-/// By workload and template, when the newest pod was created.
+/// When the newest pod of each workload and template was created.
 pub struct Rollouts(BTreeMap<(Tag, Tag), Timestamp>);
 
 impl Rollouts {
@@ -27,7 +27,8 @@ impl Rollouts {
         Self(newest)
     }
 
-    /// `None` for a pod that stays. Otherwise, the higher the sooner it goes: a StatefulSet begins with its last pod.
+    /// How soon a rollout replaces the pod: the higher, the sooner. A StatefulSet begins with its last pod. `None` for
+    /// a pod that stays.
     pub fn urgency(&self, pod: &Pod) -> Option<u32> {
         let Revision { workload, template } = pod.revision?;
         let own = self.0.get(&(workload, template))?;

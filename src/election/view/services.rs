@@ -8,9 +8,9 @@ use crate::{
 /// How a Service relates to an election.
 pub enum Standing {
     Steered,
-    /// It has lost the label, but still has our key in its selector.
+    /// The Service has lost the election's label, but still has our key in its selector.
     Abandoned,
-    /// It is marked for the election, but someone else decides its selector.
+    /// The Service is marked for the election, but someone else decides its selector.
     Contested,
     Unrelated,
 }

@@ -9,7 +9,7 @@ use crate::{
     election::{ApiStep, Election, SeatStep, Step},
 };
 
-/// By then a standby has taken over from a replica that crashed.
+/// After this many milliseconds a standby has taken over from a replica that crashed.
 const AFTER_TAKEOVER: u64 = 7500;
 
 impl World {

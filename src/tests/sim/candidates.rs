@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct Members {
-    /// By pod name, how far its number is behind. With none, a check's body is no number.
+    /// How far each pod's number is behind, by the pod's name. For a pod with no entry, a check's body is no number.
     pub lags: BTreeMap<String, i128>,
     /// The numbers grow, as under constant writes.
     pub grows: bool,
@@ -40,7 +40,7 @@ impl Members {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flaw {
     RefusesToLead,
-    /// It passes the check only while somebody leads.
+    /// The pod passes the check only while somebody leads.
     FailsWhenNeeded,
 }
 
@@ -54,7 +54,7 @@ pub fn labels(pod: &str, app: &str) -> Labels {
 }
 
 impl World {
-    /// For a latch.
+    /// Picks a latch's `candidates`.
     pub fn pick_candidates(&mut self) -> Value {
         let mut candidates = json!({});
         if self.chance(60) {

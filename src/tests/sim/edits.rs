@@ -131,7 +131,7 @@ impl World {
         }
     }
 
-    /// As a later release's spec does to this one.
+    /// Makes the spec unreadable for a while, as a field from a later version of zoocrat would.
     pub fn spoil_the_spec(&mut self) {
         let length = self.rng.u64(100..15_000);
         note!(self, "the spec cannot be read for {length} ms");

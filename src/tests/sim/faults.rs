@@ -69,7 +69,7 @@ pub struct Weather {
     late_requests: u32,
     pub lost_replies: u32,
     stale_watches: u32,
-    /// Of a crash, a pause or a change of the pods, right after a step is sent.
+    /// The chance of a crash, a pause or a change of the pods right after a step is sent.
     strikes: u32,
     pub failing_listeners: u32,
     pub ambushes: u32,
@@ -293,7 +293,7 @@ impl World {
                 note!(self, "{who} is cut from the API server for {length} ms");
                 prolong(&mut self.weather.api_back_at[replica], until);
             }
-            // That does end a grant.
+            // Reaching no pod would end a grant.
             5 if self.climate == Climate::Restarts && self.has_grants() => {}
             5 => {
                 let back_at = self.weather.pods_back_at[replica];
@@ -318,7 +318,7 @@ impl World {
         }
     }
 
-    /// As an admission policy can.
+    /// Refuses all writes to one object for a while, as an admission policy can.
     fn freeze_an_object(&mut self) {
         let (pod, length) = (self.some_pod().map(|pod| pod.name), self.rng.u64(100..20_000));
         let objects = [pod.clone(), pod, Some("mine".into()), Some(NAME.into())];

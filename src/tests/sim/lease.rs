@@ -136,7 +136,7 @@ impl World {
         self.request(replica, 2000, write, |world, written| done(world, written == Some(true)));
     }
 
-    /// As on SIGTERM.
+    /// Gives up the Lease, as a replica does on SIGTERM.
     pub fn resign(&mut self, identity: &str) {
         let version = self.api.next_version();
         if let Some(lease) = self.api.lease.as_mut().filter(|lease| lease.record.holder.as_deref() == Some(identity)) {

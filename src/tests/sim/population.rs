@@ -34,7 +34,7 @@ impl World {
         self.workers.longest = match climate {
             Climate::Grants => self.rng.choice([SHORTEST, 12]).unwrap(),
             Climate::Storm if !self.observes() && self.chance(15) => SHORTEST,
-            // That outlasts the loss of a replica.
+            // A grant of this length outlasts the loss of a replica.
             Climate::Restarts if !self.observes() && self.chance(30) => 20,
             _ => 0,
         };
@@ -103,7 +103,7 @@ impl World {
             tag: Tag::of(&uid),
             uid,
             created,
-            // Or the last seat of the pod that it replaces could bear the very time of its start.
+            // Without the delay, the last seat of the replaced pod could bear the very time of this pod's start.
             started: created + Duration::from_millis(1),
             labels: labels(name, "web"),
             node: Some(node_of(name).into()),

@@ -202,7 +202,7 @@ impl World {
         });
     }
 
-    /// As for new credentials, or when a proof is overdue. The old session lives on, with the seats.
+    /// Opens a second session, as for new credentials or an overdue proof. The old session lives on, with the seats.
     pub fn replace_session(&mut self, replica: usize) {
         let is_awake = self.is_active(replica) && self.replicas[replica].paused_until <= self.time;
         if !is_awake || !self.reaches_zookeeper(replica) || self.tenure(replica).session.is_none() {

@@ -18,7 +18,7 @@ pub enum Sabotage {
     NoClaim,
     /// Seat writes do not check the marker.
     NoMarker,
-    /// A pod that is not seen labelled is taken for released, with no write.
+    /// A pod that is not seen labelled is taken for demoted, with no write.
     LazyDemotion,
     /// The user's Service is pointed at leaders, but never closed.
     NoClosing,
@@ -46,14 +46,14 @@ pub enum Sabotage {
     MarkerIsProof,
     /// Renewals go on though the seat is seen not to be first.
     NoSeat,
-    /// They go on between word of a change to the queue and the next read.
+    /// Renewals go on between word of a change to the queue and the next read.
     StaleQueue,
     /// Work starts with no proof.
     NoProofsAtStart,
     /// A 404 passes for an answer to `notLeader`, or silence does too.
     AnyReply,
     Silence,
-    /// A term is over once its pod is released or gone.
+    /// A term is over once its pod is demoted or gone.
     NoWait,
     /// A replica waits only for the grants that it gave itself.
     NoTakeover,

@@ -1,6 +1,6 @@
 //! Pods that run a command under grants, each on a clock of its own, and the network between them and the replicas.
 //!
-//! They speak through the real `GrantHolder`. A worker knows nothing of its Pod object, and outlives it.
+//! The workers speak through the real `GrantHolder`. A worker knows nothing of its Pod object, and outlives it.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +30,7 @@ pub struct Workers {
 struct Worker {
     name: String,
     holder: GrantHolder,
-    /// Of its clock, in thousandths of the true one.
+    /// The rate of the worker's clock, in thousandths of the true rate.
     rate: u64,
     offset: u64,
     work: Option<Work>,
@@ -67,7 +67,7 @@ impl World {
         self.workers.longest > 0
     }
 
-    /// Also when its container restarts, which ends its work.
+    /// Starts the pod's worker. A container that restarts gets a new worker, which ends its work.
     pub fn start_worker(&mut self, pod: &Uid, name: &str) {
         if self.has_grants() {
             let drift = if self.sabotage == Some(Sabotage::MoreDrift) { 4 * DRIFT } else { DRIFT };
@@ -118,7 +118,7 @@ impl World {
         };
         let (travel, back, timeout) = (self.travel(), self.travel(), millis(call.timeout));
         if !is_reached && self.chance(35) {
-            // Its address has passed to another pod.
+            // The pod's address has passed to another pod.
             return finish(self, 2, failed(FaultKind::Refused, "404"), &call.pod.uid);
         }
         if !is_reached || event != Event::TakeLeadership || travel >= timeout {
