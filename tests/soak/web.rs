@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use axum::{Router, extract::Path, routing::get};
+use hyper::{Request, Response, body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
 
 use crate::{
     history::{History, Write},
@@ -35,14 +36,22 @@ pub async fn start(w: &World, history: Arc<Mutex<History>>) -> Agent {
 
 /// A store that refuses a token smaller than the largest it has seen. Returns its port.
 async fn start_store(history: Arc<Mutex<History>>) -> u16 {
-    let write = async move |Path((pod, token)): Path<(String, i64)>| {
+    let write = service_fn(move |request: Request<Incoming>| {
+        let (pod, token) = request.uri().path()[1..].split_once('/').unwrap();
+        let (pod, token) = (pod.to_owned(), token.parse::<i64>().unwrap());
         let writes = &mut history.lock().unwrap().writes;
         let accepted = writes.iter().rfind(|write| write.accepted).is_none_or(|latest| token >= latest.term.token);
         writes.push(Write { term: Leader { pod, token }, accepted });
-    };
+        std::future::ready(Response::builder().body(String::new()))
+    });
     let port = free_port();
     let socket = tokio::net::TcpListener::bind(("10.200.0.1", port)).await.unwrap();
-    tokio::spawn(async { axum::serve(socket, Router::new().route("/{pod}/{token}", get(write))).await });
+    tokio::spawn(async move {
+        loop {
+            let (stream, _) = socket.accept().await.unwrap();
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), write.clone()));
+        }
+    });
     port
 }
 
