@@ -15,7 +15,10 @@ use tokio::net::TcpListener;
 
 use super::Writer;
 use crate::{
-    api::{Uid, Version, keys::OwnService},
+    api::{
+        Uid, Version,
+        keys::{LEADER, OwnService, PodKey},
+    },
     apiserver::Key,
     election::{ApiStep, Election, Pod, PodKeys, Promote, Service},
     fencing::authority::{HeldLease, Renewal},
@@ -135,5 +138,20 @@ async fn every_write_to_an_existing_object_names_the_version_that_it_was_decided
     };
     for (kind, step, expected) in cases {
         assert_eq!(writes_of(&step).await, expected, "{kind}");
+    }
+}
+
+#[tokio::test]
+async fn no_write_but_a_promotion_gives_the_leader_role() {
+    let (pod, mut keys) = (Arc::new(Pod { name: "web-0".into(), ..Pod::default() }), PodKeys::default());
+    keys.set(PodKey::Role, Some(LEADER));
+    let steps = [
+        ApiStep::Promote(Promote::for_test(pod.clone(), keys.clone(), in_an_hour())),
+        ApiStep::Demote { pod: pod.clone(), keys: keys.clone() },
+        ApiStep::Label { pod: pod.clone(), keys: keys.clone() },
+        ApiStep::Adjust { pod, keys },
+    ];
+    for (step, writes) in steps.iter().zip([1, 0, 0, 0]) {
+        assert_eq!(writes_of(step).await.len(), writes, "{step:?}");
     }
 }

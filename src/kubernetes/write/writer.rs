@@ -75,6 +75,12 @@ impl Writer {
                 self.patch(&key(&pod.name), pod, patches::pod_keys(&election.name, pod, write.keys())).await
             }
             ApiStep::Demote { pod, keys } | ApiStep::Label { pod, keys } | ApiStep::Adjust { pod, keys } => {
+                if keys.leads() && !pod.keys_of(&election.name).leads() {
+                    return Err(Fault::new(
+                        FaultKind::Refused,
+                        "only a promotion may give the leader role; this is a bug in zoocrat",
+                    ));
+                }
                 self.patch(&key(&pod.name), &**pod, patches::pod_keys(&election.name, pod, keys)).await
             }
             ApiStep::Claim { election: old, status, .. }
