@@ -103,7 +103,11 @@ impl World {
                     note!(world, "a restart of {name} that is long past is reported");
                     world.edit(&name, |pod: &mut Pod| pod.restarts += 1);
                 }
-                (2 | 5, _) => world.change_the_grant(),
+                (2, _) => world.change_the_grant(),
+                (5, _) => {
+                    world.set_the_grant(Some(SHORTEST));
+                    world.step_down(None);
+                }
                 (3, _) => world.create_the_election_again(),
                 (4, _) => world.delete_first_seat(),
                 _ => world.step_down(None),
@@ -140,6 +144,10 @@ impl World {
 
     pub fn change_the_grant(&mut self) {
         let seconds = self.rng.choice([SHORTEST, self.workers.longest]);
+        self.set_the_grant(seconds);
+    }
+
+    fn set_the_grant(&mut self, seconds: Option<u16>) {
         // The manual demands that an election keep the length of the one that it replaces until its first term.
         if self.ledger.elections.len() > 1 && self.api.election().is_some_and(|it| it.status.claim.is_none()) {
             return;
