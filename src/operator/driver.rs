@@ -114,7 +114,7 @@ impl Driver {
         loop {
             let (active, now) = (authority.is_held(), now());
             let (mut steps, mut is_urgent) = (Vec::new(), false);
-            // In a block, or every election's task would keep the room for a plan.
+            // The block drops the plans before the await, so that no election's task keeps room for one.
             let (renew_at, renewals) = {
                 let caches = Caches { key: &self.key, shared: &self.shared, placement, meter: &meter, now };
                 if !active {
@@ -163,7 +163,8 @@ impl Driver {
         }
     }
 
-    /// Gives the step back with its outcome. A repeat comes back as the probe that ended it.
+    /// Gives the step back with its outcome. For a repeated probe, that is the first single probe whose outcome
+    /// differed.
     ///
     /// Every election may be waiting for a list or a probe at once, so each future is boxed to take only its own size.
     async fn carry_out(

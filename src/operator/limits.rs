@@ -150,8 +150,8 @@ impl Permits<'_> {
         if self.is_crowded_out() { Admission::CrowdedOut } else { Admission::GetsOn }
     }
 
-    /// Call when a step has ended. An election that gets on keeps its last permit for its next write. In a crowd,
-    /// elections then finish one after another, and not all together at the end.
+    /// Call when a step has ended. After a successful write the election keeps its last permit for its next write. In a
+    /// crowd, elections then finish one after another, and not all together at the end.
     pub fn hand_back(&mut self, lane: &Lane, succeeded: bool) {
         self.loans.iter_mut().for_each(|(_, loan)| loan.lanes.retain(|open| open != lane));
         self.loans.retain(|_, loan| !loan.lanes.is_empty());

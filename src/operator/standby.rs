@@ -29,7 +29,7 @@ use crate::{
 const CHECK_ACCESS_EVERY: Duration = Duration::from_secs(10);
 const CONNECT_WITHIN: Duration = Duration::from_secs(2);
 const CONNECT_EVERY: Duration = Duration::from_secs(1);
-/// An ensemble that the standby could not reach either was away itself. The holder gets this long to find it back.
+/// If the standby could not reach the ensemble either, the ensemble was down. The holder gets this long to reconnect.
 const HOLDERS_HEAD_START: Duration = Duration::from_secs(10);
 
 pub struct Standby {

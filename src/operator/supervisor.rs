@@ -72,7 +72,8 @@ pub async fn supervise(
     let _ = watch_health.clone().wait_for(has_elections).await.map(drop);
     drop(listing_elections);
 
-    // The list may have waited out an outage. The time allowed for a first session must not run while we may not try.
+    // The list may have waited out an outage. The first session's timeout must start only once this replica may
+    // connect.
     authority.regained().await;
     // Sessions come second: a new marker makes the last writer let its seats lapse, so we must be able to adopt them.
     let connect = |(name, settings): (&String, &EnsembleSettings)| {

@@ -1,7 +1,7 @@
 //! The right to give a pod the leader role. `steps/handover.rs` says why that right keeps two leaders apart.
 //!
-//! The fields of all three types are private to this file, so the compiler enforces the chain: only a stored claim gives
-//! a [`Clearance`], and only a clearance makes a [`Promote`].
+//! The fields of [`Clearance`] and [`Promote`] are private to this file. So the compiler enforces that only a clearance
+//! makes a `Promote`, and that only `claim_stored` leads to a clearance. `memory/term.rs` is its one caller.
 
 use std::{sync::Arc, time::Instant};
 

@@ -4,7 +4,7 @@ use crate::{
     api::{self, Condition, Pause, Reason, keys},
     election::{
         model::{ConditionValue, Problem},
-        term::{State, pods_cause},
+        term::{State, cause_without_pause},
         view::View,
     },
     util::text::printable,
@@ -18,7 +18,7 @@ pub fn judge(state: &State<'_>) -> Option<ConditionValue> {
         let is_known = view.election.paused.is_some() || view.election.status.condition(Condition::PAUSED).is_some();
         return invalid(view).map(|it| (false, it.reason, it.message)).or(is_known.then_some(resumed));
     }
-    let held = state.term.and_then(|term| pods_cause(view, term.claim, term.serving(view)?));
+    let held = state.term.and_then(|term| cause_without_pause(view, term.claim, term.serving(view)?));
     let effect = match held {
         Some(reason) => format!("the term ends when the pause does, for {reason}"),
         None => "a leader that fails is not replaced".to_owned(),

@@ -32,7 +32,7 @@ use crate::{
 /// Makes sure of ZooKeeper before a voluntary end of the term. A connection that has just died still looks alive for seconds.
 pub fn confirm(state: &State<'_>) -> Option<Step> {
     let view = state.view;
-    let is_due = state.is_considering() && !view.term_memory.is_confirmed;
+    let is_due = state.wants_voluntary_end() && !view.term_memory.is_confirmed;
     (is_due && view.queue.is_some() && view.connection().is_up()).then(|| SeatStep::Confirm.into())
 }
 
@@ -61,7 +61,7 @@ pub fn demote(state: &State<'_>) -> Option<Step> {
         .or(Some(demotion))
 }
 
-/// Gets a token for the next term, unless giving up the seat before has brought one.
+/// Gets a token for the next term, unless deleting the old leader's seat has already returned one.
 pub fn take_token(state: &State<'_>) -> Option<Step> {
     let (seat, _) = next_leader(state)?;
     let above = state.view.record.token();
@@ -78,7 +78,7 @@ pub fn claim(state: &State<'_>) -> Option<Step> {
     let (view, (seat, pod)) = (state.view, next_leader(state)?);
     let token = view.seats.token(view, seat)?;
     if view.keys_of(pod).token(PodKey::Ended) >= Some(token) {
-        // This was not written for a term of ours, and would end the new one at once.
+        // The pod's `ended` is at or above the new token, so the new term would look over. It is cleared first.
         let mut keys = view.keys_of(pod).clone();
         keys.set(PodKey::Ended, None::<Token>);
         return Some(ApiStep::Label { pod: pod.clone(), keys }.into());
@@ -117,8 +117,9 @@ pub fn promote(state: &State<'_>) -> Option<Work> {
     if lanes.is_busy(&Lane::Pod(pod.uid.clone())) || lanes.backs_off_until(&purpose, view.now.instant).is_some() {
         return Some(Work::Waiting(purpose));
     }
-    // Storing the claim again proves that it still stood after the pod had this version. A new start makes that a real
-    // write, which defeats another replica's attempt to give the term up.
+    // Storing the claim again proves that it still stood after the pod had this version. Changing `claim.since` changes
+    // the election's version, so another replica's attempt to give the term up fails. A term whose pod has led cannot
+    // be given up, and keeps its `since`.
     let has_led = view.keys_of(pod).has_term(token);
     let since =
         if has_led { claim.since.0 } else { view.now.wall.max(turns::after(claim.since.0, Duration::from_micros(1))) };

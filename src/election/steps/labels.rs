@@ -21,7 +21,8 @@ const MOST_WRITES: usize = 32;
 pub fn correct<'a>(state: &State<'a>, seating_fails: bool) -> Vec<Step> {
     let (view, term, seating) = (state.view, state.term, state.seating.as_ref());
     let must_list = term.is_none() && view.memory.members.listed.is_none();
-    // A deleted election's seats, and its successor, wait for this. What is not urgent is left to `dissolve`.
+    // Removing a deleted election's seats waits for the leader role's removal, and so does a new election of this name.
+    // What is not urgent is left to `dissolve`.
     let urgent_only = must_list || view.election.deleted;
     let mut pods: Vec<&Arc<Pod>> = others(view, term).filter(|pod| !urgent_only || view.keys_of(pod).leads()).collect();
     let next = seating.and_then(Seating::next_member).map(|next| next.tag);
@@ -40,7 +41,7 @@ pub fn correct<'a>(state: &State<'a>, seating_fails: bool) -> Vec<Step> {
             };
         let member = view.election.selects(pod) && (follows || old.has(PodKey::Member));
         let role = follows.then_some(keys::FOLLOWER);
-        let member = (member && !is_unfenced(view, term, pod)).then_some(pod.uid.0.as_str());
+        let member = (member && !may_get_late_promotion(view, term, pod)).then_some(pod.uid.0.as_str());
         if (old.get(PodKey::Role), old.get(PodKey::Member), old.get(PodKey::Term)) == (role, member, None) {
             return None;
         }
@@ -76,7 +77,7 @@ pub fn correct_deletion_costs(state: &State<'_>) -> Vec<Step> {
         let is_wrong = pod.deletion_cost_with(&view.election.name, keys) != pod.deletion_cost;
         is_wrong.then(|| ApiStep::Adjust { pod: pod.clone(), keys: keys.clone() }.into())
     };
-    let is_at_rest = state.term.and_then(|term| term.serving(view)).is_some() && !state.is_considering();
+    let is_at_rest = state.term.and_then(|term| term.serving(view)).is_some() && !state.wants_voluntary_end();
     view.facts.pods.iter().filter(|_| is_at_rest).filter_map(correct).collect()
 }
 
@@ -100,7 +101,7 @@ pub fn no_other_leader(state: &State<'_>) -> bool {
 
 /// Whether the pod has the leader role, or can still get it by a write that is in flight.
 fn can_lead<'a>(view: &View<'a>, term: Option<Term<'a>>, pod: &'a Pod) -> bool {
-    view.keys_of(pod).leads() || is_unfenced(view, term, pod)
+    view.keys_of(pod).leads() || may_get_late_promotion(view, term, pod)
 }
 
 fn others<'a>(view: &View<'a>, term: Option<Term<'a>>) -> impl Iterator<Item = &'a Arc<Pod>> {
@@ -110,7 +111,7 @@ fn others<'a>(view: &View<'a>, term: Option<Term<'a>>) -> impl Iterator<Item = &
 
 /// With no claim, an earlier election of this name may have a promotion in flight to any pod that it had labelled.
 /// Any change to the pod defeats that write, and taking the member label off for a moment is a harmless one.
-fn is_unfenced<'a>(view: &View<'a>, term: Option<Term<'a>>, pod: &'a Pod) -> bool {
+fn may_get_late_promotion<'a>(view: &View<'a>, term: Option<Term<'a>>, pod: &'a Pod) -> bool {
     let listed = view.memory.members.listed.as_ref().and_then(|listed| listed.get(&pod.uid));
     term.is_none() && listed == Some(&pod.version) && view.keys_of(pod).has(PodKey::Member)
 }

@@ -44,7 +44,7 @@ fn learned(state: &State<'_>) -> Learned {
         token: state.term.map(|term| term.token),
         ending: state.ending(),
         is_over: state.term.is_some_and(|term| term.is_over()),
-        needs_confirmation: state.is_considering()
+        needs_confirmation: state.wants_voluntary_end()
             || state.term.is_some_and(|term| matches!(term.stage, Stage::Ending(..))),
         foreign_contender_leads: state.foreign_contender_leads(),
     };

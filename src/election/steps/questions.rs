@@ -22,7 +22,7 @@ const LONGEST_PROBE: Duration = Duration::from_secs(2);
 
 /// The questions that a handover waits for.
 pub fn awaited(state: &State<'_>) -> Vec<Step> {
-    if state.is_considering() || state.choice == Choice::Open { unanswered(state) } else { Vec::new() }
+    if state.wants_voluntary_end() || state.choice == Choice::Open { unanswered(state) } else { Vec::new() }
 }
 
 /// The other questions that are due. The plan is told when the next is due.

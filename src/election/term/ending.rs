@@ -1,7 +1,8 @@
 //! Finds why a term ends. `api/resource/end_reason.rs` says what follows from each reason.
 //!
-//! A return and a cordon are found in `relocation.rs`. A reason that time alone brings about must also be in
-//! `State::next_change`, or nothing wakes the election for it.
+//! A reason in `causes` ends the term at once. A voluntary end must first wait for ZooKeeper and for a successor, so it
+//! is found in `step_down.rs` or `relocation.rs`. A reason that time alone brings about must also be in
+//! `State::next_change` or `State::next_timeout`, or nothing wakes the election for it.
 
 use super::{grants, listener, probe, request::Request, turns};
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
 };
 
 /// A cause that lies with the pod or with its user, and so costs the pod its place in the queue.
-pub fn own_cause(view: &View<'_>, request: &Request<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
+pub fn cause_at_pod(view: &View<'_>, request: &Request<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
     let causes = causes(view, claim, pod, matches!(request, Request::Granted(_)));
     causes
         .into_iter()
@@ -23,7 +24,7 @@ pub fn own_cause(view: &View<'_>, request: &Request<'_>, claim: &Claim, pod: &Po
 }
 
 /// What would end the term if nobody asked for a step-down, and there were no pause.
-pub fn pods_cause(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
+pub fn cause_without_pause(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<EndReason> {
     causes(view, claim, pod, false).first().map(|(reason, _)| *reason)
 }
 
@@ -36,19 +37,19 @@ pub fn is_held_back(view: &View<'_>, pod: &Pod, reason: EndReason) -> bool {
 /// The reasons that apply, in the order of their precedence. Each says whether the pod has stopped for good, in which case
 /// a pause has nothing to keep.
 fn causes(view: &View<'_>, claim: &Claim, pod: &Pod, steps_down: bool) -> Vec<(EndReason, bool)> {
-    let may_pass = |reason: EndReason| (reason, false);
+    let not_final = |reason: EndReason| (reason, false);
     let has_finished = |why: Ineligibility| why == Ineligibility::NotReady && pod.ip.is_none();
     let is_time_up = turns::deadline(view, claim).is_some_and(|at| at <= view.now.wall);
 
     let mut causes = Vec::new();
     // A restarted container has forgotten that it led, though its pod may never have been seen unready.
-    causes.extend(pod.has_restarted_since(claim).then_some(may_pass(EndReason::ContainerRestarted)));
+    causes.extend(pod.has_restarted_since(claim).then_some(not_final(EndReason::ContainerRestarted)));
     causes.extend(view.bars_to_leading(pod).map(|why| (why.end_reason(), has_finished(why))));
-    causes.extend(steps_down.then_some(may_pass(EndReason::SteppedDown)));
-    causes.extend((probe::judge(view, pod) == ProbeVerdict::Depose).then_some(may_pass(EndReason::ProbeFailed)));
-    causes.extend(listener::verdict(view).map(may_pass));
+    causes.extend(steps_down.then_some(not_final(EndReason::SteppedDown)));
+    causes.extend((probe::judge(view, pod) == ProbeVerdict::Depose).then_some(not_final(EndReason::ProbeFailed)));
+    causes.extend(listener::verdict(view).map(not_final));
     causes.extend(grants::verdict(view, claim).map(|reason| (reason, true)));
-    causes.extend(is_time_up.then_some(may_pass(EndReason::TimeUp)));
+    causes.extend(is_time_up.then_some(not_final(EndReason::TimeUp)));
     causes
 }
 

@@ -18,7 +18,7 @@ mod step_down;
 mod successor;
 pub mod turns;
 
-pub use ending::pods_cause;
+pub use ending::cause_without_pause;
 pub use rejoin::rejoin_at;
 pub use relocation::{Move, Obstacle};
 pub use request::Request;

@@ -125,7 +125,7 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
     let Some(pod) = view.pod(&claim.pod_uid) else { return Stage::Unseen };
     let keys = view.keys_of(pod);
 
-    let reason = ending::own_cause(view, request, claim, pod);
+    let reason = ending::cause_at_pod(view, request, claim, pod);
     if keys.token(PodKey::Ended) >= Some(token) {
         // The demotion itself retires a pod that leads once, so being retired does not say why the term ended.
         let presumed = reason.filter(|reason| *reason != EndReason::Retired || !turns::leads_once(view));
@@ -144,7 +144,7 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
     let in_flight = view.memory.lanes.step_in(&Lane::Pod(pod.uid.clone()));
     let first = remembered.map(|ending| ending.reason);
     let demoting = first.filter(|_| matches!(in_flight, Some(Step::Api(ApiStep::Demote { .. }))));
-    // The first cause that costs the pod its place stays the reason, whatever comes on top.
+    // The first reason stays when another comes, unless the first was ZooKeeper's.
     let first_own = first.filter(|first| first.policy().cause != Cause::ZooKeeper);
     let reason = reason.or(demoting).map(|latest| first_own.unwrap_or(latest));
     match reason

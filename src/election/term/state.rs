@@ -77,7 +77,7 @@ impl<'a> State<'a> {
     }
 
     /// Whether a voluntary end of the term is wanted, and not yet certain.
-    pub fn is_considering(&self) -> bool {
+    pub fn wants_voluntary_end(&self) -> bool {
         let moves = matches!(self.relocation.next, Move::Wanted(..)) && self.term.is_some_and(|term| term.goes_on());
         moves || matches!(self.request, Request::Unconfirmed(_))
     }
@@ -85,7 +85,7 @@ impl<'a> State<'a> {
     /// Whether the members' answers must be fresh, since one of them is about to be chosen.
     pub fn is_choosing(&self) -> bool {
         let leads = self.term.is_some_and(|term| term.goes_on()) || self.foreign_contender_leads();
-        self.seating.is_some() && (self.is_considering() || !leads)
+        self.seating.is_some() && (self.wants_voluntary_end() || !leads)
     }
 
     /// Whether a member is being chosen, or soon may be. Until a refusal is stored, the answers that it rests on must
@@ -132,7 +132,7 @@ impl<'a> State<'a> {
         Some(Ending { reason, detail: term.detail(self.view, reason), at })
     }
 
-    /// The next time of day at which that alone changes what should happen.
+    /// The next time of day at which the decision changes with no new facts.
     pub fn next_change(&self) -> Option<Timestamp> {
         let (view, running) = (self.view, self.term.filter(|term| !term.is_demoted()));
         let changes = [
