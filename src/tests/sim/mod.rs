@@ -137,10 +137,10 @@ fn a_seed_always_gives_the_same_history() {
     assert_ne!(tell(1, None), tell(2, None));
 }
 
-/// Searches the fixed seeds for a history in which the sabotage breaks this promise. Many do, so a change to the rules or
-/// the models, which deals the histories anew, leaves some.
+/// Searches for a history in which the sabotage breaks this promise, and stops at the first. For some safeguards only one
+/// history in several hundred does, and every change to the rules gives each seed another history.
 fn assert_caught(sabotage: Sabotage, promise: &str) {
-    let seed = FIXED_SEEDS.clone().find(|seed| breaks(*seed, sabotage, promise));
+    let seed = (0..3000).find(|seed| breaks(*seed, sabotage, promise));
     println!(
         "{}",
         tell(seed.unwrap_or_else(|| panic!("no history shows {sabotage:?} breaking {promise}")), Some(sabotage))
