@@ -82,6 +82,7 @@ impl TermMemory {
     /// A step that ends may be of an earlier term, and then says nothing about the current one.
     pub(super) fn record(&mut self, step: &Step, outcome: &Outcome, now: Instant) {
         let is_done = *outcome == Outcome::Done;
+        let is_rejected = *outcome == Outcome::Gone || (outcome.fault().is_some() && !outcome.is_silence());
         match step {
             Step::Api(ApiStep::Claim { election, status, pod }) if is_done => {
                 let Some((token, claim)) = Record::of(status).term().filter(|(token, _)| Some(*token) >= self.token)
@@ -93,10 +94,8 @@ impl TermMemory {
                 self.enter(token);
                 self.promotion.claim_stored(StoredClaim { token, since, replaced_since, pod_version: pod.version });
             }
-            Step::Api(ApiStep::Promote(write)) if self.is_of(write.keys().token(PodKey::Term)) => {
-                if is_done || outcome.is_silence() {
-                    self.promotion.promotion_may_have_landed();
-                }
+            Step::Api(ApiStep::Promote(write)) if self.is_of(write.keys().token(PodKey::Term)) && !is_rejected => {
+                self.promotion.promotion_may_have_landed()
             }
             Step::Api(ApiStep::Demote { keys, .. }) if self.is_of(keys.token(PodKey::Ended)) => {
                 if outcome.is_silence() {
