@@ -1,6 +1,6 @@
 //! Puts the objects and the znodes in `tests/released/0.1.0` back into a cluster and a ZooKeeper server.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::Entry};
 
 use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
@@ -127,8 +127,8 @@ impl Fixture {
         let number = |znode: &Value, field: &str| znode[field].as_i64().unwrap();
         let mut sessions = BTreeMap::new();
         for znode in &self.znodes {
-            if !sessions.contains_key(&number(znode, "ephemeralOwner")) {
-                sessions.insert(number(znode, "ephemeralOwner"), connect().await);
+            if let Entry::Vacant(session) = sessions.entry(number(znode, "ephemeralOwner")) {
+                session.insert(connect().await);
             }
         }
         let filler = sessions[&0].clone();
