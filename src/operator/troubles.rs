@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kube::Resource;
 use parking_lot::Mutex;
 use tracing::warn;
 
 use crate::{
-    api::MAX_MESSAGE,
+    api::{LeaderElection, MAX_MESSAGE},
     kubernetes::{Key, Scope, WatchHealth, scopes},
     util::text::printable,
 };
@@ -20,6 +21,8 @@ pub enum Source {
     Lease,
     /// A standby, which has no watches, may not list.
     Access(Scope),
+    /// The watch of the elections comes before the other watches, so that the bulletin names it when all fail.
+    ElectionWatch(Scope),
     Watch(Scope, String),
     Election(Key),
 }
@@ -48,10 +51,15 @@ impl Troubles {
     /// The watches know better than a standby's last check, and log for themselves.
     pub fn set_watches(&self, watch_health: &WatchHealth) {
         let mut all = self.all.lock();
-        all.retain(|source, _| !matches!(source, Source::Watch(..) | Source::Access(_)));
+        all.retain(|source, _| !matches!(source, Source::ElectionWatch(_) | Source::Watch(..) | Source::Access(_)));
         for ((scope, kind), watch) in &watch_health.0 {
             let error = watch.error.as_ref().map(|error| printable(error, MAX_MESSAGE));
-            all.extend(error.map(|error| (Source::Watch(scope.clone(), kind.clone()), error)));
+            let source = if *kind == LeaderElection::plural(&()) {
+                Source::ElectionWatch(scope.clone())
+            } else {
+                Source::Watch(scope.clone(), kind.clone())
+            };
+            all.extend(error.map(|error| (source, error)));
         }
     }
 
@@ -60,7 +68,7 @@ impl Troubles {
     pub fn readiness(&self) -> (bool, Vec<String>) {
         let all = self.all.lock();
         let is_blind = |scope: &Scope| {
-            all.keys().any(|source| matches!(source, Source::Access(of) | Source::Watch(of, _) if of == scope))
+            all.keys().any(|source| matches!(source, Source::Access(of) | Source::ElectionWatch(of) | Source::Watch(of, _) if of == scope))
         };
         let is_ready = !all.contains_key(&Source::Lease) && !self.scopes.iter().all(is_blind);
         let line = |(source, trouble): (&Source, &String)| match place(source).filter(|place| !place.is_empty()) {
@@ -85,7 +93,9 @@ impl Troubles {
 fn place(source: &Source) -> Option<String> {
     match source {
         Source::Lease => None,
-        Source::Access(scope) | Source::Watch(scope, _) => Some(scope.clone().unwrap_or_default()),
+        Source::Access(scope) | Source::ElectionWatch(scope) | Source::Watch(scope, _) => {
+            Some(scope.clone().unwrap_or_default())
+        }
         Source::Election(key) => Some(key.to_string()),
     }
 }
