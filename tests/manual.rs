@@ -16,7 +16,7 @@ fn pages() -> Vec<PathBuf> {
     files.chain(["README.md".into()]).collect()
 }
 
-/// Those within the repository.
+/// The links that lead to files in the repository.
 fn links(text: &str) -> Vec<String> {
     let target = |event| match event {
         Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => Some(dest_url.into_string()),

@@ -94,14 +94,11 @@ pub fn renew(facts: &Facts, memory: &Memory, has_lease: bool, now: Now) -> Plan 
 fn freeze(view: &View<'_>) -> Plan {
     let adoption = seats::adopt(view);
     let plan = Plan { settled: adoption.is_none(), ..Plan::default() };
-    view.memory.lanes.schedule_all(
-        plan,
-        Wanted::of(adoption.into_iter().chain(report::frozen(view))).0,
-        view.now.instant,
-    )
+    let wanted = Wanted::of(adoption.into_iter().chain(report::frozen(view)));
+    view.memory.lanes.schedule_all(plan, wanted.0, view.now.instant)
 }
 
-/// Adopts the seats, which is all that can be done before the pods are known. Listing those of a large cluster can
+/// Adopts the seats, which is all that can be done before the pods are known. Listing the pods of a large cluster can
 /// take longer than the seats last.
 pub fn hold(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     // Pods from a list that is not whole must not change a seat's id.

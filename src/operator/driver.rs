@@ -55,13 +55,8 @@ impl Driver {
                 return;
             }
         } else {
-            let _ = self
-                .shared
-                .watch_health
-                .clone()
-                .wait_for(|watch_health| watch_health.has_listed(&self.key.namespace))
-                .await
-                .map(drop);
+            let mut watches = self.shared.watch_health.clone();
+            let _ = watches.wait_for(|health| health.has_listed(&self.key.namespace)).await.map(drop);
             let exists = async {
                 let _permit = self.shared.limits.permit().await;
                 self.shared.writer.election_exists(&self.key).await

@@ -46,7 +46,7 @@ pub fn demote(state: &State<'_>) -> Option<Step> {
         _ => return None,
     };
     let mut keys = view.keys_of(pod).clone();
-    // In the same write, so that no crash can give the pod a second turn. One that never began does not count.
+    // This write retires the pod too, so that no crash can give it a second turn. A turn that never began does not count.
     if turns::leads_once(view) && keys.has_term(token) && !keys.has(PodKey::Retired) {
         keys.set(PodKey::Retired, Some(format!("after turn {token}")));
     }
@@ -54,23 +54,15 @@ pub fn demote(state: &State<'_>) -> Option<Step> {
     keys.set(PodKey::Term, None::<Token>);
     keys.set(PodKey::Ended, Some(token));
     let demotion = Step::from(ApiStep::Demote { pod: pod.clone(), keys });
-    view.memory
-        .lanes
-        .refusal(&demotion.purpose())
-        .and_then(|refusal| give_up(state, pod, Some(refusal)))
-        .or(Some(demotion))
+    let refusal = view.memory.lanes.refusal(&demotion.purpose());
+    refusal.and_then(|refusal| give_up(state, pod, Some(refusal))).or(Some(demotion))
 }
 
 /// Gets a token for the next term, unless deleting the old leader's seat has already returned one.
 pub fn take_token(state: &State<'_>) -> Option<Step> {
-    let (seat, _) = next_leader(state)?;
-    let above = state.view.record.token();
-    state
-        .view
-        .seats
-        .token(state.view, seat)
-        .is_none()
-        .then(|| SeatStep::TakeToken { seat: seat.name.clone(), above }.into())
+    let (view, (seat, _)) = (state.view, next_leader(state)?);
+    let above = view.record.token();
+    view.seats.token(view, seat).is_none().then(|| SeatStep::TakeToken { seat: seat.name.clone(), above }.into())
 }
 
 /// Begins the next term, by storing in the status whose it is.
