@@ -26,7 +26,7 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
         "election",
         &[
             &["model"],
-            &["view"],
+            &["remedies", "view"],
             &["term"],
             &["status"],
             &["steps"],

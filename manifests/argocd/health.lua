@@ -27,11 +27,14 @@ end
 if stalled and stalled.status == "True" then
   return health("Degraded", stalled)
 end
--- LeaderElected only supplies the message: having no members, or being between turns, is healthy.
+local elected = condition("LeaderElected") or ready
+-- Having no members, or being between turns, is healthy. The message names the worst problem, if there is one.
 if ready.status == "True" then
-  return health("Healthy", condition("LeaderElected") or ready)
+  return health("Healthy", status.problems and ready or elected)
 end
-if ready.status == "False" and ready.reason ~= "Progressing" then
+-- Degraded would fail a sync whose first pods are only slow to start.
+local is_starting = not status.term and (elected.reason == "NoEligibleMember" or elected.reason == "AwaitingGrant")
+if ready.status == "False" and ready.reason ~= "Progressing" and not is_starting then
   return health("Degraded", ready)
 end
 return health("Progressing", ready)

@@ -38,6 +38,10 @@ spec:
       name: Leader ID
       priority: 1
       type: string
+    - jsonPath: .status.leader.node
+      name: Node
+      priority: 1
+      type: string
     - jsonPath: .status.path
       name: Path
       priority: 1
@@ -741,7 +745,7 @@ spec:
                 - since
                 type: object
               conditions:
-                description: Ready, LeaderElected, Connected and Stalled, and Paused once the election has been.
+                description: Ready, LeaderElected, Connected, Stalled and Degraded, and Paused once the election has been paused.
                 items:
                   properties:
                     lastTransitionTime:
@@ -831,6 +835,10 @@ spec:
                     description: The leader's participant id.
                     maxLength: 512
                     type: string
+                  node:
+                    description: The node of the leader's pod. Absent when the leader is foreign.
+                    maxLength: 253
+                    type: string
                   pod:
                     description: The leader's pod. Absent when the leader is foreign.
                     maxLength: 253
@@ -862,6 +870,11 @@ spec:
                 required:
                 - id
                 type: object
+              noWorkingLeaderSince:
+                description: Since when the election has had no working leader, though it needs one. Ready turns false within 30 seconds.
+                format: date-time
+                maxLength: 64
+                type: string
               notNext:
                 description: Why each of the other members would not. The first 100, best first.
                 items:
@@ -972,6 +985,40 @@ spec:
                 description: The path as ZooKeeper sees it, with the ensemble's namespace.
                 maxLength: 2048
                 type: string
+              pausedUntil:
+                description: When the pause ends. Absent unless the election is paused until a time.
+                format: date-time
+                maxLength: 64
+                type: string
+              problems:
+                description: Everything that is wrong now, worst first. Absent when nothing is.
+                items:
+                  properties:
+                    message:
+                      description: What is wrong.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: The kind of problem, in one CamelCase word. The list has each reason at most once.
+                      maxLength: 64
+                      type: string
+                    remedy:
+                      description: What to do about the problem.
+                      maxLength: 1024
+                      type: string
+                    since:
+                      description: When the problem began.
+                      format: date-time
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - remedy
+                  - since
+                  type: object
+                maxItems: 64
+                type: array
               refusedRequest:
                 description: The step-down request now on the election, if it was refused. It stays refused until its annotations change.
                 properties:

@@ -27,6 +27,13 @@ spec:
         app: migrate
     spec:
       serviceAccountName: migrate
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app: migrate
       containers:
         - name: migrate
           image: docker.io/curlimages/curl:8.11.1

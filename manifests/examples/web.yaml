@@ -37,6 +37,13 @@ spec:
     spec:
       # A member needs no access to Kubernetes or to ZooKeeper.
       automountServiceAccountToken: false
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app: web
       containers:
         - name: web
           image: docker.io/library/busybox:1.37

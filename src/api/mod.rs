@@ -6,7 +6,6 @@ mod resource;
 
 pub use ids::{Token, Uid, Version};
 pub use protocol::{
-    answer,
     bulletin::{Bulletin, Links},
     grant::{self, Grant, GrantRecord, Reading},
     keys,
@@ -15,12 +14,13 @@ pub use protocol::{
 pub use resource::{
     candidates::Preference,
     crd::crd,
-    end_reason::{Cause, EndDetail, EndReason, EndedPod, EndedTurn, InPause, Rejoin},
+    end_reason::{Cause, EndDetail, EndReason, EndedPod, EndedTurn, Flapping, InPause, Rejoin},
     id_pattern::IdPattern,
     path::ZkPath,
     pause::Pause,
     probe::{Grpc, Handler, HttpGet, Probe, Scheme},
-    reason::Reason,
+    problem::ProblemReason,
+    reason::*,
     schedule::Schedule,
     selector::LabelSelector,
     spec::*,

@@ -7,10 +7,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{io::AsyncReadExt, net::TcpStream, time::timeout};
 
-use crate::{
-    api::answer,
-    election::{Fault, FaultKind, Pod},
-};
+use crate::election::{Fault, FaultCause, FaultKind, Pod};
 
 /// How long a server gets to close the connection. A server that takes longer may be waiting for the client to close
 /// first.
@@ -23,7 +20,8 @@ pub fn address(pod: &Pod, port: &IntOrString) -> Result<SocketAddr, Fault> {
         IntOrString::Int(number) => u16::try_from(*number).map_err(|_| refused(format!("{number} is not a port")))?,
         IntOrString::String(name) => {
             let named = pod.ports.iter().find(|(declared, _)| declared == name);
-            named.ok_or_else(|| refused(format!("the pod has no container port named {name}")))?.1
+            let unknown = || refused(format!("the pod has no container port named {name}"));
+            named.ok_or_else(|| unknown().caused_by(FaultCause::UnknownPortName))?.1
         }
     };
     Ok(SocketAddr::new(pod.ip.ok_or_else(|| Fault::new(FaultKind::Unavailable, "the pod has no IP"))?, number))
@@ -32,8 +30,12 @@ pub fn address(pod: &Pod, port: &IntOrString) -> Result<SocketAddr, Fault> {
 pub async fn connect(address: SocketAddr) -> Result<TcpStream, Fault> {
     TcpStream::connect(address).await.map_err(|error| {
         let is_closed = error.kind() == io::ErrorKind::ConnectionRefused;
-        let kind = if is_closed { FaultKind::Refused } else { FaultKind::Unavailable };
-        Fault::new(kind, format!("{} {}: {}", answer::NO_CONNECTION, address.port(), error.kind()))
+        let (kind, cause) = if is_closed {
+            (FaultKind::Refused, FaultCause::ClosedPort)
+        } else {
+            (FaultKind::Unavailable, FaultCause::Silence)
+        };
+        Fault::new(kind, format!("cannot connect to port {}: {}", address.port(), error.kind())).caused_by(cause)
     })
 }
 
@@ -60,7 +62,9 @@ pub fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, Fault>>,
 ) -> impl Future<Output = Result<T, Fault>> {
-    let silence = move |_| Err(Fault::new(FaultKind::Unavailable, format!("{} {limit:?}", answer::SILENCE)));
+    let silence = move |_| {
+        Err(Fault::new(FaultKind::Unavailable, format!("no answer within {limit:?}")).caused_by(FaultCause::Silence))
+    };
     timeout(limit, work).map(move |result| result.unwrap_or_else(silence))
 }
 

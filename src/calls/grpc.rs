@@ -11,8 +11,8 @@ use tower::BoxError;
 
 use super::{connection::refused, http::USER_AGENT};
 use crate::{
-    api::{Grpc, answer},
-    election::Fault,
+    api::Grpc,
+    election::{Fault, FaultCause},
 };
 
 const MAX_REPLY: usize = 10 << 10;
@@ -32,7 +32,8 @@ struct HealthCheckResponse {
 }
 
 pub async fn check_health(stream: TcpStream, to: SocketAddr, grpc: &Grpc) -> Result<(), Fault> {
-    let not_grpc = |why: BoxError| refused(format!("{} from port {}: {why}", answer::NOT_GRPC, to.port()));
+    let not_grpc =
+        |why: BoxError| refused(format!("no gRPC reply from port {}: {why}", to.port())).caused_by(FaultCause::NotGrpc);
     let request = HealthCheckRequest { service: grpc.service.clone().unwrap_or_default() };
     let (metadata, body) = call(stream, to, &request.encode_to_vec()).await.map_err(not_grpc)?;
     let code = metadata.get("grpc-status").and_then(|code| code.to_str().ok()?.parse::<u8>().ok());

@@ -24,7 +24,10 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::connection::refused;
-use crate::{api::answer, election::Fault, util::text::printable};
+use crate::{
+    election::{Fault, FaultCause},
+    util::text::printable,
+};
 
 pub const USER_AGENT: &str = concat!("zoocrat/", env!("CARGO_PKG_VERSION"));
 const MAX_HEAD: usize = 64 << 10;
@@ -123,7 +126,8 @@ impl<S: Stream> PodResponse<S> {
     pub fn refusal(&self, path: &str) -> Fault {
         let words = String::from_utf8_lossy(&self.start).split_whitespace().collect::<Vec<_>>().join(" ");
         let message = format!("{} from {}", self.status.as_u16(), path.split('?').next().unwrap_or(path));
-        Fault { body: (!words.is_empty()).then(|| printable(&words, EXCERPT)), ..refused(message) }
+        let body = (!words.is_empty()).then(|| printable(&words, EXCERPT));
+        Fault { body, cause: FaultCause::Status(self.status.as_u16()), ..refused(message) }
     }
 }
 
@@ -193,7 +197,7 @@ fn broken(port: u16, error: &hyper::Error) -> Fault {
     } else {
         cause.to_string()
     };
-    refused(format!("{} from port {port}: {why}", answer::NOT_HTTP))
+    refused(format!("no HTTP reply from port {port}: {why}")).caused_by(FaultCause::NotHttp)
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ use tokio_rustls::{
 };
 
 use super::connection::refused;
-use crate::{api::answer, election::Fault};
+use crate::election::{Fault, FaultCause};
 
 static CONNECTOR: LazyLock<Result<TlsConnector, Error>> = LazyLock::new(|| {
     let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
@@ -34,7 +34,8 @@ static CONNECTOR: LazyLock<Result<TlsConnector, Error>> = LazyLock::new(|| {
 });
 
 pub async fn handshake(stream: &mut TcpStream, to: SocketAddr) -> Result<TlsStream<&mut TcpStream>, Fault> {
-    let failed = |error| refused(format!("{} on port {}: {error}", answer::NOT_TLS, to.port()));
+    let failed =
+        |error| refused(format!("no TLS handshake on port {}: {error}", to.port())).caused_by(FaultCause::NotTls);
     // The request follows the handshake's last message, and must not wait for its acknowledgement.
     stream.set_nodelay(true).map_err(failed)?;
     CONNECTOR.as_ref().map_err(refused)?.connect(to.ip().into(), stream).await.map_err(failed)

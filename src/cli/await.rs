@@ -10,7 +10,6 @@ use super::{
     output::{self, OutputOptions},
     verify,
 };
-use crate::api::{Condition, Reason};
 
 /// A stale status need not change when its leader is well again, so the command reads the pod again this often.
 const RECHECK: Duration = Duration::from_secs(1);
@@ -41,7 +40,7 @@ pub async fn run(cluster_options: &ClusterOptions, args: AwaitArgs) -> anyhow::R
     let outcome = |found: &FetchedElection| {
         let status = &found.election.status;
         let leads = args.pod.is_none() || status.leader.as_ref().is_some_and(|leader| leader.pod == args.pod);
-        if status.holds(Condition::LEADER_ELECTED) && leads {
+        if output::has_working_leader(status) && leads {
             return Some(output::leadership(&found.election));
         }
         let past = status.led_after(first.status.history.first().map(|past| past.term), args.pod.as_deref())?;
@@ -70,12 +69,8 @@ pub async fn run(cluster_options: &ClusterOptions, args: AwaitArgs) -> anyhow::R
     }
     let Some(outcome) = outcome(&latest) else {
         let wanted = match args.pod {
-            _ if latest.election.status.reason(Condition::LEADER_ELECTED) == Some(Reason::LeaderUnwell) => {
-                "the leader is unwell".to_owned()
-            }
-            _ if output::is_misrouted(&latest.election.status) => "a Service does not follow the leader".to_owned(),
-            Some(pod) => format!("{pod} does not lead"),
-            None => "no leader yet".to_owned(),
+            Some(pod) if verify::named_leader(&latest.election) != Some(&pod) => format!("{pod} does not lead"),
+            _ => "no working leader yet".to_owned(),
         };
         eprintln!("{wanted}: {}", output::leadership(&latest.election));
         return Ok(false);

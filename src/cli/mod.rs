@@ -51,11 +51,13 @@ enum Command {
     Watch(Query),
     /// List the last terms, with their times and why each ended
     History(history::HistoryArgs),
-    /// Wait until there is a leader
+    /// Wait until there is a working leader
     ///
     /// Exits with 0 if there is one, 1 if the time ran out, and 2 on an error.
     Await(r#await::AwaitArgs),
     /// End the leader's term, and report who leads next
+    ///
+    /// Exits with 0 only if another leader has taken over, or if a Selector needs no leader now.
     StepDown(step_down::StepDownArgs),
     /// Keep the leader in place even if it fails, as for maintenance
     Pause(pause::PauseArgs),

@@ -83,8 +83,8 @@ impl Operators {
             Presence::Absent => Some("no operator is running for its namespace".to_owned()),
             Presence::Hidden => None,
             Presence::Running(operators) => {
-                let troubles: Option<Vec<&String>> = operators.iter().map(|it| it.trouble_with(election)).collect();
-                troubles?.first().map(|trouble| format!("the operator says: {trouble}"))
+                let troubles: Option<Vec<_>> = operators.iter().map(|it| it.trouble_with(election)).collect();
+                troubles?.first().map(|(trouble, _)| format!("the operator says: {trouble}"))
             }
         }
     }
@@ -100,7 +100,7 @@ impl RunningOperator {
         }
     }
 
-    pub fn trouble_with(&self, election: &Election) -> Option<&String> {
+    pub fn trouble_with(&self, election: &Election) -> Option<(&str, &str)> {
         self.bulletin.trouble_of(&election.namespace, &election.name)
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tabwriter::TabWriter;
 
 use crate::{
-    api::{Claim, Condition, NotNext, Reason, Status, Token},
+    api::{Claim, Condition, LeaderState, NotNext, ReportedProblem, Status, Token},
     election::Election,
     util::{text::printable, yaml},
 };
@@ -119,8 +119,9 @@ pub fn term(status: &Status) -> String {
 pub fn leadership(election: &Election) -> String {
     let (name, status) = (&election.name, &election.status);
     match (status.condition(Condition::LEADER_ELECTED), &status.leader) {
-        (Some(elected), Some(_)) if elected.holds() => who_leads(election),
-        (Some(elected), Some(_)) if is_misrouted(status) => {
+        (Some(_), Some(_)) if has_working_leader(status) => who_leads(election),
+        (Some(elected), Some(_)) if elected.holds() => format!("{}, but is not known to work", who_leads(election)),
+        (Some(elected), Some(_)) if lists(status, elected) => {
             format!("{}, but {}", who_leads(election), clean(&elected.message))
         }
         (Some(elected), _) => format!("nobody leads {name}: {}", clean(&elected.message)),
@@ -129,7 +130,7 @@ pub fn leadership(election: &Election) -> String {
 }
 
 /// One sentence that names the leader. The election must have a leader.
-pub fn who_leads(election: &Election) -> String {
+fn who_leads(election: &Election) -> String {
     let (name, status) = (&election.name, &election.status);
     match status.leader.as_ref().and_then(|leader| leader.pod.as_ref()) {
         Some(_) => format!("{} leads {name} (term {})", leader(status), term(status)),
@@ -137,34 +138,37 @@ pub fn who_leads(election: &Election) -> String {
     }
 }
 
-/// Whether somebody leads, and some Service does not bring clients to a leader that serves them.
-pub fn is_misrouted(status: &Status) -> bool {
-    matches!(
-        status.reason(Condition::LEADER_ELECTED),
-        Some(Reason::ServiceConflict | Reason::WriteFailed | Reason::LeaderUnwell)
-    )
-}
-
 /// The latest term, if the history lacks it, and what to say in place of its end.
 pub fn open_term(status: &Status) -> Option<(Token, &Claim, &'static str)> {
     let (term, claim) = status.term.zip(status.claim.as_ref())?;
-    if status.reason(Condition::LEADER_ELECTED) == Some(Reason::Stale) {
+    if status.leader_state() == Some(LeaderState::Stale) {
         return Some((term, claim, "<over, not recorded>"));
     }
     status.leader.as_ref()?.pod.as_ref().map(|_| (term, claim, "<leading>"))
 }
 
-/// Whether the condition Ready tells of something that clients suffer from, even while it is true.
-pub fn is_harmful(ready: &Condition) -> bool {
-    matches!(
-        ready.known_reason(),
-        Some(Reason::SharedPath | Reason::NoAgent | Reason::CannotEvict | Reason::LastTurnFailed)
-    )
+/// Whether somebody leads, and no failure casts doubt on that leader.
+pub fn has_working_leader(status: &Status) -> bool {
+    status.holds(Condition::LEADER_ELECTED) && status.no_working_leader_since.is_none()
 }
 
-/// Whether the condition Ready tells of something that a person should know, though clients are served.
-fn is_doubtful(ready: &Condition) -> bool {
-    !matches!(ready.known_reason(), Some(Reason::Running | Reason::ShortSession))
+/// Whether the condition's reason is one of the problems.
+pub fn lists(status: &Status, condition: &Condition) -> bool {
+    status.problems.iter().any(|problem| problem.reason == condition.reason)
+}
+
+/// Whether clients suffer from the problem, or a person must act on it.
+pub fn is_harmful(status: &Status, problem: &ReportedProblem) -> bool {
+    let is_named_by = |kind: &str| status.condition(kind).is_some_and(|it| it.reason == problem.reason);
+    !problem.is_mild() || is_named_by(Condition::STALLED) || is_named_by(Condition::LEADER_ELECTED)
+}
+
+pub fn style_of(status: &Status, problem: &ReportedProblem) -> Style {
+    if is_harmful(status, problem) { BAD } else { DOUBTFUL }
+}
+
+pub fn node(status: &Status) -> String {
+    status.leader.as_ref().and_then(|leader| leader.node.as_deref()).map_or_else(|| NONE.to_owned(), clean)
 }
 
 pub fn next(status: &Status) -> String {
@@ -180,24 +184,20 @@ pub fn why_not_next(member: &NotNext) -> String {
 
 /// The one word that says most about an election.
 pub fn state(status: &Status) -> (Style, &str) {
-    match [Condition::READY, Condition::CONNECTED, Condition::LEADER_ELECTED].map(|kind| status.condition(kind)) {
-        [.., Some(elected)] if elected.is_for(Reason::Stale) => (BAD, &elected.reason),
-        [Some(ready), ..] if !ready.holds() => (BAD, &ready.reason),
-        [_, Some(connected), _] if !connected.holds() => (DOUBTFUL, &connected.reason),
-        [Some(ready), ..] if is_harmful(ready) => (BAD, &ready.reason),
-        [.., Some(elected)] if elected.is_for(Reason::LeaderUnwell) => (BAD, &elected.reason),
-        [Some(ready), _, Some(elected)] if is_doubtful(ready) && elected.is_for(Reason::PodLeads) => {
-            (DOUBTFUL, &ready.reason)
-        }
-        [.., Some(elected)]
-            if matches!(
-                elected.known_reason(),
-                Some(Reason::PodLeads | Reason::ForeignLeader | Reason::BetweenTurns)
-            ) =>
-        {
+    let conditions =
+        [Condition::READY, Condition::CONNECTED, Condition::LEADER_ELECTED].map(|kind| status.condition(kind));
+    let [Some(ready), Some(connected), Some(elected)] = conditions else {
+        return (BAD, conditions[0].map_or("NoOperator", |ready| &ready.reason));
+    };
+    match (status.leader_state(), status.problems.first()) {
+        (Some(LeaderState::Stale), _) => (BAD, &elected.reason),
+        _ if !ready.holds() => (BAD, &ready.reason),
+        (_, Some(worst)) => (style_of(status, worst), &worst.reason),
+        _ if !connected.holds() => (DOUBTFUL, &connected.reason),
+        (Some(LeaderState::PodLeads), None) if status.holds(Condition::PAUSED) => (DOUBTFUL, &ready.reason),
+        (Some(LeaderState::PodLeads | LeaderState::ForeignLeader | LeaderState::BetweenTurns), None) => {
             (GOOD, &elected.reason)
         }
-        [.., Some(elected)] => (DOUBTFUL, &elected.reason),
-        _ => (BAD, "NoOperator"),
+        _ => (DOUBTFUL, &elected.reason),
     }
 }

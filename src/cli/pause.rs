@@ -73,9 +73,12 @@ async fn set(cluster_options: &ClusterOptions, args: &CommonArgs, pause: Pause) 
     }
 
     let is_obeyed = |found: FetchedElection| {
-        let condition = found.election.status.condition(Condition::PAUSED).filter(|paused| paused.holds());
-        let said = condition.map_or_else(|| Pause::Off.to_string(), |paused| paused.message.clone());
-        said.starts_with(&pause.to_string()).then_some((found.object, said))
+        let status = &found.election.status;
+        let condition = status.condition(Condition::PAUSED).filter(|paused| paused.holds());
+        let seen = condition.map(|_| status.paused_until.as_ref().map_or(Pause::OpenEnded, |end| Pause::Until(end.0)));
+        let ended = if election.pause().holds_at(Timestamp::now()) { "no longer paused" } else { "not paused" };
+        let said = condition.map_or(ended, |paused| &paused.message).to_owned();
+        (seen.unwrap_or_default() == pause).then_some((found.object, said))
     };
     let Some((object, said)) = cluster.follow(&election, Some(args.timeout), is_obeyed).await? else {
         bail!(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{Context, bail, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     ResourceExt,
@@ -61,10 +61,10 @@ pub async fn requeue(cluster_options: &ClusterOptions, args: RetireArgs) -> anyh
     }
     // A short turn can be over before the watch first sees the pod.
     let (role, ended) = (PodKey::Role.of(&election), PodKey::Ended.of(&election));
-    confirm(&cluster, &args, |now| {
-        now.labels().contains_key(&role) || now.annotations().get(&ended) != pod.annotations().get(&ended)
-    })
-    .await?;
+    let has_joined =
+        |now: &Pod| now.labels().contains_key(&role) || now.annotations().get(&ended) != pod.annotations().get(&ended);
+    let exists = confirm(&cluster, &args, has_joined).await?;
+    ensure!(exists, "pod {} was deleted before it could join {election}", args.pod);
     print(&format!("{} is requeued in {election}\n", args.pod))
 }
 
@@ -94,15 +94,16 @@ async fn annotate(cluster: &Cluster, pod: &Pod, election: &str, value: Option<&s
     Ok(())
 }
 
-async fn confirm(cluster: &Cluster, args: &RetireArgs, done: impl Fn(&Pod) -> bool) -> anyhow::Result<()> {
-    let judge = |pod: Option<Pod>| pod.is_none_or(|pod| done(&pod)).then_some(());
-    if !args.timeout.is_zero()
-        && follow(cluster.api(cluster.namespace()), &args.pod, Some(args.timeout), judge).await?.is_none()
-    {
-        bail!(
+/// Waits until the pod is `done` or gone. Returns whether the pod still exists.
+async fn confirm(cluster: &Cluster, args: &RetireArgs, done: impl Fn(&Pod) -> bool) -> anyhow::Result<bool> {
+    if args.timeout.is_zero() {
+        return Ok(true);
+    }
+    let judge = |pod: Option<Pod>| pod.map_or(Some(false), |pod| done(&pod).then_some(true));
+    follow(cluster.api(cluster.namespace()), &args.pod, Some(args.timeout), judge).await?.with_context(|| {
+        format!(
             "the operator has not acted within {:?}; the request stands, and `doctor` may tell why it waits",
             args.timeout
-        );
-    }
-    Ok(())
+        )
+    })
 }

@@ -9,7 +9,7 @@ use super::{
     verify,
 };
 use crate::{
-    api::{Condition, Mode, Reason, Status},
+    api::{Condition, LeaderState, Mode, Status},
     election::Election,
 };
 
@@ -50,9 +50,10 @@ fn overview(found: &[FetchedElection], with_namespace: bool) -> String {
             status.leader.as_ref().map_or_else(|| NONE.to_owned(), |leader| age(leader.since.0)),
             status.participant_count.unwrap_or_default().to_string(),
             paint(style, state),
+            output::node(status),
         ]
     };
-    let rows = [heading(&["NAMESPACE", "NAME", "MODE", "LEADER", "TERM", "FOR", "PARTICIPANTS", "STATE"])]
+    let rows = [heading(&["NAMESPACE", "NAME", "MODE", "LEADER", "TERM", "FOR", "PARTICIPANTS", "STATE", "NODE"])]
         .into_iter()
         .chain(found.iter().map(row));
     table(rows.map(|mut row| row.split_off(usize::from(!with_namespace))))
@@ -69,11 +70,15 @@ fn details(election: &Election) -> String {
             format!("{} on ensemble {}", clean(status.path.as_ref().unwrap_or(&spec.path)), clean(&spec.ensemble)),
         ),
         ("Leader:", output::leader(status) + &since),
+        ("Node:", output::node(status)),
         ("Term:", output::term(status)),
     ];
     let next = (spec.mode != Mode::Observe).then(|| ("Next:", output::next(status)));
     let paused = status.condition(Condition::PAUSED).filter(|paused| paused.holds()).map(|paused| {
-        ("Paused:", paint(DOUBTFUL, &format!("{} ago; {}", age(paused.last_transition_time.0), paused.message)))
+        (
+            "Paused:",
+            paint(DOUBTFUL, &format!("since {} ago; it is {}", age(paused.last_transition_time.0), paused.message)),
+        )
     });
     let turns = status.turns.iter().flat_map(|turns| {
         [
@@ -92,7 +97,8 @@ fn details(election: &Election) -> String {
     );
     let not_next = (!status.not_next.is_empty()).then(|| ("Not next:", not_next(status)));
     let rest = [("Conditions:", conditions(status)), ("Terms:", timeline(status, Timestamp::now()))];
-    for (title, rows) in [("Queue:", queue(election))].into_iter().chain(not_next).chain(rest) {
+    let problems = (!status.problems.is_empty()).then(|| ("Problems:", problems(status)));
+    for (title, rows) in problems.into_iter().chain([("Queue:", queue(election))]).chain(not_next).chain(rest) {
         let body = if rows.len() > 1 { table(rows) } else { format!("{NONE}\n") };
         text += &format!("\n{}\n", paint(BOLD, title));
         text.extend(body.lines().flat_map(|line| ["  ", line, "\n"]));
@@ -123,6 +129,17 @@ fn queue(Election { spec, status, .. }: &Election) -> Vec<Vec<String>> {
     rows
 }
 
+fn problems(status: &Status) -> Vec<Vec<String>> {
+    let rows = status.problems.iter().flat_map(|problem| {
+        let reason = paint(output::style_of(status, problem), &problem.reason);
+        [
+            vec![reason, age(problem.since.0), clean(&problem.message)],
+            vec![String::new(), String::new(), clean(&problem.remedy)],
+        ]
+    });
+    [heading(&["REASON", "FOR", "MESSAGE AND REMEDY"])].into_iter().chain(rows).collect()
+}
+
 fn not_next(status: &Status) -> Vec<Vec<String>> {
     let rows = status.not_next.iter().map(|member| vec![clean(&member.pod), output::why_not_next(member)]);
     [heading(&["POD", "REASON"])].into_iter().chain(rows).collect()
@@ -132,14 +149,14 @@ fn conditions(status: &Status) -> Vec<Vec<String>> {
     let row = |condition: &Condition| {
         let style = match (condition.kind.as_str(), condition.holds()) {
             (Condition::STALLED, true) | (Condition::READY, false) => BAD,
-            (Condition::PAUSED, true) => DOUBTFUL,
-            _ if output::is_harmful(condition) => BAD,
-            (Condition::STALLED | Condition::PAUSED, false) | (_, true) => GOOD,
-            (_, false) if condition.is_for(Reason::BetweenTurns) => GOOD,
+            (Condition::PAUSED | Condition::DEGRADED, true) => DOUBTFUL,
+            (Condition::STALLED | Condition::PAUSED | Condition::DEGRADED, false) | (_, true) => GOOD,
+            (_, false) if condition.is_for(LeaderState::BetweenTurns) => GOOD,
             (_, false) => DOUBTFUL,
         };
         let truth = paint(style, &format!("{:?}", condition.status));
-        vec![clean(&condition.kind), truth, clean(&condition.reason), clean(&condition.message)]
+        let message = if output::lists(status, condition) { "see Problems" } else { &condition.message };
+        vec![clean(&condition.kind), truth, clean(&condition.reason), clean(message)]
     };
     [heading(&["TYPE", "STATUS", "REASON", "MESSAGE"])].into_iter().chain(status.conditions.iter().map(row)).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::{
     Api,
@@ -16,7 +16,7 @@ use super::{
     verify,
 };
 use crate::{
-    api::{Condition, Mode, NotNext, Reason, Status, Token, keys},
+    api::{Condition, Flapping, LeaderState, Mode, NotNext, Objection, ProblemReason, Status, Token, keys},
     election::Election,
 };
 
@@ -43,14 +43,14 @@ pub async fn run(cluster_options: &ClusterOptions, args: StepDownArgs) -> anyhow
     let mut found = [cluster.one(args.election.as_deref()).await?];
     verify::against_pods(&cluster, &mut found).await;
     let [FetchedElection { election, object }] = found;
-    anyhow::ensure!(
+    ensure!(
         election.spec.mode != Mode::Observe,
         "{} is only observed; its application decides who leads",
         election.name
     );
     let status = &election.status;
     let (pod, token) = match (status.leader.as_ref().map(|leader| &leader.pod), &status.claim, status.term) {
-        _ if status.reason(Condition::LEADER_ELECTED) == Some(Reason::Stale) => {
+        _ if status.leader_state() == Some(LeaderState::Stale) => {
             bail!("{}; try `doctor`", output::leadership(&election))
         }
         (Some(None), ..) => {
@@ -63,6 +63,7 @@ pub async fn run(cluster_options: &ClusterOptions, args: StepDownArgs) -> anyhow
         _ => bail!("{}", output::leadership(&election)),
     };
     if args.to.as_ref() == Some(pod) {
+        ensure!(output::has_working_leader(status), "{}", output::leadership(&election));
         return args.output.print(&object, || format!("{} already leads {}\n", output::clean(pod), election.name));
     }
 
@@ -84,9 +85,7 @@ pub async fn run(cluster_options: &ClusterOptions, args: StepDownArgs) -> anyhow
     let answered = |found: FetchedElection| {
         let status = &found.election.status;
         let ended = status.term > Some(token) || status.history.first().is_some_and(|past| past.term == token);
-        let settled =
-            status.condition(Condition::LEADER_ELECTED).is_some_and(|elected| !elected.is_for(Reason::HandingOver));
-        (status.refused_request.is_some() || (ended && settled)).then_some(found)
+        (status.refused_request.is_some() || (ended && is_settled(status, token))).then_some(found)
     };
     let Some(FetchedElection { election: after, object }) =
         cluster.follow(&election, Some(args.timeout), answered).await?
@@ -99,50 +98,68 @@ pub async fn run(cluster_options: &ClusterOptions, args: StepDownArgs) -> anyhow
     if let Some(refused) = &after.status.refused_request {
         bail!("refused: {}", refused.message);
     }
-    if after.status.reason(Condition::LEADER_ELECTED) == Some(Reason::NobodyPassesCheck) {
-        bail!("{pod} has stepped down, but {}", output::leadership(&after));
-    }
     if args.to.is_none() {
         passed_over(status, &after.status).for_each(|line| eprintln!("{line}"));
     }
-    let leads = after.status.leader.as_ref().is_some_and(|leader| leader.pod == args.to);
-    let waits_first =
-        after.status.leader.is_none() && after.status.participants.first().is_some_and(|next| next.pod == args.to);
-    if let Some(to) =
-        args.to.filter(|to| !leads && !waits_first && after.status.led_after(Some(token), Some(to)).is_none())
-    {
-        bail!(
-            "{pod} has stepped down, but {to} did not take over, and `status {}` tells why; {}",
-            after.name,
-            output::leadership(&after)
-        );
+    if let Some(shortfall) = shortfall(&after, pod, token, args.to.as_deref()) {
+        bail!("{pod} has stepped down, but {shortfall}");
     }
-    caveats(&election, &after, pod).for_each(|caveat| verify::warn(&caveat));
-    let ready = after.status.condition(Condition::READY);
-    if let Some(gap) = ready.filter(|ready| ready.is_for(Reason::NoAgent) || ready.is_for(Reason::CannotEvict)) {
-        verify::warn(&gap.message);
-    }
+    caveats(&election, &after).for_each(|caveat| verify::warn(&caveat));
     args.output.print(&object, || output::leadership(&after) + "\n")
 }
 
-/// Why the new leader may not be what the user has hoped for, or may not last.
-fn caveats(before: &Election, after: &Election, old_leader: &String) -> impl Iterator<Item = String> {
+/// Whether the handover after this term has come to a result, good or bad.
+fn is_settled(status: &Status, token: Token) -> bool {
+    match status.leader_state() {
+        _ if status.led_after(Some(token), None).is_some() => true,
+        Some(LeaderState::HandingOver | LeaderState::AwaitingGrant) => false,
+        // The new leader is on trial, because the terms before it have failed.
+        Some(LeaderState::PodLeads) => output::has_working_leader(status),
+        _ => true,
+    }
+}
+
+/// What the handover has not achieved. `to` is the successor that the user has named.
+fn shortfall(after: &Election, old_leader: &str, token: Token, to: Option<&str>) -> Option<String> {
+    let (status, leadership) = (&after.status, output::leadership(after));
+    let leader = verify::named_leader(after).map(String::as_str);
+    let failure =
+        status.history.first().filter(|past| past.term > token && past.reason.policy().alert == Flapping::Counts);
+    let failure = failure.map(|past| {
+        let detail = past.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
+        format!("; the term of {} ended with {}{detail}", past.pod, past.reason)
+    });
+    let failure = failure.unwrap_or_default();
+    // A Selector needs no leader between turns, nor once its members have had theirs.
+    let needs_no_leader = after.spec.mode == Mode::Selector && status.no_working_leader_since.is_none();
+    let first_in_queue = status.participants.first().and_then(|next| next.pod.as_deref());
+    let has_led = status.led_after(Some(token), to).is_some();
+    let is_untold = status.old_leaders.iter().any(|old| old.term == token && old.awaits_not_leader);
+    if let Some(to) = to.filter(|to| leader != Some(to) && !has_led && !(needs_no_leader && first_in_queue == Some(to)))
+    {
+        Some(format!("{to} did not take over, and `status {}` tells why; {leadership}{failure}", after.name))
+    } else if !output::has_working_leader(status) && !has_led && !needs_no_leader {
+        Some(format!("{leadership}{failure}"))
+    } else if leader == Some(old_leader) && after.spec.mode == Mode::Latch {
+        Some(format!("it leads again, since no other member took over{failure}"))
+    } else {
+        status.problem(ProblemReason::NotLeaderFailed).filter(|_| is_untold).map(|problem| problem.in_full())
+    }
+}
+
+/// Why the new leader may not last, or some clients may not reach it.
+fn caveats(before: &Election, after: &Election) -> impl Iterator<Item = String> {
     let leader = verify::named_leader(after);
-    let is_back = leader == Some(old_leader) && before.status.participants.len() <= 1;
     let failing = leader.and_then(|pod| match before.status.objection_to(pod)? {
-        (Reason::FailsProbe, got) => Some(format!("{pod} was failing the probe: {}", got?)),
+        (Objection::FailsProbe, got) => Some(format!("{pod} was failing the probe: {}", got?)),
         _ => None,
     });
     let returns = after.spec.candidates().return_after_seconds.filter(|_| !after.status.holds(Condition::PAUSED));
-    [
-        is_back.then(|| format!("{old_leader} leads again, since nobody else contends")),
-        failing,
-        returns.map(|seconds| {
-            format!("a better-preferred member takes over after {seconds} s, unless you pause the election")
-        }),
-    ]
-    .into_iter()
-    .flatten()
+    let returns = returns.map(|seconds| {
+        format!("a better-preferred member takes over after {seconds} s, unless you pause the election")
+    });
+    let harmful = after.status.problems.iter().filter(|problem| output::is_harmful(&after.status, problem));
+    failing.into_iter().chain(returns).chain(harmful.map(|problem| problem.in_full()))
 }
 
 /// The members that were ahead of the new leader in the queue, with what speaks against each.
@@ -155,9 +172,12 @@ fn passed_over<'a>(before: &'a Status, after: &'a Status) -> impl Iterator<Item 
         // of the members, so for those the status before the handover comes first.
         let found = |status: &'a Status| status.not_next.iter().find(|member| member.pod == *pod);
         let is_a_finding = |member: &&NotNext| {
-            matches!(member.reason.parse(), Ok(Reason::FailsCheck | Reason::FailsProbe | Reason::PromotionRefused))
+            matches!(
+                member.reason.parse(),
+                Ok(Objection::FailsCheck | Objection::FailsProbe | Objection::PromotionRefused)
+            )
         };
-        let is_a_cause = |member: &&NotNext| member.reason.parse() != Ok(Reason::LaterInQueue);
+        let is_a_cause = |member: &&NotNext| member.reason.parse() != Ok(Objection::LaterInQueue);
         let why =
             found(after).filter(is_a_finding).or(found(before).filter(is_a_cause)).or(found(after).filter(is_a_cause));
         let why = why.map(|member| format!(" ({})", output::why_not_next(member))).unwrap_or_default();

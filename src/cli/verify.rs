@@ -13,7 +13,7 @@ use super::{
     output::clean,
 };
 use crate::{
-    api::{Condition, Mode, Reason, Truth},
+    api::{Condition, LeaderState, Mode, Truth},
     election::Election,
     kubernetes::read_pod,
 };
@@ -99,7 +99,7 @@ fn withdraw_leader(found: &mut FetchedElection, why: String) {
             Condition::READY if condition.holds() => Truth::Unknown,
             _ => continue,
         };
-        (condition.status, condition.reason, condition.message) = (truth, Reason::Stale.to_string(), why.clone());
+        (condition.status, condition.reason, condition.message) = (truth, LeaderState::Stale.to_string(), why.clone());
     }
     found.object["status"] = json!(status);
 }

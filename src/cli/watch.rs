@@ -95,11 +95,12 @@ fn summary(election: &Election) -> String {
     // A short turn can be over before the status has named its pod as the leader.
     let ended = status.history.first().map(|past| format!("  last={}:{}:{}", clean(&past.pod), past.term, past.reason));
     format!(
-        "{}  leader={}  term={}  queue=[{}]{}",
+        "{}  leader={}  term={}  queue=[{}]{}  node={}",
         paint(style, &format!("{state:<16}")),
         output::leader(status),
         output::term(status),
         queue.join(" "),
-        ended.unwrap_or_default()
+        ended.unwrap_or_default(),
+        output::node(status)
     )
 }

@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     model::{
-        ConditionValue, Facts, Memory, Pod, ProbeRecord, ProbeVerdict, Problem, Round,
+        Facts, Leadership, Memory, Pod, ProbeRecord, ProbeVerdict, Problem, Round,
         seat::{self, Recipe, Seat, Tag},
     },
     term::probe,
@@ -134,7 +134,7 @@ impl SeatRules for HeldSeats {
         view.places().first().is_some_and(Place::is_foreign_contender)
     }
 
-    fn without_leader(&self, _: &View<'_>, _: Option<Timestamp>) -> Option<ConditionValue> {
+    fn without_leader(&self, _: &View<'_>, _: Option<Timestamp>) -> Option<Leadership> {
         None
     }
 
@@ -143,6 +143,6 @@ impl SeatRules for HeldSeats {
     }
 
     fn remedy_for_shared_path(&self) -> &'static str {
-        "create this one again with {namespace} in its path"
+        "Create this election again with {namespace} in its path."
     }
 }

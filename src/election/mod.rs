@@ -11,6 +11,7 @@ mod dissolve;
 mod held;
 mod model;
 mod observe;
+pub mod remedies;
 mod status;
 mod steps;
 mod term;

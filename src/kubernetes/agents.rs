@@ -11,8 +11,9 @@ use kube::{Api, Client, api::ListParams, core::Selector};
 use tokio::{sync::watch, time::sleep};
 
 use crate::{
+    api::ProblemReason,
     apiserver::request::{ApiError, PAGE, TIMEOUT, within},
-    election::Agents,
+    election::{Agents, Effect, Problem},
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -24,7 +25,8 @@ const NODES_NAMED: usize = 3;
 /// Polls the named DaemonSet in the operator's own namespace, until the future is dropped.
 pub async fn follow(client: Client, name: String, agents: watch::Sender<Agents>) {
     let (sets, pods) = (Api::<DaemonSet>::default_namespaced(client.clone()), Api::default_namespaced(client.clone()));
-    let logs = format!("kubectl describe daemonset {name} -n {}, and its pods' logs", client.default_namespace());
+    let logs =
+        format!("Look at kubectl describe daemonset {name} -n {}, and its pods' logs.", client.default_namespace());
     let mut told_at = None::<Instant>;
     loop {
         let set = within(TIMEOUT, sets.get(&name)).await;
@@ -36,7 +38,11 @@ pub async fn follow(client: Client, name: String, agents: watch::Sender<Agents>)
         } else {
             Some(match set {
                 Ok(set) => describe(&set, &pods, &logs).await,
-                Err(error) => Agents::Failing(format!("the agent's DaemonSet cannot be read: {error}")),
+                Err(error) => missing(
+                    Effect::Stalls,
+                    &format!("the agent's DaemonSet cannot be read: {error}"),
+                    "Run helm upgrade, to restore the DaemonSet and the operator's roles.",
+                ),
             })
         };
         if let Some(found) = found {
@@ -56,17 +62,27 @@ async fn describe(set: &DaemonSet, pods: &Api<Pod>, logs: &str) -> Agents {
     if status.number_ready == 0 {
         // If the API server refuses to create the pods, there are no pods to look at.
         let is_refused = status.current_number_scheduled == 0 && status.desired_number_scheduled > 0;
-        let hint = if is_refused { "; their namespace needs the Pod Security level privileged" } else { "" };
-        return Agents::Failing(format!("no agent is ready on any node{hint}; look at {logs}"));
+        let hint = if is_refused { "The agents' namespace needs the Pod Security level privileged. " } else { "" };
+        return missing(Effect::Stalls, "no agent is ready on any node", &format!("{hint}{logs}"));
     }
     // The nodes' names only add detail to the count, so a failure to list them is ignored.
     let nodes = unready_nodes(set, pods).await.unwrap_or_default();
     let names = nodes.iter().take(NODES_NAMED).map(String::as_str).collect::<Vec<_>>().join(", ");
-    Agents::Partial(format!(
-        "no agent is ready on {} of {} nodes{}, where clients keep their connections to an old leader; look at {logs}",
+    let message = format!(
+        "no agent is ready on {} of {} nodes{}, where clients keep their connections to an old leader",
         status.desired_number_scheduled - status.number_ready,
         status.desired_number_scheduled,
         if names.is_empty() { names } else { format!(" ({names})") },
+    );
+    missing(Effect::Degrades, &message, logs)
+}
+
+fn missing(effect: Effect, why: &str, remedy: &str) -> Agents {
+    Agents::Missing(Problem::new(
+        ProblemReason::NoAgent,
+        effect,
+        format!("staleConnections is Reset, but {why}"),
+        remedy,
     ))
 }
 

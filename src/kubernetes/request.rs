@@ -2,7 +2,7 @@
 
 use crate::{
     apiserver::request::ApiError,
-    election::{Fault, FaultKind},
+    election::{Fault, FaultCause, FaultKind},
 };
 
 /// The field manager of the operator's writes, and the source of its Events.
@@ -10,11 +10,12 @@ pub const MANAGER: &str = "zoocrat";
 
 impl From<ApiError> for Fault {
     fn from(error: ApiError) -> Self {
-        let kind = match error.code() {
-            Some(409) => FaultKind::Conflict,
-            Some(400..=407 | 410..=428) => FaultKind::Refused,
-            _ => FaultKind::Unavailable,
+        let (kind, cause) = match error.code() {
+            Some(409) => (FaultKind::Conflict, FaultCause::Other),
+            Some(401 | 403) => (FaultKind::Refused, FaultCause::Forbidden),
+            Some(400..=407 | 410..=428) => (FaultKind::Refused, FaultCause::Rejected),
+            _ => (FaultKind::Unavailable, FaultCause::Other),
         };
-        Self::new(kind, error)
+        Self::new(kind, error).caused_by(cause)
     }
 }

@@ -24,12 +24,13 @@ use super::{
     repeats,
     shared::Shared,
     sources::{Caches, Placement},
-    troubles::Source,
+    troubles::{Source, Trouble},
 };
 use crate::{
     api, calls,
     election::{
         ApiStep, Conductor, Election, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, SeatStep, Step, Topic,
+        remedies,
     },
     kubernetes::Key,
     util::text::printable,
@@ -216,12 +217,13 @@ async fn until(moment: Option<Instant>) {
 }
 
 /// Why this replica does not run the election, if its status cannot say that.
-fn trouble(plan: &Plan, memory: &Memory) -> Option<String> {
-    let standing_back = plan
-        .stands_back_for
-        .as_ref()
-        .map(|other| format!("standing back: the earlier installation with the Lease {other} runs this election"));
-    standing_back.or_else(|| Some(format!("cannot write the status: {}", memory.unstored()?.1)))
+fn trouble(plan: &Plan, memory: &Memory) -> Option<Trouble> {
+    if let Some(other) = &plan.stands_back_for {
+        let message = format!("standing back: the earlier installation with the Lease {other} runs this election");
+        return Some(Trouble::new(&message, "Remove one installation, or give them different namespaces."));
+    }
+    let (_, fault) = memory.unstored()?;
+    Some(Trouble::new(&format!("cannot write the status: {fault}"), remedies::for_write(fault.cause)))
 }
 
 /// Returns whether a decision is due. A failure is logged when it first appears, and not on every retry.

@@ -1,4 +1,4 @@
-//! Prometheus metrics. No label has a pod's name or a user's text, and an election's series end with its task.
+//! Prometheus metrics. No label has free text, and an election's series end with its task.
 
 use std::{
     collections::BTreeMap,
@@ -22,7 +22,7 @@ use prometheus_client::{
 use tokio::sync::watch;
 
 use crate::{
-    api::{Condition, Reason, Status, TurnResult},
+    api::{Condition, Leader, LeaderState, ReportedProblem, SessionState, Status, TurnResult},
     election::{
         ApiStep, Connection, Election, FaultKind, Lane, Memory, Outcome, Plan, ProbeCall, Question, SeatStep, Step,
     },
@@ -165,11 +165,11 @@ impl Meter {
                 self.handover_began = self.handover_began.or(Some(began))
             }
             (Step::Api(ApiStep::Report { status, .. }), Outcome::Done) => {
-                let elected = status.reason(Condition::LEADER_ELECTED);
+                let elected = status.leader_state();
                 if let Some(start) = self
                     .handover_began
-                    .take_if(|_| !matches!(elected, Some(Reason::HandingOver | Reason::AwaitingGrant)))
-                    && elected == Some(Reason::PodLeads)
+                    .take_if(|_| !matches!(elected, Some(LeaderState::HandingOver | LeaderState::AwaitingGrant)))
+                    && elected == Some(LeaderState::PodLeads)
                 {
                     state.handovers.observe((began - start).as_secs_f64());
                 }
@@ -254,9 +254,9 @@ impl Collector for Metrics {
         let sessions = state.ensembles.iter().flat_map(|(name, ensemble)| {
             let now = ensemble.connection();
             let states = [
-                (Reason::Connected, now.is_up()),
-                (Reason::Suspended, !now.is_up() && now != Connection::Lost),
-                (Reason::Lost, now == Connection::Lost),
+                (SessionState::Connected, now.is_up()),
+                (SessionState::Suspended, !now.is_up() && now != Connection::Lost),
+                (SessionState::Lost, now == Connection::Lost),
             ];
             states.map(|(state, holds)| (vec![("ensemble", name.clone()), ("state", state.to_string())], holds.into()))
         });
@@ -292,6 +292,16 @@ impl Collector for Metrics {
             "Whether somebody leads",
             each(&|it| vec![(Vec::new(), it.status().leader.is_some().into())]),
         )?;
+        let leader = |it: &Series| match &it.status().leader {
+            Some(Leader { pod: Some(pod), node, .. }) => {
+                vec![(vec![("pod", word(pod)), ("node", word(node.as_deref().unwrap_or_default()))], 1)]
+            }
+            _ => Vec::new(),
+        };
+        family("election_leader_info", gauge, "The pod that leads, and its node", each(&leader))?;
+        let problem = |it: &ReportedProblem| (vec![("reason", word(&it.reason))], 1);
+        let problems = |it: &Series| it.status().problems.iter().map(problem).collect();
+        family("election_problem", gauge, "An entry of the election's status.problems", each(&problems))?;
         let participants =
             |it: &Series| vec![(Vec::new(), it.status().participant_count.unwrap_or_default().unsigned_abs())];
         family("election_participants", gauge, "The length of the queue", each(&participants))?;

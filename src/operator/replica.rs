@@ -17,7 +17,7 @@ use super::{
     standby::{self, Standby},
     supervisor::Inheritance,
     tenure::Tenure,
-    troubles::{Source, Troubles},
+    troubles::{Source, Trouble, Troubles},
 };
 use crate::{
     api::Bulletin,
@@ -121,7 +121,8 @@ async fn prepare(client: &Client, namespaces: &[String], lease: &Lease, troubles
             match lease.installation().await {
                 Ok(name) => return name,
                 Err(error) => {
-                    troubles.set(Source::Lease, Some(format!("cannot read the operator's own namespace: {error}")))
+                    let message = format!("cannot read the operator's own namespace: {error}");
+                    troubles.set(Source::Lease, Some(Trouble::new(&message, "")))
                 }
             }
         }
@@ -142,7 +143,7 @@ impl Replica<'_> {
         loop {
             let began = Instant::now();
             let round = self.round().await;
-            let trouble = round.as_ref().err().map(|error| format!("cannot use the Lease: {error}"));
+            let trouble = round.as_ref().err().map(|error| Trouble::new(&format!("cannot use the Lease: {error}"), ""));
             self.installation.troubles.set(Source::Lease, trouble);
             let Some(tenure) = self.tenure.as_mut().filter(|_| matches!(round, Ok(true))) else {
                 sleep(lease::POLL_EVERY).await;
@@ -196,11 +197,13 @@ impl Replica<'_> {
 
     fn bulletin(&self) -> Bulletin {
         let Installation { identity, node, troubles, .. } = &*self.installation;
+        let (troubles, remedies) = troubles.by_place();
         Bulletin {
             holder: identity.clone(),
             node: node.clone(),
             links: self.tenure.as_ref().and_then(Tenure::late_links),
-            troubles: troubles.by_place(),
+            troubles,
+            remedies,
         }
     }
 }

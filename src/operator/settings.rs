@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    api::{DEFAULT_ENSEMBLE, MAX_PATH, Reason, ZkPath, template},
-    election::Problem,
+    api::{DEFAULT_ENSEMBLE, MAX_PATH, ProblemReason, ZkPath, template},
+    election::{Effect, Problem},
     util::{text::read_file, yaml},
     zookeeper::{Access, AclPolicy, Auth, ConnectString, Tls},
 };
@@ -170,25 +170,29 @@ impl EnsembleSettings {
 
     /// The full path of an election in the Kubernetes namespace `namespace`.
     pub fn locate(&self, namespace: &str, path: &str) -> Result<ZkPath, Problem> {
+        let bad_path = |reason, message: String| {
+            Problem::new(reason, Effect::Halts, message, "Create the election again with another path.")
+        };
         if self.allowed_namespaces.as_ref().is_some_and(|allowed| allowed.iter().all(|allowed| allowed != namespace)) {
             let message = format!("the ensemble's allowedNamespaces do not include {namespace}");
-            return Err(Problem { reason: Reason::ForbiddenEnsemble, message });
+            let remedy =
+                "Add the namespace there in the chart's values, or create the election again on another ensemble.";
+            return Err(Problem::new(ProblemReason::ForbiddenEnsemble, Effect::Halts, message, remedy));
         }
         let full = || anyhow::Ok(self.prefix(namespace)?.join(&path.parse()?));
-        let path =
-            full().map_err(|error| Problem { reason: Reason::InvalidSpec, message: format!("path: {error}") })?;
+        let path = full().map_err(|error| bad_path(ProblemReason::InvalidSpec, format!("path: {error}")))?;
         if path.as_str().chars().count() > MAX_PATH {
             let message = format!(
                 "path: with {{namespace}} filled in and the ensemble's prefix, it has more than {MAX_PATH} characters"
             );
-            return Err(Problem { reason: Reason::InvalidSpec, message });
+            return Err(bad_path(ProblemReason::InvalidSpec, message));
         }
         let markers = self.marker_paths.iter().map(|markers| (markers.clone(), "the operator"));
         let mut reserved = [(zookeepers_own(), "ZooKeeper")].into_iter().chain(markers);
         match reserved.find(|(reserved, _)| reserved.encloses(&path) || path.encloses(reserved)) {
             Some((reserved, user)) => {
-                let message = format!("{path} overlaps {reserved}, which {user} keeps for itself; choose another path");
-                Err(Problem { reason: Reason::ReservedPath, message })
+                let message = format!("{path} overlaps {reserved}, which {user} keeps for itself");
+                Err(bad_path(ProblemReason::ReservedPath, message))
             }
             None => Ok(path),
         }
@@ -249,7 +253,7 @@ mod tests {
     fn reserved_paths_cannot_be_used_or_enclosed() {
         let ensemble = ensemble("connectString: zk, markerPath: /ops/markers").unwrap();
         for path in ["/zookeeper", "/zookeeper/x", "/ops", "/ops/markers", "/ops/markers/x"] {
-            assert_eq!(ensemble.locate("shop", path).unwrap_err().reason, Reason::ReservedPath, "{path}");
+            assert_eq!(ensemble.locate("shop", path).unwrap_err().reason, ProblemReason::ReservedPath, "{path}");
         }
         assert!(ensemble.locate("shop", "/ops/markers2").is_ok());
     }

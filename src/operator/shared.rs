@@ -7,8 +7,8 @@ use tokio::sync::watch;
 
 use super::{limits::Limits, metrics::Metrics, paths::Paths, settings::EnsembleSettings, troubles::Troubles};
 use crate::{
-    api::{self, InstallationRef, Reason},
-    election::{self, Agents, Election, Probes, Problem, seat::Tag},
+    api::{self, InstallationRef, ProblemReason},
+    election::{self, Agents, Effect, Election, Probes, Problem, seat::Tag},
     fencing::authority::Authority,
     kubernetes::{Cache, Key, LiveLists, NodeCache, WatchHealth, Writer},
     zookeeper::{Ensemble, Seats},
@@ -44,9 +44,10 @@ impl Shared {
 
     pub fn seats(&self, election: &Election) -> Result<Seats, Problem> {
         let name = &election.spec.ensemble;
-        let (settings, ensemble) = self.ensembles.get(name).ok_or_else(|| Problem {
-            reason: Reason::UnknownEnsemble,
-            message: format!("the operator's settings have no ensemble named {name:?}"),
+        let (settings, ensemble) = self.ensembles.get(name).ok_or_else(|| {
+            let message = format!("the operator's settings have no ensemble named {name:?}");
+            let remedy = "Add it to the chart's ensembles. If the name is wrong, create the election again, since spec.ensemble cannot change.";
+            Problem::new(ProblemReason::UnknownEnsemble, Effect::Halts, message, remedy)
         })?;
         Ok(Seats::new(
             ensemble.clone(),

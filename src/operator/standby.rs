@@ -17,11 +17,11 @@ use tokio::{
 use super::{
     installation::Installation,
     prober::LeaderProber,
-    troubles::{Source, Troubles},
+    troubles::{Source, Trouble, Troubles},
 };
 use crate::{
     api::Links,
-    election::{Election, Probes},
+    election::{Election, Probes, remedies},
     kubernetes::{self, Key, Preview, Scope, lease::Lease, scopes},
     zookeeper,
 };
@@ -87,7 +87,7 @@ impl Standby {
 pub async fn check_access(client: &Client, namespaces: &[String], troubles: &Troubles) -> bool {
     let check = async |scope: Scope| {
         let refusal = kubernetes::check_access(client, &scope).await.err();
-        troubles.set(Source::Access(scope), refusal.clone());
+        troubles.set(Source::Access(scope), refusal.as_ref().map(|why| Trouble::new(why, remedies::RESTORE_ROLES)));
         refusal.is_none()
     };
     join_all(scopes(namespaces).into_iter().map(check)).await.contains(&true)

@@ -8,6 +8,7 @@ use tracing::warn;
 
 use crate::{
     api::{LeaderElection, MAX_MESSAGE},
+    election::{FaultCause, remedies},
     kubernetes::{Key, Scope, WatchHealth, scopes},
     util::text::printable,
 };
@@ -27,24 +28,36 @@ pub enum Source {
     Election(Key),
 }
 
+#[derive(Clone, PartialEq)]
+pub struct Trouble {
+    message: String,
+    remedy: &'static str,
+}
+
+impl Trouble {
+    pub fn new(message: &str, remedy: &'static str) -> Self {
+        Self { message: printable(message, MAX_MESSAGE), remedy }
+    }
+}
+
 pub struct Troubles {
     scopes: BTreeSet<Scope>,
-    all: Mutex<BTreeMap<Source, String>>,
+    all: Mutex<BTreeMap<Source, Trouble>>,
 }
 
 impl Troubles {
     pub fn new(namespaces: &[String]) -> Self {
-        Self { scopes: scopes(namespaces), all: Mutex::new([(Source::Lease, "starting".to_owned())].into()) }
+        Self { scopes: scopes(namespaces), all: Mutex::new([(Source::Lease, Trouble::new("starting", ""))].into()) }
     }
 
     /// Logs a trouble when it begins or changes.
-    pub fn set(&self, source: Source, trouble: Option<String>) {
+    pub fn set(&self, source: Source, trouble: Option<Trouble>) {
         let mut all = self.all.lock();
-        let Some(trouble) = trouble.map(|trouble| printable(&trouble, MAX_MESSAGE)) else {
+        let Some(trouble) = trouble else {
             return drop(all.remove(&source));
         };
         if all.insert(source, trouble.clone()).as_ref() != Some(&trouble) {
-            warn!("{trouble}");
+            warn!("{}", trouble.message);
         }
     }
 
@@ -53,7 +66,8 @@ impl Troubles {
         let mut all = self.all.lock();
         all.retain(|source, _| !matches!(source, Source::ElectionWatch(_) | Source::Watch(..) | Source::Access(_)));
         for ((scope, kind), watch) in &watch_health.0 {
-            let error = watch.error.as_ref().map(|error| printable(error, MAX_MESSAGE));
+            let remedy = if watch.refused { remedies::RESTORE_ROLES } else { remedies::for_write(FaultCause::Other) };
+            let error = watch.error.as_ref().map(|error| Trouble::new(error, remedy));
             let source = if *kind == LeaderElection::plural(&()) {
                 Source::ElectionWatch(scope.clone())
             } else {
@@ -71,22 +85,22 @@ impl Troubles {
             all.keys().any(|source| matches!(source, Source::Access(of) | Source::ElectionWatch(of) | Source::Watch(of, _) if of == scope))
         };
         let is_ready = !all.contains_key(&Source::Lease) && !self.scopes.iter().all(is_blind);
-        let line = |(source, trouble): (&Source, &String)| match place(source).filter(|place| !place.is_empty()) {
-            Some(place) => format!("{place}: {trouble}"),
-            None => trouble.clone(),
+        let line = |(source, trouble): (&Source, &Trouble)| match place(source).filter(|place| !place.is_empty()) {
+            Some(place) => format!("{place}: {}", trouble.message),
+            None => trouble.message.clone(),
         };
         (is_ready, all.iter().take(MOST_SHOWN).map(line).collect())
     }
 
-    /// One trouble for each place, as the bulletin has them.
-    pub fn by_place(&self) -> BTreeMap<String, String> {
+    /// One trouble for each place, and the remedies, as the bulletin has them.
+    pub fn by_place(&self) -> (BTreeMap<String, String>, BTreeMap<String, String>) {
         let mut found = BTreeMap::new();
         for (place, trouble) in self.all.lock().iter().filter_map(|(source, trouble)| Some((place(source)?, trouble))) {
             if found.len() < MOST_SHOWN {
                 found.entry(place).or_insert_with(|| trouble.clone());
             }
         }
-        found
+        found.into_iter().map(|(place, it)| ((place.clone(), it.message), (place, it.remedy.to_owned()))).unzip()
     }
 }
 

@@ -21,11 +21,14 @@ use super::credentials::Credentials;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Why TLS fails, and the remedy.
+type Diagnosis = (String, &'static str);
+
 /// Returns the cause, if some server can be reached and no server completes a handshake.
-pub async fn diagnose(servers: &str, credentials: &Credentials) -> Option<String> {
+pub async fn diagnose(servers: &str, credentials: &Credentials) -> Option<Diagnosis> {
     let connector = match connector(credentials.ca.as_ref()?, credentials.identity.as_ref()) {
         Ok(connector) => connector,
-        Err(error) => return Some(format!("the TLS files cannot be used: {error}")),
+        Err(error) => return Some((format!("the TLS files cannot be used: {error}"), "Check the files under tls.")),
     };
     let attempts = servers.split(',').map(|server| timeout(TIMEOUT, attempt(&connector, server)));
     let mut causes = Vec::new();
@@ -54,7 +57,7 @@ fn connector(ca: &str, identity: Option<&(String, String)>) -> Result<TlsConnect
 }
 
 /// Tries a handshake with one server. Returns `None` if the server cannot be reached at all.
-async fn attempt(connector: &TlsConnector, server: &str) -> Option<Result<(), String>> {
+async fn attempt(connector: &TlsConnector, server: &str) -> Option<Result<(), Diagnosis>> {
     let host = ServerName::try_from(server.rsplit_once(':')?.0.trim_matches(['[', ']']).to_owned()).ok()?;
     let mut stream = match connector.connect(host, TcpStream::connect(server).await.ok()?).await {
         Ok(stream) => stream,
@@ -72,20 +75,18 @@ fn tls_error(error: &io::Error) -> Option<&Error> {
     error.get_ref()?.downcast_ref()
 }
 
-fn explain(server: &str, error: &io::Error) -> String {
+fn explain(server: &str, error: &io::Error) -> Diagnosis {
     match tls_error(error) {
         // Only the error's name is kept. The error for an expired certificate has the present time in it, and a status
         // message must not keep changing.
         Some(Error::InvalidCertificate(why)) => {
             let why: String = format!("{why:?}").chars().take_while(char::is_ascii_alphabetic).collect();
-            format!(
-                "the certificate of {server} is not trusted ({}); check tls.caFile and the server's name",
-                why.trim_end_matches("Context")
-            )
+            let message = format!("the certificate of {server} is not trusted ({})", why.trim_end_matches("Context"));
+            (message, "Check tls.caFile and the server's name.")
         }
         Some(Error::AlertReceived(alert)) => {
-            format!("{server} refused the TLS handshake ({alert:?}); check tls.certFile")
+            (format!("{server} refused the TLS handshake ({alert:?})"), "Check tls.certFile.")
         }
-        _ => format!("{server} does not complete a TLS handshake; check that this is its secure port"),
+        _ => (format!("{server} does not complete a TLS handshake"), "Check that this is its secure port."),
     }
 }

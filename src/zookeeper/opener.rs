@@ -13,7 +13,7 @@ use super::{
     state::PathInUse,
     tokens::Tokens,
 };
-use crate::{api::Reason, fencing::authority::Authority};
+use crate::{api::ProblemReason, fencing::authority::Authority};
 
 pub struct Opener {
     pub access: Access,
@@ -30,7 +30,7 @@ pub type Opened = (Session, Instant);
 impl Opener {
     /// Reads the credentials from their files, as the files are now.
     pub fn credentials(&self) -> Result<Credentials, SessionError> {
-        self.access.credentials().map_err(|why| SessionError::lasting(Reason::BadCredentials, why))
+        self.access.credentials().map_err(SessionError::bad_credentials)
     }
 
     /// Opens a session. If `replacing` has a marker, the new session gets its own marker at once, which shows that it
@@ -43,8 +43,9 @@ impl Opener {
             for path in self.paths_in_use(false) {
                 if !session.may_read(&path).await && old.may_read(&path).await {
                     return Err(SessionError::lasting(
-                        Reason::AccessDenied,
+                        ProblemReason::AccessDenied,
                         format!("the new ones may not read {path}"),
+                        "Check the new credentials, and the ACL of that path.",
                     ));
                 }
             }

@@ -20,8 +20,8 @@ use super::{
     handshake, timing,
 };
 use crate::{
-    api::Reason,
-    election::{Fault, FaultKind, Problem},
+    api::ProblemReason,
+    election::{Effect, Fault, FaultKind, Problem},
 };
 
 const HEDGE_AFTER: Duration = Duration::from_millis(100);
@@ -66,8 +66,12 @@ impl SessionError {
         }
     }
 
-    pub fn lasting(reason: Reason, message: impl Into<String>) -> Self {
-        Self::Lasting(Problem { reason, message: message.into() })
+    pub fn lasting(reason: ProblemReason, message: impl Into<String>, remedy: &str) -> Self {
+        Self::Lasting(Problem::new(reason, Effect::Halts, message, remedy))
+    }
+
+    pub fn bad_credentials(why: String) -> Self {
+        Self::lasting(ProblemReason::BadCredentials, why, "Mend the Secret that the ensemble's auth or tls names.")
     }
 }
 
@@ -81,8 +85,7 @@ impl Session {
             .with_fail_eagerly()
             .with_session_timeout(access.session_timeout)
             .with_connection_timeout(timing::silence(access.session_timeout));
-        let connector =
-            credentials.apply(connector).map_err(|why| SessionError::lasting(Reason::BadCredentials, why))?;
+        let connector = credentials.apply(connector).map_err(SessionError::bad_credentials)?;
         let attempt = async |index: u32| {
             sleep(HEDGE_AFTER * index).await;
             // `connect` would stay in plaintext, whatever TLS options it had been given.
@@ -99,8 +102,9 @@ impl Session {
 
         let refused = || {
             SessionError::lasting(
-                Reason::AuthFailed,
-                "ZooKeeper refused the credentials; check the username and the password",
+                ProblemReason::AuthFailed,
+                "ZooKeeper refused the credentials",
+                "Check the username and the password.",
             )
         };
         let unreachable = |error| SessionError::Transient(format!("cannot connect to {}: {error}", access.servers));
@@ -109,9 +113,10 @@ impl Session {
             Err(Error::AuthFailed) => return Err(refused()),
             Err(error) => {
                 let cause = handshake::diagnose(&access.servers, &credentials).await;
-                return Err(
-                    cause.map_or_else(|| unreachable(error), |cause| SessionError::lasting(Reason::TlsFailed, cause))
-                );
+                return Err(cause.map_or_else(
+                    || unreachable(error),
+                    |(cause, remedy)| SessionError::lasting(ProblemReason::TlsFailed, cause, remedy),
+                ));
             }
         };
         if credentials.scheme() == Some(AuthScheme::Sasl) {
@@ -120,8 +125,9 @@ impl Session {
                 Ok(users) if users.iter().any(|user| user.scheme() == "sasl") => {}
                 Ok(_) => {
                     return Err(SessionError::lasting(
-                        Reason::AuthFailed,
-                        "ZooKeeper did not accept the SASL login; check that the server has SASL set up",
+                        ProblemReason::AuthFailed,
+                        "ZooKeeper did not accept the SASL login",
+                        "Check that the server has SASL set up.",
                     ));
                 }
                 Err(Error::AuthFailed) => return Err(refused()),
@@ -167,10 +173,10 @@ impl Session {
             match (fault.kind, self.credentials.scheme()) {
                 // The server accepts any digest password, and takes a wrong password for another user.
                 (FaultKind::Refused, Some(AuthScheme::Digest)) => SessionError::lasting(
-                    Reason::AccessDenied,
-                    message + "; a wrong digest password looks like this too",
+                    ProblemReason::AccessDenied,
+                    message, "Check the password, since a wrong digest password looks like this too. Then check the ACL of markerPath.",
                 ),
-                (FaultKind::Refused, _) => SessionError::lasting(Reason::AccessDenied, message),
+                (FaultKind::Refused, _) => SessionError::lasting(ProblemReason::AccessDenied, message, "Mend the ACL of markerPath in ZooKeeper, or give the ensemble credentials with the chart's auth."),
                 _ => SessionError::Transient(message),
             }
         })?;

@@ -139,6 +139,7 @@ impl<'a> Floor<'a> {
             ("LeaderElected", !leader.is_null(), reason, format!("pod {} leads", head.name)),
             ("Connected", true, "Connected", "the session is alive".to_owned()),
             ("Stalled", false, "NotStalled", String::new()),
+            ("Degraded", false, "NoProblems", String::new()),
         ];
         // The first claim comes before any report.
         let first = leader.is_null() && queue.history.is_empty();

@@ -3,29 +3,22 @@ rule_files: [../../charts/zoocrat/files/alerts.yaml]
 evaluation_interval: 1m
 
 tests:
-  - name: an election that should have a leader has none
+  - name: an election that should have a working leader has none
     interval: 1m
     input_series:
-      - series: 'zoocrat_election_leader_present{namespace="shop", election="web"}'
-        values: 0x10
-      - series: 'zoocrat_election_condition{namespace="shop", election="web", type="LeaderElected", reason="NoEligibleMember"}'
-        values: 0x10
-      - series: 'zoocrat_election_finished{namespace="shop", election="web"}'
-        values: 0x10
-      # Turns that have ended a moment ago are no excuse for members that are unready.
-      - series: 'zoocrat_terms_ended_total{namespace="shop", election="web", reason="TurnFinished"}'
-        values: 1+50x10
-      - series: 'zoocrat_election_leader_present{namespace="shop", election="jobs"}'
-        values: 0x10
-      - series: 'zoocrat_election_condition{namespace="shop", election="jobs", type="LeaderElected", reason="BackingOff"}'
-        values: 0x10
-      - series: 'zoocrat_terms_ended_total{namespace="shop", election="jobs", reason="TurnFinished"}'
-        values: 7x10
+      - series: 'zoocrat_election_problem{namespace="shop", election="web", reason="NoWorkingLeader"}'
+        values: 1x10
+      - series: 'zoocrat_election_problem{namespace="shop", election="hourly", reason="NoMemberForNextTurn"}'
+        values: 1x10
+      - series: 'zoocrat_election_problem{namespace="shop", election="brief", reason="NoWorkingLeader"}'
+        values: 1 stale
       # The operator fails over in the middle.
-      - series: 'zoocrat_election_leader_present{namespace="shop", election="db", pod="a"}'
-        values: 0 0 stale
-      - series: 'zoocrat_election_leader_present{namespace="shop", election="db", pod="b"}'
-        values: _ _ 0x8
+      - series: 'zoocrat_election_problem{namespace="shop", election="db", reason="NoWorkingLeader", pod="a"}'
+        values: 1 1 stale
+      - series: 'zoocrat_election_problem{namespace="shop", election="db", reason="NoWorkingLeader", pod="b"}'
+        values: _ _ 1x8
+      - series: 'zoocrat_election_leader_present{namespace="shop", election="scaled-to-zero"}'
+        values: 0x10
     alert_rule_test:
       - alertname: ZoocratNoLeader
         eval_time: 1m
@@ -36,51 +29,65 @@ tests:
           - exp_labels: {severity: critical, namespace: shop, election: web}
             exp_annotations:
               runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
-              summary: "shop/web has no leader."
-              description: Its condition LeaderElected says why.
-          - exp_labels: {severity: critical, namespace: shop, election: jobs}
+              summary: "shop/web has no working leader."
+              description: kubectl zoocrat doctor gives the cause and the remedy.
+          - exp_labels: {severity: critical, namespace: shop, election: hourly}
             exp_annotations:
               runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
-              summary: "shop/jobs has no leader."
-              description: Its condition LeaderElected says why.
+              summary: "shop/hourly has no working leader."
+              description: kubectl zoocrat doctor gives the cause and the remedy.
           - exp_labels: {severity: critical, namespace: shop, election: db}
             exp_annotations:
               runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
-              summary: "shop/db has no leader."
-              description: Its condition LeaderElected says why.
+              summary: "shop/db has no working leader."
+              description: kubectl zoocrat doctor gives the cause and the remedy.
 
-  - name: having no leader is brief or by design
+  - name: no problem of an election hides another
     interval: 1m
     input_series:
-      - series: 'zoocrat_election_leader_present{namespace="shop", election="web"}'
-        values: 1 1 1 0 0 1x5
-      - series: 'zoocrat_election_leader_present{namespace="shop", election="scaled-to-zero"}'
-        values: 0x10
-      - series: 'zoocrat_election_condition{namespace="shop", election="scaled-to-zero", type="LeaderElected", reason="NoMembers"}'
-        values: 0x10
-      - series: 'zoocrat_election_leader_present{namespace="shop", election="hourly"}'
-        values: 0x10
-      - series: 'zoocrat_election_condition{namespace="shop", election="hourly", type="LeaderElected", reason="BetweenTurns"}'
-        values: 0x10
-      - series: 'zoocrat_election_leader_present{namespace="shop", election="all-retired"}'
-        values: 0x10
-      - series: 'zoocrat_election_condition{namespace="shop", election="all-retired", type="LeaderElected", reason="NoEligibleMember"}'
-        values: 0x10
-      - series: 'zoocrat_election_finished{namespace="shop", election="all-retired"}'
-        values: 1x10
-      - series: 'zoocrat_election_leader_present{namespace="shop", election="short-turns"}'
-        values: 0x10
-      - series: 'zoocrat_election_condition{namespace="shop", election="short-turns", type="LeaderElected", reason="HandingOver"}'
-        values: 0x10
-      - series: 'zoocrat_terms_ended_total{namespace="shop", election="short-turns", reason="TurnFinished"}'
-        values: 1+50x10
+      - series: 'zoocrat_election_problem{namespace="shop", election="web", reason="MixedRecipes"}'
+        values: 1x20
+      - series: 'zoocrat_election_problem{namespace="shop", election="web", reason="InvalidPause"}'
+        values: 1x20
+      - series: 'zoocrat_election_problem{namespace="shop", election="web", reason="StateChangedFailed"}'
+        values: 1x20
+      - series: 'zoocrat_election_problem{namespace="shop", election="web", reason="ShortSession"}'
+        values: 1x20
+      - series: 'zoocrat_election_condition{namespace="shop", election="web", type="Stalled", reason="MixedRecipes"}'
+        values: 1x20
     alert_rule_test:
-      - alertname: ZoocratNoLeader
-        eval_time: 4m
+      - alertname: ZoocratElectionStalled
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, election: web, reason: MixedRecipes}
+            exp_annotations:
+              runbook: docs/guides/troubleshooting.md#problems
+              summary: "shop/web is stalled: MixedRecipes."
+              description: kubectl zoocrat doctor gives the cause and the remedy.
+          - exp_labels: {severity: warning, namespace: shop, election: web, reason: InvalidPause}
+            exp_annotations:
+              runbook: docs/guides/troubleshooting.md#problems
+              summary: "shop/web is stalled: InvalidPause."
+              description: kubectl zoocrat doctor gives the cause and the remedy.
+      - alertname: ZoocratListenerFailing
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, election: web, reason: StateChangedFailed}
+            exp_annotations:
+              runbook: docs/guides/troubleshooting.md#problems
+              summary: "A pod of shop/web has not accepted its role: StateChangedFailed."
+              description: kubectl zoocrat doctor gives the cause and the remedy.
+      - alertname: ZoocratElectionDegraded
+        eval_time: 14m
         exp_alerts: []
-      - alertname: ZoocratNoLeader
-        eval_time: 10m
-        exp_alerts: []
+      - alertname: ZoocratElectionDegraded
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, election: web, reason: ShortSession}
+            exp_annotations:
+              runbook: docs/guides/troubleshooting.md#problems
+              summary: "shop/web has the problem ShortSession."
+              description: kubectl zoocrat doctor gives the cause and the remedy.
 
   - name: faults end many terms
     interval: 1m
@@ -170,9 +177,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, election: web, reason: AccessDenied}
             exp_annotations:
-              runbook: docs/guides/troubleshooting.md#an-election-is-stalled
+              runbook: docs/guides/troubleshooting.md#problems
               summary: "shop/web is stalled: AccessDenied."
-              description: The message of its condition Stalled says what to do.
+              description: kubectl zoocrat doctor gives the cause and the remedy.
       - alertname: ZoocratElectionStalled
         eval_time: 8m
         exp_alerts: []
@@ -229,6 +236,10 @@ tests:
     input_series:
       - series: 'zoocrat_election_path_collision{namespace="shop", election="web", other="staging/web"}'
         values: 1x5
+      - series: 'zoocrat_election_problem{namespace="shop", election="web", reason="SharedPath"}'
+        values: 1x5
+      - series: 'zoocrat_election_problem{namespace="new", election="db", reason="SharedPath"}'
+        values: _ 1 stale
       # One election is deleted just before the other is created.
       - series: 'zoocrat_election_path_collision{namespace="new", election="db", other="old/db"}'
         values: _ 1 stale
@@ -247,14 +258,11 @@ tests:
   - name: some connections cannot follow the leader
     interval: 1m
     input_series:
-      - series: 'zoocrat_election_condition{namespace="shop", election="web", type="Ready", reason="NoAgent"}'
+      - series: 'zoocrat_election_problem{namespace="shop", election="web", reason="NoAgent"}'
         values: 1x10
       # A node has joined, and its agent is starting.
-      - series: 'zoocrat_election_condition{namespace="shop", election="db", type="Ready", reason="NoAgent"}'
+      - series: 'zoocrat_election_problem{namespace="shop", election="db", reason="NoAgent"}'
         values: _x4 1 1 stale
-      # A stalled election has the alert for stalled elections instead.
-      - series: 'zoocrat_election_condition{namespace="shop", election="jobs", type="Ready", reason="CannotEvict"}'
-        values: 0x10
     alert_rule_test:
       - alertname: ZoocratStaleConnections
         eval_time: 5m
@@ -263,19 +271,17 @@ tests:
             exp_annotations:
               runbook: docs/guides/troubleshooting.md#some-clients-stay-with-an-old-leader-or-hang
               summary: "Clients of shop/web may stay with an old leader: NoAgent."
-              description: The message of its condition Ready names the nodes with no agent, or the pod that cannot be evicted.
+              description: Its status.problems names the nodes with no agent, or the pod that cannot be evicted.
 
   - name: somebody leads, and clients may not get there
     interval: 1m
     input_series:
-      - series: 'zoocrat_election_leader_present{namespace="shop", election="refused"}'
-        values: 1x5
       # A change of the reason is no new alert.
-      - series: 'zoocrat_election_condition{namespace="shop", election="refused", type="LeaderElected", reason="HandingOver"}'
+      - series: 'zoocrat_election_condition{namespace="shop", election="refused", type="LeaderElected", reason="ServiceConflict"}'
         values: 0 stale
       - series: 'zoocrat_election_condition{namespace="shop", election="refused", type="LeaderElected", reason="WriteFailed"}'
         values: _ 0x4
-      - series: 'zoocrat_election_condition{namespace="shop", election="hung", type="LeaderElected", reason="NobodyPassesProbe"}'
+      - series: 'zoocrat_election_problem{namespace="shop", election="hung", reason="NobodyPassesProbe"}'
         values: 1x5
       - series: 'zoocrat_election_leader_present{namespace="shop", election="java"}'
         values: 1x5
@@ -374,8 +380,8 @@ tests:
   - name: a failed turn alerts until another succeeds
     interval: 1m
     input_series:
-      - series: 'zoocrat_election_last_turn_failed{namespace="shop", election="report"}'
-        values: 0x4 1x10 0x10
+      - series: 'zoocrat_election_problem{namespace="shop", election="report", reason="LastTurnFailed"}'
+        values: _x5 1x10 stale
     alert_rule_test:
       - alertname: ZoocratTurnFailed
         eval_time: 4m
@@ -395,10 +401,10 @@ tests:
   - name: a leader has had no fit successor for a quarter of an hour
     interval: 1m
     input_series:
-      - series: 'zoocrat_election_condition{namespace="shop", election="db", type="Ready", reason="NobodyPassesCheck"}'
+      - series: 'zoocrat_election_problem{namespace="shop", election="db", reason="NobodyPassesCheck"}'
         values: 1x20
       # A replica catches up.
-      - series: 'zoocrat_election_condition{namespace="shop", election="web", type="Ready", reason="CannotHandOver"}'
+      - series: 'zoocrat_election_problem{namespace="shop", election="web", reason="CannotHandOver"}'
         values: 1x10 stale
     alert_rule_test:
       - alertname: ZoocratCannotHandOver

@@ -1,38 +1,26 @@
 # Every rule drops the labels of the replica, so that a failover of the operator is not a new alert.
+# The rules about elections read zoocrat_election_problem, which has one series for each entry of status.problems.
 # The annotation runbook names the section of the manual that has the remedy.
 groups:
   - name: zoocrat
     rules:
-      # No alarm: an election scaled to zero, a pause between turns, members that have all done their work,
-      # and turns so short that every scrape falls into a handover.
+      # The operator reports these problems after half a minute, and not for an election that needs no leader.
       - alert: ZoocratNoLeader
-        expr: |
-          max by (namespace, election) (zoocrat_election_leader_present) == 0
-          unless on (namespace, election)
-            zoocrat_election_condition{type="LeaderElected", reason=~"NoMembers|BetweenTurns"}
-          unless on (namespace, election) zoocrat_election_finished == 1
-          unless on (namespace, election) (
-            zoocrat_election_condition{type="LeaderElected", reason=~"HandingOver|BackingOff"}
-            and on (namespace, election)
-              increase(zoocrat_terms_ended_total{reason=~"TurnFinished|TurnFailed|TimeUp"}[2m]) > 0
-            unless on (namespace, election) zoocrat_election_condition{type="Ready"} == 0
-          )
-        for: 2m
+        expr: max by (namespace, election) (zoocrat_election_problem{reason=~"NoWorkingLeader|NoMemberForNextTurn"})
+        for: 90s
         labels:
           severity: critical
         annotations:
           runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
-          summary: "{{ $labels.namespace }}/{{ $labels.election }} has no leader."
-          description: Its condition LeaderElected says why.
+          summary: "{{ $labels.namespace }}/{{ $labels.election }} has no working leader."
+          description: kubectl zoocrat doctor gives the cause and the remedy.
 
+      # A conflict or a failed write counts only if it keeps a Service from the leader, which LeaderElected shows.
       - alert: ZoocratLeaderUnreachable
         expr: |
           group by (namespace, election) (
-            (
-              zoocrat_election_condition{type="LeaderElected"} == 0
-              and on (namespace, election) zoocrat_election_leader_present == 1
-            )
-            or zoocrat_election_condition{type="LeaderElected", reason=~"NobodyPassesProbe|UnmatchedLeader"}
+            zoocrat_election_problem{reason=~"NobodyPassesProbe|LeaderUnwell|UnmatchedLeader"}
+            or zoocrat_election_condition{type="LeaderElected", reason=~"ServiceConflict|WriteFailed"}
           )
         for: 1m
         labels:
@@ -42,6 +30,16 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.election }} has a leader that clients may not reach."
           description: >-
             A Service does not follow the leader, or the leader is unwell and not replaced. kubectl zoocrat doctor says which.
+
+      - alert: ZoocratListenerFailing
+        expr: max by (namespace, election, reason) (zoocrat_election_problem{reason=~"NotLeaderFailed|StateChangedFailed"})
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          runbook: docs/guides/troubleshooting.md#problems
+          summary: "A pod of {{ $labels.namespace }}/{{ $labels.election }} has not accepted its role: {{ $labels.reason }}."
+          description: kubectl zoocrat doctor gives the cause and the remedy.
 
       # Turns, requests and rollouts end terms by design. Any other reason counts.
       - alert: ZoocratLeaderFlapping
@@ -58,7 +56,7 @@ groups:
 
       # This alert holds from the last retry of a turn until a later turn succeeds.
       - alert: ZoocratTurnFailed
-        expr: max by (namespace, election) (zoocrat_election_last_turn_failed) == 1
+        expr: max by (namespace, election) (zoocrat_election_problem{reason="LastTurnFailed"})
         for: 1m
         labels:
           severity: warning
@@ -77,36 +75,54 @@ groups:
           summary: The operator is not connected to the ensemble {{ $labels.ensemble }}.
           description: Nobody is promoted in its elections. The operator's log says why.
 
+      # The listed problems always stall an election. The condition adds the problems that do so only at their worst.
       - alert: ZoocratElectionStalled
-        expr: max by (namespace, election, reason) (zoocrat_election_condition{type="Stalled"}) == 1
+        expr: |
+          max by (namespace, election, reason) (
+            zoocrat_election_problem{reason=~"InvalidSpec|UnknownEnsemble|ForbiddenEnsemble|ReservedPath|InvalidSchedule|InvalidPattern|InvalidPause"}
+            or zoocrat_election_problem{reason=~"BadCredentials|AuthFailed|TlsFailed|AccessDenied|CannotReadNodes|ServiceConflict"}
+            or zoocrat_election_problem{reason=~"MixedRecipes|StrayNode|TooManySeats|KeepWithForeignSeats"}
+            or zoocrat_election_condition{type="Stalled"} == 1
+          )
         for: 5m
         labels:
           severity: warning
         annotations:
-          runbook: docs/guides/troubleshooting.md#an-election-is-stalled
+          runbook: docs/guides/troubleshooting.md#problems
           summary: "{{ $labels.namespace }}/{{ $labels.election }} is stalled: {{ $labels.reason }}."
-          description: The message of its condition Stalled says what to do.
+          description: kubectl zoocrat doctor gives the cause and the remedy.
 
-      # The election is Ready, since only some connections are affected. An election that can neither reset nor evict is stalled instead.
-      - alert: ZoocratStaleConnections
+      # This alert covers each problem that has no alert of its own, also one that a later version adds.
+      - alert: ZoocratElectionDegraded
         expr: |
-          max by (namespace, election, reason) (
-            zoocrat_election_condition{type="Ready", reason=~"NoAgent|CannotEvict"}
-          ) == 1
+          max by (namespace, election, reason) (zoocrat_election_problem{
+            reason!~"NoWorkingLeader|NoMemberForNextTurn|NobodyPassesProbe|LeaderUnwell|UnmatchedLeader|Disconnected",
+            reason!~"NotLeaderFailed|StateChangedFailed|LastTurnFailed|NoAgent|CannotEvict|NobodyPassesCheck|CannotHandOver|SharedPath",
+            reason!~"InvalidSpec|UnknownEnsemble|ForbiddenEnsemble|ReservedPath|InvalidSchedule|InvalidPattern|InvalidPause",
+            reason!~"BadCredentials|AuthFailed|TlsFailed|AccessDenied|CannotReadNodes|ServiceConflict",
+            reason!~"MixedRecipes|StrayNode|TooManySeats|KeepWithForeignSeats"
+          })
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          runbook: docs/guides/troubleshooting.md#problems
+          summary: "{{ $labels.namespace }}/{{ $labels.election }} has the problem {{ $labels.reason }}."
+          description: kubectl zoocrat doctor gives the cause and the remedy.
+
+      - alert: ZoocratStaleConnections
+        expr: max by (namespace, election, reason) (zoocrat_election_problem{reason=~"NoAgent|CannotEvict"})
         for: 5m
         labels:
           severity: warning
         annotations:
           runbook: docs/guides/troubleshooting.md#some-clients-stay-with-an-old-leader-or-hang
           summary: "Clients of {{ $labels.namespace }}/{{ $labels.election }} may stay with an old leader: {{ $labels.reason }}."
-          description: The message of its condition Ready names the nodes with no agent, or the pod that cannot be evicted.
+          description: Its status.problems names the nodes with no agent, or the pod that cannot be evicted.
 
       # Clients are served, but the next failure or drain finds nobody to take over.
       - alert: ZoocratCannotHandOver
-        expr: |
-          max by (namespace, election, reason) (
-            zoocrat_election_condition{type="Ready", reason=~"NobodyPassesCheck|CannotHandOver"}
-          ) == 1
+        expr: max by (namespace, election, reason) (zoocrat_election_problem{reason=~"NobodyPassesCheck|CannotHandOver"})
         for: 15m
         labels:
           severity: warning
@@ -137,8 +153,11 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.election }} has been paused for a day."
           description: A leader that fails is not replaced. Its condition Paused says until when.
 
+      # The second series only adds the label other.
       - alert: ZoocratSharedPath
-        expr: max by (namespace, election, other) (zoocrat_election_path_collision) == 1
+        expr: |
+          max by (namespace, election) (zoocrat_election_problem{reason="SharedPath"})
+          * on (namespace, election) group_right max by (namespace, election, other) (zoocrat_election_path_collision)
         for: 1m
         labels:
           severity: warning

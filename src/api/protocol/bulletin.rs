@@ -24,6 +24,9 @@ pub struct Bulletin {
     /// What keeps it from running elections. The key is `namespace/election`, a namespace, or empty for all.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub troubles: BTreeMap<String, String>,
+    /// The remedy for each of the troubles, under the same key.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub remedies: BTreeMap<String, String>,
 }
 
 /// The ensembles that a replica reaches, and those that it does not.
@@ -42,9 +45,11 @@ impl Bulletin {
         holder.is_none_or(|holder| *holder == bulletin.holder).then_some(bulletin)
     }
 
-    /// The one that explains most.
-    pub fn trouble_of(&self, namespace: &str, election: &str) -> Option<&String> {
-        ["", namespace, &format!("{namespace}/{election}")].into_iter().find_map(|key| self.troubles.get(key))
+    /// The trouble that explains most, and its remedy.
+    pub fn trouble_of(&self, namespace: &str, election: &str) -> Option<(&str, &str)> {
+        let found =
+            |key: &str| Some((self.troubles.get(key)?.as_str(), self.remedies.get(key).map_or("", String::as_str)));
+        ["", namespace, &format!("{namespace}/{election}")].into_iter().find_map(found)
     }
 }
 

@@ -1,6 +1,5 @@
 //! What zoocrat writes on other objects, and what it says to pods.
 
-pub mod answer;
 pub mod bulletin;
 pub mod grant;
 pub mod keys;

@@ -46,7 +46,6 @@ pub struct EndPolicy {
     pub turn: EndedTurn,
     pub rejoin: Rejoin,
     pub detail: EndDetail,
-    #[cfg_attr(not(test), expect(dead_code, reason = "a test holds the chart's alert to this column"))]
     pub alert: Flapping,
 }
 
@@ -166,7 +165,7 @@ pub enum EndDetail {
     Grant,
 }
 
-/// Whether the alert `ZoocratLeaderFlapping` counts the end.
+/// Whether the end is a fault, which the alert `ZoocratLeaderFlapping` counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flapping {
     Counts,

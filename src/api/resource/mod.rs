@@ -7,6 +7,7 @@ pub mod id_pattern;
 pub mod path;
 pub mod pause;
 pub mod probe;
+pub mod problem;
 pub mod reason;
 pub mod schedule;
 mod schema;

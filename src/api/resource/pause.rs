@@ -41,7 +41,6 @@ impl FromStr for Pause {
     }
 }
 
-/// Writes the words with which the message of the condition Paused begins.
 impl fmt::Display for Pause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

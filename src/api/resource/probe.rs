@@ -139,6 +139,11 @@ impl Probe {
     pub fn timeout(&self) -> Duration {
         milliseconds(self.timeout_milliseconds)
     }
+
+    /// The longest that a pod can fail before it has reached `failureThreshold`.
+    pub fn time_to_fail(&self) -> Duration {
+        self.period().max(self.timeout()).saturating_mul(self.failure_threshold.unsigned_abs())
+    }
 }
 
 impl Handler {

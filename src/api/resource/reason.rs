@@ -1,26 +1,25 @@
-//! The reasons in conditions, Events, listener bodies and the log. Users' scripts and alerts match their names.
+//! The reasons that users see, with one type for each place. Users' scripts and alerts match their names.
+//!
+//! Two more types have files of their own: [`ProblemReason`](crate::api::ProblemReason) says what is wrong, and
+//! [`EndReason`](crate::api::EndReason) says why a term ended.
 
-/// Why a term ended has a type of its own, [`EndReason`](crate::api::EndReason), because it is stored and read back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
-pub enum Reason {
-    // Reasons of the condition Ready.
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
+
+/// The reason of Ready, Stalled or Degraded, when the condition does not name a problem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantNames)]
+pub enum HealthReason {
     Running,
-    ShortSession,
-    SharedPath,
-    UnmatchedPreference,
-    CannotHandOver,
-    ProbeKeepsFailing,
-    LastTurnFailed,
     Progressing,
-    Disconnected,
-    WriteFailed,
+    NotStalled,
+    NoProblems,
+    NotRunning,
+}
 
-    // Reasons of LeaderElected.
+/// The reason of LeaderElected, when the condition does not name a problem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantNames)]
+pub enum LeaderState {
     PodLeads,
     ForeignLeader,
-    NobodyPassesProbe,
-    NobodyPassesCheck,
-    LeaderUnwell,
     NoMembers,
     NoEligibleMember,
     HandingOver,
@@ -28,49 +27,33 @@ pub enum Reason {
     BetweenTurns,
     BackingOff,
     Blocked,
-
-    // Reasons of LeaderElected in mode Observe.
     NoContenders,
-    UnmatchedLeader,
-    AmbiguousLeader,
     StaleSeat,
     LeaderNotReady,
+    /// Only the CLI shows this reason. The operator never stores it.
+    Stale,
+}
 
-    // Reasons of Connected.
+/// The reason of Connected. These are Curator's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantNames)]
+pub enum SessionState {
     Connected,
     Reconnected,
     Suspended,
     Lost,
+}
 
-    // Reasons of Stalled.
-    NotStalled,
-    UnknownEnsemble,
-    ForbiddenEnsemble,
-    ReservedPath,
-    InvalidSpec,
-    AccessDenied,
-    AuthFailed,
-    TlsFailed,
-    BadCredentials,
-    TooManySeats,
-    KeepWithForeignSeats,
-    MixedRecipes,
-    StrayNode,
-    ServiceConflict,
-    NoAgent,
-    CannotEvict,
-    CannotReadNodes,
-    UnknownContainer,
-    InvalidPause,
-    InvalidSchedule,
-    InvalidPattern,
-
-    // Reasons of Paused.
+/// The reason of Paused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantNames)]
+pub enum PauseState {
     Paused,
     PausedUntil,
     Resumed,
+}
 
-    // Reasons in `status.notNext`.
+/// Why a member is in `status.notNext`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantNames)]
+pub enum Objection {
     Terminating,
     NotReady,
     Retired,
@@ -85,23 +68,29 @@ pub enum Reason {
     AboutToBeReplaced,
     LessPreferred,
     LaterInQueue,
+}
 
-    // A reason of LeaderElected that only the CLI shows. The operator never stores it.
-    Stale,
-
-    // Reasons of Events.
+/// The reason of a Kubernetes Event that tells of neither a problem nor a pause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantNames)]
+pub enum EventReason {
     LeaderElected,
     TermEnded,
     StepDownRefused,
+}
 
-    // Reasons in listener events.
+/// The reason in a listener event other than `notLeader`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantNames)]
+pub enum NoticeReason {
     Elected,
     Joined,
     LeaderChanged,
     ConnectionChanged,
     Repeated,
+}
 
-    // Reasons in the log line for a new leader.
+/// The reason in the log line for a new leader, when no term of the election's pods has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantNames)]
+pub enum Vacancy {
     ForeignLeaderLeft,
     Vacant,
 }

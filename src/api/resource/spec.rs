@@ -2,6 +2,8 @@
 
 #![allow(clippy::duplicated_attributes, reason = "two print columns may have the same type")]
 
+use std::time::Duration;
+
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -44,6 +46,7 @@ pub const DEFAULT_ENSEMBLE: &str = "default";
         json_path = ".status.conditions[?(@.type==\"LeaderElected\")].reason"
     ),
     printcolumn(name = "Leader ID", type_ = "string", json_path = ".status.leader.id", priority = "1"),
+    printcolumn(name = "Node", type_ = "string", json_path = ".status.leader.node", priority = "1"),
     printcolumn(name = "Path", type_ = "string", json_path = ".status.path", priority = "1"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
@@ -276,11 +279,15 @@ impl Spec {
     /// Finds what the schema cannot refuse.
     pub fn validate(&self, election: &str) -> Result<(), String> {
         match self.pod_selector.key_written_by(election) {
-            Some(key) => {
-                Err(format!("podSelector uses {key}, which this election writes; select on the pods' own labels"))
-            }
+            Some(key) => Err(format!("podSelector uses {key}, which this election writes")),
             None => Ok(()),
         }
+    }
+}
+
+impl Listener {
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.unsigned_abs().into())
     }
 }
 

@@ -1,12 +1,15 @@
 //! What the operator reports and remembers. The doc comments here are what `kubectl explain` shows.
 
+use std::str::FromStr;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    end_reason::{EndReason, EndedPod},
-    reason::Reason,
+    end_reason::{EndReason, Flapping},
+    problem::ProblemReason,
+    reason::{LeaderState, Objection},
     turns::TurnsStatus,
     when_disconnected::WhenDisconnected,
 };
@@ -40,6 +43,16 @@ pub struct Status {
     /// Who leads. Absent when nobody does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leader: Option<Leader>,
+
+    /// Everything that is wrong now, worst first. Absent when nothing is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub problems: Vec<ReportedProblem>,
+
+    /// Since when the election has had no working leader, though it needs one. Ready turns false within 30 seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_WORD))]
+    pub no_working_leader_since: Option<Time>,
 
     /// The latest token given to one of this election's pods. Every term has a larger one than the terms before it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -89,12 +102,17 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_request: Option<RefusedRequest>,
 
+    /// When the pause ends. Absent unless the election is paused until a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_WORD))]
+    pub paused_until: Option<Time>,
+
     /// The installation of zoocrat that runs the election. A later installation that watches this namespace too stands
     /// back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<InstallationRef>,
 
-    /// Ready, LeaderElected, Connected and Stalled, and Paused once the election has been.
+    /// Ready, LeaderElected, Connected, Stalled and Degraded, and Paused once the election has been paused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -119,6 +137,25 @@ pub struct InstallationRef {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReportedProblem {
+    /// The kind of problem, in one CamelCase word. The list has each reason at most once.
+    #[schemars(length(max = MAX_WORD))]
+    pub reason: String,
+
+    /// What is wrong.
+    #[schemars(length(max = MAX_MESSAGE))]
+    pub message: String,
+
+    /// What to do about the problem.
+    #[schemars(length(max = MAX_MESSAGE))]
+    pub remedy: String,
+
+    /// When the problem began.
+    #[schemars(length(max = MAX_WORD))]
+    pub since: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Leader {
     /// The leader's participant id.
     #[schemars(length(max = MAX_ID))]
@@ -128,6 +165,11 @@ pub struct Leader {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NAME))]
     pub pod: Option<String>,
+
+    /// The node of the leader's pod. Absent when the leader is foreign.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_NAME))]
+    pub node: Option<String>,
 
     /// When the term began, or when a foreign leader was first seen.
     #[schemars(length(max = MAX_WORD))]
@@ -326,24 +368,36 @@ pub enum Truth {
     Unknown,
 }
 
+impl ReportedProblem {
+    pub fn is_for(&self, reason: ProblemReason) -> bool {
+        self.reason.parse() == Ok(reason)
+    }
+
+    /// Whether the problem alone harms no client. A reason that only a later version knows counts as harmful.
+    pub fn is_mild(&self) -> bool {
+        self.reason.parse().is_ok_and(|reason: ProblemReason| reason >= ProblemReason::ProbeKeepsFailing)
+    }
+
+    /// The message and the remedy, for a condition or an Event.
+    pub fn in_full(&self) -> String {
+        format!("{}. {}", self.message, self.remedy)
+    }
+}
+
 impl Condition {
     pub const READY: &str = "Ready";
     pub const LEADER_ELECTED: &str = "LeaderElected";
     pub const CONNECTED: &str = "Connected";
     pub const STALLED: &str = "Stalled";
+    pub const DEGRADED: &str = "Degraded";
     pub const PAUSED: &str = "Paused";
 
     pub fn holds(&self) -> bool {
         self.status == Truth::True
     }
 
-    /// `None` for a reason that only a later version of zoocrat knows.
-    pub fn known_reason(&self) -> Option<Reason> {
-        self.reason.parse().ok()
-    }
-
-    pub fn is_for(&self, reason: Reason) -> bool {
-        self.known_reason() == Some(reason)
+    pub fn is_for(&self, reason: impl Into<&'static str>) -> bool {
+        self.reason == reason.into()
     }
 }
 
@@ -352,17 +406,17 @@ impl Status {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }
 
-    /// An ended term later than `token`, of this pod or of any. A short turn can end before `leader` has named it.
+    /// A term later than `token`, of this pod or of any, that has ended and not by a fault. A short turn can end before `leader` has named it.
     pub fn led_after(&self, token: Option<Token>, pod: Option<&str>) -> Option<&PastTerm> {
-        let has_led = |past: &PastTerm| past.reason.policy().pod != EndedPod::NeverLed;
+        let has_led = |past: &PastTerm| past.reason.policy().alert == Flapping::Expected;
         let later = self.history.iter().filter(|past| Some(past.term) > token && has_led(past));
         later.rev().find(|past| pod.is_none_or(|pod| pod == past.pod))
     }
 
     /// What speaks against a member, and its detail.
-    pub fn objection_to(&self, pod: &str) -> Option<(Reason, Option<&String>)> {
+    pub fn objection_to(&self, pod: &str) -> Option<(Objection, Option<&String>)> {
         match self.next.as_ref().filter(|next| next.pod.as_deref() == Some(pod)) {
-            Some(next) => next.detail.as_ref().map(|detail| (Reason::FailsProbe, Some(detail))),
+            Some(next) => next.detail.as_ref().map(|detail| (Objection::FailsProbe, Some(detail))),
             None => {
                 let member = self.not_next.iter().find(|member| member.pod == pod)?;
                 Some((member.reason.parse().ok()?, member.detail.as_ref()))
@@ -370,8 +424,18 @@ impl Status {
         }
     }
 
-    pub fn reason(&self, kind: &str) -> Option<Reason> {
-        self.condition(kind)?.known_reason()
+    /// The condition's reason, if it is one of the type `R`.
+    pub fn reason<R: FromStr>(&self, kind: &str) -> Option<R> {
+        self.condition(kind)?.reason.parse().ok()
+    }
+
+    /// The reason of LeaderElected, unless that names a problem.
+    pub fn leader_state(&self) -> Option<LeaderState> {
+        self.reason(Condition::LEADER_ELECTED)
+    }
+
+    pub fn problem(&self, reason: ProblemReason) -> Option<&ReportedProblem> {
+        self.problems.iter().find(|problem| problem.is_for(reason))
     }
 
     pub fn holds(&self, kind: &str) -> bool {

@@ -1,4 +1,4 @@
-//! What `doctor` looks for in open connections and old leaders, beside what the conditions say.
+//! What `doctor` looks for in open connections, beside what the status says.
 
 use k8s_openapi::api::core::v1::ServiceSpec;
 
@@ -27,19 +27,6 @@ impl Inspection<'_> {
                 Severity::Warning,
                 format!("the agent cannot end connections to Service {service}{gap}"),
                 "Have the old leader close them on notLeader, or use staleConnections: Evict.",
-            );
-        }
-    }
-
-    pub fn check_old_leaders(&mut self) {
-        for old in self.election.status.old_leaders.iter().filter(|old| old.awaits_not_leader) {
-            self.note(
-                Severity::Warning,
-                format!(
-                    "pod {} has not answered notLeader for term {}, and may believe that it leads",
-                    old.pod, old.term
-                ),
-                "The call is repeated until it answers, or is deleted.",
             );
         }
     }

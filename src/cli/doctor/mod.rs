@@ -6,6 +6,7 @@ mod operator;
 mod pods;
 mod services;
 mod status;
+mod unready;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -120,7 +121,7 @@ fn examine(
         inspection.check_selected_pods();
     }
     if is_current {
-        inspection.check_readiness();
+        inspection.check_problems();
     }
     // The other checks need the spec, and this spec cannot be read.
     if inspection.election.frozen {
@@ -129,10 +130,11 @@ fn examine(
     inspection.check_members();
     if is_current && stale.is_none() {
         inspection.check_leader();
-        inspection.check_old_leaders();
+        inspection.check_successors();
     }
     inspection.check_path(neighbours);
-    inspection.check_services(strays);
+    inspection.check_services(strays, is_current && stale.is_none());
+    inspection.check_spread();
     inspection.check_ports();
     inspection.check_draining();
     inspection.check_probe();

@@ -46,25 +46,14 @@ impl Inspection<'_> {
                 "Remove all but one, or give them different namespaces.",
             );
         }
-        if let Some(trouble) = operator.trouble_with(self.election) {
+        if let Some((trouble, remedy)) = operator.trouble_with(self.election) {
             let message = format!("the operator {} does not keep this election current: {trouble}", operator.lease);
-            self.note(Severity::Problem, message, remedy_for_write(trouble));
+            self.note(Severity::Problem, message, remedy);
             return false;
         }
         if operators.len() == 1 {
             self.note(Severity::Ok, format!("the operator {} is running", operator.lease), "");
         }
         true
-    }
-}
-
-/// The remedy for a failed write. The message quotes the API server, or the client that could not reach it.
-pub fn remedy_for_write(message: &str) -> &'static str {
-    if message.contains("is forbidden: User") {
-        "The operator lacks a right. Run helm upgrade --reset-then-reuse-values with the same chart, to restore its roles and their bindings."
-    } else if ["denied", "admission", "webhook"].iter().any(|word| message.contains(word)) {
-        "Have that admission policy or webhook let the operator's service account through."
-    } else {
-        "Look at the operator's log, and at its way to the API server."
     }
 }

@@ -1,5 +1,7 @@
 //! What `doctor` looks for in an election's pods.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::{
     api::core::v1::{Container, Pod},
     apimachinery::pkg::util::intstr::IntOrString,
@@ -7,12 +9,11 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::inspection::{Inspection, Severity, containers, list};
-use crate::{
-    api::MAX_DETAIL,
-    cli::{cluster::FetchedElection, verify::is_ready},
-    util::text::printable,
+use super::{
+    inspection::{Inspection, Severity, containers, list},
+    unready::Unreadiness,
 };
+use crate::cli::{cluster::FetchedElection, verify::is_ready};
 
 impl Inspection<'_> {
     pub fn check_members(&mut self) {
@@ -36,23 +37,32 @@ impl Inspection<'_> {
         } else {
             (Severity::Ok, Severity::Warning)
         };
-        self.note(overall, format!("{} of {} selected pods can lead", eligible.len(), self.members.len()), "");
-        if let Some(cause) = unready.iter().find_map(|pod| start_failure(pod).or_else(|| crash(pod))) {
-            self.note(each, format!("not ready: {}", list(&unready)), &cause);
-        } else if !unready.is_empty() {
-            self.note(
-                each,
-                format!("not ready: {}", list(&unready)),
-                if self.observes() {
-                    "Only a Ready pod gets a role and traffic."
-                } else {
-                    "Only a Ready pod has a seat. If a sidecar is the cause, set candidates.container. If they are Ready \
-                     only while they lead, set candidates.requireReady: false."
-                },
-            );
+        self.note(overall, format!("{} of {} selected pods are eligible", eligible.len(), self.members.len()), "");
+        let mut by_cause = BTreeMap::<Unreadiness, Vec<&Pod>>::new();
+        unready.into_iter().for_each(|pod| by_cause.entry(Unreadiness::of(pod)).or_default().push(pod));
+        for (cause, pods) in by_cause {
+            let remedy = cause.remedy(pods[0], self.observes());
+            self.note(each, format!("not ready: {}; {cause}", list(&pods)), &remedy);
         }
         if !retired.is_empty() {
             self.note(each, format!("retired: {}", list(&retired)), "To put one back: kubectl zoocrat requeue POD");
+        }
+    }
+
+    pub fn check_spread(&mut self) {
+        let eligible = self.staying().filter(|pod| is_ready(self.election, pod) && !self.is_retired(pod));
+        let nodes = Vec::from_iter(eligible.filter_map(|pod| pod.spec.as_ref()?.node_name.as_ref()));
+        if let [node, _, ..] = nodes[..]
+            && nodes.iter().all(|other| *other == node)
+        {
+            self.note(
+                Severity::Warning,
+                format!(
+                    "all {} eligible pods are on node {node}, so none can take over if that node is lost",
+                    nodes.len()
+                ),
+                "Give the pods topologySpreadConstraints with topologyKey: kubernetes.io/hostname.",
+            );
         }
     }
 
@@ -140,31 +150,6 @@ impl Inspection<'_> {
         };
         self.note(Severity::Warning, "no probe, so a leader on a lost node stays for about 50 seconds", &remedy);
     }
-}
-
-/// Describes a container of the pod that the kubelet cannot even create.
-fn start_failure(pod: &Pod) -> Option<String> {
-    const REASONS: [&str; 5] =
-        ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
-    let status = pod.status.as_ref()?;
-    status.init_container_statuses.iter().chain(&status.container_statuses).flatten().find_map(|container| {
-        let reason = container.state.as_ref()?.waiting.as_ref()?.reason.as_deref().filter(|it| REASONS.contains(it))?;
-        Some(format!(
-            "Container {} cannot start: {reason}. See kubectl describe pod {}",
-            container.name,
-            pod.name_any()
-        ))
-    })
-}
-
-/// Describes the exit of the pod's only container, if that container waits to be started again.
-fn crash(pod: &Pod) -> Option<String> {
-    let [container] = pod.status.as_ref()?.container_statuses.as_deref()? else { return None };
-    let mut states = [&container.state, &container.last_state].into_iter().flatten();
-    let exit = states.find_map(|state| state.terminated.as_ref()).filter(|_| container.started != Some(true))?;
-    let last_line = exit.message.as_ref().and_then(|message| message.lines().rfind(|line| !line.trim().is_empty()));
-    let words = last_line.map(|line| format!(", saying \"{}\"", printable(line, MAX_DETAIL))).unwrap_or_default();
-    Some(format!("Its container has exited with status {}{words}. See kubectl logs {}", exit.exit_code, pod.name_any()))
 }
 
 /// Suggests a probe: a copy of the kubelet's probe if the operator can make it, or else a connection to a port of the pod.

@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use super::inspection::{Finding, Inspection, Severity};
 use crate::{
     api::{
-        Condition, Reason,
+        Condition,
         keys::{self, OwnService},
     },
     cli::{cluster::FetchedElection, verify},
@@ -42,7 +42,8 @@ fn selector(service: &Service) -> impl Iterator<Item = (&String, &String)> {
 }
 
 impl Inspection<'_> {
-    pub fn check_services(&mut self, strays: &[&Service]) {
+    /// `is_current` says whether the status can be believed.
+    pub fn check_services(&mut self, strays: &[&Service], is_current: bool) {
         let name = &self.election.name;
         let has_none = self.steered.is_empty() && self.election.spec.service.is_none();
         for stray in strays {
@@ -66,9 +67,13 @@ impl Inspection<'_> {
             };
             self.note(Severity::Warning, message, remedy);
         }
+        let leader =
+            verify::named_leader(self.election).filter(|_| self.election.status.holds(Condition::LEADER_ELECTED));
         for service in self.steered.clone() {
+            if let Some(leader) = leader.filter(|_| is_current) {
+                self.note(Severity::Ok, format!("Service {} selects {leader}", service.name_any()), "");
+            }
             if let Some(spec) = &service.spec {
-                self.check_selector(&service.name_any(), spec);
                 self.check_reach(&service.name_any(), spec);
                 self.check_resets(&service.name_any(), spec);
             }
@@ -88,29 +93,6 @@ impl Inspection<'_> {
             if selected.is_some_and(|uid| !is_there(uid)) {
                 self.note(Severity::Problem, format!("Service {} selects no ready pod", service.name_any()), "");
             }
-        }
-    }
-
-    /// Reports a Service's conflicting selector. The status names only one conflict at a time, and not the selector.
-    fn check_selector(&mut self, service: &str, spec: &ServiceSpec) {
-        let ours = keys::PodKey::Member.of(&self.election.name);
-        let entries = spec.selector.iter().flatten().filter(|(key, _)| **key != ours);
-        let theirs: Vec<String> = entries.map(|(key, value)| format!("{key}={value}")).collect();
-        if !theirs.is_empty() && self.election.status.reason(Condition::STALLED) == Some(Reason::ServiceConflict) {
-            let is_pinned = spec.selector.as_ref().is_some_and(|selector| selector.contains_key(&ours));
-            let effect = if is_pinned {
-                "beside the key of one pod, which it stays with whoever leads"
-            } else {
-                "so it does not follow the leader"
-            };
-            self.note(
-                Severity::Problem,
-                format!("Service {service} selects {}, {effect}", theirs.join(",")),
-                &format!(
-                    "Once its manifest has no selector: kubectl patch service {service} -n {} -p '{{\"spec\":{{\"selector\":null}}}}'",
-                    self.election.namespace
-                ),
-            );
         }
     }
 

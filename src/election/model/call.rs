@@ -4,10 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp};
 
-use super::{
-    outcome::{Fault, FaultKind},
-    pod::Pod,
-};
+use super::pod::Pod;
 use crate::api::Notice;
 
 /// Posts a listener event. A reply other than 2xx is a refusal.
@@ -28,11 +25,6 @@ impl Call {
     pub fn concerns_a_grant(&self) -> bool {
         self.needs_reading || self.notice.grant.is_some()
     }
-
-    /// Whether the pod has heard `notLeader`, though the call failed. With a grant, only a reading shows that.
-    pub fn is_heard_despite(&self, fault: &Fault) -> bool {
-        fault.kind == FaultKind::Refused && !self.needs_reading
-    }
 }
 
 /// How `isLeader` or `takeLeadership` ended, and what it got if it failed.
@@ -52,6 +44,8 @@ pub struct SentState {
     /// A restarted container has forgotten, and a new seat is a new joining.
     pub restarts: i64,
     pub seat: Option<String>,
+    /// A member that is not eligible may not be listening yet, so its failures are not held against it.
+    pub is_eligible: bool,
     /// A later call failed, and the member may have acted on it all the same.
     pub in_doubt: bool,
 }

@@ -12,12 +12,13 @@ use k8s_openapi::jiff::Timestamp;
 use super::{
     node::Nodes,
     pod::Pod,
+    problem::Problem,
     record::Record,
     seat::Seat,
     service::{Service, Slice},
 };
 use crate::api::{
-    IdPattern, InstallationRef, Mode, Pause, Reason, Schedule, Spec, Status, Uid, Version, ZkPath, keys::PodKey,
+    IdPattern, InstallationRef, Mode, Pause, Schedule, SessionState, Spec, Status, Uid, Version, ZkPath, keys::PodKey,
     template,
 };
 
@@ -72,10 +73,8 @@ pub enum Agents {
     /// This replica has just taken over.
     Unknown,
     Ready,
-    /// Some node lacks a ready agent. The text says which node, and what to do.
-    Partial(String),
-    /// No agent is known to be ready.
-    Failing(String),
+    /// Some node has no ready agent, or no node has one.
+    Missing(Problem),
 }
 
 impl Facts {
@@ -246,19 +245,12 @@ impl Connection {
     }
 
     /// Curator's name for the state.
-    pub fn reason(self) -> Reason {
+    pub fn reason(self) -> SessionState {
         match self {
-            Self::Connected => Reason::Connected,
-            Self::Reconnected => Reason::Reconnected,
-            Self::Connecting | Self::Suspended => Reason::Suspended,
-            Self::Lost => Reason::Lost,
+            Self::Connected => SessionState::Connected,
+            Self::Reconnected => SessionState::Reconnected,
+            Self::Connecting | Self::Suspended => SessionState::Suspended,
+            Self::Lost => SessionState::Lost,
         }
     }
-}
-
-/// Something that only a person can put right.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Problem {
-    pub reason: Reason,
-    pub message: String,
 }

@@ -1,7 +1,6 @@
 //! What goes into a decision, what comes out of it, and what is remembered between decisions.
 
 mod call;
-mod condition;
 mod facts;
 mod learned;
 mod memory;
@@ -10,6 +9,7 @@ mod outcome;
 mod plan;
 mod pod;
 mod probes;
+mod problem;
 mod promotion;
 mod purpose;
 mod record;
@@ -18,7 +18,6 @@ mod service;
 mod step;
 
 pub use call::*;
-pub use condition::*;
 pub use facts::*;
 pub use learned::*;
 pub use memory::*;
@@ -27,6 +26,7 @@ pub use outcome::*;
 pub use plan::*;
 pub use pod::*;
 pub use probes::*;
+pub use problem::*;
 #[cfg(test)]
 pub use promotion::Promote;
 pub use purpose::*;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::problem::Problem;
 use crate::util::Labels;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +18,6 @@ pub struct Nodes {
     pub by_name: BTreeMap<Box<str>, Node>,
     /// The first list is still being read.
     pub are_awaited: bool,
-    /// Why they cannot be read, and what to do.
-    pub trouble: Option<String>,
+    /// Why the nodes cannot be read.
+    pub problem: Option<Problem>,
 }

@@ -25,6 +25,7 @@ pub enum Outcome {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
     pub kind: FaultKind,
+    pub cause: FaultCause,
     pub message: String,
     /// The start of a pod's own reply. Unlike the message, it may be different every time.
     pub body: Option<String>,
@@ -40,6 +41,28 @@ pub enum FaultKind {
     Unavailable,
 }
 
+/// What went wrong, as far as that decides the remedy. The rules go by [`FaultKind`] alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultCause {
+    Other,
+    /// The API server answered 401 or 403. It gives the same code for a missing right and for some admission policies.
+    Forbidden,
+    /// The API server refused the content of a write.
+    Rejected,
+    /// The API server accepted a write, and stored no change.
+    Dropped,
+    DisruptionBudget,
+    /// Nothing came from the pod.
+    Silence,
+    ClosedPort,
+    UnknownPortName,
+    NotHttp,
+    NotTls,
+    NotGrpc,
+    /// The pod answered with this HTTP status.
+    Status(u16),
+}
+
 impl Outcome {
     pub fn fault(&self) -> Option<&Fault> {
         if let Self::Failed(fault) = self { Some(fault) } else { None }
@@ -52,13 +75,21 @@ impl Outcome {
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl ToString) -> Self {
-        Self { kind, message: message.to_string(), body: None }
+        Self { kind, cause: FaultCause::Other, message: message.to_string(), body: None }
+    }
+
+    pub fn caused_by(self, cause: FaultCause) -> Self {
+        Self { cause, ..self }
+    }
+
+    /// The pod's own words, as they follow the message.
+    pub fn quote(&self) -> String {
+        self.body.as_ref().map(|body| format!(", saying \"{body}\"")).unwrap_or_default()
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        self.body.iter().try_for_each(|body| write!(f, ", saying \"{body}\""))
+        write!(f, "{}{}", self.message, self.quote())
     }
 }

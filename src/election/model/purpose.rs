@@ -39,6 +39,8 @@ pub enum Purpose {
     Deliver(Event, String),
     /// Each term has its own, so that the back-off for an earlier term does not delay the call that a handover waits for.
     DeliverNotLeader(String, Token),
+    /// The flag says whether the pod is eligible. So the back-off from a pod's start does not delay its joining.
+    DeliverState(String, bool),
     Probe(String),
     Check(String),
 }
@@ -71,6 +73,7 @@ impl fmt::Display for Purpose {
             Self::Prove => write!(f, "show that this replica is the active one"),
             Self::Deliver(event, pod) => write!(f, "deliver {} to pod {pod}", event.name()),
             Self::DeliverNotLeader(pod, term) => write!(f, "deliver notLeader to pod {pod} for term {term}"),
+            Self::DeliverState(pod, _) => write!(f, "deliver stateChanged to pod {pod}"),
             Self::Probe(pod) => write!(f, "probe pod {pod}"),
             Self::Check(pod) => write!(f, "check pod {pod}"),
         }

@@ -6,7 +6,8 @@
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{
-    Claim, Condition, InstallationRef, OldLeader, PastTerm, Reason, RefusedRequest, Status, Token, WhenDisconnected,
+    Claim, Condition, InstallationRef, Objection, OldLeader, PastTerm, ProblemReason, RefusedRequest, ReportedProblem,
+    Status, Token, WhenDisconnected,
 };
 
 #[derive(Clone, Copy)]
@@ -25,6 +26,18 @@ impl<'a> Record<'a> {
     /// Whether no replica has reported on the election yet.
     pub fn is_new(self) -> bool {
         self.0.condition(Condition::READY).is_none()
+    }
+
+    pub fn is_ready(self) -> bool {
+        self.0.holds(Condition::READY)
+    }
+
+    pub fn no_working_leader_since(self) -> Option<Timestamp> {
+        self.0.no_working_leader_since.as_ref().map(|since| since.0)
+    }
+
+    pub fn problem(self, reason: ProblemReason) -> Option<&'a ReportedProblem> {
+        self.0.problem(reason)
     }
 
     /// The token of the latest term, which may be over.
@@ -92,7 +105,7 @@ impl<'a> Record<'a> {
     }
 
     /// Why the member was last reported not to be next.
-    pub fn objection_to(self, pod: &str) -> Option<Reason> {
+    pub fn objection_to(self, pod: &str) -> Option<Objection> {
         self.0.objection_to(pod).map(|(reason, _)| reason)
     }
 

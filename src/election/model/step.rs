@@ -226,6 +226,9 @@ impl Step {
             Self::Call(call) if let (Event::NotLeader, Some(term)) = (call.notice.event, call.notice.term) => {
                 Purpose::DeliverNotLeader(call.pod.name.clone(), term)
             }
+            Self::Call(call) if let Some(state) = &call.state => {
+                Purpose::DeliverState(call.pod.name.clone(), state.is_eligible)
+            }
             Self::Call(call) => Purpose::Deliver(call.notice.event, call.pod.name.clone()),
             Self::Prove { .. } => Purpose::Prove,
             Self::Probe(call) => match call.topic() {

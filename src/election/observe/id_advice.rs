@@ -24,16 +24,16 @@ const MOST_SHAPES: usize = 4;
 pub fn advise(view: &View<'_>, head: &Place<'_>) -> String {
     let (spec, id) = (&view.election.spec, String::from_utf8_lossy(head.id));
     if head.seat.payload.is_empty() {
-        return "add a probe that only the leader passes".to_owned();
+        return "Add a probe that only the leader passes".to_owned();
     }
     if let Some(pod) = named_by(view, &id).filter(|_| spec.participant_id.is_some()) {
-        return format!("if that is pod {}, remove participantId", pod.name);
+        return format!("If that is pod {}, remove participantId", pod.name);
     }
     let payload = String::from_utf8_lossy(&head.seat.payload);
-    let mut mentioned = members(view).filter(|pod| is_mentioned(pod, &payload));
+    let mut mentioned = view.members().filter(|pod| is_mentioned(pod, &payload));
     let advice = match (mentioned.next(), mentioned.next()) {
         (Some(one), Some(other)) => Some(format!(
-            "its payload mentions both {} and {}, so set an idPattern that picks out the leader",
+            "Its payload mentions both {} and {}, so set an idPattern that picks out the leader",
             one.name, other.name
         )),
         (Some(pod), None) => by_pattern(view, pod, &head.seat.payload),
@@ -41,10 +41,10 @@ pub fn advise(view: &View<'_>, head: &Place<'_>) -> String {
     };
     advice.unwrap_or_else(|| {
         let remedy = match (spec.probe.is_some(), spec.id_pattern.is_some()) {
-            (true, _) => "none passes the probe either, so the leader may be outside podSelector",
-            (false, true) => "if a member leads, mend idPattern, or add a probe that only the leader passes",
+            (true, _) => "None passes the probe either, so the leader may be outside podSelector",
+            (false, true) => "If a member leads, mend idPattern, or add a probe that only the leader passes",
             (false, false) => {
-                "if a member leads, give the id's form in participantId, pick it out with idPattern, or add a probe that \
+                "If a member leads, give the id's form in participantId, pick it out with idPattern, or add a probe that \
                  only the leader passes"
             }
         };
@@ -52,14 +52,14 @@ pub fn advise(view: &View<'_>, head: &Place<'_>) -> String {
     })
 }
 
-fn members<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Pod> {
-    view.facts.pods.iter().map(AsRef::as_ref).filter(|pod| view.election.selects(pod))
-}
-
 /// The one member that is the id's host.
 fn named_by<'a>(view: &View<'a>, id: &str) -> Option<&'a Pod> {
     let hosts = hosts(id);
-    only(members(view).filter(|pod| hosts.iter().any(|host| host.names(pod, &view.election.namespace))))
+    only(
+        view.members()
+            .map(AsRef::as_ref)
+            .filter(|pod| hosts.iter().any(|host| host.names(pod, &view.election.namespace))),
+    )
 }
 
 fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
@@ -86,15 +86,15 @@ fn by_template(view: &View<'_>, id: &str) -> Option<String> {
         }
         _ => None,
     };
-    let (pod, template) = only(members(view).filter_map(|pod| Some((pod, template(pod)?))))?;
-    Some(format!("if that is pod {}, set participantId: '{template}'", pod.name))
+    let (pod, template) = only(view.members().map(AsRef::as_ref).filter_map(|pod| Some((pod, template(pod)?))))?;
+    Some(format!("If that is pod {}, set participantId: '{template}'", pod.name))
 }
 
 /// Suggests an `idPattern` for a payload that mentions this member.
 fn by_pattern(view: &View<'_>, pod: &Pod, payload: &[u8]) -> Option<String> {
     // The domain is part of the id, since it tells this pod from its namesake in another namespace.
     let has_domain = String::from_utf8_lossy(payload).contains(&format!("{}.", pod.name));
-    let shapes: BTreeSet<String> = members(view).map(name_shape).collect();
+    let shapes: BTreeSet<String> = view.members().map(AsRef::as_ref).map(name_shape).collect();
     let names = (shapes.len() <= MOST_SHAPES).then(|| {
         let alternatives =
             shapes.iter().map(|shape| if has_domain { format!(r"{shape}\.[\w.-]+") } else { shape.clone() });
@@ -108,11 +108,11 @@ fn by_pattern(view: &View<'_>, pod: &Pod, payload: &[u8]) -> Option<String> {
     match HOST_PATTERNS.map(str::to_owned).into_iter().chain(own).find(finds_the_pod) {
         Some(pattern) => {
             let instead = if view.election.spec.participant_id.is_some() { "remove participantId and " } else { "" };
-            Some(format!("if that is pod {}, {instead}set idPattern: '{pattern}'", pod.name))
+            Some(format!("If that is pod {}, {instead}set idPattern: '{pattern}'", pod.name))
         }
         None => has_domain.then(|| {
             format!(
-                "the domain there is not that of pod {} in namespace {}, so see whether the path is another \
+                "The domain there is not that of pod {} in namespace {}, so see whether the path is another \
                  installation's",
                 pod.name, view.election.namespace
             )

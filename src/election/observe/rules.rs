@@ -12,7 +12,7 @@ use crate::{
     api::{Claim, Probe, Token, WhenDisconnected},
     election::{
         model::{
-            ConditionValue, Facts, Memory, Pod, ProbeRecord, ProbeVerdict, Problem, Round,
+            Facts, Leadership, Memory, Pod, ProbeRecord, ProbeVerdict, Problem, Round,
             seat::{Recipe, Seat},
         },
         term::probe,
@@ -136,7 +136,7 @@ impl SeatRules for ObservedSeats {
         conditions::leads_elsewhere(view)
     }
 
-    fn without_leader(&self, view: &View<'_>, rejoin_at: Option<Timestamp>) -> Option<ConditionValue> {
+    fn without_leader(&self, view: &View<'_>, rejoin_at: Option<Timestamp>) -> Option<Leadership> {
         conditions::without_leader(view, rejoin_at)
     }
 
@@ -145,6 +145,6 @@ impl SeatRules for ObservedSeats {
     }
 
     fn remedy_for_shared_path(&self) -> &'static str {
-        "give each application a path of its own"
+        "Give each application a path of its own."
     }
 }

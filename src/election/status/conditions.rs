@@ -1,106 +1,130 @@
-//! The election's conditions.
+//! The election's conditions, which follow from its problems and from who leads.
 
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
-
-use super::{candidates, connections, leader_elected, pause, problems, progress::Progress, turns};
+use super::{leader_elected, pause, problems, progress::Progress, wording::whole_seconds, work::Assessment};
 use crate::{
-    api::{self, Condition, Reason, Status, Truth},
+    api::{self, Condition, HealthReason, PauseState, ProblemReason, Status, Truth},
     election::{
-        model::{ConditionValue, Connection, Problem, blocked},
+        model::{Connection, Effect, Leadership, Problem},
         term::State,
         view::View,
     },
     util::text::printable,
 };
 
-pub fn update(state: &State<'_>, progress: &Progress<'_>, status: &mut Status) {
-    let (view, problem) = (state.view, problems::first(state, progress));
-    let verdicts = [
-        (Condition::READY, ready(state, status, progress, problem.as_ref())),
-        (Condition::LEADER_ELECTED, leader_elected::judge(state, status.leader.as_ref(), progress)),
-        (Condition::CONNECTED, connected(view)),
-        (
-            Condition::STALLED,
-            problem.map_or((false, Reason::NotStalled, String::new()), |it| (true, it.reason, it.message)),
-        ),
-    ];
-    for (kind, verdict) in verdicts.into_iter().chain(pause::judge(state).map(|paused| (Condition::PAUSED, paused))) {
-        set_condition(view, status, kind, verdict);
+/// Whether a condition holds, its reason and its message.
+type Verdict = (bool, &'static str, String);
+
+/// Sets the problems and the conditions.
+pub fn update<'a>(state: &State<'a>, progress: &Progress<'a>, status: &mut Status) {
+    let view = state.view;
+    let leadership = leader_elected::judge(state, status.leader.as_ref(), progress);
+    let work = Assessment::of(state, &leadership);
+    let problems = problems::all(state, progress, &leadership, &work, status);
+    status.no_working_leader_since = work.lacking_since.clone();
+    status.paused_until = view.election.pause().end().filter(|_| view.is_paused()).map(whole_seconds);
+
+    set(view, status, Condition::READY, ready(state, progress, &leadership, &work, &problems));
+    set(view, status, Condition::LEADER_ELECTED, elected(view, &leadership));
+    set(view, status, Condition::CONNECTED, connected(view));
+    set_problems(view, status, &problems);
+    if let Some((reason, message)) = pause::judge(state) {
+        let invalid = pause::invalid(view).map(|problem| naming(view, false, &problem));
+        set(
+            view,
+            status,
+            Condition::PAUSED,
+            invalid.unwrap_or((reason != PauseState::Resumed, reason.into(), message)),
+        );
     }
 }
 
 pub fn announce_handover(view: &View<'_>, pod: &str, status: &mut Status) {
-    set_condition(view, status, Condition::LEADER_ELECTED, leader_elected::handing_over(pod));
+    set(view, status, Condition::LEADER_ELECTED, elected(view, &leader_elected::handing_over(pod)));
 }
 
 pub fn announce_freeze(view: &View<'_>, status: &mut Status) {
-    let why = view.election.invalid.as_deref().unwrap_or_default();
-    let message = format!(
-        "the leader, labels and Services stay as they are, and no leader is replaced, until the spec is mended or the \
-         operator upgraded: {why}"
-    );
-    set_condition(view, status, Condition::READY, (false, Reason::InvalidSpec, message.clone()));
-    set_condition(view, status, Condition::STALLED, (true, Reason::InvalidSpec, message));
+    let problems = problems::of_frozen(view, status);
+    problems.first().into_iter().for_each(|worst| set(view, status, Condition::READY, naming(view, false, worst)));
+    set_problems(view, status, &problems);
     if status.leader.is_none() {
-        set_condition(view, status, Condition::LEADER_ELECTED, blocked());
+        set(view, status, Condition::LEADER_ELECTED, elected(view, &Leadership::blocked()));
     }
 }
 
-fn ready(state: &State<'_>, status: &Status, progress: &Progress<'_>, stalled: Option<&Problem>) -> ConditionValue {
+/// Sets `status.problems`, and the conditions Stalled and Degraded.
+fn set_problems(view: &View<'_>, status: &mut Status, problems: &[Problem]) {
+    status.problems = problems.iter().map(|problem| problems::stored(view, problem)).collect();
+    let absent = |reason: HealthReason| (false, reason.into(), String::new());
+    let stalling = problems.iter().find(|problem| problem.effect != Effect::Degrades);
+    set(
+        view,
+        status,
+        Condition::STALLED,
+        stalling.map_or(absent(HealthReason::NotStalled), |it| naming(view, true, it)),
+    );
+    let degraded = match problems.first() {
+        None => absent(HealthReason::NoProblems),
+        Some(worst) if worst.effect == Effect::Halts => absent(HealthReason::NotRunning),
+        Some(worst) => {
+            let reasons = Vec::from_iter(problems.iter().map(|problem| problem.reason.to_string()));
+            (true, worst.reason.into(), format!("status.problems has {}", reasons.join(", ")))
+        }
+    };
+    set(view, status, Condition::DEGRADED, degraded);
+}
+
+/// Whether true or false, Ready names the worst problem, since `kubectl get` shows its reason.
+fn ready(
+    state: &State<'_>,
+    progress: &Progress<'_>,
+    leadership: &Leadership,
+    work: &Assessment,
+    problems: &[Problem],
+) -> Verdict {
     let (view, election) = (state.view, state.view.election);
-    let was_ready =
-        election.status.holds(Condition::READY) && election.status.observed_generation == election.generation;
-    if let Some(problem) = stalled {
-        (false, problem.reason, problem.message.clone())
-    } else if let Some(failure) = progress.failures(view).next() {
-        (false, Reason::WriteFailed, failure.message)
-    } else if view.is_cut_off() || (view.queue.is_none() && !was_ready) {
-        (false, Reason::Disconnected, connected(view).2)
-    } else if progress.wanted.is_empty() || was_ready {
-        running(state, status)
+    let stops_work = |problem: &&Problem| match problem.effect {
+        Effect::Halts => true,
+        Effect::Blocks => work.needs_leader,
+        Effect::Stalls | Effect::Degrades => problem.reason == ProblemReason::NoWorkingLeader,
+    };
+    let was_ready = view.last_judged().is_ready();
+    // Before the first term, the election was Ready only because it needed no leader.
+    let awaits_first_leader = work.needs_leader && !work.has_worked && !(was_ready && state.term.is_some());
+    let is_settled = was_ready && election.status.observed_generation == election.generation;
+    if let Some(problem) = problems.first().filter(stops_work) {
+        naming(view, false, problem)
+    } else if awaits_first_leader {
+        let (holds, _, why) = elected(view, leadership);
+        let message = if holds { format!("{why}, and has yet to show that it works") } else { why };
+        (false, HealthReason::Progressing.into(), message)
+    } else if !is_settled && progress.is_busy(view) {
+        (false, HealthReason::Progressing.into(), "seats, labels and Services are being written".to_owned())
+    } else if let Some(problem) = problems.first() {
+        naming(view, true, problem)
+    } else if let Some((reason, message)) = pause::judge(state).filter(|_| view.is_paused()) {
+        (true, reason.into(), message)
     } else {
-        (false, Reason::Progressing, "seats, labels and Services are being written".to_owned())
+        let stray = view.places().iter().find(|place| place.recipe.is_none()).map(|stray| {
+            format!(
+                "; the child \"{}\" of the path is not a seat, and Curator lists it as a participant",
+                stray.seat.name
+            )
+        });
+        (true, HealthReason::Running.into(), format!("Kubernetes reflects ZooKeeper{}", stray.unwrap_or_default()))
     }
 }
 
-fn running(state: &State<'_>, status: &Status) -> ConditionValue {
-    let view = state.view;
-    if let Some((rival, more)) = view.facts.rivals.split_first() {
-        let others = if more.is_empty() {
-            format!("election {rival}")
-        } else {
-            format!("election {rival} and {} more", more.len())
-        };
-        let cure = view.seats.remedy_for_shared_path();
-        let message = format!(
-            "the path is also that of {others}, so only one of their pods leads; {cure}, or if that is meant, set \
-             sharedPath: true on each"
-        );
-        return (true, Reason::SharedPath, message);
+fn elected(view: &View<'_>, leadership: &Leadership) -> Verdict {
+    match leadership {
+        Leadership::State { state, message, remedy } => {
+            let remedy = remedy.as_ref().map(|remedy| format!(". {remedy}")).unwrap_or_default();
+            (leadership.holds(), state.into(), format!("{message}{remedy}"))
+        }
+        Leadership::Problem(problem) | Leadership::Unmatched(problem) => naming(view, leadership.holds(), problem),
     }
-    if let Some(gap) = connections::gap(view).or_else(|| turns::failure(view, status)) {
-        return (true, gap.reason, gap.message);
-    }
-    if let Some(paused @ (true, ..)) = pause::judge(state) {
-        return paused;
-    }
-    if let Some(doubt) = candidates::doubt(state) {
-        return (true, doubt.reason, doubt.message);
-    }
-    if let Some(granted) = view.facts.zookeeper.short_timeout {
-        let message = format!(
-            "ZooKeeper granted a session of {granted:?}, too short for a standby to adopt the seats of a killed replica; \
-             raise sessionTimeoutSeconds, or the server's maxSessionTimeout"
-        );
-        return (true, Reason::ShortSession, message);
-    }
-    let remark = view.places().iter().find(|place| place.recipe.is_none()).map(|stray| {
-        format!("; the child \"{}\" of the path is not a seat, and Curator lists it as a participant", stray.seat.name)
-    });
-    (true, Reason::Running, format!("Kubernetes reflects ZooKeeper{}", remark.unwrap_or_default()))
 }
 
-fn connected(view: &View<'_>) -> ConditionValue {
+fn connected(view: &View<'_>) -> Verdict {
     let (ensemble, connection) = (&view.election.spec.ensemble, view.connection());
     let message = match connection {
         Connection::Connected | Connection::Reconnected => "the session is alive".to_owned(),
@@ -109,21 +133,23 @@ fn connected(view: &View<'_>) -> ConditionValue {
         }
         Connection::Lost => format!("there is no session with ensemble {ensemble}"),
     };
-    (connection.is_up(), connection.reason(), message)
+    (connection.is_up(), connection.reason().into(), message)
 }
 
-fn set_condition(view: &View<'_>, status: &mut Status, kind: &str, (holds, reason, message): ConditionValue) {
+fn naming(view: &View<'_>, holds: bool, problem: &Problem) -> Verdict {
+    (holds, problem.reason.into(), problems::stored(view, problem).in_full())
+}
+
+fn set(view: &View<'_>, status: &mut Status, kind: &str, (holds, reason, message): Verdict) {
     let truth = if holds { Truth::True } else { Truth::False };
     let unchanged =
         status.condition(kind).filter(|old| old.status == truth).map(|old| old.last_transition_time.clone());
     let condition = Condition {
         kind: kind.to_owned(),
         status: truth,
-        reason: reason.to_string(),
+        reason: reason.to_owned(),
         message: printable(&message, api::MAX_MESSAGE),
-        // Kubernetes keeps these in whole seconds.
-        last_transition_time: unchanged
-            .unwrap_or(Time(Timestamp::from_second(view.now.wall.as_second()).unwrap_or_default())),
+        last_transition_time: unchanged.unwrap_or(whole_seconds(view.now.wall)),
         observed_generation: view.election.generation,
     };
     match status.conditions.iter_mut().find(|old| old.kind == kind) {

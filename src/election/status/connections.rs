@@ -1,50 +1,49 @@
 //! Why open connections would not follow the leader, though the election asks for that.
 
 use crate::{
-    api::{Reason, StaleConnections},
+    api::{ProblemReason, StaleConnections},
     election::{
-        model::{Agents, Problem, Purpose},
+        model::{Agents, Effect, Problem, Purpose},
+        remedies,
         view::View,
     },
 };
 
-/// What the installation lacks altogether. The election goes on without it, and is Stalled.
-pub fn lack(view: &View<'_>) -> Option<Problem> {
-    let (capabilities, lacking) = (&view.facts.capabilities, |reason, message| Some(Problem { reason, message }));
+pub fn problem(view: &View<'_>) -> Option<Problem> {
+    let capabilities = &view.facts.capabilities;
     match (view.election.spec.stale_connections(), &capabilities.agents) {
-        (StaleConnections::Reset, Agents::Disabled) => lacking(
-            Reason::NoAgent,
-            "staleConnections is Reset, but this installation has no agent, so open connections stay with an old leader; \
-             set the chart value agent.enabled=true, and allow privileged pods in the operator's namespace"
-                .to_owned(),
-        ),
-        (StaleConnections::Reset, Agents::Failing(why)) => {
-            lacking(Reason::NoAgent, format!("staleConnections is Reset, but {why}"))
-        }
-        (StaleConnections::Evict, _) if !capabilities.may_evict => lacking(
-            Reason::CannotEvict,
+        (StaleConnections::Reset, Agents::Disabled) => Some(Problem::new(
+            ProblemReason::NoAgent,
+            Effect::Stalls,
+            "staleConnections is Reset, but this installation has no agent, so open connections stay with an old leader",
+            "Set the chart value agent.enabled=true, and allow privileged pods in the operator's namespace.",
+        )),
+        (StaleConnections::Reset, Agents::Missing(problem)) => Some(problem.clone()),
+        (StaleConnections::Evict, _) if !capabilities.may_evict => Some(Problem::new(
+            ProblemReason::CannotEvict,
+            Effect::Stalls,
             "staleConnections is Evict, but this installation may not evict pods, so open connections stay with an old \
-             leader; set the chart value rbac.evict=true"
-                .to_owned(),
-        ),
+             leader",
+            "Set the chart value rbac.evict=true.",
+        )),
+        (StaleConnections::Evict, _) => failed_eviction(view),
         _ => None,
     }
 }
 
-/// What fails for some connections only, and often passes by itself. The election stays Ready.
-pub fn gap(view: &View<'_>) -> Option<Problem> {
-    match (view.election.spec.stale_connections(), &view.facts.capabilities.agents) {
-        (StaleConnections::Reset, Agents::Partial(why)) => {
-            Some(Problem { reason: Reason::NoAgent, message: format!("staleConnections is Reset, but {why}") })
-        }
-        (StaleConnections::Evict, _) => view.election.status.old_leaders.iter().find_map(|old| {
-            let purpose = Purpose::Evict(view.pod(&old.pod_uid).filter(|pod| !pod.terminating)?.name.clone());
-            let fault = view.memory.lanes.fault(&purpose).filter(|_| old.awaits_eviction)?;
-            let message = format!("cannot {purpose}, so its connections stay open: {}", fault.message);
-            Some(Problem { reason: Reason::CannotEvict, message })
-        }),
-        _ => None,
-    }
+fn failed_eviction(view: &View<'_>) -> Option<Problem> {
+    let awaited = view.record.old_leaders().iter().filter(|old| old.awaits_eviction);
+    let mut pods = awaited.filter_map(|old| view.pod(&old.pod_uid).filter(|pod| !pod.terminating)).peekable();
+    pods.peek()?;
+    let failed = pods.find_map(|pod| {
+        let purpose = Purpose::Evict(pod.name.clone());
+        let fault = view.memory.lanes.fault(&purpose)?;
+        let message = format!("cannot {purpose}, so its connections stay open: ");
+        let problem =
+            Problem::new(ProblemReason::CannotEvict, Effect::Degrades, message, remedies::for_write(fault.cause));
+        Some(problem.quoting(fault.message.clone()))
+    });
+    failed.or_else(|| Problem::carried_over(view.last_judged().problem(ProblemReason::CannotEvict)?))
 }
 
 /// Whether it is too early to say how the agents are.

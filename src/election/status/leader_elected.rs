@@ -1,138 +1,201 @@
 //! The condition LeaderElected: whether somebody leads, and if not, why.
 
-use super::{problems, progress::Progress};
+use std::sync::Arc;
+
+use super::{candidates, progress::Progress, queue, services, wording::some_of};
 use crate::{
-    api::{Condition, Leader, Reason, answer},
+    api::{Leader, LeaderState, ProblemReason},
     election::{
-        model::{ConditionValue, Outcome, Pod, ProbeVerdict, blocked},
+        model::{Effect, Fault, Leadership, Pod, ProbeVerdict, Problem},
+        remedies,
         term::{Choice, State, next_turn, probe, rejoin_at},
-        view::{Passes, View},
+        view::{Ineligibility, Passes, View},
     },
 };
 
-/// The condition holds only if somebody leads, and no Service can reach anything else.
-pub fn judge(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>) -> ConditionValue {
-    let verdict @ (somebody_leads, ..) = who_leads(state, leader, progress);
-    if !somebody_leads {
-        return verdict;
+/// The condition holds only if somebody leads and is not known to fail, and no Service can reach anything else.
+pub fn judge<'a>(state: &State<'a>, leader: Option<&Leader>, progress: &Progress<'a>) -> Leadership {
+    let leadership = who_leads(state, leader, progress);
+    if !leadership.holds() {
+        return leadership;
     }
-    if let Some(conflict) = problems::conflict(state.view) {
-        return (false, conflict.reason, conflict.message);
-    }
-    progress.routing_failure(state.view).map_or(verdict, |message| (false, Reason::WriteFailed, message))
+    let conflict = services::conflict(state.view).filter(|conflict| conflict.effect == Effect::Blocks);
+    let failure = || progress.problem(state).filter(|_| progress.fails_to_route(state.view));
+    conflict.or_else(failure).map_or(leadership, Leadership::Problem)
 }
 
-fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>) -> ConditionValue {
+fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>) -> Leadership {
     let view = state.view;
     if let Some(Leader { pod: Some(name), .. }) = leader {
         return match state.term.and_then(|term| term.serving(view)).filter(|_| progress.has_routed(view)) {
-            Some(pod) => kept_by_pause(state, pod).unwrap_or_else(|| our_leader(view, pod)),
-            None => (false, Reason::HandingOver, format!("labels and Services do not agree on pod {name}")),
+            Some(pod) => our_leader(state, pod),
+            None => {
+                Leadership::new(LeaderState::HandingOver, format!("labels and Services do not agree on pod {name}"))
+            }
         };
     }
     let unread = || view.seats.without_leader(view, rejoin_at(view, state.term));
-    problems::path_trouble(view).is_none().then(unread).flatten().unwrap_or_else(|| match leader {
-        Some(Leader { id, .. }) => {
-            (true, Reason::ForeignLeader, format!("\"{id}\" leads, and is not one of this election's pods"))
-        }
+    (!queue::is_spoilt(view)).then(unread).flatten().unwrap_or_else(|| match leader {
+        Some(Leader { id, .. }) => Leadership::new(
+            LeaderState::ForeignLeader,
+            format!("\"{id}\" leads, and is not one of this election's pods"),
+        ),
         None => nobody(state),
     })
 }
 
-pub fn handing_over(pod: &str) -> ConditionValue {
-    (false, Reason::HandingOver, format!("pod {pod} is next"))
-}
-
-/// Reports a leader that clients get nothing from, and that only a pause keeps.
-fn kept_by_pause(state: &State<'_>, pod: &Pod) -> Option<ConditionValue> {
-    let (view, claim) = (state.view, state.term?.claim);
-    let has_forgotten = view.election.spec.listener.is_some() && pod.has_restarted_since(claim);
-    let fault = probe::record(view, pod).and_then(|record| record.outcome.fault());
-    let ailment = match fault.filter(|_| probe::has_failed(view, pod)) {
-        _ if !view.is_paused() => return None,
-        _ if has_forgotten => "has restarted since its listener was told that it leads".to_owned(),
-        _ if !view.election.finds_ready(pod) => "is not ready".to_owned(),
-        Some(fault) => format!("fails the probe ({})", fault.message),
-        None => return None,
-    };
-    Some((false, Reason::LeaderUnwell, format!("pod {} {ailment}, and stays because the election is paused", pod.name)))
+pub fn handing_over(pod: &str) -> Leadership {
+    Leadership::new(LeaderState::HandingOver, format!("pod {pod} is next"))
 }
 
 /// The handover to this pod is done, as far as it can be.
-fn our_leader(view: &View<'_>, pod: &Pod) -> ConditionValue {
-    let said = view.election.status.condition(Condition::LEADER_ELECTED);
-    let said_since = |start: &str| said.map(|said| said.message.clone()).filter(|said| said.starts_with(start));
-    let (leads, verdict) = (format!("pod {} leads", pod.name), probe::judge(view, pod));
-    if view.seats.seatless_until(view, pod).is_some() {
-        return (true, Reason::PodLeads, format!("{leads}, as it passes the probe and the path has no seat"));
-    }
-    // Once said it stays while the leader fails, whatever else is in doubt for a moment.
-    let nobody_passes = verdict == ProbeVerdict::NobodyPasses
-        || (verdict == ProbeVerdict::Doubtful && said.is_some_and(|said| said.is_for(Reason::NobodyPassesProbe)));
-    match probe::record(view, pod).map(|record| &record.outcome) {
-        Some(Outcome::Failed(fault)) if nobody_passes => {
-            let lacking = match (probe::who_passes(view), view.election.spec.candidates().check.is_some()) {
-                (Some(Passes::Winner), _) => "answers",
-                (Some(Passes::EveryMember) | None, false) => "passes it",
-                (Some(Passes::EveryMember) | None, true) => "passes it and the check",
-                (Some(Passes::ToldLeader), false) => "is seated",
-                (Some(Passes::ToldLeader), true) => "passes the check",
-            };
-            let start =
-                format!("pod {} fails the probe, but is not deposed, because no other member {lacking}", pod.name);
-            // The pod's own words may change with every probe, and would each time be a write.
-            let message = said_since(&format!("{start}: {}", fault.message));
-            (true, Reason::NobodyPassesProbe, message.unwrap_or_else(|| format!("{start}: {fault}")))
-        }
-        Some(Outcome::Remark(got)) => {
-            (true, Reason::PodLeads, format!("{leads}; its probe gets {got}, {}", answer::REDIRECT))
-        }
-        Some(Outcome::Done) => (true, Reason::PodLeads, leads),
-        // A new replica has no result yet, and takes back no remark for that.
-        _ => {
-            let remarked = said_since(&format!("{leads};")).filter(|_| view.election.spec.probe.is_some());
-            (true, Reason::PodLeads, remarked.unwrap_or(leads))
-        }
+fn our_leader(state: &State<'_>, pod: &Pod) -> Leadership {
+    let (view, name) = (state.view, &pod.name);
+    if let Some(problem) = kept_though_unwell(state, pod).or_else(|| nobody_passes_probe(view, pod)) {
+        Leadership::Problem(problem)
+    } else if view.seats.seatless_until(view, pod).is_some() {
+        Leadership::new(
+            LeaderState::PodLeads,
+            format!("pod {name} leads, as it passes the probe and the path has no seat"),
+        )
+    } else if awaits_first_pass(state, pod) {
+        Leadership::new(LeaderState::HandingOver, format!("pod {name} has yet to pass the probe"))
+    } else {
+        Leadership::new(LeaderState::PodLeads, format!("pod {name} leads"))
     }
 }
 
-fn nobody(state: &State<'_>) -> ConditionValue {
-    let (view, because) = (state.view, |reason: Reason, message: &str| (false, reason, message.to_owned()));
-    if view.queue.is_none() {
-        return because(Reason::Disconnected, "nobody is promoted without ZooKeeper");
+/// Reports a leader that clients get nothing from, and that a pause or the loss of ZooKeeper keeps.
+fn kept_though_unwell(state: &State<'_>, pod: &Pod) -> Option<Problem> {
+    let (view, claim) = (state.view, state.term?.claim);
+    let (keeper, remedy) = if view.is_paused() {
+        (
+            "the election is paused",
+            "Mend the pod, or have it replaced: kubectl zoocrat resume, or kubectl zoocrat step-down.",
+        )
+    } else if view.is_cut_off() {
+        ("nobody can be promoted without ZooKeeper", "Mend the pod, or bring ZooKeeper back.")
+    } else {
+        return None;
+    };
+    let record = probe::record(view, pod);
+    let ailment = match record.and_then(|record| record.fault()).filter(|_| probe::has_failed(view, pod)) {
+        _ if view.election.spec.listener.is_some() && pod.has_restarted_since(claim) => {
+            "has restarted since its listener was told that it leads".to_owned()
+        }
+        _ if !view.election.finds_ready(pod) => "is not ready".to_owned(),
+        Some(fault) => format!("fails the probe ({})", fault.message),
+        None => return still_reported(view, pod, ProblemReason::LeaderUnwell),
+    };
+    let message = format!("pod {} {ailment}, and stays because {keeper}", pod.name);
+    Some(Problem::new(ProblemReason::LeaderUnwell, Effect::Degrades, message, remedy))
+}
+
+fn nobody_passes_probe(view: &View<'_>, pod: &Pod) -> Option<Problem> {
+    let reported = still_reported(view, pod, ProblemReason::NobodyPassesProbe);
+    let Some(fault) = probe::record(view, pod).and_then(|record| record.fault()) else { return reported };
+    // Once reported, the problem stays while the leader fails, whatever else is in doubt for a moment.
+    (reported.is_some() || probe::judge(view, pod) == ProbeVerdict::NobodyPasses).then(|| not_deposed(view, pod, fault))
+}
+
+/// A problem of this term's probe that the status has, until the leader passes.
+fn still_reported(view: &View<'_>, leader: &Pod, reason: ProblemReason) -> Option<Problem> {
+    let may_fail =
+        view.election.spec.probe.is_some() && view.record.has_leader_accepted() && !probe::passes(view, leader);
+    Problem::carried_over(view.last_judged().problem(reason).filter(|_| may_fail)?)
+}
+
+fn not_deposed(view: &View<'_>, pod: &Pod, fault: &Fault) -> Problem {
+    let passes = probe::who_passes(view);
+    let lacking = match (passes, view.election.spec.candidates().check.is_some()) {
+        (Some(Passes::Winner), _) => "answers",
+        (Some(Passes::EveryMember) | None, false) => "passes it",
+        (Some(Passes::EveryMember) | None, true) => "passes it and the check",
+        (Some(Passes::ToldLeader), false) => "is seated",
+        (Some(Passes::ToldLeader), true) => "passes the check",
+    };
+    let message = format!(
+        "pod {} fails the probe, but is not deposed, because no other member {lacking}: {}",
+        pod.name, fault.message
+    );
+    let remedy = if passes == Some(Passes::Winner) { remedies::for_observed_probe } else { remedies::for_probe };
+    Problem::new(ProblemReason::NobodyPassesProbe, Effect::Degrades, message, remedy(fault.cause))
+        .quoting(fault.quote())
+}
+
+/// Whether a new leader must pass the probe before it is reported. It need not if it follows straight on a working one.
+fn awaits_first_pass(state: &State<'_>, pod: &Pod) -> bool {
+    let (view, last) = (state.view, state.view.last_judged());
+    let start = state.term.and_then(|term| probe::start(view, term.claim));
+    view.election.spec.probe.is_some()
+        && start.is_none_or(|start| start <= view.now.wall)
+        && !probe::passes(view, pod)
+        && view.record.routed_since().is_none()
+        && (!last.is_ready() || last.no_working_leader_since().is_some())
+}
+
+fn nobody(state: &State<'_>) -> Leadership {
+    let view = state.view;
+    if view.facts.zookeeper.problem.is_some() {
+        return Leadership::blocked();
+    } else if view.queue.is_none() {
+        return Leadership::Problem(queue::disconnected(view));
     }
     let seated = view.places().iter().filter_map(|place| place.pod).find(|pod| view.is_eligible(pod));
     let Some(next) = seated.or_else(|| view.facts.pods.iter().find(|pod| view.is_eligible(pod))) else {
-        return if view.facts.pods.iter().any(|pod| view.election.selects(pod)) {
-            because(Reason::NoEligibleMember, "every selected pod is unready, terminating or retired")
-        } else {
-            because(Reason::NoMembers, "podSelector matches no pod")
-        };
+        return no_eligible_member(view);
     };
-    if problems::path_trouble(view).is_some() || (seated.is_none() && problems::full_session(state).is_some()) {
-        blocked()
+    if queue::is_spoilt(view) || (seated.is_none() && queue::full_session(state).is_some()) {
+        Leadership::blocked()
     } else if let Some(term) = state.term.filter(|term| !term.is_over()) {
         match state.awaits_grant() {
-            Some(_) => (false, Reason::AwaitingGrant, awaited_grant(&format!("pod {}", term.claim.pod))),
-            None => because(Reason::HandingOver, "a handover is under way"),
+            Some(_) => awaited_grant(&format!("pod {}", term.claim.pod)),
+            None => Leadership::new(LeaderState::HandingOver, "a handover is under way"),
         }
     } else if next_turn::obstacle(view).is_some() {
-        blocked()
+        Leadership::blocked()
     } else if state.choice == Choice::Nobody {
-        because(Reason::NobodyPassesCheck, "every eligible member fails candidates.check; status.notNext says how")
+        Leadership::Problem(candidates::nobody_passes_check("every eligible member fails candidates.check"))
     } else if matches!(state.choice, Choice::Open) && !next_turn::must_wait(view, state.term) {
-        because(Reason::HandingOver, "the next leader is being chosen")
+        Leadership::new(LeaderState::HandingOver, "the next leader is being chosen")
     } else if let Some(at) = next_turn::waits_until(view, state.term) {
-        because(Reason::BetweenTurns, &format!("pod {} takes the next turn at {at:.0}", next.name))
+        Leadership::new(LeaderState::BetweenTurns, format!("pod {} takes the next turn at {at:.0}", next.name))
     } else if state.awaits_grant().is_some() {
-        (false, Reason::AwaitingGrant, awaited_grant("an earlier leader"))
+        awaited_grant("an earlier leader")
     } else if let Some(at) = rejoin_at(view, state.term).filter(|_| seated.is_none()) {
-        because(Reason::BackingOff, &format!("the last terms failed or ended at once; pods join again at {at:.0}"))
+        Leadership::new(
+            LeaderState::BackingOff,
+            format!("the last terms failed or ended at once; pods join again at {at:.0}"),
+        )
     } else {
         handing_over(&next.name)
     }
 }
 
-fn awaited_grant(holder: &str) -> String {
-    format!("{holder} may still be at work, so the next term waits until its grant has run out")
+fn no_eligible_member(view: &View<'_>) -> Leadership {
+    let mut members = Vec::from_iter(view.members());
+    if members.is_empty() {
+        return Leadership::new(LeaderState::NoMembers, "podSelector matches no pod");
+    }
+    members.sort_by_key(|pod| (pod.terminating, &pod.name));
+    let describe = |pod: &Arc<Pod>| match (view.ineligibility(pod), &pod.node) {
+        (Some(Ineligibility::Terminating), _) => format!("{} is terminating", pod.name),
+        (Some(Ineligibility::Retired), _) => format!("{} has retired", pod.name),
+        (_, None) => format!("{} is not scheduled", pod.name),
+        (_, Some(node)) if pod.node_lost => format!("{} is on the lost node {node}", pod.name),
+        _ => format!("{} is not ready", pod.name),
+    };
+    Leadership::new(
+        LeaderState::NoEligibleMember,
+        format!("no member is eligible: {}", some_of(members.into_iter().map(describe), ", ")),
+    )
+}
+
+fn awaited_grant(holder: &str) -> Leadership {
+    let message = format!("{holder} may still be at work, so the next term waits until its grant has run out");
+    Leadership::with_remedy(
+        LeaderState::AwaitingGrant,
+        message,
+        "A smaller listener.grantSeconds makes such waits shorter.",
+    )
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    api::{self, Next, NotNext, Reason, Status},
+    api::{self, Next, NotNext, Objection, Status},
     election::{
         model::{Pod, Topic},
         term::{Contender, State},
@@ -23,7 +23,7 @@ pub fn describe(state: &State<'_>, status: &mut Status) {
     let foreign = || view.places().iter().skip(1).find(|place| place.is_foreign_contender());
     status.next = match winner {
         Some(Contender { pod, rank, .. }) => {
-            let detail = detail(view, pod, Reason::FailsProbe).filter(|_| rank.fails_probe);
+            let detail = detail(view, pod, Objection::FailsProbe).filter(|_| rank.fails_probe);
             Some(Next { id: view.shown_id(pod), pod: Some(pod.name.clone()), detail })
         }
         None => foreign().map(|place| Next { id: place.shown_id(), pod: None, detail: None }),
@@ -34,7 +34,7 @@ pub fn describe(state: &State<'_>, status: &mut Status) {
     let leader = state.term.filter(|term| !term.is_over()).and_then(|term| view.pod(&term.claim.pod_uid));
     let mut named: BTreeSet<_> = leader.into_iter().chain(winner.map(|it| it.pod)).map(|pod| pod.tag).collect();
     let others = outranked.chain(seated(view)).chain(unseated(view)).filter(|(pod, _)| named.insert(pod.tag));
-    let entry = |(pod, reason): (&Arc<Pod>, Reason)| NotNext {
+    let entry = |(pod, reason): (&Arc<Pod>, Objection)| NotNext {
         pod: pod.name.clone(),
         reason: reason.to_string(),
         detail: detail(view, pod, reason),
@@ -42,33 +42,33 @@ pub fn describe(state: &State<'_>, status: &mut Status) {
     status.not_next = others.take(api::MAX_PARTICIPANTS).map(entry).collect();
 }
 
-fn seated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Reason)> {
-    let mut reason = Reason::LaterInQueue;
+fn seated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Objection)> {
+    let mut reason = Objection::LaterInQueue;
     view.places().iter().enumerate().filter_map(move |(position, place)| {
         if position > 0 && !place.ours {
-            reason = Reason::BehindForeignContender;
+            reason = Objection::BehindForeignContender;
         }
         Some((place.pod.filter(|pod| view.is_eligible(pod))?, reason))
     })
 }
 
-fn unseated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Reason)> {
+fn unseated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Objection)> {
     view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| match view.ineligibility(pod) {
-        Some(Ineligibility::Terminating) => (pod, Reason::Terminating),
-        Some(Ineligibility::Retired) => (pod, Reason::Retired),
+        Some(Ineligibility::Terminating) => (pod, Objection::Terminating),
+        Some(Ineligibility::Retired) => (pod, Objection::Retired),
         Some(Ineligibility::NotReady | Ineligibility::Deselected | Ineligibility::ElectionDeleted) => {
-            (pod, Reason::NotReady)
+            (pod, Objection::NotReady)
         }
-        None => (pod, Reason::NotSeated),
+        None => (pod, Objection::NotSeated),
     })
 }
 
 /// What the member's check or probe got. The pod's own words may change with every answer, and each change would be a
 /// write, so the first words are kept.
-fn detail(view: &View<'_>, pod: &Pod, reason: Reason) -> Option<String> {
+fn detail(view: &View<'_>, pod: &Pod, reason: Objection) -> Option<String> {
     let topic = match reason {
-        Reason::FailsCheck => Topic::Check,
-        Reason::FailsProbe => Topic::Probe,
+        Objection::FailsCheck => Topic::Check,
+        Objection::FailsProbe => Topic::Probe,
         _ => return None,
     };
     let stored = view.election.status.objection_to(&pod.name).filter(|(stored, _)| *stored == reason);

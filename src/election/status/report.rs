@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The status as it should be, unless this is no time to say. `wanted` are the steps that are still to be done.
-pub fn current(state: &State<'_>, wanted: &[Work]) -> Option<Status> {
+pub fn current<'a>(state: &State<'a>, wanted: &'a [Work]) -> Option<Status> {
     let State { view, term, ref request, .. } = *state;
     let election = view.election;
     // Saying that the queue is not known would make every restart of the operator look like an outage.
@@ -122,8 +122,12 @@ fn leader<'a>(view: &View<'a>, term: Option<Term<'a>>) -> Option<Leader> {
     let reported = view.election.status.leader.as_ref();
     if let Some(term) = term.filter(|term| !term.is_demoted()) {
         let since = term.claim.since.clone();
-        let serving =
-            term.serving(view).map(|pod| Leader { id: view.shown_id(pod), pod: Some(pod.name.clone()), since });
+        let serving = term.serving(view).map(|pod| Leader {
+            id: view.shown_id(pod),
+            pod: Some(pod.name.clone()),
+            node: pod.node.as_deref().map(str::to_owned),
+            since,
+        });
         // A pod that led has its label until it is demoted or gone.
         return serving.or_else(|| reported.filter(|_| !matches!(term.stage, Stage::Unseen)).cloned());
     }
@@ -132,7 +136,7 @@ fn leader<'a>(view: &View<'a>, term: Option<Term<'a>>) -> Option<Leader> {
     let id = queue.first().filter(|_| view.seats.is_led_from_outside(view))?.shown_id();
     let since =
         foreign.filter(|leader| leader.id == id).map_or(MicroTime(view.now.wall), |leader| leader.since.clone());
-    Some(Leader { id, pod: None, since })
+    Some(Leader { id, pod: None, node: None, since })
 }
 
 fn describe_queue(view: &View<'_>, status: &mut Status) {

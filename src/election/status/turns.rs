@@ -1,11 +1,10 @@
 //! What the status says of a Selector's turns.
 
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
-
+use super::wording::whole_seconds;
 use crate::{
-    api::{Reason, Status, TurnResult, TurnsStatus},
+    api::{ProblemReason, Status, TurnResult, TurnsStatus},
     election::{
-        model::Problem,
+        model::{Effect, Problem},
         term::{Stage, Term, next_turn},
         view::View,
     },
@@ -20,27 +19,29 @@ pub fn describe(view: &View<'_>, term: Option<Term<'_>>) -> Option<TurnsStatus> 
     {
         turns.last_result = next_turn::result(view, reason);
         if turns.last_result == Some(TurnResult::Succeeded) {
-            turns.last_success = whole_seconds(at);
+            turns.last_success = Some(whole_seconds(at));
         }
     }
-    turns.next_start = next_turn::due(view, term).and_then(whole_seconds);
+    turns.next_start = next_turn::due(view, term).map(whole_seconds);
     (turns != TurnsStatus::default()).then_some(turns)
 }
 
-fn whole_seconds(at: Timestamp) -> Option<Time> {
-    Timestamp::from_second(at.as_second()).ok().map(Time)
+/// `status` is the status as it should be.
+pub fn problems(view: &View<'_>, status: &Status) -> impl Iterator<Item = Problem> + use<> {
+    [invalid_schedule(view), failure(view, status)].into_iter().flatten()
 }
 
-pub fn invalid_schedule(view: &View<'_>) -> Option<Problem> {
+fn invalid_schedule(view: &View<'_>) -> Option<Problem> {
     let message = format!("no turn starts, because {}", next_turn::obstacle(view)?);
-    Some(Problem { reason: Reason::InvalidSchedule, message })
+    Some(Problem::new(ProblemReason::InvalidSchedule, Effect::Halts, message, "Mend turns.schedule or turns.timeZone."))
 }
 
-/// Reports a failed turn until a turn ends in another way. `status` is the status as it should be.
-pub fn failure(view: &View<'_>, status: &Status) -> Option<Problem> {
+/// Reports a failed turn until a turn ends in another way.
+fn failure(view: &View<'_>, status: &Status) -> Option<Problem> {
     status.turns.as_ref().filter(|turns| turns.last_result == Some(TurnResult::Failed))?;
     let past = status.history.iter().find(|past| next_turn::result(view, past.reason) == Some(TurnResult::Failed))?;
     let detail = past.detail.as_ref().map(|detail| format!("; {detail}")).unwrap_or_default();
     let message = format!("the turn of pod {} did not finish its work: {}{detail}", past.pod, past.reason);
-    Some(Problem { reason: Reason::LastTurnFailed, message })
+    let remedy = "That pod's log may say why. turns.retries sets how many more tries follow at once.";
+    Some(Problem::new(ProblemReason::LastTurnFailed, Effect::Degrades, message, remedy))
 }

@@ -1,9 +1,9 @@
 //! The bodies of listener events.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use crate::{
-    api::{EndReason, Event, Notice, NoticeLeader, Reason, Token},
+    api::{EndReason, Event, Notice, NoticeLeader, NoticeReason, Token},
     election::{
         model::{Call, Pod},
         status,
@@ -13,7 +13,7 @@ use crate::{
 
 /// `isLeader`, `takeLeadership` or `stillLeader`.
 pub fn to_leader(view: &View<'_>, pod: &Arc<Pod>, event: Event) -> Option<Call> {
-    let mut call = bare(view, pod, event, Reason::Elected.to_string())?;
+    let mut call = bare(view, pod, event, NoticeReason::Elected.to_string())?;
     call.notice.leader = Some(NoticeLeader { id: view.shown_id(pod), pod: Some(pod.name.clone()), ip: pod.ip });
     if event != Event::StillLeader {
         call.notice.participants = status::participants(view, Some(Some(&pod.name)));
@@ -34,7 +34,7 @@ pub fn bare(view: &View<'_>, pod: &Arc<Pod>, event: Event, reason: String) -> Op
         pod: pod.clone(),
         port: listener.port.clone(),
         path: listener.path.clone(),
-        timeout: Duration::from_secs(listener.timeout_seconds.unsigned_abs().into()),
+        timeout: listener.timeout(),
         notice: Notice {
             event,
             reason,

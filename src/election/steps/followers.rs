@@ -3,16 +3,27 @@
 //! The Service does not select the role, which changes in the middle of a handover. kube-proxy applies one batch of
 //! changes a second, and a change to the followers would use up the batch that the leader's Service needs.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use super::labels;
+use super::{labels, listener};
 use crate::{
     api::keys::{self, OwnService, PodKey},
     election::{
-        model::{ApiStep, Pod, Step, Work},
-        term::{State, probe},
+        model::{ApiStep, Pod, Step, Work, seat::Tag},
+        status,
+        term::{State, old_leaders, probe},
+        view::View,
     },
 };
+
+/// What has come of the latest `stateChanged` for a pod.
+#[derive(PartialEq)]
+enum Told {
+    /// The pod has accepted the event, or the election has no listener.
+    Accepted,
+    Pending,
+    Failed,
+}
 
 /// `wanted` are the other steps that are still to be done.
 pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
@@ -20,13 +31,18 @@ pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
     if view.election.deleted || state.awaits_winner_until().is_some() || is_handover_under_way(state, wanted) {
         return Vec::new();
     }
+    let candidates = candidates(state);
     let correct = |pod: &Arc<Pod>| {
         let old = pod.keys_of(&view.election.name);
-        let serves = view.election.spec.wants(OwnService::Followers)
-            && old.get(PodKey::Role) == Some(keys::FOLLOWER)
-            && view.is_eligible(pod)
-            && !probe::is_on_probation(view, pod)
-            && (old.has(PodKey::Follower) || !view.seats.may_have_won(view, pod));
+        let all_fail = || candidates.values().all(|told| *told == Told::Failed);
+        let serves = match candidates.get(&pod.tag) {
+            None => false,
+            Some(Told::Accepted) => true,
+            // If no follower accepts, the fault may well be the operator's, and must not empty the Service.
+            Some(Told::Failed) if all_fail() => true,
+            Some(Told::Failed) if candidates.values().any(|told| *told == Told::Accepted) => false,
+            Some(Told::Failed | Told::Pending) => old.has(PodKey::Follower),
+        };
         let label = serves.then_some(keys::TRUE);
         (old.get(PodKey::Follower) != label).then(|| {
             let mut keys = old.clone();
@@ -35,6 +51,34 @@ pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
         })
     };
     labels::first_few(view, view.facts.pods.iter().filter_map(correct))
+}
+
+/// The pods that may serve as followers, unless their listener fails `stateChanged`.
+fn candidates(state: &State<'_>) -> BTreeMap<Tag, Told> {
+    let view = state.view;
+    if !view.election.spec.wants(OwnService::Followers) {
+        return BTreeMap::new();
+    }
+    let (old_leaders, published) = (old_leaders::list(view, state.term), status::published(view));
+    let may_serve = |pod: &&Arc<Pod>| {
+        let keys = pod.keys_of(&view.election.name);
+        keys.get(PodKey::Role) == Some(keys::FOLLOWER)
+            && view.is_eligible(pod)
+            && !probe::is_on_probation(view, pod)
+            // A pod that has not accepted `notLeader` may still act as the leader.
+            && !old_leaders.iter().any(|old| old.pod_uid == pod.uid && old.awaits_not_leader)
+            && (keys.has(PodKey::Follower) || !view.seats.may_have_won(view, pod))
+    };
+    view.facts.pods.iter().filter(may_serve).map(|pod| (pod.tag, told(view, published.as_ref(), pod))).collect()
+}
+
+fn told(view: &View<'_>, published: Option<&status::Published<'_>>, pod: &Pod) -> Told {
+    match published {
+        _ if view.election.spec.listener.is_none() => Told::Accepted,
+        _ if view.memory.members.failed_states.contains_key(&pod.uid) => Told::Failed,
+        Some(published) if listener::news(view, published, pod).is_none() => Told::Accepted,
+        _ => Told::Pending,
+    }
 }
 
 /// A handover that is held up by a failing write does not count as under way.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{events, grants};
 use crate::{
-    api::{Event, Mode, OldLeader, Reason, Uid},
+    api::{Event, Mode, NoticeReason, OldLeader, Uid},
     election::{
         model::{Call, Lane, Pod, SentState, Step, Work},
-        status,
+        status::{self, Published},
         term::{Stage, State, Term, old_leaders},
         view::View,
     },
@@ -68,19 +68,7 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
         return Vec::new();
     };
     let tell = |pod: &Arc<Pod>| {
-        let state = SentState {
-            leader: published.leader.as_ref().map(|(leader, since)| (leader.id.clone(), *since)),
-            connection: published.connection.to_owned(),
-            restarts: pod.restarts,
-            seat: view.seat_of(pod).map(|seat| seat.name.clone()),
-            in_doubt: false,
-        };
-        let reason = match view.memory.members.sent_states.get(&pod.uid).filter(|old| old.restarts == state.restarts) {
-            Some(old) if old.connection != state.connection => Reason::ConnectionChanged,
-            Some(old) if old.leader != state.leader => Reason::LeaderChanged,
-            Some(old) if old.seat == state.seat || state.seat.is_none() => old.in_doubt.then_some(Reason::Repeated)?,
-            _ => Reason::Joined,
-        };
+        let (state, reason) = news(view, &published, pod)?;
         let mut call = events::bare(view, pod, Event::StateChanged, reason.to_string())?;
         call.notice.leader = published.leader.as_ref().map(|(leader, _)| leader.clone());
         call.notice.connection = published.connection.to_owned();
@@ -103,6 +91,27 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
     members.filter_map(tell).filter(fits).collect()
 }
 
+/// What the member has yet to accept by `stateChanged`, and why.
+pub fn news(view: &View<'_>, published: &Published<'_>, pod: &Pod) -> Option<(SentState, NoticeReason)> {
+    let state = SentState {
+        leader: published.leader.as_ref().map(|(leader, since)| (leader.id.clone(), *since)),
+        connection: published.connection.to_owned(),
+        restarts: pod.restarts,
+        seat: view.seat_of(pod).map(|seat| seat.name.clone()),
+        is_eligible: view.is_eligible(pod),
+        in_doubt: false,
+    };
+    let reason = match view.memory.members.sent_states.get(&pod.uid).filter(|old| old.restarts == state.restarts) {
+        Some(old) if old.connection != state.connection => NoticeReason::ConnectionChanged,
+        Some(old) if old.leader != state.leader => NoticeReason::LeaderChanged,
+        Some(old) if old.seat == state.seat || state.seat.is_none() => {
+            old.in_doubt.then_some(NoticeReason::Repeated)?
+        }
+        _ => NoticeReason::Joined,
+    };
+    Some((state, reason))
+}
+
 /// The pods that were sent `stateChanged` and are members no more, and the pods that were told `notLeader` and are
 /// gone.
 pub fn departed(view: &View<'_>) -> Vec<Uid> {
@@ -110,5 +119,6 @@ pub fn departed(view: &View<'_>) -> Vec<Uid> {
         view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| &pod.uid).collect();
     let gone =
         view.memory.members.heard_not_leader.keys().filter(|uid| !members.contains(uid) && view.pod(uid).is_none());
-    view.memory.members.sent_states.keys().filter(|uid| !members.contains(uid)).chain(gone).cloned().collect()
+    let told = view.memory.members.sent_states.keys().chain(view.memory.members.failed_states.keys());
+    told.filter(|uid| !members.contains(uid)).chain(gone).cloned().collect()
 }

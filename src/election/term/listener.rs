@@ -1,5 +1,7 @@
 //! What the listener's replies mean for the term.
 
+use std::time::Instant;
+
 use crate::{
     api::{CloseMode, EndReason, EndedPod, Mode, Token},
     election::{
@@ -35,9 +37,17 @@ pub fn has_accepted(view: &View<'_>) -> bool {
         || view.record.has_leader_accepted()
 }
 
-/// Whether the handover has yet to wait for the demoted pod's `notLeader`.
+/// Whether the handover has yet to wait for the demoted pod to accept `notLeader`.
 pub fn owes_not_leader(view: &View<'_>, pod: &Pod, token: Token, reason: EndReason) -> bool {
-    gets_not_leader(view, reason) && has_yet_to_hear(view, pod, token) && !view.term_memory.sent_not_leader
+    gets_not_leader(view, reason)
+        && has_yet_to_hear(view, pod, token)
+        && !view.term_memory.is_not_leader_unanswered
+        && not_leader_deadline(view).is_none_or(|deadline| view.now.instant < deadline)
+}
+
+/// Until when the handover waits for a pod that answers `notLeader` with an error.
+pub fn not_leader_deadline(view: &View<'_>) -> Option<Instant> {
+    Some(view.term_memory.not_leader_since? + view.election.spec.listener.as_ref()?.timeout())
 }
 
 /// Whether a term that ends so is followed by `notLeader`.
@@ -50,7 +60,7 @@ pub fn gets_not_leader(view: &View<'_>, reason: EndReason) -> bool {
     !returned && !silent
 }
 
-/// Whether the pod has not answered this term's `notLeader`, and can be called.
+/// Whether the pod has not accepted this term's `notLeader`, and can be called.
 pub fn has_yet_to_hear(view: &View<'_>, pod: &Pod, token: Token) -> bool {
     let has_heard = view.memory.members.heard_not_leader.get(&pod.uid).is_some_and(|heard| *heard >= token);
     can_be_called(view, pod) && !has_heard

@@ -17,6 +17,7 @@ mod state;
 mod step_down;
 mod successor;
 pub mod turns;
+pub mod working;
 
 pub use ending::cause_without_pause;
 pub use rejoin::rejoin_at;

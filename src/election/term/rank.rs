@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::api::Reason;
+use crate::api::Objection;
 
 /// The least is the best, and the first field that differs decides.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,19 +30,22 @@ pub struct Rank {
 
 impl Rank {
     /// Why this rank is behind the winner's.
-    pub fn objection(self, winner: Self) -> Reason {
+    pub fn objection(self, winner: Self) -> Objection {
         let objections = [
-            (self.fails_check, Reason::FailsCheck),
-            (self.is_unwritable != winner.is_unwritable, Reason::PromotionRefused),
-            (self.was_sent_away != winner.was_sent_away, Reason::HasJustLed),
-            (self.number != winner.number, Reason::LowerNumber),
-            (self.has_just_led != winner.has_just_led, Reason::HasJustLed),
-            (self.fails_probe, Reason::FailsProbe),
-            (self.is_not_incumbent != winner.is_not_incumbent, Reason::LaterInQueue),
-            (self.is_cordoned != winner.is_cordoned, Reason::NodeCordoned),
-            (self.goes_soon != winner.goes_soon, Reason::AboutToBeReplaced),
-            (self.preference != winner.preference, Reason::LessPreferred),
+            (self.fails_check, Objection::FailsCheck),
+            (self.is_unwritable != winner.is_unwritable, Objection::PromotionRefused),
+            (self.was_sent_away != winner.was_sent_away, Objection::HasJustLed),
+            (self.number != winner.number, Objection::LowerNumber),
+            (self.has_just_led != winner.has_just_led, Objection::HasJustLed),
+            (self.fails_probe, Objection::FailsProbe),
+            (self.is_not_incumbent != winner.is_not_incumbent, Objection::LaterInQueue),
+            (self.is_cordoned != winner.is_cordoned, Objection::NodeCordoned),
+            (self.goes_soon != winner.goes_soon, Objection::AboutToBeReplaced),
+            (self.preference != winner.preference, Objection::LessPreferred),
         ];
-        objections.into_iter().find_map(|(applies, reason)| applies.then_some(reason)).unwrap_or(Reason::LaterInQueue)
+        objections
+            .into_iter()
+            .find_map(|(applies, reason)| applies.then_some(reason))
+            .unwrap_or(Objection::LaterInQueue)
     }
 }

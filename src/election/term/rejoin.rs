@@ -1,6 +1,6 @@
 //! The pause after terms that fail or end at once, so that a broken listener or probe does not spin the election.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
@@ -45,9 +45,14 @@ pub fn rejoin_at(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
 
 /// The latest terms, newest first, as far as each has failed or ended at once.
 pub fn futile_terms(view: &View<'_>, term: Option<Term<'_>>) -> Vec<PastTerm> {
+    ended_terms(view, term).take_while(|past| is_futile(view, past)).map(Cow::into_owned).collect()
+}
+
+/// The terms that are over, newest first. The latest may not be in the history yet.
+pub fn ended_terms<'a>(view: &View<'a>, term: Option<Term<'_>>) -> impl Iterator<Item = Cow<'a, PastTerm>> + use<'a> {
     let history = view.record.past_terms();
     let latest = term.and_then(|term| term.past(view)).filter(|past| history.first() != Some(past));
-    latest.iter().chain(history).take_while(|past| is_futile(view, past)).cloned().collect()
+    latest.map(Cow::Owned).into_iter().chain(history.iter().map(Cow::Borrowed))
 }
 
 pub fn is_futile(view: &View<'_>, past: &PastTerm) -> bool {
@@ -71,6 +76,5 @@ pub fn probe_streak_until(view: &View<'_>, term: Option<Term<'_>>) -> Option<Tim
 /// When a term that began then has outlasted the probe's first chance to end it, by a margin.
 fn proven_at(view: &View<'_>, began: Timestamp) -> Option<Timestamp> {
     let probe = view.election.spec.probe.as_ref()?;
-    let to_fail = probe.period().max(probe.timeout()).saturating_mul(probe.failure_threshold.unsigned_abs());
-    Some(turns::after(began, probe.initial_delay() + to_fail + PROVEN))
+    Some(turns::after(began, probe.initial_delay() + probe.time_to_fail() + PROVEN))
 }

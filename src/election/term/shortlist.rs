@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use super::{rank::Rank, rejoin, stage::Term};
 use crate::{
-    api::{EndedPod, Mode, Reason},
+    api::{EndedPod, Mode, Objection},
     election::{
         model::{Pod, ProbeRecord, Topic},
         view::{Rollouts, View, preference},
@@ -93,13 +93,13 @@ impl<'a> Shortlist<'a> {
         let highest = numbers.max();
         let judge = |&Contender { pod, is_seated, mut rank }: &Contender<'a>| {
             let stored = || view.record.objection_to(&pod.name);
-            let finds = |topic: Topic, reason: Reason, shows: &dyn Fn(&ProbeRecord) -> bool| {
+            let finds = |topic: Topic, reason: Objection, shows: &dyn Fn(&ProbeRecord) -> bool| {
                 self.asks(topic) && self.latest(view, topic, pod).map_or_else(|| stored() == Some(reason), shows)
             };
-            rank.fails_check = finds(Topic::Check, Reason::FailsCheck, &|answer| answer.fault().is_some());
-            rank.fails_probe = finds(Topic::Probe, Reason::FailsProbe, &|answer| answer.fault().is_some());
+            rank.fails_check = finds(Topic::Check, Objection::FailsCheck, &|answer| answer.fault().is_some());
+            rank.fails_probe = finds(Topic::Probe, Objection::FailsProbe, &|answer| answer.fault().is_some());
             let lags = |answer: &ProbeRecord| answer.number() < highest.min(answer.goal.or(highest));
-            rank.number = Reverse((!finds(Topic::Check, Reason::LowerNumber, &lags)).then_some(0));
+            rank.number = Reverse((!finds(Topic::Check, Objection::LowerNumber, &lags)).then_some(0));
             Contender { pod, is_seated, rank }
         };
         let mut order: Vec<Contender<'a>> = self.contenders.iter().map(judge).collect();

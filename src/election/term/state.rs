@@ -5,7 +5,7 @@ use std::time::Instant;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    grants, next_turn, old_leaders, probe,
+    grants, listener, next_turn, old_leaders, probe,
     rejoin::{self, rejoin_at},
     relocation::{self, Move, Relocation},
     request::Request,
@@ -14,7 +14,7 @@ use super::{
     stage::{Stage, Term},
     step_down,
     successor::{self, Choice},
-    turns,
+    turns, working,
 };
 use crate::{
     api::EndReason,
@@ -144,6 +144,8 @@ impl<'a> State<'a> {
             rejoin_at(view, self.term),
             self.awaits_winner_until(),
             rejoin::probe_streak_until(view, self.term),
+            working::overdue_at(view),
+            working::trial_ends(view, self.term),
         ];
         changes.into_iter().flatten().filter(|at| *at > view.now.wall).min()
     }
@@ -158,6 +160,12 @@ impl<'a> State<'a> {
         };
         let lapse = self.term.filter(Term::goes_on).and_then(|term| grants::lapses_at(view, term.claim));
         let seatless = self.term.and_then(|term| view.seats.seatless_until(view, term.serving(view)?));
-        [choice, lapse, seatless, self.awaits_grant()].into_iter().flatten().filter(|at| *at > view.now.instant).min()
+        let is_being_told = self.term.is_some_and(|term| matches!(term.stage, Stage::Demoted(..)));
+        let not_leader = listener::not_leader_deadline(view).filter(|_| is_being_told);
+        [choice, lapse, seatless, not_leader, self.awaits_grant()]
+            .into_iter()
+            .flatten()
+            .filter(|at| *at > view.now.instant)
+            .min()
     }
 }

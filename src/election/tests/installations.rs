@@ -40,7 +40,8 @@ fn a_grant_is_renewed_for_a_frozen_election_and_not_for_another_installations_el
     let election = Arc::make_mut(&mut facts.election);
     (election.frozen, election.spec.listener) = (true, serde_json::from_value(json!({"port": 9090})).unwrap());
     election.status.claim.as_mut().unwrap().grant = Some(GrantRecord { seconds: 10, private: false });
-    election.status.leader = Some(Leader { id: String::new(), pod: Some("web-0".into()), since: MicroTime(now.wall) });
+    election.status.leader =
+        Some(Leader { id: String::new(), pod: Some("web-0".into()), node: None, since: MicroTime(now.wall) });
 
     let asking = renew(&facts, &memory, true, now).steps;
     memory.start(&asking, now);

@@ -7,6 +7,7 @@ mod installations;
 mod observed;
 mod pacing;
 mod routing;
+mod work;
 
 use std::{
     collections::BTreeMap,

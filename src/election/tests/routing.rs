@@ -93,7 +93,8 @@ fn the_followers_do_not_change_while_a_service_has_yet_to_move_to_a_leader_that_
     let mut facts = settled(now);
     let election = Arc::make_mut(&mut facts.election);
     election.spec.service = serde_json::from_value(json!({"ports": [{"port": 80}], "followers": true})).unwrap();
-    election.status.leader = Some(Leader { id: String::new(), pod: Some("web-0".into()), since: MicroTime(now.wall) });
+    election.status.leader =
+        Some(Leader { id: String::new(), pod: Some("web-0".into()), node: None, since: MicroTime(now.wall) });
     let adjusts = |facts: &Facts| {
         let steps = decide(facts, &Memory::default(), now).steps;
         steps.iter().filter(|step| matches!(step, Step::Api(ApiStep::Adjust { .. }))).count()

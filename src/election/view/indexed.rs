@@ -15,8 +15,7 @@ use super::{
 use crate::{
     api::{Claim, Probe, Token, WhenDisconnected},
     election::model::{
-        ConditionValue, Election, Facts, Memory, Now, Pod, ProbeRecord, ProbeVerdict, Problem, Record, Round,
-        TermMemory,
+        Election, Facts, Leadership, Memory, Now, Pod, ProbeRecord, ProbeVerdict, Problem, Record, Round, TermMemory,
         seat::{Recipe, Seat, Tag},
     },
 };
@@ -96,7 +95,7 @@ pub trait SeatRules {
     /// Whether the first seat is taken for that of a contender outside the election.
     fn is_led_from_outside(&self, view: &View<'_>) -> bool;
     /// The condition LeaderElected while none of the pods leads, if the cause lies in reading the seats.
-    fn without_leader(&self, view: &View<'_>, rejoin_at: Option<Timestamp>) -> Option<ConditionValue>;
+    fn without_leader(&self, view: &View<'_>, rejoin_at: Option<Timestamp>) -> Option<Leadership>;
     /// What only a change to the election puts right.
     fn problem(&self, view: &View<'_>) -> Option<Problem>;
     fn remedy_for_shared_path(&self) -> &'static str;

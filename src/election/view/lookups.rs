@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::{self, Claim, Uid, WhenDisconnected, keys::PodKey},
     election::model::{
-        Connection, Facts, Memory, Now, Pod, PodKeys, Purpose,
+        Connection, Facts, Memory, Now, Pod, PodKeys, Purpose, Record,
         seat::{Recipe, Seat, Tag},
     },
     util::text::printable,
@@ -25,6 +25,18 @@ impl<'a> View<'a> {
         view.queue = children.map(|children| seats.places(facts, memory, children));
         view.round = seats.round(&view);
         view
+    }
+
+    /// The status as this replica last judged it, even if the write failed. Times that count from an earlier status
+    /// must not start again with each failed write, since the metrics show them.
+    pub fn last_judged(&self) -> Record<'a> {
+        self.memory.unstored().map_or(self.record, |(status, _)| Record::of(status))
+    }
+
+    /// The pods that `podSelector` matches.
+    pub fn members(&self) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
+        let election = self.election;
+        self.facts.pods.iter().filter(|pod| election.selects(pod))
     }
 
     /// The clock has the last word: a process that was paused has not yet heard that its session is lost.

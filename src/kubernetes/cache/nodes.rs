@@ -17,11 +17,12 @@ use tracing::debug;
 
 use super::{by_election::Cache, raw::lean_metadata};
 use crate::{
+    api::ProblemReason,
     apiserver::{
         Key,
         watch::{Sink, WatchStatus, follow},
     },
-    election::{Election, Node, Nodes, Pod},
+    election::{Effect, Election, Node, Nodes, Pod, Problem},
 };
 
 type LabelKeys = BTreeSet<String>;
@@ -54,9 +55,13 @@ impl NodeCache {
 
     pub fn of(&self, election: &Election, pods: &[Arc<Pod>]) -> Nodes {
         let Some(keys) = election.spec.candidates().node_keys() else { return Nodes::default() };
+        let problem = |why: &str, remedy: &str| {
+            let message = format!("nodeSelector and leaveCordonedNodes in candidates have no effect, because {why}");
+            Problem::new(ProblemReason::CannotReadNodes, Effect::Stalls, message, remedy)
+        };
         if !self.may_read {
-            let trouble = "this installation may not read nodes; set the chart value rbac.nodes=true".to_owned();
-            return Nodes { trouble: Some(trouble), ..Nodes::default() };
+            let problem = problem("this installation may not read nodes", "Set the chart value rbac.nodes=true.");
+            return Nodes { problem: Some(problem), ..Nodes::default() };
         }
         let table = self.table.lock();
         let is_listed = table.listed.as_ref().is_some_and(|listed| keys.is_subset(listed));
@@ -66,7 +71,12 @@ impl NodeCache {
         Nodes {
             by_name: known.map(|(name, node)| (name.clone(), node.clone())).collect(),
             are_awaited: !is_listed && trouble.is_none(),
-            trouble: trouble.map(|error| format!("the operator {error}")),
+            problem: trouble.map(|error| {
+                problem(
+                    &format!("the operator {error}"),
+                    "Give the operator the right to list and watch nodes, as rbac.nodes=true does.",
+                )
+            }),
         }
     }
 

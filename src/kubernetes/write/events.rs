@@ -79,7 +79,7 @@ impl Events {
         }
         for announcement in announcements(&election.status, status) {
             if announcement.warning {
-                warn!(reason = announcement.reason.to_string(), "{}", announcement.note);
+                warn!(reason = announcement.reason, "{}", announcement.note);
             }
             let (key, uid) = (Key::new(&election.namespace, &election.name), election.uid.clone());
             let waiting = PendingEvent { due: Instant::now() + DELAY, at: Timestamp::now(), key, uid, announcement };
@@ -110,7 +110,7 @@ impl PendingEvent {
             event_time: Some(MicroTime(at)),
             type_: Some(if announcement.warning { "Warning" } else { "Normal" }.to_owned()),
             action: Some("Elect".to_owned()),
-            reason: Some(announcement.reason.to_string()),
+            reason: Some(announcement.reason),
             note: Some(cut(&announcement.note, MAX_NOTE_BYTES)),
             reporting_controller: Some(MANAGER.to_owned()),
             reporting_instance: Some(instance.to_owned()),

@@ -21,7 +21,7 @@ use crate::{
         Key, key_of,
         request::{ApiError, TIMEOUT, within},
     },
-    election::{ApiStep, Election, Fault, FaultKind, Outcome, Pod, Service, WriteClass},
+    election::{ApiStep, Election, Fault, FaultCause, FaultKind, Outcome, Pod, Service, WriteClass},
     fencing::authority::Authority,
     kubernetes::{
         cache::{Cache, Cached, Object, raw},
@@ -191,10 +191,9 @@ impl Writer {
         changes: bool,
     ) -> Result<Outcome, Fault> {
         match reply {
-            Ok(raw) if changes && raw::version(raw.meta()) == old.version() => Err(Fault::new(
-                FaultKind::Refused,
-                "the API server dropped the change; look for a mutating webhook or an outdated CRD",
-            )),
+            Ok(raw) if changes && raw::version(raw.meta()) == old.version() => {
+                Err(Fault::new(FaultKind::Refused, "the API server dropped the change").caused_by(FaultCause::Dropped))
+            }
             Ok(raw) => {
                 self.store::<T>(raw);
                 Ok(Outcome::Done)
@@ -250,8 +249,9 @@ impl Writer {
         let params = EvictParams { delete_options: Some(if_unchanged(pod)), ..EvictParams::default() };
         let pods = Api::<core::Pod>::namespaced(self.client.clone(), &key.namespace);
         match within(TIMEOUT, pods.evict(&key.name, &params)).await {
-            // The code 429 means that a disruption budget forbids the eviction.
-            Err(error) if error.code() == Some(429) => return Err(Fault::new(FaultKind::Refused, error)),
+            Err(error) if error.code() == Some(429) => {
+                return Err(Fault::new(FaultKind::Refused, error).caused_by(FaultCause::DisruptionBudget));
+            }
             Err(error) if error.code() != Some(404) => return Err(self.catch_up::<Pod>(key, error).await),
             Err(_) => {}
             Ok(_) => tracing::info!(pod = key.name, "evicted an old leader"),

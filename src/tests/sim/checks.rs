@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{
-        Condition, EndReason, Event, Mode, StaleConnections, Status, Token, Uid,
+        Condition, EndReason, Event, Mode, ProblemReason, StaleConnections, Status, Token, Uid,
         keys::{self, OwnService, PodKey},
     },
     election::{Call, Pod, Reseat, SeatStep, seat::Tag},
@@ -290,6 +290,10 @@ impl World {
             [Condition::READY, Condition::LEADER_ELECTED, Condition::CONNECTED].iter().all(|kind| status.holds(kind)),
             "a condition is false",
         )?;
+        ensure(status.no_working_leader_since.is_none(), "the leader does not count as working")?;
+        // The turn that runs now never ends, so the result of the one before stays.
+        let harmful = status.problems.iter().find(|it| !it.is_mild() && !it.is_for(ProblemReason::LastTurnFailed));
+        ensure(harmful.is_none(), &format!("a problem has outlasted its cause: {harmful:?}"))?;
         ensure(status.old_leaders.is_empty(), "an old leader is neither told nor evicted")?;
         let resets = election.spec.stale_connections() == StaleConnections::Reset;
         let mut steered = self.api.services.values().filter(|service| service.election.is_some());

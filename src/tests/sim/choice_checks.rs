@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{
-        Claim, Condition, EndReason, PastTerm, Reason, Status,
+        Claim, EndReason, PastTerm, ProblemReason, Status,
         keys::{self, OwnService, PodKey},
     },
     election::{DeletionCost, Election, Pod, PodKeys},
@@ -33,7 +33,7 @@ impl World {
             let now = self.now().wall;
             self.ledger.served.entry(new.term.unwrap()).or_insert(now);
         }
-        if new.reason(Condition::READY) == Some(Reason::CannotHandOver) {
+        if new.problem(ProblemReason::CannotHandOver).is_some() {
             self.count("statuses that say why the leader stays");
         }
         if new.refused_request.as_ref().is_some_and(|refused| refused.message.contains("the check")) {
@@ -154,7 +154,7 @@ impl World {
         };
         let failures = |pod: &Pod| status.history.iter().filter(is_failure).filter(|past| past.pod == pod.name).count();
         let has_missed = can_miss || others().any(|pod| failures(pod) >= 3);
-        let is_excused = status.reason(Condition::READY) == Some(Reason::CannotHandOver) && has_missed;
+        let is_excused = status.problem(ProblemReason::CannotHandOver).is_some() && has_missed;
         match others().find(is_better).filter(|_| !is_excused) {
             Some(better) => Err(format!("{} leads, though {} is better", leader.name, better.name)),
             None => Ok(()),

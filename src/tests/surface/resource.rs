@@ -5,9 +5,21 @@ use strum::{VariantArray, VariantNames};
 
 use super::Surface;
 use crate::api::{
-    self, EndReason, Event, Notice, NoticeLeader, Participant, Reason, Token, TurnResult, Uid,
+    self, EndReason, Event, Notice, NoticeLeader, Participant, Token, TurnResult, Uid,
     keys::{OwnService, PodKey},
 };
+
+/// All reasons, apart from those of problems and of ended terms.
+pub const REASONS: [&[&str]; 8] = [
+    api::HealthReason::VARIANTS,
+    api::LeaderState::VARIANTS,
+    api::SessionState::VARIANTS,
+    api::PauseState::VARIANTS,
+    api::Objection::VARIANTS,
+    api::EventReason::VARIANTS,
+    api::NoticeReason::VARIANTS,
+    api::Vacancy::VARIANTS,
+];
 
 /// A field's line has its type and says whether it is optional, so that a change of either shows.
 fn fields(path: &str, schema: &Value, surface: &mut Surface) {
@@ -62,7 +74,8 @@ pub fn surface() -> Surface {
     surface.extend(PodKey::ALL.map(|key| format!("pod {} {}", kind(key), key.of("NAME"))));
     surface.extend(OwnService::ALL.map(|kind| format!("service {}", kind.name("NAME"))));
 
-    surface.extend(Reason::VARIANTS.iter().map(|reason| format!("reason {reason}")));
+    surface
+        .extend(REASONS.concat().iter().chain(api::ProblemReason::VARIANTS).map(|reason| format!("reason {reason}")));
     // An end reason is listed as the status stores it, which may differ from the name of its variant.
     let stored = |name: &&str| json!(serde_json::from_value::<EndReason>(json!(name)).unwrap());
     surface.extend(EndReason::VARIANTS.iter().map(|name| format!("end reason {}", stored(name))));

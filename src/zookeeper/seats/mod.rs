@@ -24,9 +24,9 @@ use zookeeper_client::{Error, OneshotWatcher, Stat};
 
 use super::{capacity, ensemble::Ensemble, session::Session};
 use crate::{
-    api::{Reason, ZkPath},
+    api::{ProblemReason, ZkPath},
     election::{
-        Connection, Fault, FaultKind, Marker, Problem, ZooKeeper,
+        Connection, Effect, Fault, FaultKind, Marker, Problem, ZooKeeper, remedies,
         seat::{Seat, Tag},
     },
 };
@@ -193,10 +193,13 @@ impl Seats {
         let old = Some(self.snapshot.lock())
             .filter(|snapshot| snapshot.is_of(session))
             .and_then(|snapshot| Some((snapshot.children.clone()?, snapshot.stat)));
-        let mut reason = Reason::AccessDenied;
+        let (mut reason, mut remedy) = (ProblemReason::AccessDenied, remedies::MEND_ACL);
         let mut bounded = |stat: Option<Stat>| match stat {
             Some(stat) if stat.num_children > MAX_CHILDREN => {
-                reason = Reason::TooManySeats;
+                (reason, remedy) = (
+                    ProblemReason::TooManySeats,
+                    "Check that the path is an election's, and delete the children that are not needed.",
+                );
                 Err(Fault::new(FaultKind::Refused, format!("it has more children than the limit of {MAX_CHILDREN}")))
             }
             _ => Ok(()),
@@ -237,7 +240,8 @@ impl Seats {
             }
             Err(fault) => {
                 let message = format!("cannot read {}: {}", self.path, fault.message);
-                snapshot.problem = (fault.kind == FaultKind::Refused).then_some(Problem { reason, message });
+                snapshot.problem =
+                    (fault.kind == FaultKind::Refused).then(|| Problem::new(reason, Effect::Halts, message, remedy));
                 Err(fault)
             }
         }

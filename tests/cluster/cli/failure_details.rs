@@ -34,7 +34,10 @@ async fn the_history_the_events_and_the_log_have_the_pods_answer_bounded_and_esc
         let refusal = "HTTP/1.1 500 Oops\r\nContent-Length: 10\r\n\r\nno licence";
         listener
             .answer(move |pod, event| Reaction::with(if (pod, event) == ("web-0", "isLeader") { refusal } else { OK }));
-        assert_eq!(w.plugin(&["step-down"]).await.0, 0);
+        let (code, _, error) = w.plugin(&["step-down"]).await;
+        let why = "web-1 has stepped down, but it leads again, since no other member took over; the term of web-0 ended \
+                   with ListenerFailed";
+        assert!(code == 1 && error.contains(why), "{code}: {error}");
         w.await_term_after("web", second.token).await;
         let (code, table, warning) = w.plugin(&["history"]).await;
         assert_eq!((code, warning.as_str()), (0, ""));
@@ -71,7 +74,8 @@ async fn doctor_says_what_the_probe_got_and_its_advice_fits_the_pod() {
                 json!({"httpGet": {"port": port, "path": path}, "timeoutMilliseconds": 3000, "failureThreshold": 1});
             w.apply(&election("web", json!({"probe": probe}))).await;
         };
-        let fails = "pod web-0 fails the probe, but is not deposed, because no other member passes it";
+        let fails =
+            "NobodyPassesProbe: pod web-0 fails the probe, but is not deposed, because no other member passes it";
         let starts = [
             "404 from /missing",
             "400 from /, saying \"Client sent an HTTP request to an HTTPS server",
@@ -80,14 +84,14 @@ async fn doctor_says_what_the_probe_got_and_its_advice_fits_the_pod() {
         .map(|got| format!("{fails}: {got}"));
         for (port, path, start, remedy) in [
             (8080, "/missing", &starts[0], "The pods answer, but not at that path"),
-            (8443, "/", &starts[1], "That port speaks TLS"),
+            (8443, "/", &starts[1], "If that port speaks TLS"),
             (9, "/", &starts[2], "Check that the pods listen on that port"),
         ] {
             probe(port, path).await;
             assert!(advice("problem", start, 1).await.starts_with(remedy));
         }
         probe(8080, "/folder").await;
-        let redirected = "pod web-0 leads; its probe gets 302 from /folder, a redirect";
+        let redirected = "ProbeRedirects: the probe gets 302 from /folder, a redirect";
         assert!(advice("warning", redirected, 0).await.ends_with("Probe the path that it redirects to."));
         assert_eq!(w.witness.terms("web").await, [leader]);
     })

@@ -37,10 +37,12 @@ async fn status_and_watch_show_the_election_and_print_foreign_ids_safely() {
             })
             .await
         };
-        watched(&format!("web  PodLeads          leader=web-0  term={}  queue=[web-0]\n", first.token)).await;
+        let node = text(&w.get("pods/web-0").await["spec"]["nodeName"]);
+        watched(&format!("web  PodLeads          leader=web-0  term={}  queue=[web-0]  node={node}\n", first.token))
+            .await;
 
         let overview = says(w, &["status"]).await;
-        assert_eq!(words(&overview)[0], ["NAME", "MODE", "LEADER", "TERM", "FOR", "PARTICIPANTS", "STATE"]);
+        assert_eq!(words(&overview)[0], ["NAME", "MODE", "LEADER", "TERM", "FOR", "PARTICIPANTS", "STATE", "NODE"]);
         assert_eq!(words(&overview)[1][..4], ["web", "Latch", "web-0", &first.token.to_string()]);
         // Other tests' elections may be worth a warning.
         assert!(words(&w.plugin(&["status", "-A"]).await.1).iter().any(|row| row[..2] == [&w.namespace, "web"]));
@@ -141,7 +143,7 @@ async fn doctor_explains_why_there_is_no_leader_or_no_traffic() {
         let mut operator = w.operator().await;
         finds("problem", r#"no pod matches podSelector {"matchLabels":{"app":"web"}}"#, 1).await;
         w.apply(&pod("pending", json!({"spec": {"schedulerName": "none"}}))).await;
-        finds("problem", "not ready: pending", 1).await;
+        finds("problem", "not ready: pending; Pending, and no scheduler", 1).await;
         w.delete("pods/pending").await;
 
         w.ready_pods(1).await;

@@ -58,7 +58,7 @@ async fn nobody_succeeds_a_leader_that_cannot_be_unlabelled_and_the_status_says_
             w.step_down("web", leader.token, None).await;
             let why = w.await_condition("web", "Ready", "False", "WriteFailed").await;
             assert!(
-                why.starts_with(&format!("cannot demote pod {}: ", leader.pod)) && why.ends_with("this pod is frozen"),
+                why.starts_with(&format!("cannot demote pod {}: ", leader.pod)) && why.contains("this pod is frozen. "),
                 "{why}"
             );
             w.await_agreement(&mut java, queue).await;
@@ -105,7 +105,7 @@ async fn odd_children_are_ordered_as_curator_does_and_the_status_names_the_probl
         selector.await_leading().await;
         assert_eq!(
             w.await_condition("web", "Stalled", "True", "MixedRecipes").await,
-            "\"java\" uses another recipe than Latch on this path, and each recipe elects a leader of its own; use the same one, or another path"
+            "\"java\" uses another recipe than Latch on this path, and each recipe elects a leader of its own. Use the same recipe, or another path."
         );
         w.await_agreement(&mut observer, &["web-0", "java"]).await;
         selector.send("leave").await;
@@ -126,7 +126,7 @@ async fn odd_children_are_ordered_as_curator_does_and_the_status_names_the_probl
         znodes.client.create(&child(".meta"), b"first", &persistent).await.unwrap();
         assert_eq!(
             w.await_condition("web", "Stalled", "True", "StrayNode").await,
-            "the child \".meta\" of the path is not a seat, but sorts before seats and blocks them; delete it"
+            "the child \".meta\" of the path is not a seat, but sorts before seats and blocks them. Delete that znode."
         );
         w.await_queue("web", &["first", "web-0", "settings"]).await;
         assert_eq!(observer.list().await, "first first,web-0,settings");

@@ -21,7 +21,7 @@ async fn a_leader_that_hung_is_told_once_it_answers_again_also_by_a_new_replica(
         let uid = &w.get("pods/web-0").await["metadata"]["uid"];
         let owed = json!({"pod": "web-0", "podUID": uid, "term": first.token, "reason": "SteppedDown", "awaitsNotLeader": true});
         w.await_field("leaderelections/web", OLD_LEADERS, json!([owed])).await;
-        w.await_finding("web", "warning", "pod web-0 has not answered notLeader", 0).await;
+        w.await_finding("web", "problem", "NotLeaderFailed: pod web-0 has not accepted notLeader", 1).await;
 
         operator.end("TERM").await;
         listener.await_count("notLeader", 2).await;
@@ -78,7 +78,7 @@ async fn the_old_leader_is_evicted_once_another_has_the_traffic_and_its_budget_a
 
         w.patch("leaderelections/web", json!({"spec": {"staleConnections": "Evict"}})).await;
         let message = w.await_condition("web", "Stalled", "True", "CannotEvict").await;
-        assert!(message.ends_with("set the chart value rbac.evict=true"), "{message}");
+        assert!(message.ends_with("Set the chart value rbac.evict=true."), "{message}");
         w.kubectl(&["create", "pdb", "web", "--selector=app=web", "--min-available=2"]).await;
         w.helm(&["upgrade", "zoocrat", "charts/zoocrat", "--reuse-values", "--set=rbac.evict=true", "--wait"]).await;
         w.await_condition("web", "Ready", "True", "Running").await;

@@ -26,7 +26,13 @@ async fn a_paused_leader_stays_whatever_ails_it_and_that_is_told() {
 
         w.kubectl(&["exec", "web-0", "--", "killall", "-STOP", "httpd"]).await;
         w.await_condition("web", "LeaderElected", "False", "LeaderUnwell").await;
-        w.await_finding("web", "problem", "pod web-0 fails the probe (no answer within 1.5s), and stays", 1).await;
+        w.await_finding(
+            "web",
+            "problem",
+            "LeaderUnwell: pod web-0 fails the probe (no answer within 1.5s), and stays",
+            1,
+        )
+        .await;
         eventually("the alerts' expressions hold", async || {
             let alerts = oracle.prometheus.alerts().await?;
             want!(
@@ -42,9 +48,9 @@ async fn a_paused_leader_stays_whatever_ails_it_and_that_is_told() {
         w.await_field("pods/web-0", "/status/containerStatuses/0/restartCount", json!(1)).await;
         assert_eq!(w.await_leader("web", "web-0").await, first);
         let message = w.await_condition("web", "Paused", "True", "Paused").await;
-        assert!(message.ends_with("the term ends when the pause does, for ContainerRestarted"), "{message}");
+        assert!(message.ends_with("when the pause ends, the term ends with ContainerRestarted"), "{message}");
         assert_eq!(java.events().await, [""; 0]);
-        assert_eq!(w.plugin(&["resume"]).await, (0, "web is not paused\n".to_owned(), String::new()));
+        assert_eq!(w.plugin(&["resume"]).await, (0, "web is no longer paused\n".to_owned(), String::new()));
         let second = w.await_leader("web", "web-1").await;
         assert_eq!(w.end_reason("web", &first).await, "ContainerRestarted");
         oracle.prometheus.await_values("zoocrat_election_paused", &["0"]).await;

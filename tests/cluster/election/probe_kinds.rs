@@ -36,7 +36,7 @@ async fn https_headers_and_grpc_work_as_the_kubelets_do_and_no_body_meets_a_brok
             (grpc(8080, None), "no gRPC reply from port 8080", json!({"httpGet": {"port": 8080, "path": "/plain"}})),
         ] {
             probe(&failing).await;
-            let message = w.await_condition("web", "LeaderElected", "True", "NobodyPassesProbe").await;
+            let message = w.await_condition("web", "LeaderElected", "False", "NobodyPassesProbe").await;
             assert!(message.contains(got), "{message}");
             probe(&passing).await;
             w.await_condition("web", "LeaderElected", "True", "PodLeads").await;

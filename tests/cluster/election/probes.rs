@@ -99,8 +99,8 @@ async fn leaders_that_are_slow_to_start_are_deposed_ever_more_slowly_until_the_p
         });
         let health = json!({"httpGet": {"port": 9090, "path": "/health"}, "periodMilliseconds": 200});
         w.apply(&election("web", json!({"probe": probe(health), "listener": {"port": 9090}}))).await;
-        let message = w.await_condition("web", "Ready", "True", "ProbeKeepsFailing").await;
-        assert!(message.ends_with("raise probe.initialDelayMilliseconds"), "{message}");
+        let message = w.await_finding("web", "warning", "ProbeKeepsFailing: ", 1).await;
+        assert!(text(&message["remedy"]).contains("raise probe.initialDelayMilliseconds"), "{message}");
         let leader = eventually("a leader has outlasted its start", async || {
             let leader = w.agreed_leader("web").await?;
             let told = pods.await_call(&leader.pod, "isLeader", |heard| heard.body["term"] == leader.token).await.at;
@@ -128,8 +128,8 @@ async fn an_operator_that_reaches_no_member_deposes_nobody_and_says_so() {
         let operator = w.operator().await;
         let first = w.elect(json!({}), 2).await;
         w.apply(&election("web", json!({"probe": probe(json!({"tcpSocket": {"port": 9000}}))}))).await;
-        let message = w.await_condition("web", "LeaderElected", "True", "NobodyPassesProbe").await;
-        assert_eq!(message, "pod web-0 fails the probe, but is not deposed, because no other member passes it: cannot connect to port 9000: connection refused");
+        let message = w.await_condition("web", "LeaderElected", "False", "NobodyPassesProbe").await;
+        assert_eq!(message, "pod web-0 fails the probe, but is not deposed, because no other member passes it: cannot connect to port 9000: connection refused. Check that the pods listen on that port, and not only on 127.0.0.1.");
         w.await_event("Warning", "NobodyPassesProbe", &message).await;
         let versions = w.versions().await;
 // Six failures are twice as many as depose a leader.

@@ -32,7 +32,7 @@ async fn a_sidecar_that_crashes_in_every_pod_moves_nobody_and_the_named_containe
         w.edit_spec(json!({"candidates": {"container": "web"}})).await;
         let message = w.await_condition("web", "Stalled", "True", "ServiceConflict").await;
         assert!(
-            message.starts_with("Service mine") && message.contains("set publishNotReadyAddresses: true"),
+            message.starts_with("Service mine") && message.contains("Set publishNotReadyAddresses: true"),
             "{message}"
         );
 
@@ -131,6 +131,10 @@ async fn slow_a_leader_on_a_lost_node_is_replaced_though_only_its_container_coun
         assert_eq!(w.end_reason("web", &leader).await, "PodNotReady");
         assert_eq!(w.get("pods/web-0").await["status"]["containerStatuses"][0]["ready"], true);
         assert!(cut.elapsed() > Duration::from_secs(10), "something else has ended the term");
+        let finding = w
+            .await_finding("web", "warning", "not ready: web-0; Kubernetes has lost contact with node node-b", 0)
+            .await;
+        assert!(text(&finding["remedy"]).ends_with("kubectl describe node node-b"), "{finding}");
     })
     .await;
 }

@@ -111,7 +111,7 @@ async fn a_turn_that_is_cut_short_passes_on_and_one_that_keeps_failing_raises_an
         w.edit_spec(json!({"turns": {"maxSeconds": 1}})).await;
         w.await_condition("web", "LeaderElected", "False", "BetweenTurns").await;
         let message = w.await_condition("web", "Ready", "True", "LastTurnFailed").await;
-        assert_eq!(message, "the turn of pod web-2 did not finish its work: TimeUp");
+        assert!(message.starts_with("the turn of pod web-2 did not finish its work: TimeUp. "), "{message}");
         oracle.await_warning("ZoocratTurnFailed", &["LastTurnFailed", "web-2", "turns.retries"]).await;
         assert_eq!(w.witness.terms("web").await.len(), 3);
         journal.runs();

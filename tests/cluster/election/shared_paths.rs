@@ -48,14 +48,17 @@ async fn a_path_that_two_namespaces_share_is_one_queue_and_is_loud_until_both_sa
             b.apply(&election("web", spec(false))).await;
 
             for (w, other) in [(a, b), (b, a)] {
-                let expected = format!(
-                    "the path is also that of election {}/web, so only one of their pods leads; create this one again \
-                     with {{namespace}} in its path, or if that is meant, set sharedPath: true on each",
+                let message = format!(
+                    "the path is also that of election {}/web, so only one of their pods leads",
                     other.namespace
                 );
-                assert_eq!(w.await_condition("web", "Ready", "True", "SharedPath").await, expected);
-                w.await_event("Warning", "SharedPath", &expected).await;
-                w.await_finding("web", "problem", &format!("SharedPath: {expected}"), 1).await;
+                let in_full = format!(
+                    "{message}. Create this election again with {{namespace}} in its path. If sharing is meant, set \
+                     sharedPath: true on each."
+                );
+                w.await_condition("web", "Degraded", "True", "SharedPath").await;
+                w.await_event("Warning", "SharedPath", &in_full).await;
+                w.await_finding("web", "problem", &format!("SharedPath: {message}"), 1).await;
                 let labels =
                     format!(r#"{{namespace="{}",election="web",other="{}/web"}} 1"#, w.namespace, other.namespace);
                 assert!(collisions(&operator).await.iter().any(|line| line.ends_with(&labels)));
@@ -63,10 +66,13 @@ async fn a_path_that_two_namespaces_share_is_one_queue_and_is_loud_until_both_sa
 
             // Both pods are named web-0, and no table about namespace b may show the pod of namespace a as its own.
             b.await_condition("web", "LeaderElected", "True", "ForeignLeader").await;
+            // That leader is not meant to be there, so it does not make the election Ready.
+            b.await_condition("web", "Ready", "False", "Progressing").await;
+            b.await_problems("web", &["NoWorkingLeader", "SharedPath"]).await;
             let table = b.kubectl(&["get", "leaderelections"]).await;
-            assert!(table.contains("SharedPath   ForeignLeader") && !table.contains("web-0"), "{table}");
+            assert!(table.contains("NoWorkingLeader   ForeignLeader") && !table.contains("web-0"), "{table}");
             let (_, table, _) = b.plugin(&["status"]).await;
-            assert!(table.contains(r#""web-0" (foreign)"#) && table.contains("SharedPath"), "{table}");
+            assert!(table.contains(r#""web-0" (foreign)"#) && table.contains("NoWorkingLeader"), "{table}");
 
             a.apply(&election("web", spec(true))).await;
             a.await_field("leaderelections/web", "/status/observedGeneration", json!(2)).await;
@@ -106,7 +112,7 @@ async fn only_the_exact_placeholder_is_filled_in_and_a_path_that_grows_too_long_
         let _operator = w.operator().await;
         w.apply(&election("web", json!({"path": "/{namespace}".repeat(42)}))).await;
         let message = w.await_condition("web", "Stalled", "True", "InvalidSpec").await;
-        assert!(message.ends_with("it has more than 2048 characters"), "{message}");
+        assert!(message.contains("it has more than 2048 characters. "), "{message}");
     })
     .await;
 }

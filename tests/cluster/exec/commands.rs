@@ -142,21 +142,17 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
         for (name, _, cause) in cases {
             w.await_field(&format!("leaderelections/{name}"), "/status/history/0/reason", json!("ListenerFailed"))
                 .await;
-            let finding = w.await_finding(name, "problem", "the listener of pod", 1).await;
-            assert!(text(&finding["remedy"]).contains(cause), "{finding}");
+            let finding = w.await_finding(name, "problem", "TermsKeepFailing: ", 1).await;
+            assert!(text(&finding["message"]).contains(cause), "{finding}");
         }
         w.await_finding("ungranted", "warning", "this election gives no grants", 1).await;
         assert_eq!(journal.runs(), []);
         eventually("doctor quotes why exec has exited", async || {
-            let remedy = text(&w.await_finding("nameless", "problem", "not ready", 1).await["remedy"]);
-            if remedy.contains("ZOOCRAT_POD_UID is needed") { Ok(()) } else { Err(remedy) }
+            let message = text(&w.await_finding("nameless", "problem", "not ready", 1).await["message"]);
+            if message.contains("ZOOCRAT_POD_UID is needed") { Ok(()) } else { Err(message) }
         })
         .await;
-        eventually("doctor names the container whose image is missing", async || {
-            let remedy = text(&w.await_finding("imageless", "problem", "not ready", 1).await["remedy"]);
-            if remedy.starts_with("Container copy cannot start: ") { Ok(()) } else { Err(remedy) }
-        })
-        .await;
+        w.await_finding("imageless", "problem", "not ready: imageless; container copy cannot start: ", 1).await;
         // The pod must get no term while it exits, because the end of such a term would hide the exit status.
         w.await_field("leaderelections/brief", "/status/history/1/reason", json!("GrantLost")).await;
         let history = w.election("brief").await["status"]["history"].clone();

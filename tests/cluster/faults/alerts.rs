@@ -85,7 +85,7 @@ async fn each_way_in_which_a_service_misses_the_leader_raises_an_alert_with_its_
     scenario("astray", async |w| {
         let (operator, first) = w.standard(2).await;
         w.apply(&service("mine", json!({}))).await;
-        let oracle = Oracle { service: "mine", ..w.oracle(w.prometheus_for(&[&operator])) };
+        let oracle = Oracle { work: Work::Service("mine"), ..w.oracle(w.prometheus_for(&[&operator])) };
         let unreachable = "ZoocratLeaderUnreachable";
         w.await_answer("mine", "web-0").await;
         oracle.await_quiet().await;
@@ -109,7 +109,7 @@ async fn each_way_in_which_a_service_misses_the_leader_raises_an_alert_with_its_
         .await
         .unwrap();
         oracle
-            .await_outage(unreachable, &["Service mine has a selector that tests manages", "remove the selector"])
+            .await_outage(unreachable, &["Service mine has a selector that tests manages", "Remove the selector"])
             .await;
 
         w.apply(&service("mine", json!({"ports": [{"port": 80, "targetPort": "web"}]}))).await;

@@ -54,7 +54,7 @@ async fn a_member_that_cannot_be_written_is_passed_over_and_holds_up_no_foreign_
         w.await_ready(&["web-2"]).await;
         w.apply(&election("other", json!({}))).await;
         w.await_answer("other-leader", "web-2").await;
-        w.await_condition("other", "Ready", "False", "WriteFailed").await;
+        w.await_condition("other", "Ready", "True", "WriteFailed").await;
 
         w.thaw().await;
         w.await_condition("other", "Ready", "True", "Running").await;
@@ -136,7 +136,7 @@ async fn solo_a_spec_from_a_later_release_freezes_the_election_as_it_is() {
         let operator = w.operator().await;
         znodes.await_adoption(&seats).await;
         let oracle = w.oracle(w.prometheus_for(&[&operator]));
-        oracle.await_warning("ZoocratElectionStalled", &["cannot read the spec", "operator upgraded"]).await;
+        oracle.await_warning("ZoocratElectionStalled", &["cannot read the spec", "upgrade the operator"]).await;
         assert_eq!([w.keys("web-0").await, w.keys("web-1").await], keys);
         traffic.assert_went_to(&["web-0"]).await;
 

@@ -17,7 +17,7 @@ async fn a_short_zookeeper_outage_changes_nothing_and_a_long_one_ends_the_term()
 
         zookeeper.kill().await;
         w.await_condition("web", "Connected", "False", "Lost").await;
-        w.await_condition("web", "Ready", "False", "Disconnected").await;
+        w.await_condition("web", "Degraded", "True", "Disconnected").await;
         w.await_no_leader("web").await;
         assert_eq!(w.end_reason("web", &first).await, "Disconnected");
         assert_eq!(http_get(&operator.address, "/healthz").await.unwrap(), "ok");
@@ -39,10 +39,9 @@ async fn an_operator_that_starts_before_zookeeper_says_so_and_waits() {
         let _operator = w.operator_on(json!({"connectString": zookeeper.address})).await;
         w.ready_pods(1).await;
         w.apply(&fixtures::election("web", json!({}))).await;
-        assert_eq!(
-            w.await_condition("web", "Ready", "False", "Disconnected").await,
-            "there is no session with ensemble default"
-        );
+        let problem = w.await_problems("web", &["Disconnected"]).await.remove(0);
+        assert_eq!(problem["message"], "the operator does not reach ensemble default, so nobody is promoted");
+        w.await_condition("web", "Ready", "False", "Progressing").await;
         zookeeper.start().await;
         w.await_leader("web", "web-0").await;
     })

@@ -27,9 +27,7 @@ async fn the_leader_keeps_its_term_and_its_traffic_while_the_server_freezes_and_
             assert_eq!((code, error.trim()), (1, refusal));
         };
         assert_step_down_is_refused().await;
-        oracle
-            .await_warning("ZoocratDisconnected", &["no session with ensemble default", "Bring ZooKeeper back"])
-            .await;
+        oracle.await_warning("ZoocratDisconnected", &["does not reach ensemble default", "Bring ZooKeeper back"]).await;
 
         // The next replica has only the status to go by.
         operator.end("TERM").await;
@@ -54,7 +52,7 @@ async fn the_leader_keeps_its_term_and_its_traffic_while_the_server_freezes_and_
         zookeeper.kill().await;
         w.await_condition("web", "Connected", "False", "Lost").await;
         w.force_delete("pods/web-1").await;
-        oracle.await_outage("ZoocratNoLeader", &["no session with ensemble default"]).await;
+        oracle.await_outage("ZoocratNoLeader", &["does not reach ensemble default"]).await;
         assert_eq!(w.witness.terms("web").await, [first, leader, next]);
     })
     .await;

@@ -188,7 +188,7 @@ async fn keep_leaves_the_leader_in_place_promotes_nobody_and_objects_to_foreign_
         znodes.sit(b"vm").await;
         assert_eq!(
             w.await_condition("web", "Stalled", "True", "KeepWithForeignSeats").await,
-            "whenDisconnected is Keep, so the foreign contender \"vm\" could lead beside a kept leader; use Demote"
+            "whenDisconnected is Keep, so the foreign contender \"vm\" could lead beside a kept leader. Set whenDisconnected: Demote."
         );
     })
     .await;

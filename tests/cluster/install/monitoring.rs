@@ -2,23 +2,10 @@
 
 use crate::support::{fixtures::*, *};
 
-fn expressions(json: &Value) -> Vec<String> {
-    match json {
-        Value::Object(fields) => {
-            fields.get("expr").map(text).into_iter().chain(fields.values().flat_map(expressions)).collect()
-        }
-        Value::Array(items) => items.iter().flat_map(expressions).collect(),
-        _ => Vec::new(),
-    }
-}
-
 async fn await_data_for_the_dashboard(prometheus: &Prometheus) {
-    let dashboard = serde_json::from_slice(&std::fs::read("charts/zoocrat/files/dashboard.json").unwrap()).unwrap();
-    let expressions = expressions(&dashboard);
+    let expressions = dashboard_queries(None);
     assert!(expressions.len() >= 10);
     for expression in expressions {
-        let expression =
-            expression.replace("$namespace", ".*").replace("$election", ".*").replace("$__rate_interval", "1m");
         eventually(&expression, async || prometheus.values(&expression).await?.pop().ok_or("no data".to_owned())).await;
     }
 }
@@ -61,6 +48,27 @@ async fn every_dashboard_query_has_data_in_prometheus_and_a_deleted_elections_se
         prometheus.await_values("zoocrat_listener_calls_total{event='isLeader', result='success'}", &["3"]).await;
         prometheus.await_values("zoocrat_election_participants * zoocrat_election_leader_present", &["2"]).await;
         prometheus.await_values("zoocrat_zookeeper_session_state{ensemble='default', state='Connected'}", &["1"]).await;
+
+        let node = text(&w.get(&format!("pods/{}", leader.pod)).await["spec"]["nodeName"]);
+        assert_eq!(w.election("web").await["status"]["leader"]["node"], node);
+        let own = format!("zoocrat_election_leader_info{{pod='{}', node='{node}'}}", leader.pod);
+        prometheus.await_values(&format!("{} and on (pod, node) {own}", dashboard_query("Leaders")), &["1"]).await;
+        prometheus.await_values("count(zoocrat_election_leader_info)", &["1"]).await;
+        for shown in [
+            w.plugin(&["status"]).await.1,
+            w.plugin(&["status", "web"]).await.1,
+            w.kubectl(&["get", "le", "-o=wide"]).await,
+        ] {
+            assert!(shown.contains(&leader.pod) && shown.contains(&node), "{shown}");
+        }
+
+        // Neither a job between turns nor an election with no members is trouble.
+        let hourly = json!({"autoRequeue": true, "maxSeconds": 1, "intervalSeconds": 3600});
+        w.apply(&election("hourly", json!({"mode": "Selector", "turns": hourly}))).await;
+        w.apply(&election("idle", json!({"podSelector": {"matchLabels": {"app": "idle"}}}))).await;
+        w.await_condition("hourly", "LeaderElected", "False", "BetweenTurns").await;
+        prometheus.await_values("count(zoocrat_election_leader_present == 0)", &["2"]).await;
+        assert_eq!(prometheus.values(&dashboard_query("Without a leader")).await.unwrap(), ["0"]);
 
         w.beside("prometheus-more", async |more| {
             let (its_operator, agent) = (more.operator().await, more.agent().await);
@@ -126,73 +134,44 @@ async fn the_json_log_has_one_line_for_each_change_of_leader_and_no_other() {
     .await;
 }
 
-fn lua(json: &Value) -> String {
-    match json {
-        Value::Object(fields) => format!(
-            "{{{}}}",
-            fields.iter().map(|(key, value)| format!("[{key:?}] = {},", lua(value))).collect::<String>()
-        ),
-        Value::Array(items) => format!("{{{}}}", items.iter().map(|item| lua(item) + ",").collect::<String>()),
-        Value::Null => "nil".to_owned(),
-        scalar => scalar.to_string(),
-    }
-}
-
-/// Runs the check as Argo CD does: with `obj` and no libraries.
-async fn argo_health(w: &World, election: &str) -> String {
-    let object = lua(&w.election(election).await);
-    let script = format!(
-        "print(setfenv(assert(loadfile('manifests/argocd/health.lua')), {{obj = {object}, ipairs = ipairs, pairs = pairs}})().status)"
-    );
-    try_run("lua5.1", &["-"], &script).await.unwrap().trim().to_owned()
-}
-
-/// Helm 4 and Flux both judge by kstatus.
 #[tokio::test]
 async fn helm_and_argo_cd_judge_real_statuses_rightly() {
     scenario("gitops-health", async |w| {
-        let chart = w.folder.join("app");
-        std::fs::create_dir_all(chart.join("templates")).unwrap();
-        std::fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: app, version: 1.0.0}").unwrap();
-        let deploy = async |name: &str, spec: Value, timeout: &str| {
-            std::fs::write(
-                chart.join("templates/election.yaml"),
-                serde_yaml::to_string(&election(name, spec)).unwrap(),
-            )
-            .unwrap();
-            w.try_helm(&["upgrade", "--install", name, chart.to_str().unwrap(), "--wait", timeout]).await
-        };
-        assert!(deploy("web", json!({}), "--timeout=6s").await.unwrap_err().contains("InProgress"));
-        assert_eq!(argo_health(w, "web").await, "Progressing");
+        let deploy =
+            async |name: &str, spec: Value, timeout: &str| w.deploy_with_helm(&election(name, spec), timeout).await;
+        assert!(deploy("web", json!({}), "6s").await.unwrap_err().contains("InProgress"));
+        assert_eq!(w.argo_health("web").await, "Progressing");
 
         let link = Link::to(SHARED_ZOOKEEPER).await;
         let mut operator = w.operator_on(json!({"connectString": link.address, "sessionTimeoutSeconds": 10})).await;
-        deploy("web", json!({}), "--timeout=1m").await.unwrap();
-        assert_eq!(argo_health(w, "web").await, "Healthy");
-        assert!(deploy("lost", json!({"ensemble": "other"}), "--timeout=4m").await.unwrap_err().contains("Failed"));
-        assert_eq!(argo_health(w, "lost").await, "Degraded");
+        deploy("web", json!({}), "1m").await.unwrap();
+        assert_eq!(w.argo_health("web").await, "Healthy");
+        assert!(w.kubectl_waits("web", "Ready", "0").await && !w.kubectl_waits("web", "LeaderElected", "0").await);
+        assert!(deploy("lost", json!({"ensemble": "other"}), "4m").await.unwrap_err().contains("Failed"));
+        assert_eq!(w.argo_health("lost").await, "Degraded");
 
         w.ready_pods(1).await;
         deploy(
             "turns",
             json!({"mode": "Selector", "turns": {"autoRequeue": true, "maxSeconds": 1, "intervalSeconds": 3600}}),
-            "--timeout=1m",
+            "1m",
         )
         .await
         .unwrap();
         w.await_condition("turns", "LeaderElected", "False", "BetweenTurns").await;
-        assert_eq!([argo_health(w, "web").await, argo_health(w, "turns").await], ["Healthy"; 2]);
+        assert_eq!([w.argo_health("web").await, w.argo_health("turns").await], ["Healthy"; 2]);
 
         link.set_cut(true);
-        w.await_condition("turns", "Ready", "False", "Disconnected").await;
-        assert_eq!(argo_health(w, "turns").await, "Degraded");
+        w.await_condition("turns", "Degraded", "True", "Disconnected").await;
+        assert!(w.kubectl_waits("turns", "Ready", "0").await);
+        assert_eq!(w.argo_health("turns").await, "Healthy");
         link.set_cut(false);
         w.await_leader("web", "web-0").await;
 
         // A new spec that no operator has seen is not yet ready, whatever the old conditions say.
         operator.end("TERM").await;
-        assert!(deploy("web", json!({"participantId": "{ip}"}), "--timeout=6s").await.is_err());
-        assert_eq!(argo_health(w, "web").await, "Progressing");
+        assert!(deploy("web", json!({"participantId": "{ip}"}), "6s").await.is_err());
+        assert_eq!(w.argo_health("web").await, "Progressing");
     })
     .await;
 }

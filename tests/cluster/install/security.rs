@@ -54,7 +54,7 @@ async fn tls_checks_the_server_and_never_falls_back_to_plaintext() {
                 "web",
                 "default",
                 "TlsFailed",
-                format!("the certificate of {secure} is not trusted (UnknownIssuer); check tls.caFile"),
+                format!("the certificate of {secure} is not trusted (UnknownIssuer). Check tls.caFile"),
             ),
             ("plain", "plain", "TlsFailed", format!("{} does not complete a TLS handshake", zookeeper.address)),
             ("missing", "missing", "BadCredentials", "cannot read \"/nonexistent\": No such file".to_owned()),
@@ -88,7 +88,7 @@ async fn mutual_tls_needs_a_trusted_certificate_and_rotates_it_without_a_new_ter
         let message = w.await_condition("web", "Stalled", "True", "TlsFailed").await;
         assert!(
             message.starts_with(&format!("{secure} refused the TLS handshake"))
-                && message.ends_with("check tls.certFile"),
+                && message.ends_with("Check tls.certFile."),
             "{message}"
         );
 
@@ -127,7 +127,7 @@ async fn a_digest_password_opens_the_acl_and_a_new_one_inherits_the_creators_rig
         let mut operator = w.operator_on(settings.clone()).await;
         w.ready_pods(2).await;
         w.apply(&election("web", json!({}))).await;
-        assert!(w.await_condition("web", "Stalled", "True", "AccessDenied").await.ends_with("a wrong digest password looks like this too"));
+        assert!(w.await_condition("web", "Stalled", "True", "AccessDenied").await.contains("a wrong digest password looks like this too"));
 
         mount(w, "password", "first-secret\r\n");
         let leader = w.await_leader("web", "web-0").await;
@@ -163,8 +163,8 @@ async fn sasl_refuses_a_wrong_password_and_a_server_that_has_no_sasl() {
         w.ready_pods(1).await;
         w.apply(&election("web", json!({}))).await;
         w.apply(&election("lax", json!({"ensemble": "lax"}))).await;
-        assert_eq!(w.await_condition("web", "Stalled", "True", "AuthFailed").await, "ZooKeeper refused the credentials; check the username and the password");
-        assert!(w.await_condition("lax", "Stalled", "True", "AuthFailed").await.ends_with("check that the server has SASL set up"));
+        assert_eq!(w.await_condition("web", "Stalled", "True", "AuthFailed").await, "ZooKeeper refused the credentials. Check the username and the password.");
+        assert!(w.await_condition("lax", "Stalled", "True", "AuthFailed").await.ends_with("Check that the server has SASL set up."));
 
         mount(w, "password", "first-secret\n");
         let leader = w.await_leader("web", "web-0").await;
@@ -203,7 +203,8 @@ async fn a_path_with_too_many_children_stalls_its_election_and_no_other() {
         }
         w.apply(&election("crowded", json!({}))).await;
         let message = w.await_condition("crowded", "Stalled", "True", "TooManySeats").await;
-        assert_eq!(message, format!("cannot read {}: it has more children than the limit of 10000", znodes.path));
+        let start = format!("cannot read {}: it has more children than the limit of 10000. Check", znodes.path);
+        assert!(message.starts_with(&start), "{message}");
         w.hand_over(&leader, "web-1").await;
         drop(znodes);
         w.await_leader("crowded", "web-0").await;

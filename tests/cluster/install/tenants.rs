@@ -15,7 +15,8 @@ async fn two_ensembles_on_one_server_keep_their_sessions_and_admit_only_their_na
 
         w.apply(&election("intruder", json!({"ensemble": "theirs"}))).await;
         let message = w.await_condition("intruder", "Stalled", "True", "ForbiddenEnsemble").await;
-        assert_eq!(message, format!("the ensemble's allowedNamespaces do not include {}", w.namespace));
+        let start = format!("the ensemble's allowedNamespaces do not include {}. Add", w.namespace);
+        assert!(message.starts_with(&start), "{message}");
         let znodes = w.znodes("/intruder").await;
         assert_eq!(znodes.client.check_stat(&znodes.path).await, Ok(None));
         w.assert_throughout(ROUND_TRIP_PERIOD + MARGIN, async || {

@@ -133,21 +133,25 @@ async fn an_election_that_cannot_run_says_why_and_disturbs_no_other() {
                 "reserved",
                 json!({"ensemble": "bare", "path": "/zoocrat/x"}),
                 "ReservedPath",
-                "/zoocrat/x overlaps /zoocrat, which the operator keeps for itself; choose another path",
+                "/zoocrat/x overlaps /zoocrat, which the operator keeps for itself",
             ),
             (
                 "circular",
                 json!({"podSelector": {"matchLabels": {"role.zoocrat.io/circular": "leader"}}}),
                 "InvalidSpec",
-                "podSelector uses role.zoocrat.io/circular, which this election writes; select on the pods' own labels",
+                "podSelector uses role.zoocrat.io/circular, which this election writes",
             ),
             ("locked", json!({}), "AccessDenied", "cannot change the seats: ZooKeeper's ACL does not allow it"),
         ] {
             w.apply(&election(name, spec)).await;
-            assert_eq!(w.await_condition(name, "Stalled", "True", reason).await, message);
-            assert_eq!(w.await_condition(name, "Ready", "False", reason).await, message);
-            w.await_event("Warning", reason, message).await;
+            let problem = w.await_problems(name, &[reason]).await.remove(0);
+            assert_eq!(problem["message"], message);
+            let in_full = format!("{message}. {}", text(&problem["remedy"]));
+            assert_eq!(w.await_condition(name, "Stalled", "True", reason).await, in_full);
+            assert_eq!(w.await_condition(name, "Ready", "False", reason).await, in_full);
+            w.await_event("Warning", reason, &in_full).await;
         }
+        w.await_condition("lost", "Degraded", "False", "NotRunning").await;
         for (name, remedy) in [("lost", "Add it to the chart's ensembles"), ("barred", "Add the namespace there")] {
             let (code, findings, _) = w.plugin(&["doctor", name]).await;
             assert!(code == 1 && findings.contains(remedy), "{findings}");

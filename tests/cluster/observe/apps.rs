@@ -48,7 +48,16 @@ async fn fails_over_twice(
         .await
     };
     let first = await_leader_after(0).await;
-    w.delete(&format!("pods/{}", first.pod)).await;
+    // The finalizer holds back the pod's replacement, which could otherwise win a single lock before the other pod.
+    let doomed = format!("pods/{}", first.pod);
+    w.patch(&doomed, json!({"metadata": {"finalizers": ["zoocrat.io/test"]}})).await;
+    w.delete(&doomed).await;
+    eventually("the other pod leads", async || {
+        want!(w.labelled_leader(election).await?.token > first.token, true);
+        Ok(())
+    })
+    .await;
+    w.patch(&doomed, json!({"metadata": {"finalizers": null}})).await;
     let second = await_leader_after(first.token).await;
     assert_ne!(second.pod, first.pod);
     assert_eq!(w.end_reason(election, &first).await, "PodDeleted");

@@ -158,7 +158,7 @@ async fn an_observer_writes_nothing_waits_for_its_path_and_follows_go_and_single
         let _operator = w.operator_on(json!({"connectString": zookeeper.address, "sessionTimeoutSeconds": 10})).await;
         w.ready_pods(2).await;
         w.apply(&observed(json!({"whenDisconnected": "Demote"}))).await;
-        w.await_condition("web", "Ready", "True", "Running").await;
+        w.await_condition("web", "LeaderElected", "False", "NoContenders").await;
         assert_eq!(client.list_children("/").await.unwrap(), ["zookeeper"]);
 
         client.mkdir(path, &open(CreateMode::Persistent)).await.unwrap();
@@ -217,7 +217,7 @@ async fn a_winner_that_cannot_be_told_or_is_not_fit_gets_no_label_and_the_status
         w.await_ready(&["host-0", "host-1"]).await;
         let seat = znodes.sit(b"10.200.0.1:8081").await;
         let message = w.await_condition("web", "LeaderElected", "False", "AmbiguousLeader").await;
-        let finding = "the leader's id \"10.200.0.1:8081\" matches several members, such as host-0 and host-1; ";
+        let finding = "the leader's id \"10.200.0.1:8081\" matches several members, such as host-0 and host-1. Narrow";
         assert!(message.starts_with(finding), "{message}");
         leave(seat).await;
         assert_eq!(w.witness.terms("web").await, []);

@@ -10,9 +10,9 @@ fn flinks_payload(ip: &str) -> Vec<u8> {
         .concat()
 }
 
-/// Waits for a finding of `doctor` that starts with this text, and gives its remedy.
+/// Waits until `doctor` reports an unmatched leader with this text, and gives the remedy.
 async fn remedy_for(w: &World, finding: &str) -> String {
-    text(&w.await_finding("web", "problem", finding, 1).await["remedy"])
+    text(&w.await_finding("web", "problem", &format!("UnmatchedLeader: {finding}"), 1).await["remedy"])
 }
 
 #[tokio::test]
@@ -134,18 +134,23 @@ async fn a_missing_path_and_the_parent_of_a_lock_are_named() {
         let _operator = w.operator().await;
         w.ready_pods(1).await;
         w.apply(&observed(json!({}))).await;
-        remedy_for(w, &format!("the path /{}/web does not exist on ensemble default", w.namespace)).await;
+        let missing = format!("the path /{}/web does not exist on ensemble default", w.namespace);
+        w.await_finding("web", "problem", &format!("Progressing: {missing}. If the application has a leader"), 1).await;
+        let lacks_leader = async |why: &str| {
+            text(&w.await_finding("web", "problem", &format!("NoWorkingLeader: no leader is working: {why}"), 1).await["remedy"])
+        };
+        lacks_leader(&missing).await;
 
         let Znodes { client, path } = &w.znodes("/web").await;
         let open = |mode: CreateMode| mode.with_acls(Acls::anyone_all());
         client.mkdir(path, &open(CreateMode::Persistent)).await.unwrap();
-        remedy_for(w, "the path is a persistent node with no children").await;
+        lacks_leader("the path is a persistent node with no children").await;
         // A child that outlives its session is no seat, whatever its name ends in.
         for (child, mode) in [("epoch-0000000001", CreateMode::Persistent), ("leader", CreateMode::Ephemeral)] {
             client.create(&format!("{path}/{child}"), b"web-0", &open(mode)).await.unwrap();
         }
         let remedy =
-            remedy_for(w, "the path has no seat, only children that were ignored: leader, epoch-0000000001").await;
+            lacks_leader("the path has no seat, only children that were ignored: leader, epoch-0000000001").await;
         assert!(remedy.ends_with("create the election again with the path /web/leader"), "{remedy}");
     })
     .await;
@@ -173,8 +178,10 @@ async fn an_id_may_name_a_node_and_a_long_one_leaves_the_tables_readable() {
         w.await_queue("web", &[&long, "node-b:8080"]).await;
 
         let ((_, overview, _), (_, details, _)) = (w.plugin(&["status"]).await, w.plugin(&["status", "web"]).await);
-        let tables = overview + details.split("Conditions:").next().unwrap();
-        assert!(tables.contains("xx…") && tables.lines().all(|line| line.chars().count() <= 130), "{tables}");
+        let tables = overview
+            + details.split("Problems:").next().unwrap()
+            + details.split("Queue:").nth(1).unwrap().split("Conditions:").next().unwrap();
+        assert!(tables.contains("xx…") && tables.lines().all(|line| line.chars().count() <= 140), "{tables}");
 
         znodes.client.delete(&seat, None).await.unwrap();
         eventually("the pod on that node leads", async || {

@@ -32,7 +32,8 @@ async fn the_winner_has_the_traffic_while_it_passes_the_probe_and_the_other_memb
         take_lock(&lock, "web-0").await;
         // A pod that passes the probe does not lead unless it has the lock.
         serve(w, "web-1", true).await;
-        w.await_finding("web", "problem", "pod web-0 has won, but fails the probe: 404 from /leader", 1).await;
+        w.await_finding("web", "problem", "Progressing: pod web-0 has won, but fails the probe: 404 from /leader", 1)
+            .await;
         w.await_no_leader("web").await;
         w.await_only("web-followers", "web-1").await;
 
@@ -98,7 +99,8 @@ async fn a_silent_winner_loses_the_traffic_only_if_another_member_answers() {
         for pod in ["web-1", "web-0"] {
             w.kubectl(&["exec", pod, "--", "kill", "-STOP", "-1"]).await;
         }
-        let finding = "pod web-0 fails the probe, but is not deposed, because no other member answers";
+        let finding =
+            "NobodyPassesProbe: pod web-0 fails the probe, but is not deposed, because no other member answers";
         assert!(text(&w.await_finding("web", "problem", finding, 1).await["remedy"]).contains("NetworkPolicy"));
 
         w.kubectl(&["exec", "web-1", "--", "kill", "-CONT", "-1"]).await;
@@ -117,7 +119,10 @@ async fn when_the_seats_name_nobody_the_one_member_that_passes_leads() {
         let znodes = w.znodes("/web").await;
         let (seat, _) = (znodes.sit(b"").await, znodes.sit(b"").await);
         let message = w.await_condition("web", "LeaderElected", "False", "NobodyPassesProbe").await;
-        assert_eq!(message, "the first seat names no member, and none passes the probe: 404 from /leader");
+        assert!(
+            message.starts_with("the first seat names no member, and none passes the probe: 404 from /leader. Either"),
+            "{message}"
+        );
 
         serve(w, "web-1", true).await;
         let first = w.await_leader("web", "web-1").await;

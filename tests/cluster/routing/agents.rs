@@ -33,15 +33,18 @@ async fn status_and_doctor_say_where_no_agent_is_ready() {
         w.kubectl(&["apply", "-f", "manifests/examples/web.yaml"]).await;
         w.patch("leaderelections/web", json!({"spec": {"staleConnections": "Reset"}})).await;
         let await_complaint = async |kind: &str, text: &str| {
-            let message = eventually(&format!("{kind} says: {text}"), async || {
+            eventually(&format!("{kind} says: {text}"), async || {
                 let found = condition(&w.election("web").await, kind).clone();
                 want!((&found["status"], &found["reason"]), (&json!("True"), &json!("NoAgent")));
                 Some(self::text(&found["message"])).filter(|message| message.contains(text)).ok_or(found.to_string())
             })
             .await;
-            w.await_finding("web", "problem", &format!("NoAgent: {message}"), 1).await;
+            let problem = w.await_problems("web", &["NoAgent"]).await.remove(0);
+            let finding =
+                w.await_finding("web", "problem", &format!("NoAgent: {}", self::text(&problem["message"])), 1).await;
+            assert_eq!(finding["remedy"], problem["remedy"]);
         };
-        await_complaint("Stalled", "set the chart value agent.enabled=true").await;
+        await_complaint("Stalled", "Set the chart value agent.enabled=true").await;
         let first = w.await_term_after("web", 0).await;
         w.await_field("leaderelections/web", "/status/participantCount", json!(3)).await;
         let (code, _, warning) = w.plugin(&["step-down"]).await;
@@ -52,7 +55,7 @@ async fn status_and_doctor_say_where_no_agent_is_ready() {
         w.helm(&["upgrade", "zoocrat", "charts/zoocrat", "--reuse-values", "--set=agent.enabled=true"]).await;
         await_complaint(
             "Stalled",
-            "no agent is ready on any node; their namespace needs the Pod Security level privileged",
+            "no agent is ready on any node. The agents' namespace needs the Pod Security level privileged",
         )
         .await;
 

@@ -1,20 +1,6 @@
 //! `service.followers`.
 
-use std::collections::BTreeSet;
-
 use crate::support::{fixtures::*, *};
-
-async fn await_followers(w: &World, pods: &[&str]) {
-    eventually(&format!("just {pods:?} answer as followers"), async || {
-        let (address, mut seen) = (w.address("web-followers").await?, BTreeSet::new());
-        for _ in 0..30 {
-            seen.insert(http_get(&address, "/").await?);
-        }
-        want!(Vec::from_iter(seen), pods);
-        Ok(())
-    })
-    .await;
-}
 
 #[tokio::test]
 async fn the_followers_service_changes_after_the_leaders_and_leaves_out_a_pod_that_was_deposed() {
@@ -24,10 +10,10 @@ async fn the_followers_service_changes_after_the_leaders_and_leaves_out_a_pod_th
         let probe = json!({"httpGet": {"port": 9090, "path": "/health"}, "timeoutMilliseconds": 3000});
         w.apply(&election("web", json!({"service": {"followers": true}, "probe": probe}))).await;
         let first = w.await_leader("web", "web-0").await;
-        await_followers(w, &["web-1", "web-2"]).await;
+        w.await_followers(&["web-1", "web-2"]).await;
 
         let second = w.hand_over(&first, "web-1").await;
-        await_followers(w, &["web-0", "web-2"]).await;
+        w.await_followers(&["web-0", "web-2"]).await;
         let version =
             async |path: &str| text(&w.get(path).await["metadata"]["resourceVersion"]).parse::<u64>().unwrap();
         assert!(version("services/web-leader").await < version("pods/web-0").await.min(version("pods/web-1").await));
@@ -36,9 +22,9 @@ async fn the_followers_service_changes_after_the_leaders_and_leaves_out_a_pod_th
         let third = w.await_leader("web", "web-2").await;
         assert_eq!(w.end_reason("web", &second).await, "ProbeFailed");
         w.await_next(Some("web-0"), &["web-1 FailsProbe"]).await;
-        await_followers(w, &["web-0"]).await;
+        w.await_followers(&["web-0"]).await;
         pods.answer_all();
-        await_followers(w, &["web-0", "web-1"]).await;
+        w.await_followers(&["web-0", "web-1"]).await;
 
         // While Java leads, every pod is a follower.
         let mut java = w.java_joins(&["web-2", "web-0", "web-1", "java"]).await;
@@ -49,7 +35,7 @@ async fn the_followers_service_changes_after_the_leaders_and_leaves_out_a_pod_th
         w.await_finding("web", "warning", "Service web-followers reaches nobody", 0).await;
         w.step_down("web", third.token, None).await;
         java.await_leading().await;
-        await_followers(w, &["web-2"]).await;
+        w.await_followers(&["web-2"]).await;
 
         w.patch("services/web-followers", json!({"spec": {"selector": {"app": "web"}}})).await;
         w.await_field("services/web-followers", "/spec/selector", json!({"follower.zoocrat.io/web": "true"})).await;

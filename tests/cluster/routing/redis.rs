@@ -189,7 +189,7 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
         for pod in [&start.pod, &current] {
             redis(&w.pod_ip(pod).await, "SHUTDOWN NOSAVE NOW").await.unwrap();
         }
-        w.await_finding("redis", "problem", &format!("pod {} has restarted", first.pod), 1).await;
+        w.await_finding("redis", "problem", &format!("LeaderUnwell: pod {} has restarted", first.pod), 1).await;
         assert_eq!(w.plugin(&["resume"]).await.0, 0);
         let second = await_labelled(w, "redis", first.token).await;
         assert_ne!(second.pod, lagging);

@@ -117,7 +117,8 @@ async fn a_service_that_had_a_selector_or_endpoints_of_its_own_forgets_them_or_i
         apply(unmarked_service("selected", json!({"selector": {"role.zoocrat.io/web": "follower"}}))).await;
         apply(unmarked_service("listed", json!({}))).await;
         let subsets = json!([{"addresses": [{"ip": follower}], "ports": [{"port": 8080}]}]);
-        apply(json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "listed"}, "subsets": subsets})).await;
+        apply(json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "listed"}, "subsets": subsets}))
+            .await;
         apply(unmarked_service("sliced", json!({}))).await;
         apply(json!({
             "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice",
@@ -131,8 +132,10 @@ async fn a_service_that_had_a_selector_or_endpoints_of_its_own_forgets_them_or_i
             apply(service(name, json!({}))).await;
         }
 
-        let cause = "Service sliced also sends traffic to the EndpointSlice by-hand, which does not follow its selector; delete that slice";
-        assert_eq!(w.await_condition("web", "LeaderElected", "False", "ServiceConflict").await, cause);
+        let cause =
+            "Service sliced also sends traffic to the EndpointSlice by-hand, which does not follow its selector";
+        let message = w.await_condition("web", "LeaderElected", "False", "ServiceConflict").await;
+        assert_eq!(message, format!("{cause}. Delete that slice."));
         w.await_finding("web", "problem", &format!("ServiceConflict: {cause}"), 1).await;
         w.delete("endpointslices/by-hand").await;
         w.await_leader("web", "web-0").await;
@@ -157,14 +160,14 @@ async fn a_service_that_cannot_be_written_holds_up_only_what_is_unsafe_without_i
         w.apply(&election("web", json!({}))).await;
         let message = w.await_condition("web", "LeaderElected", "False", "WriteFailed").await;
         assert!(
-            message.starts_with("cannot steer Service mine") && message.ends_with("this service is frozen"),
+            message.starts_with("cannot steer Service mine") && message.contains("this service is frozen. "),
             "{message}"
         );
         w.await_finding("web", "problem", "WriteFailed: cannot steer Service mine", 1).await;
 
         let (code, said, error) = w.plugin(&["step-down"]).await;
         assert!(
-            code == 0 && said.starts_with("web-1 leads web") && said.contains(", but cannot steer Service mine"),
+            code == 1 && error.contains("web-1 leads web") && error.contains(", but cannot steer Service mine"),
             "{said}{error}"
         );
         w.await_answer("web-leader", "web-1").await;
@@ -174,7 +177,8 @@ async fn a_service_that_cannot_be_written_holds_up_only_what_is_unsafe_without_i
         let foreign = znodes.sit(b"vm").await;
         w.await_queue("web", &["web-1", "web-0", "vm"]).await;
         for _ in 0..2 {
-            assert_eq!(w.plugin(&["step-down"]).await.0, 0);
+            let (code, _, error) = w.plugin(&["step-down"]).await;
+            assert!(code == 1 && error.contains("has stepped down") && error.contains("Service mine"), "{error}");
         }
         znodes.await_ids(&["vm", "web-1", "web-0"]).await;
         w.delete("leaderelections/web").await;

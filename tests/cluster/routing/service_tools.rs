@@ -69,7 +69,8 @@ async fn a_selector_that_an_earlier_tool_left_is_reported_with_the_command_that_
         let message = w.await_condition("web", "LeaderElected", "False", "ServiceConflict").await;
         assert!(message.starts_with("Service app has a selector that kubectl-create manages"), "{message}");
 
-        let remedy = text(&w.await_finding("web", "problem", "Service app selects app=web", 1).await["remedy"]);
+        let remedy =
+            text(&w.await_finding("web", "problem", "ServiceConflict: Service app has a selector", 1).await["remedy"]);
         run("sh", &["-c", remedy.split_once(": ").unwrap().1]).await;
         await_disowned(w, "app", "web-0").await;
 
@@ -99,10 +100,11 @@ async fn what_kustomize_does_to_a_service_is_named_and_the_manuals_cure_works() 
         apply("commonLabels: {team: billing}").await;
         let message = w.await_condition("shop", "LeaderElected", "False", "ServiceConflict").await;
         assert!(
-            message.ends_with("kustomize adds one for commonLabels, and for labels with includeSelectors"),
+            message.contains("kustomize adds a selector for commonLabels, and for labels with includeSelectors"),
             "{message}"
         );
-        w.await_finding("shop", "problem", "Service shop selects team=billing", 1).await;
+        let finding = w.await_finding("shop", "problem", "ServiceConflict: Service shop has a selector", 1).await;
+        assert!(text(&finding["message"]).contains("team=billing"), "{finding}");
         apply(&format!("commonLabels: {{team: billing}}\n{}", manual_block("docs/services.md", "transformers:"))).await;
         assert_eq!(w.get("deployments/shop").await["metadata"]["generation"], 1);
         await_leader_alone("shop").await;

@@ -81,10 +81,10 @@ async fn a_service_that_someone_else_manages_is_left_alone_and_reported() {
     scenario("conflict", async |w| {
         let (_operator, first) = w.standard(2).await;
         let contested = w.apply(&service("theirs", json!({"selector": {"app": "web"}}))).await;
-        assert_eq!(
-            w.await_condition("web", "Stalled", "True", "ServiceConflict").await,
-            "Service theirs has a selector that tests manages; remove the selector, or the label zoocrat.io/election"
-        );
+        let message = w.await_condition("web", "Stalled", "True", "ServiceConflict").await;
+        let start =
+            "Service theirs has a selector that tests manages (app=web), so it does not follow the leader. Remove";
+        assert!(message.starts_with(start), "{message}");
         w.await_condition("web", "Ready", "False", "ServiceConflict").await;
         w.await_condition("web", "LeaderElected", "False", "ServiceConflict").await;
         w.step_down("web", first.token, None).await;
@@ -96,10 +96,11 @@ async fn a_service_that_someone_else_manages_is_left_alone_and_reported() {
         let foreign = znodes.sit(b"vm").await;
         w.await_queue("web", &["web-1", "web-0", "vm"]).await;
         for _ in 0..2 {
-            assert_eq!(w.plugin(&["step-down"]).await.0, 0);
+            let (code, _, error) = w.plugin(&["step-down"]).await;
+            assert!(code == 1 && error.contains(" leads web") && error.contains("but Service theirs"), "{error}");
         }
         let (code, _, error) = w.plugin(&["await", "--timeout=0"]).await;
-        let expected = r#"a Service does not follow the leader: "vm" (foreign) leads web, but Service theirs"#;
+        let expected = r#"no working leader yet: "vm" (foreign) leads web, but Service theirs"#;
         assert!(code == 1 && error.starts_with(expected), "{error}");
         znodes.client.delete(&foreign, None).await.unwrap();
 
@@ -111,7 +112,7 @@ async fn a_service_that_someone_else_manages_is_left_alone_and_reported() {
         w.apply(&election("api", json!({}))).await;
         assert_eq!(
             w.await_condition("api", "Stalled", "True", "ServiceConflict").await,
-            "Service api-leader exists and was not made by zoocrat; delete it, or remove spec.service"
+            "Service api-leader exists and was not made by zoocrat. Delete that Service, or remove spec.service."
         );
         assert_eq!(w.get("services/api-leader").await, squatter);
         w.delete("services/api-leader").await;

@@ -79,6 +79,17 @@ impl World {
         .await
     }
 
+    /// Waits until the election lists exactly these problems, and returns the entries.
+    pub async fn await_problems(&self, election: &str, reasons: &[&str]) -> Vec<Value> {
+        eventually(&format!("{election} has the problems {reasons:?}"), async || {
+            let election = self.try_get(&format!("leaderelections/{election}")).await?;
+            let problems = election["status"]["problems"].as_array().cloned().unwrap_or_default();
+            want!(Vec::from_iter(problems.iter().map(|problem| text(&problem["reason"]))), reasons);
+            Ok(problems)
+        })
+        .await
+    }
+
     /// The leader, if status, labels, the election's own Service and a request through its ClusterIP all agree.
     pub async fn agreed_leader(&self, name: &str) -> Result<Leader, String> {
         let leader = self.labelled_leader(name).await?;
@@ -89,10 +100,7 @@ impl World {
     /// The leader, if status and labels agree.
     pub async fn labelled_leader(&self, name: &str) -> Result<Leader, String> {
         let election = self.try_get(&format!("leaderelections/{name}")).await?;
-        // The operator knows of no agent that a test runs as a process.
-        if condition(&election, "Stalled")["reason"] != "NoAgent" {
-            want!(condition(&election, "Ready")["status"], "True");
-        }
+        want!(condition(&election, "Ready")["status"], "True");
         want!(condition(&election, "LeaderElected")["reason"], "PodLeads");
         let leader = Leader {
             pod: text(&election["status"]["leader"]["pod"]),
@@ -176,6 +184,18 @@ impl World {
             for _ in 0..30 {
                 want!(http_get(&address, "/").await, Ok(pod.to_owned()));
             }
+            Ok(())
+        })
+        .await;
+    }
+
+    pub async fn await_followers(&self, pods: &[&str]) {
+        eventually(&format!("just {pods:?} answer as followers"), async || {
+            let (address, mut seen) = (self.address("web-followers").await?, std::collections::BTreeSet::new());
+            for _ in 0..30 {
+                seen.insert(http_get(&address, "/").await?);
+            }
+            want!(Vec::from_iter(seen), pods);
             Ok(())
         })
         .await;

@@ -1,6 +1,6 @@
 //! Workers under `zoocrat exec` that all append to one file, which shows who has run when.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+use std::{fs, io::Write, os::unix::fs::PermissionsExt, path::PathBuf};
 
 use super::{Leader, Value, World, eventually, fixtures, json, with};
 
@@ -54,6 +54,10 @@ impl Journal {
         });
         *container = with(container.take(), changes);
         pod
+    }
+
+    pub fn append(&self, line: &str) {
+        writeln!(fs::File::options().append(true).open(&self.0).unwrap(), "{line}").unwrap();
     }
 
     pub fn length(&self) -> u64 {

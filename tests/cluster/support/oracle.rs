@@ -1,34 +1,56 @@
-//! The promise Truthful, judged by the test's own traffic: while a Service is dead or wrong, an alert's expression must
-//! hold and `doctor` must say why, and while all is well neither may complain.
+//! The promise Truthful, judged by the test's own observations. While a Service is dead or wrong, or no work gets done,
+//! the election must not be Ready, an alert's expression must hold and every run of `doctor` must say why. While all is
+//! well, none of them may complain.
 
 use std::time::{Duration, Instant};
 
 use tokio::time::sleep;
 
-use super::{Value, World, eventually, http_get, prometheus::Prometheus, text, want};
+use super::{Journal, Value, World, condition, eventually, http_get, prometheus::Prometheus, text, want};
 
 const PROMISED: Duration = Duration::from_secs(30);
+/// How many runs of `doctor` must agree. An election whose terms keep failing looks different from moment to moment.
+const SAMPLES: usize = 4;
 
 pub struct Oracle<'a> {
     pub world: &'a World,
     pub prometheus: Prometheus,
     pub election: &'a str,
-    pub service: &'a str,
+    pub work: Work<'a>,
+}
+
+/// What shows that the election's leader works.
+#[derive(Clone, Copy)]
+pub enum Work<'a> {
+    /// Requests to this Service reach the one pod that has the leader's label, and succeed.
+    Service(&'a str),
+    /// Lines keep coming into this journal.
+    Journal(&'a Journal),
 }
 
 impl World {
     /// An oracle for the election `web` and its own Service.
     pub fn oracle(&self, prometheus: Prometheus) -> Oracle<'_> {
-        Oracle { world: self, prometheus, election: "web", service: "web-leader" }
+        Oracle { world: self, prometheus, election: "web", work: Work::Service("web-leader") }
     }
 }
 
 impl Oracle<'_> {
-    /// Whether requests reach the one pod that has the leader's label.
-    async fn is_served(&self) -> bool {
+    async fn works(&self) -> bool {
+        match self.work {
+            Work::Service(service) => self.is_served(service).await,
+            Work::Journal(journal) => {
+                let before = journal.length();
+                sleep(Duration::from_millis(500)).await;
+                journal.length() > before
+            }
+        }
+    }
+
+    async fn is_served(&self, service: &str) -> bool {
         let w = self.world;
         let leaders = w.list("pods", &format!("role.zoocrat.io/{}=leader", self.election)).await;
-        let (Some(leader), Ok(address)) = (leaders.first(), w.address(self.service).await) else { return false };
+        let (Some(leader), Ok(address)) = (leaders.first(), w.address(service).await) else { return false };
         // Ten requests are enough to meet a second endpoint.
         for _ in 0..10 {
             if http_get(&address, "/").await != Ok(text(&leader["metadata"]["name"])) {
@@ -46,21 +68,31 @@ impl Oracle<'_> {
         (code, problems.map(|it| format!("{} {}", text(&it["message"]), text(&it["remedy"]))).collect())
     }
 
-    /// Runs a test, and fails it if the Service is ever out for the promised time with nothing to tell of it.
+    /// Checks all that the promise asks for once the work has been out for too long. The plugin reads the status,
+    /// since only the plugin can correct a status that no operator keeps current.
+    async fn is_red(&self) -> Result<(), String> {
+        let (_, output, error) = self.world.plugin(&["status", self.election, "-o", "json"]).await;
+        let election: Value = serde_json::from_str(&output).map_err(|_| error)?;
+        want!(condition(&election, "Ready")["status"] == "True", false);
+        want!(self.prometheus.alerts().await?.is_empty(), false);
+        want!(self.doctor().await.0, 1);
+        Ok(())
+    }
+
+    /// Runs a test, and fails it if the work is ever out for the promised time while anything is still green.
     pub async fn during<T>(&self, test: impl Future<Output = T>) -> T {
         let sentinel = async {
-            let mut last_served = Instant::now();
+            let mut last_worked = Instant::now();
             loop {
                 sleep(Duration::from_millis(500)).await;
-                let (alerts, is_overdue) = (self.prometheus.alerts().await, last_served.elapsed() > PROMISED);
-                let told = if is_overdue { Some(self.doctor().await) } else { None };
+                let told = if last_worked.elapsed() > PROMISED { self.is_red().await } else { Ok(()) };
                 // This check comes last, so that an outage which ended meanwhile does not count.
-                if self.is_served().await {
-                    last_served = Instant::now();
-                } else if let Some(told) = told.filter(|(code, _)| *code != 1 || alerts == Ok(Vec::new())) {
+                if self.works().await {
+                    last_worked = Instant::now();
+                } else if let Err(green) = told {
                     // The alert and the status may be a moment ahead of kube-proxy.
                     sleep(Duration::from_secs(3)).await;
-                    assert!(self.is_served().await, "Truthful: {} is out, with {alerts:?} and {told:?}", self.service);
+                    assert!(self.works().await, "Truthful: the work of {} is out, but {green}", self.election);
                 }
             }
         };
@@ -70,19 +102,38 @@ impl Oracle<'_> {
         }
     }
 
-    /// Waits until the Service is out, the alert's expression holds, and `doctor` has one problem with all these words.
+    /// Waits until the work is out, the election is not Ready, the alert's expression holds, and `doctor` has one
+    /// problem with all these words. From then on, every sample must show all of that.
     pub async fn await_outage(&self, alert: &str, words: &[&str]) {
-        self.during(eventually(&format!("{} is out, and {alert} and doctor tell", self.service), async || {
-            want!(self.is_served().await, false);
-            self.tells(alert, words).await
+        let what = format!("the work of {} is out, and {alert} and doctor tell", self.election);
+        self.during(eventually(&what, async || {
+            want!(self.works().await, false);
+            self.tells(alert, words).await?;
+            self.is_red().await
         }))
         .await;
+        for _ in 0..SAMPLES {
+            self.is_red().await.unwrap();
+        }
     }
 
-    /// Waits until the alert's expression holds and `doctor` has one problem with all these words. The Service may
-    /// still work.
+    /// Waits until the alert's expression holds and `doctor` has one problem with all these words. The work may go on.
     pub async fn await_warning(&self, alert: &str, words: &[&str]) {
-        self.during(eventually(&format!("{alert} and doctor tell"), async || self.tells(alert, words).await)).await;
+        self.await_warnings(&[(alert, words)]).await;
+    }
+
+    /// Waits until several problems show at once, each with its alert and its words. Then every sample must show them all.
+    pub async fn await_warnings(&self, problems: &[(&str, &[&str])]) {
+        let all_tell = async || {
+            for (alert, words) in problems {
+                self.tells(alert, words).await?;
+            }
+            Ok::<(), String>(())
+        };
+        self.during(eventually(&format!("the alerts and doctor tell of {problems:?}"), all_tell)).await;
+        for _ in 0..SAMPLES {
+            all_tell().await.unwrap();
+        }
     }
 
     async fn tells(&self, alert: &str, words: &[&str]) -> Result<(), String> {

@@ -96,3 +96,19 @@ impl Prometheus {
         Ok(self.series("ALERTS").await?.iter().map(|series| text(&series["metric"]["alertname"])).collect())
     }
 }
+
+/// The queries of the dashboard's panel with this title, or of all its panels, with their variables filled in.
+pub fn dashboard_queries(title: Option<&str>) -> Vec<String> {
+    let dashboard: Value =
+        serde_json::from_slice(&std::fs::read("charts/zoocrat/files/dashboard.json").unwrap()).unwrap();
+    let panels =
+        dashboard["panels"].as_array().unwrap().iter().filter(|it| title.is_none_or(|title| it["title"] == title));
+    let queries = panels.flat_map(|panel| panel["targets"].as_array().unwrap()).map(|target| text(&target["expr"]));
+    queries
+        .map(|it| it.replace("$namespace", ".*").replace("$election", ".*").replace("$__rate_interval", "1m"))
+        .collect()
+}
+
+pub fn dashboard_query(title: &str) -> String {
+    dashboard_queries(Some(title)).remove(0)
+}

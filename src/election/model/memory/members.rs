@@ -9,7 +9,7 @@ use crate::{
     election::model::{
         call::{Call, SentState},
         learned::Learned,
-        outcome::Outcome,
+        outcome::{Fault, Outcome},
         probes::Probes,
         step::{ApiStep, Step},
     },
@@ -22,9 +22,11 @@ pub struct MemberMemory {
     pub listed: Option<BTreeMap<Uid, Version>>,
     /// The claimed pod, once the API server has said that it is gone.
     pub gone: Option<Uid>,
-    /// For each pod, the latest term whose `notLeader` it has answered.
+    /// For each pod, the latest term whose `notLeader` it has accepted.
     pub heard_not_leader: LiteMap<Uid, Token>,
     pub sent_states: LiteMap<Uid, SentState>,
+    /// How the latest `stateChanged` failed, for each pod that was eligible when it was sent.
+    pub failed_states: LiteMap<Uid, Fault>,
     pub probes: Probes,
     /// Since when a handover has been in sight or under way. An earlier probe says nothing about that handover.
     pub handover_since: Option<Instant>,
@@ -38,6 +40,7 @@ impl MemberMemory {
     pub(super) fn learn(&mut self, learned: &Learned, now: Instant) {
         for pod in &learned.departed {
             self.sent_states.remove(pod);
+            self.failed_states.remove(pod);
             self.heard_not_leader.remove(pod);
         }
         let Learned { probed, choosing, .. } = learned;
@@ -66,13 +69,17 @@ impl MemberMemory {
     fn record_call(&mut self, call: &Call, outcome: &Outcome) {
         let pod = &call.pod.uid;
         match (call.notice.event, outcome.fault()) {
-            (Event::NotLeader, fault) if fault.is_none_or(|fault| call.is_heard_despite(fault)) => {
+            (Event::NotLeader, None) => {
                 self.heard_not_leader.extend(call.notice.term.map(|term| (pod.clone(), term)));
             }
-            (Event::StateChanged, Some(_)) => {
+            (Event::StateChanged, Some(fault)) => {
+                self.failed_states.remove(pod);
+                let counts = call.state.as_ref().is_some_and(|state| state.is_eligible);
+                self.failed_states.extend(counts.then(|| (pod.clone(), fault.clone())));
                 self.sent_states.get_mut(pod).into_iter().for_each(|state| state.in_doubt = true);
             }
             (Event::StateChanged, None) => {
+                self.failed_states.remove(pod);
                 self.sent_states.extend(call.state.clone().map(|state| (pod.clone(), state)));
                 self.sent_states.shrink_to_fit();
             }

@@ -29,8 +29,10 @@ pub struct TermMemory {
     pub ending: Option<Ending>,
     /// The ending for which a demotion was sent that got no answer. That write may have landed, or may yet land.
     unanswered_ending: Option<Ending>,
-    /// A call of `notLeader` has ended, in any way.
-    pub sent_not_leader: bool,
+    /// When `notLeader` was first sent.
+    pub not_leader_since: Option<Instant>,
+    /// A call of `notLeader` got no reply, so another call is not worth waiting for.
+    pub is_not_leader_unanswered: bool,
     /// The latest decision found the term over.
     pub is_over: bool,
     /// A foreign contender has led since the term was over.
@@ -74,6 +76,9 @@ impl TermMemory {
             Step::Call(call) if let Some(token) = call.notice.term.filter(|_| call.concerns_a_grant()) => {
                 self.enter(token);
                 self.grantee.get_or_insert_with(|| Box::new(Grantee::new(now))).start(call);
+            }
+            Step::Call(call) if call.notice.event == Event::NotLeader && self.is_of(call.notice.term) => {
+                self.not_leader_since.get_or_insert(now);
             }
             _ => {}
         }
@@ -124,7 +129,7 @@ impl TermMemory {
                     None => StartReply::Success,
                 })
             }
-            Event::NotLeader => self.sent_not_leader = true,
+            Event::NotLeader => self.is_not_leader_unanswered |= outcome.is_silence(),
             Event::StateChanged | Event::StillLeader => {}
         }
     }
