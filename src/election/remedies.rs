@@ -34,8 +34,8 @@ pub fn for_probe(cause: FaultCause) -> &'static str {
             "If that port speaks TLS, set scheme: HTTPS. Otherwise check the path and the headers."
         }
         FaultCause::Status(..500) => {
-            "The pods answer, but not at that path. Give a path that needs no login. Without leaderOnly, followers must \
-             pass the probe too."
+            "The pods answer, but not at that path. Check the path, which must need no login. Without leaderOnly, \
+             followers must pass the probe too."
         }
         FaultCause::Status(_) => {
             "The pods answer that they are unwell. Look at their logs. If only a leader passes, set probe.leaderOnly."
@@ -58,7 +58,10 @@ pub fn for_observed_probe(cause: FaultCause) -> &'static str {
 }
 
 pub fn for_listener(cause: FaultCause) -> &'static str {
-    for_connection(cause).unwrap_or("Look at the pod's log. The listener must answer with 2xx.")
+    match cause {
+        FaultCause::Status(404 | 405) => "Compare listener.path with the path at which the pod takes a POST.",
+        _ => for_connection(cause).unwrap_or("Look at the pod's log. The listener must answer with 2xx."),
+    }
 }
 
 fn for_connection(cause: FaultCause) -> Option<&'static str> {

@@ -135,7 +135,7 @@ impl<'a> Floor<'a> {
             |(member, _)| json!({"id": member.name, "pod": member.name, "isLeader": leader["pod"] == member.name}),
         );
         let conditions = [
-            ("Ready", true, "Running", "Kubernetes reflects ZooKeeper".to_owned()),
+            ("Ready", true, "Running", "the election has no problem".to_owned()),
             ("LeaderElected", !leader.is_null(), reason, format!("pod {} leads", head.name)),
             ("Connected", true, "Connected", "the session is alive".to_owned()),
             ("Stalled", false, "NotStalled", String::new()),

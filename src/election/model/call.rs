@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp};
 
-use super::pod::Pod;
+use super::{pod::Pod, seat::Tag};
 use crate::api::Notice;
 
 /// Posts a listener event. A reply other than 2xx is a refusal.
@@ -44,6 +44,8 @@ pub struct SentState {
     /// A restarted container has forgotten, and a new seat is a new joining.
     pub restarts: i64,
     pub seat: Option<String>,
+    /// Stands for the listener's port and path. An edited listener is called at once, which shows a mistake in the edit.
+    pub endpoint: Tag,
     /// A member that is not eligible may not be listening yet, so its failures are not held against it.
     pub is_eligible: bool,
     /// A later call failed, and the member may have acted on it all the same.

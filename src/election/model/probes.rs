@@ -83,6 +83,7 @@ pub struct ProbeRecord {
     pub began: Instant,
     pub ended: Instant,
     pub outcome: Outcome,
+    pub handler: Arc<Handler>,
     streak: Option<Streak>,
     /// The highest number among the other members, some time before this result.
     pub goal: Option<i128>,
@@ -188,11 +189,12 @@ impl Probes {
             Some(old) => (old.next_goal.0, highest),
             None => (None, highest),
         };
-        let streak = match (call.question, old.and_then(|old| old.streak)) {
+        let streak = match (call.question, old.filter(|old| old.handler == call.handler).and_then(|old| old.streak)) {
             (Question::Health(round), old) => Some(Streak::after(old, round, outcome, ended)),
             (Question::Fitness(_), old) => old,
         };
-        let record = ProbeRecord { began: call.began, ended, outcome: outcome.clone(), streak, goal, next_goal };
+        let (outcome, handler) = (outcome.clone(), call.handler.clone());
+        let record = ProbeRecord { began: call.began, ended, outcome, handler, streak, goal, next_goal };
         self.0.insert((topic, pod.clone()), record);
         self.0.shrink_to_fit();
     }

@@ -88,11 +88,16 @@ fn ready(
         Effect::Stalls | Effect::Degrades => problem.reason == ProblemReason::NoWorkingLeader,
     };
     let was_ready = view.last_judged().is_ready();
-    // Before the first term, the election was Ready only because it needed no leader.
-    let awaits_first_leader = work.needs_leader && !work.has_worked && !(was_ready && state.term.is_some());
     let is_settled = was_ready && election.status.observed_generation == election.generation;
+    // Before the first term, the election was Ready only because it needed no leader. After an edit of the spec, a tool
+    // that waits for Ready must see a leader work with the new spec.
+    let awaits_first_leader = work.needs_leader && !work.has_worked && !(is_settled && state.term.is_some());
     if let Some(problem) = problems.first().filter(stops_work) {
-        naming(view, false, problem)
+        // Helm prints only this message, so the message has the likely cause too.
+        let (holds, reason, message) = naming(view, false, problem);
+        let cause = problems.get(1).filter(|_| problem.reason == ProblemReason::NoWorkingLeader);
+        let cause = cause.map(|cause| format!(" {}: {}", cause.reason, naming(view, false, cause).2));
+        (holds, reason, message + &cause.unwrap_or_default())
     } else if awaits_first_leader {
         let (holds, _, why) = elected(view, leadership);
         let message = if holds { format!("{why}, and has yet to show that it works") } else { why };
@@ -110,7 +115,7 @@ fn ready(
                 stray.seat.name
             )
         });
-        (true, HealthReason::Running.into(), format!("Kubernetes reflects ZooKeeper{}", stray.unwrap_or_default()))
+        (true, HealthReason::Running.into(), format!("the election has no problem{}", stray.unwrap_or_default()))
     }
 }
 

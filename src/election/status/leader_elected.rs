@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::{candidates, progress::Progress, queue, services, wording::some_of};
 use crate::{
-    api::{Leader, LeaderState, ProblemReason},
+    api::{Leader, LeaderState, Mode, ProblemReason},
     election::{
         model::{Effect, Fault, Leadership, Pod, ProbeVerdict, Problem},
         remedies,
-        term::{Choice, State, next_turn, probe, rejoin_at},
+        term::{Choice, Stage, State, Term, next_turn, probe, rejoin_at},
         view::{Ineligibility, Passes, View},
     },
 };
@@ -123,7 +123,8 @@ fn not_deposed(view: &View<'_>, pod: &Pod, fault: &Fault) -> Problem {
         .quoting(fault.quote())
 }
 
-/// Whether a new leader must pass the probe before it is reported. It need not if it follows straight on a working one.
+/// Whether a new leader must pass the probe before it is reported. It need not if it follows straight on a working one,
+/// and is not known to fail.
 fn awaits_first_pass(state: &State<'_>, pod: &Pod) -> bool {
     let (view, last) = (state.view, state.view.last_judged());
     let start = state.term.and_then(|term| probe::start(view, term.claim));
@@ -131,7 +132,7 @@ fn awaits_first_pass(state: &State<'_>, pod: &Pod) -> bool {
         && start.is_none_or(|start| start <= view.now.wall)
         && !probe::passes(view, pod)
         && view.record.routed_since().is_none()
-        && (!last.is_ready() || last.no_working_leader_since().is_some())
+        && (!last.is_ready() || last.no_working_leader_since().is_some() || probe::is_suspect(view, pod))
 }
 
 fn nobody(state: &State<'_>) -> Leadership {
@@ -150,7 +151,7 @@ fn nobody(state: &State<'_>) -> Leadership {
     } else if let Some(term) = state.term.filter(|term| !term.is_over()) {
         match state.awaits_grant() {
             Some(_) => awaited_grant(&format!("pod {}", term.claim.pod)),
-            None => Leadership::new(LeaderState::HandingOver, "a handover is under way"),
+            None => handover_under_way(view, term),
         }
     } else if next_turn::obstacle(view).is_some() {
         Leadership::blocked()
@@ -169,6 +170,23 @@ fn nobody(state: &State<'_>) -> Leadership {
         )
     } else {
         handing_over(&next.name)
+    }
+}
+
+fn handover_under_way(view: &View<'_>, term: Term<'_>) -> Leadership {
+    let awaited = match term.stage {
+        _ if view.election.spec.listener.is_none() => None,
+        Stage::Leading(pod) if view.election.spec.mode == Mode::Latch => Some((pod, "isLeader")),
+        Stage::Demoted(pod, _) => Some((pod, "notLeader")),
+        _ => None,
+    };
+    match awaited {
+        Some((pod, event)) => Leadership::with_remedy(
+            LeaderState::HandingOver,
+            format!("the handover waits for pod {} to accept {event}", pod.name),
+            "If that lasts, look at the pod's log. listener.timeoutSeconds limits the wait.",
+        ),
+        None => Leadership::new(LeaderState::HandingOver, "a handover is under way"),
     }
 }
 

@@ -24,7 +24,7 @@ fn not_leader(view: &View<'_>, status: &Status) -> Option<Problem> {
         |pod: &Pod, fault: &Fault| fault.cause == FaultCause::ClosedPort && (pod.terminating || !pod.running);
     let failed = failed.filter(|(pod, fault)| !has_exited(pod, fault)).collect();
     let is_unknown = untold().any(|old| fault(old).is_none());
-    let what = "has not accepted notLeader, and may still act as the leader";
+    let what = "not accepted notLeader, and may still act as the leader";
     problem(view, ProblemReason::NotLeaderFailed, what, failed, is_unknown)
 }
 
@@ -33,7 +33,7 @@ fn state_changed(view: &View<'_>) -> Option<Problem> {
     let (memory, eligible) = (&view.memory.members, || view.members().filter(|pod| view.is_eligible(pod)));
     let failed = eligible().filter_map(|pod| Some((&**pod, memory.failed_states.get(&pod.uid)?))).collect();
     let is_unknown = eligible().any(|pod| !memory.sent_states.contains_key(&pod.uid));
-    let what = "has not accepted stateChanged, and may not know who leads";
+    let what = "not accepted stateChanged, and may not know who leads";
     problem(view, ProblemReason::StateChangedFailed, what, failed, is_unknown)
 }
 
@@ -50,7 +50,8 @@ fn problem(
         return view.last_judged().problem(reason).filter(|_| is_unknown).and_then(Problem::carried_over);
     };
     let pods = some_of(failed.iter().map(|(pod, _)| &pod.name), ", ");
-    let message = format!("{} {pods} {what}: ", if failed.len() > 1 { "each of the pods" } else { "pod" });
+    let message =
+        if failed.len() > 1 { format!("pods {pods} have {what}: ") } else { format!("pod {pods} has {what}: ") };
     let remedy = format!(
         "{} The call is repeated until it succeeds, or the pod is deleted.",
         remedies::for_listener(fault.cause)

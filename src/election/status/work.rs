@@ -89,10 +89,14 @@ fn is_command_stopping(state: &State<'_>) -> bool {
 fn terms_keep_failing(latest: &PastTerm) -> Problem {
     let (pod, policy) = (&latest.pod, latest.reason.policy());
     let detail = latest.detail.as_ref().map(|detail| format!("; {detail}")).unwrap_or_default();
-    let message =
-        format!("two or more terms in a row have failed at once, the latest in pod {pod}: {}{detail}", latest.reason);
+    let message = format!(
+        "two or more terms in a row have failed soon after they began, the latest in pod {pod}: {}{detail}",
+        latest.reason
+    );
     let remedy = match policy.detail {
-        EndDetail::Listener => format!("Look at the log of pod {pod}. Its listener must answer with 2xx."),
+        EndDetail::Listener => {
+            format!("Look at the log of pod {pod}. It must answer with 2xx at listener.port and listener.path.")
+        }
         _ if policy.pod == EndedPod::NeverLed => {
             "Look for an admission policy or webhook that refuses writes to pods.".into()
         }
@@ -108,7 +112,7 @@ fn explain(leadership: &Leadership) -> (String, String) {
         Leadership::State { message, remedy: Some(remedy), .. } => (message.clone(), remedy.clone()),
         Leadership::State { state, message, remedy: None } => {
             let remedy = match state {
-                LeaderState::NoEligibleMember => "kubectl zoocrat doctor says what keeps each pod out.",
+                LeaderState::NoEligibleMember => "Mend those pods. kubectl describe pod and their logs show the cause.",
                 LeaderState::ForeignLeader => return pointer_to(ProblemReason::SharedPath),
                 LeaderState::Blocked => "Solve the problem that stalls the election.",
                 _ => {

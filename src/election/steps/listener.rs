@@ -6,7 +6,7 @@ use super::{events, grants};
 use crate::{
     api::{Event, Mode, NoticeReason, OldLeader, Uid},
     election::{
-        model::{Call, Lane, Pod, SentState, Step, Work},
+        model::{Call, Lane, Pod, SentState, Step, Work, seat::Tag},
         status::{self, Published},
         term::{Stage, State, Term, old_leaders},
         view::View,
@@ -93,11 +93,13 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
 
 /// What the member has yet to accept by `stateChanged`, and why.
 pub fn news(view: &View<'_>, published: &Published<'_>, pod: &Pod) -> Option<(SentState, NoticeReason)> {
+    let listener = view.election.spec.listener.as_ref()?;
     let state = SentState {
         leader: published.leader.as_ref().map(|(leader, since)| (leader.id.clone(), *since)),
         connection: published.connection.to_owned(),
         restarts: pod.restarts,
         seat: view.seat_of(pod).map(|seat| seat.name.clone()),
+        endpoint: Tag::of_bytes(format!("{:?}{}", listener.port, listener.path).as_bytes()),
         is_eligible: view.is_eligible(pod),
         in_doubt: false,
     };
@@ -105,7 +107,7 @@ pub fn news(view: &View<'_>, published: &Published<'_>, pod: &Pod) -> Option<(Se
         Some(old) if old.connection != state.connection => NoticeReason::ConnectionChanged,
         Some(old) if old.leader != state.leader => NoticeReason::LeaderChanged,
         Some(old) if old.seat == state.seat || state.seat.is_none() => {
-            old.in_doubt.then_some(NoticeReason::Repeated)?
+            (old.in_doubt || old.endpoint != state.endpoint).then_some(NoticeReason::Repeated)?
         }
         _ => NoticeReason::Joined,
     };

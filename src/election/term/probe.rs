@@ -19,8 +19,10 @@ use crate::{
 /// The most members that are probed beside a failing leader.
 pub const MOST_PROBED: usize = 32;
 
+/// The pod's latest probe in this round. A result from before an edit of the probe does not count.
 pub fn record<'a>(view: &View<'a>, pod: &Pod) -> Option<&'a ProbeRecord> {
-    view.memory.members.probes.in_round(view.round, &pod.uid)
+    let probe = view.election.spec.probe.as_ref()?;
+    view.memory.members.probes.in_round(view.round, &pod.uid).filter(|record| record.handler == probe.handler)
 }
 
 pub fn passes(view: &View<'_>, pod: &Pod) -> bool {

@@ -119,7 +119,7 @@ async fn odd_children_are_ordered_as_curator_does_and_the_status_names_the_probl
         w.await_agreement(&mut observer, &["web-0", "settings"]).await;
         assert_eq!(
             w.await_condition("web", "Ready", "True", "Running").await,
-            "Kubernetes reflects ZooKeeper; the child \"config\" of the path is not a seat, and Curator lists it as a participant"
+            "the election has no problem; the child \"config\" of the path is not a seat, and Curator lists it as a participant"
         );
         assert_eq!(w.await_leader("web", "web-0").await, first);
 

@@ -55,7 +55,7 @@ async fn a_sidecar_that_crashes_in_every_pod_moves_nobody_and_the_named_containe
         w.await_answer("mine", "web-0").await;
         assert_eq!(w.await_leader("web", "web-0").await, leader);
         assert_eq!(w.plugin(&["await", "--timeout=0"]).await.0, 0);
-        w.await_finding("web", "ok", "2 of 2 selected pods can lead", 0).await;
+        w.await_finding("web", "ok", "2 of 2 selected pods are eligible", 0).await;
         traffic.assert_went_to(&["web-0"]).await;
         w.await_agreement(&mut java, &["web-0", "web-1", "java"]).await;
 

@@ -106,3 +106,48 @@ async fn a_command_that_exits_at_once_in_every_pod_is_not_working() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_mistake_in_an_edit_shows_without_a_handover() {
+    scenario("bad-edit", async |w| {
+        let (_operator, listener) = (w.operator().await, w.listening_pods(2).await);
+        let probe = json!({"httpGet": {"port": 9090, "path": "/health"}, "timeoutMilliseconds": 3000});
+        let spec = json!({"listener": {"port": 9090}, "probe": probe});
+        w.deploy_with_helm(&election("web", spec.clone()), "1m").await.unwrap();
+
+        let edited = |edit| election("web", with(spec.clone(), edit));
+        let refusal = w.deploy_with_helm(&edited(json!({"probe": {"httpGet": {"port": 9091}}})), "3s").await;
+        assert!(refusal.unwrap_err().contains("InProgress"));
+        w.deploy_with_helm(&edited(json!({"listener": {"port": 9091}})), "1m").await.unwrap();
+        let problem = w.await_problems("web", &["StateChangedFailed"]).await.remove(0);
+        assert!(text(&problem["message"]).starts_with("pods web-0, web-1 have not accepted"), "{problem}");
+        assert_eq!(listener.heard("isLeader").len(), 1);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_step_down_fails_if_the_successor_fails_the_probe_or_does_not_answer() {
+    scenario("bad-successor", async |w| {
+        let (_operator, listener) = (w.operator().await, w.listening_pods(2).await);
+        let probe = json!({"httpGet": {"port": 9090, "path": "/health"}, "timeoutMilliseconds": 3000});
+        w.apply(&election("web", json!({"listener": {"port": 9090, "timeoutSeconds": 300}, "probe": probe}))).await;
+        w.await_leader("web", "web-0").await;
+
+        listener.answer(|pod, event| Reaction::with(if (pod, event) == ("web-1", "/health") { ERROR } else { OK }));
+        let (code, _, error) = w.plugin(&["step-down", "--to", "web-1"]).await;
+        assert!(code == 1 && error.contains("web-1 did not take over"), "{code}: {error}");
+
+        w.await_leader("web", "web-0").await;
+        listener.hold("isLeader");
+        w.await_queue("web", &["web-0", "web-1"]).await;
+        assert_eq!(w.plugin(&["step-down", "--timeout=1s"]).await.0, 1);
+        let message = "the handover waits for pod web-1 to accept isLeader";
+        eventually("the status names the open call", async || {
+            want!(text(&condition(&w.election("web").await, "LeaderElected")["message"]).starts_with(message), true);
+            Ok(())
+        })
+        .await;
+    })
+    .await;
+}
