@@ -51,7 +51,6 @@ name=${LAB:-lab}
 # The lab's folder is not under TMPDIR: sudo drops that variable, and the sockets in here need a short path.
 dir=/tmp/zoocrat-lab-$name
 cache=${LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/zoocrat-lab}
-nodes=(node-a node-b)
 
 case $(uname -sm) in
   "Linux x86_64") arch=amd64 ;;

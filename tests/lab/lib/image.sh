@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Assembles container images from this machine's files, because the lab can reach no public registry.
 #
-# Every images/NAME.sh is a recipe, which `up` loads on both nodes. A recipe runs in the image's
+# Every images/NAME.sh is a recipe, which `up` loads on all nodes. A recipe runs in the image's
 # empty root folder, fills it, and describes the image with the functions below.
 
 image_name() { tag=$1; }

@@ -62,7 +62,7 @@ down() {
   local node
   [[ ! -e $dir || (-O $dir && ! -L $dir) ]] || die "$dir is not the lab's own folder; remove it, or name another lab with LAB=name"
   [[ ! /proc/self/ns/net -ef $(netns_path node-a) ]] || die "down would end this very command; leave the lab first"
-  for node in "${nodes[@]}"; do remove_node "$node"; done
+  for node in "${all_nodes[@]}"; do remove_node "$node"; done
   remove_network
   rm -rf --one-file-system "$dir"
 }

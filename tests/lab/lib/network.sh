@@ -1,15 +1,15 @@
 # shellcheck shell=bash
-# Two nodes joined by one cable, and a machine outside the cluster that has a cable to node-a. Each is a network
-# namespace. None has a default route, so nothing gets out.
+# Two or three nodes that each have a cable to a switch, and a machine outside the cluster that has a cable to node-a.
+# Each is a network namespace. None has a default route, so nothing gets out.
 #
 #   node-a  10.200.0.1 and fd00:200::1, pods in 10.244.1.0/24 and fd00:244:1::/64, and the control plane
 #   node-b  10.200.0.2 and fd00:200::2, pods in 10.244.2.0/24 and fd00:244:2::/64
+#   node-c  10.200.0.3 and fd00:200::3, pods in 10.244.3.0/24 and fd00:244:3::/64, with LAB_NODES=3
 #   outside 10.200.1.2 and fd00:201::2
 #
-# The cable always carries both families. LAB_IP chooses the families that Kubernetes uses.
+# The cables always carry both families. LAB_IP chooses the families that Kubernetes uses.
 
-declare -A node_number=([node-a]=1 [node-b]=2)
-declare -A peer_of=([node-a]=node-b [node-b]=node-a)
+declare -A node_number=([node-a]=1 [node-b]=2 [node-c]=3)
 
 # The first family is the primary family.
 case $LAB_IP in
@@ -41,9 +41,11 @@ create_network() {
   local node family
   # Without br_netfilter, a reply between two pods of one node would miss kube-proxy's rules.
   [[ -d /proc/sys/net/bridge ]] || modprobe br_netfilter || die "the kernel lacks the module br_netfilter"
-  for node in "${nodes[@]}"; do ip netns add "$(netns_name "$node")"; done
-  in_netns node-a ip link add cable type veth peer name cable netns "$(netns_name node-b)"
+  for node in "${nodes[@]}" switch; do ip netns add "$(netns_name "$node")"; done
+  in_netns switch sysctl -qw net.bridge.bridge-nf-call-ip{,6}tables=0
+  in_netns switch ip link add switch up type bridge mcast_snooping 0
   for node in "${nodes[@]}"; do
+    in_netns switch ip link add "$node" up master switch type veth peer name cable netns "$(netns_name "$node")"
     # Detecting duplicates would keep each IPv6 address from use for its first second.
     in_netns "$node" sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-ip{,6}tables=1 \
       net.ipv6.conf.all.forwarding=1 net.ipv6.conf.{default,cable}.accept_dad=0
@@ -83,15 +85,16 @@ END
 
 # The route to the Services only lets a connection get as far as kube-proxy's rules.
 route_family() {
-  local peer=${peer_of[$2]}
+  local peer hook
+  for peer in "${nodes[@]}"; do
+    [[ $peer == "$2" ]] || in_netns "$2" ip route add "$(pod_range "$1" "$peer")" via "$(node_ip "$1" "$peer")"
+  done
   in_netns "$2" ip -batch - <<END
 address add $(pod_gateway "$1" "$2") dev pods
-route add $(pod_range "$1" "$peer") via $(node_ip "$1" "$peer")
 route add $(service_range "$1") dev cable
 END
   # A connection that came before kube-proxy's rules would leave an entry in conntrack that translates nothing. For two
   # minutes, any other connection that drew the same source port would fail too.
-  local hook
   for hook in output forward; do
     in_netns "$2" nft "add table inet early; add chain inet early $hook { type filter hook $hook priority 10; };
       add rule inet early $hook $(by_family "$1" ip ip6) daddr $(service_range "$1") reject"
@@ -109,29 +112,27 @@ drain_netns() {
 
 remove_network() {
   local node
-  for node in "${nodes[@]}" outside; do
+  for node in "${all_nodes[@]}" outside switch; do
     [[ -e $(netns_path "$node") ]] || continue
     await "the processes of $node to end" drain_netns "$node"
     ip netns delete "$(netns_name "$node")"
   done
 }
 
-# Packets vanish in both directions. A link that went down would give senders an error at once,
-# which a dead machine does not.
-unplug() {
-  local node
-  for node in "${nodes[@]}"; do
-    in_netns "$node" nft -f - <<END
-table netdev unplugged {
-  chain cable { type filter hook ingress device cable priority 0; policy drop; }
-}
-END
-  done
+# lose PERCENT: that share of node-b's packets vanishes, in each direction. A link that went down would give senders an
+# error at once, which a dead machine does not. Loss of less than all spares ARP, as a switch under load does.
+lose() {
+  [[ $1 =~ ^(100|[1-9][0-9]?)$ ]] || die "the loss must be a percentage from 1 to 100, not \"$1\""
+  local rule=drop
+  (($1 == 100)) || rule="meta l4proto { tcp, udp } numgen random mod 100 < $1 drop"
+  plug_in
+  in_netns switch nft "add table netdev faulty;
+    add chain netdev faulty cable { type filter hook ingress device node-b priority 0; }; add rule netdev faulty cable $rule"
+  in_netns node-b nft "add table netdev faulty;
+    add chain netdev faulty cable { type filter hook ingress device cable priority 0; }; add rule netdev faulty cable $rule"
 }
 
 plug_in() {
-  local node
-  for node in "${nodes[@]}"; do
-    in_netns "$node" nft 'add table netdev unplugged; delete table netdev unplugged'
-  done
+  local end
+  for end in switch node-b; do in_netns "$end" nft 'add table netdev faulty; delete table netdev faulty'; done
 }

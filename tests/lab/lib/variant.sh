@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Which kind of cluster a lab is. The environment chooses, and a lab that is up remembers.
 
-variant_settings=(LAB_KUBERNETES LAB_HELM LAB_PROXY LAB_IP LAB_DNS_CACHE)
+variant_settings=(LAB_KUBERNETES LAB_HELM LAB_PROXY LAB_IP LAB_DNS_CACHE LAB_NODES)
 
 save_variant() { declare -p "${variant_settings[@]}" >"$dir/variant"; }
 
@@ -13,6 +13,7 @@ esac
 
 export LAB_KUBERNETES=${LAB_KUBERNETES:-1.34.3} LAB_HELM=${LAB_HELM:-4.2.0}
 export LAB_PROXY=${LAB_PROXY:-iptables} LAB_IP=${LAB_IP:-ipv4} LAB_DNS_CACHE=${LAB_DNS_CACHE:-0}
+export LAB_NODES=${LAB_NODES:-2}
 
 # require_form VARIABLE PATTERN WORDS
 require_form() { [[ ${!1} =~ ^($2)$ ]] || die "$1 must be $3, not \"${!1}\""; }
@@ -23,6 +24,10 @@ require_form LAB_HELM '[34]\.[0-9]+\.[0-9]+' "a whole version, such as 3.14.4"
 require_form LAB_PROXY 'iptables|nftables' "iptables or nftables"
 require_form LAB_IP 'ipv4|ipv6|dual' "ipv4, ipv6 or dual"
 require_form LAB_DNS_CACHE '0|[1-9][0-9]{0,2}' "a number of seconds"
+require_form LAB_NODES '2|3' "2 or 3"
+
+all_nodes=(node-a node-b node-c)
+nodes=("${all_nodes[@]:0:LAB_NODES}")
 
 # bin_of PROGRAM: the folder with the program's link. Each version has its own, so that different labs can run side by
 # side.
