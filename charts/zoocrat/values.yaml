@@ -66,7 +66,8 @@ rbac:
   # Lets the operator evict pods in the namespaces that it watches. staleConnections: Evict needs this right.
   evict: false
   # Lets the operator watch nodes. nodeSelector and leaveCordonedNodes in an election's candidates need this right.
-  nodes: false
+  # null means true, unless watchNamespaces is set.
+  nodes: null
 
 # The node agent, which staleConnections: Reset needs. It runs as root on each node's own network, with the
 # capabilities NET_ADMIN and NET_RAW, so the installation's namespace needs the Pod Security level privileged.

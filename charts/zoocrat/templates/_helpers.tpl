@@ -61,3 +61,9 @@ capabilities:
 seccompProfile:
   type: RuntimeDefault
 {{- end }}
+
+{{/* Not empty if the operator may watch nodes. */}}
+{{- define "zoocrat.readsNodes" -}}
+{{- $nodes := (.Values.rbac).nodes }}
+{{- if ternary $nodes (empty .Values.watchNamespaces) (kindIs "bool" $nodes) }}true{{ end }}
+{{- end }}

@@ -43,8 +43,8 @@ pub struct Candidates {
     #[schemars(range(min = 1))]
     pub return_after_seconds: Option<i32>,
 
-    /// The leader hands over when its node is cordoned, and members on such nodes are passed over. It needs the chart
-    /// value rbac.nodes. For mode Latch only.
+    /// The leader hands over when its node is cordoned, and members on such nodes are passed over. The taints of Karpenter
+    /// and the cluster autoscaler count as a cordon. The operator needs the right to read nodes. For mode Latch only.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub leave_cordoned_nodes: bool,
 }
@@ -75,7 +75,7 @@ pub struct Preference {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_selector: Option<LabelSelector>,
 
-    /// What the labels of its node must match. It needs the chart value rbac.nodes.
+    /// What the labels of its node must match. The operator needs the right to read nodes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<LabelSelector>,
 }

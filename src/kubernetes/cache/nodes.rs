@@ -27,6 +27,9 @@ use crate::{
 
 type LabelKeys = BTreeSet<String>;
 
+/// Karpenter and the cluster autoscaler do not cordon a node that they are about to drain. They set these taints.
+const DRAIN_TAINTS: [&str; 2] = ["karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler"];
+
 pub struct NodeCache {
     /// Whether the operator was told that it has the right to read nodes.
     may_read: bool,
@@ -158,6 +161,7 @@ struct RawNode {
 #[serde(default)]
 struct NodeSpec {
     unschedulable: bool,
+    taints: Vec<core::Taint>,
 }
 
 struct NodeSink {
@@ -199,7 +203,8 @@ impl Sink for NodeSink {
     fn put(&self, RawNode { metadata, spec }: RawNode) {
         let mut labels = metadata.labels.unwrap_or_default();
         labels.retain(|key, _| self.keys.contains(key));
-        let node = Node { labels: (&labels).into(), cordoned: spec.unschedulable };
+        let is_tainted = spec.taints.iter().any(|taint| DRAIN_TAINTS.contains(&taint.key.as_str()));
+        let node = Node { labels: (&labels).into(), cordoned: spec.unschedulable || is_tainted };
         self.set(&metadata.name.unwrap_or_default(), Some(node));
     }
 

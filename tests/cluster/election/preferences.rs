@@ -121,7 +121,7 @@ async fn await_node_watches(count: usize) {
 async fn solo_a_drain_gets_past_the_leaders_own_disruption_budget_and_no_request_fails() {
     solo_scenario("drain", async |w| {
         pods_on(w, &["node-b", "node-b", "node-a"]).await;
-        w.install_chart_on_shared_zookeeper(&["--set=rbac.nodes=true,replicaCount=1"]).await;
+        w.install_chart_on_shared_zookeeper(&["--set=replicaCount=1"]).await;
         w.apply(&election("web", json!({}))).await;
         let first = w.await_leader("web", "web-0").await;
         let others = node_watches().await;
@@ -141,6 +141,12 @@ async fn solo_a_drain_gets_past_the_leaders_own_disruption_budget_and_no_request
         assert!(message.starts_with("pod web-0 stays on its cordoned node"), "{message}");
         run("kubectl", &["uncordon", "node-b"]).await;
         w.await_condition("web", "Ready", "True", "Running").await;
+        for taint in ["karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler"] {
+            run("kubectl", &["taint", "node", "node-b", &format!("{taint}:NoSchedule")]).await;
+            w.await_condition("web", "Ready", "True", "CannotHandOver").await;
+            run("kubectl", &["taint", "node", "node-b", &format!("{taint}-")]).await;
+            w.await_condition("web", "Ready", "True", "Running").await;
+        }
         assert_eq!(java.events().await, [""; 0]);
         java.send("leave").await;
         java.send("join").await;

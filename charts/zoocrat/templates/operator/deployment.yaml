@@ -53,7 +53,7 @@ spec:
             - name: ZOOCRAT_AGENT
               value: {{ include "zoocrat.agent.name" . | quote }}
             {{- end }}
-            {{- if (.Values.rbac).nodes }}
+            {{- if include "zoocrat.readsNodes" . }}
             - name: ZOOCRAT_READ_NODES
               value: "true"
             {{- end }}

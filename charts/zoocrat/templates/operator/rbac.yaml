@@ -120,7 +120,7 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "zoocrat.operator.serviceAccount" . }}
     namespace: {{ .Release.Namespace | quote }}
-{{- if (.Values.rbac).nodes }}
+{{- if include "zoocrat.readsNodes" . }}
 {{- /* Installations with one name can be in several namespaces, if each has watchNamespaces. */}}
 {{- $role := print $name "-nodes-" .Release.Namespace }}
 ---
