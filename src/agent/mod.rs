@@ -15,7 +15,10 @@ mod searches;
 mod sweeper;
 mod watch;
 
-use std::sync::{Arc, mpsc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, mpsc},
+};
 
 use anyhow::Context;
 use kube::Client;
@@ -29,8 +32,8 @@ use crate::http::{self, listen::Listen};
 /// How many updates may wait for the sweeper. Each update has all the routes.
 const QUEUED_UPDATES: usize = 8;
 
-/// Runs until SIGTERM or SIGINT. An empty `namespaces` means all namespaces.
-pub async fn run(client: Client, namespaces: &[String], listen: Option<Listen>) -> anyhow::Result<()> {
+/// Runs until SIGTERM or SIGINT. `clients` has the client for each namespace, or for all under the key `None`.
+pub async fn run(clients: BTreeMap<Option<String>, Client>, listen: Option<Listen>) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let node = LocalNode::check().context("the agent cannot work on this node")?;
     info!(version = env!("CARGO_PKG_VERSION"), "starting the agent");
@@ -44,7 +47,7 @@ pub async fn run(client: Client, namespaces: &[String], listen: Option<Listen>) 
     let sweeper = Sweeper::new(node, health.clone());
     let mut sweeper = tokio::task::spawn_blocking(move || sweeper.run(&inbox));
     tokio::select! {
-        () = watch::follow(&client, namespaces, updates, &health) => {}
+        () = watch::follow(&clients, updates, &health) => {}
         failure = &mut sweeper => return failure?,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}

@@ -30,10 +30,9 @@ use crate::{
 /// While the sweeper is behind, changes are gathered for this long.
 const GATHER: Duration = Duration::from_millis(50);
 
-/// Sends the sweeper all routes after each change, until the future is dropped. An empty `namespaces` means all namespaces.
-pub async fn follow(client: &Client, namespaces: &[String], updates: SyncSender<Update>, health: &AgentHealth) {
-    let scopes = if namespaces.is_empty() { vec![None] } else { namespaces.iter().map(|it| Some(&**it)).collect() };
-    let stores = Vec::from_iter(scopes.iter().map(|_| <(Objects<Service>, Objects<EndpointSlice>)>::default()));
+/// Sends the sweeper all routes after each change, until the future is dropped.
+pub async fn follow(clients: &BTreeMap<Option<String>, Client>, updates: SyncSender<Update>, health: &AgentHealth) {
+    let stores = Vec::from_iter(clients.iter().map(|_| <(Objects<Service>, Objects<EndpointSlice>)>::default()));
     let (is_behind, fell_behind) = (Cell::new(false), Notify::new());
     let publish = |after_a_gap: bool| {
         if is_behind.get() {
@@ -54,8 +53,9 @@ pub async fn follow(client: &Client, namespaces: &[String], updates: SyncSender<
             publish(true);
         }
     };
-    let watches = scopes.iter().zip(&stores).map(|(scope, (services, slices))| {
-        join(reflect(client, *scope, services, &publish, health), reflect(client, *scope, slices, &publish, health))
+    let watches = clients.iter().zip(&stores).map(|((scope, client), (services, slices))| {
+        let scope = scope.as_deref();
+        join(reflect(client, scope, services, &publish, health), reflect(client, scope, slices, &publish, health))
     });
     join(join_all(watches), catch_up).await;
 }

@@ -24,5 +24,5 @@ pub async fn run(cluster_options: &ClusterOptions, args: AgentArgs) -> anyhow::R
     args.log.start();
     let config = cluster_options.config().await?;
     client::connect(config.clone())?;
-    agent::run(client::for_watches(config)?, &args.watch_namespace, args.listen).await
+    agent::run(client::for_watches(&config, &args.watch_namespace)?, args.listen).await
 }

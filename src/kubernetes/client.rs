@@ -1,6 +1,7 @@
 //! Finds the cluster as kubectl does, and tells the user what to do where the client library cannot do as kubectl does.
 
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -17,6 +18,10 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
+use super::cache::{Scope, scopes};
+
+/// The API server allows 100 streams on an HTTP/2 connection, and hyper queues the rest for ever. A scope has four watches.
+const SCOPES_PER_CONNECTION: usize = 16;
 /// How often a silent connection is pinged. The server has the same time again to answer a ping.
 const PING: Duration = Duration::from_secs(2);
 
@@ -57,12 +62,24 @@ pub fn connect(config: Config) -> anyhow::Result<Client> {
     }
 }
 
-/// Makes a client that notices a dead connection, which to a watch looks just like a quiet connection. Call [`connect`]
-/// first.
+/// The client for the watches of each scope.
+pub type WatchClients = BTreeMap<Scope, Client>;
+
+/// Makes the clients for the watches of these namespaces, or of all namespaces if there are none. Call [`connect`] first.
+pub fn for_watches(config: &Config, namespaces: &[String]) -> anyhow::Result<WatchClients> {
+    let mut clients = WatchClients::new();
+    for group in Vec::from_iter(scopes(namespaces)).chunks(SCOPES_PER_CONNECTION) {
+        let client = watchful(config.clone())?;
+        clients.extend(group.iter().map(|scope| (scope.clone(), client.clone())));
+    }
+    Ok(clients)
+}
+
+/// Makes a client that notices a dead connection, which to a watch looks just like a quiet connection.
 ///
 /// The client sends HTTP/2 pings, which also pass through a load balancer. If the server has only HTTP/1.1, the client
 /// relies on TCP keep-alive. Through a proxy, a dead watch is noticed only when the watch is due to end.
-pub fn for_watches(config: Config) -> anyhow::Result<Client> {
+fn watchful(config: Config) -> anyhow::Result<Client> {
     if config.proxy_url.is_some() {
         return connect(config);
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use kube::Client;
 
 use super::{metrics::Metrics, settings::Settings, troubles::Troubles};
-use crate::fencing::high_water::HighWater;
+use crate::{fencing::high_water::HighWater, kubernetes::client::WatchClients};
 
 pub struct Installation {
     pub client: Client,
-    pub watch_client: Client,
+    pub watch_clients: WatchClients,
     pub settings: Settings,
     pub namespaces: Vec<String>,
     /// The installation's name, which all its replicas share.

@@ -67,7 +67,7 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
     // A write that the client retried by itself could land long after the facts that it was decided on.
     config.default_retry = false;
     let client = kubernetes::client::connect(config.clone())?;
-    let watch_client = kubernetes::client::for_watches(config)?;
+    let watch_clients = kubernetes::client::for_watches(&config, &options.namespaces)?;
 
     // The suffix tells a restarted container from the process before it, whose writes may still be in flight.
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "zoocrat".to_owned());
@@ -86,7 +86,7 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
         let Options { settings, namespaces, node, agent, may_evict, may_read_nodes, .. } = options;
         let installation = Installation {
             client,
-            watch_client,
+            watch_clients,
             settings,
             namespaces,
             name,

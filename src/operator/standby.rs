@@ -56,7 +56,7 @@ impl Standby {
                 check_access(&shared.client, &shared.namespaces, &shared.troubles).await;
             }
         });
-        let preview = Preview::start(&installation.watch_client, &installation.namespaces);
+        let preview = Preview::start(&installation.watch_clients);
         Self { installation, prober: None, link_check: None, preview, _access: access }
     }
 

@@ -56,7 +56,7 @@ pub async fn supervise(
     let cache = Arc::new(Cache::expecting(inheritance.elections.into_iter().filter(|it| is_ours(it) && !it.deleted)));
     let knows_elections = !cache.elections().is_empty();
     // Lists made after taking the Lease show all that the writer before did.
-    let mut watches = Watches::start(&installation.watch_client, &installation.namespaces, &cache, &adoptions);
+    let mut watches = Watches::start(&installation.watch_clients, &cache, &adoptions);
     let mut watch_health = watches.watch_health.subscribe();
     installation.metrics.begin_tenure(authority.clone(), watch_health.clone());
     let mut chores = JoinSet::new();
@@ -87,7 +87,8 @@ pub async fn supervise(
         (name.clone(), (settings.clone(), ensemble))
     };
     let nodes = Arc::new(NodeCache::new(installation.may_read_nodes));
-    let mut node_watch = NodeWatch::new(installation.watch_client.clone(), nodes.clone());
+    let node_client = installation.watch_clients.values().next().unwrap_or(&installation.client);
+    let mut node_watch = NodeWatch::new(node_client.clone(), nodes.clone());
     let shared = Arc::new(Shared {
         ensembles: installation.settings.ensembles.iter().map(connect).collect(),
         limits: Limits::default(),

@@ -11,7 +11,8 @@ use tokio::task::JoinSet;
 
 use super::{
     raw::{Object, RawElection},
-    watch::{api, scopes},
+    store::Scope,
+    watch::api,
 };
 use crate::{
     apiserver::{
@@ -34,14 +35,14 @@ struct Seen {
 }
 
 impl Preview {
-    pub fn start(client: &Client, namespaces: &[String]) -> Self {
+    pub fn start(clients: &BTreeMap<Scope, Client>) -> Self {
         let mut tasks = JoinSet::new();
-        let start = |scope| {
+        let start = |(scope, client)| {
             let seen = Arc::<Seen>::default();
-            tasks.spawn(follow(api::<Election>(client, &scope), seen.clone()));
+            tasks.spawn(follow(api::<Election>(client, scope), seen.clone()));
             seen
         };
-        Self { scopes: scopes(namespaces).into_iter().map(start).collect(), _tasks: tasks }
+        Self { scopes: clients.iter().map(start).collect(), _tasks: tasks }
     }
 
     /// Returns the elections, if every watch runs or is forbidden. Otherwise it returns no elections, because an

@@ -62,14 +62,14 @@ pub struct Watches {
 impl Watches {
     /// Starts the watches, each with a consistent list. A list pauses between pages during `adoptions`, unless the
     /// adoptions need that list to learn of the elections.
-    pub fn start(client: &Client, namespaces: &[String], cache: &Arc<Cache>, adoptions: &TaskTracker) -> Self {
+    pub fn start(clients: &BTreeMap<Scope, Client>, cache: &Arc<Cache>, adoptions: &TaskTracker) -> Self {
         let mut watches = Self { tasks: JoinSet::new(), watch_health: watch::Sender::default() };
         let knows_elections = !cache.elections().is_empty();
-        for scope in scopes(namespaces) {
-            watches.add::<Election>(client, &scope, cache, knows_elections.then(|| adoptions.clone()));
-            watches.add::<Pod>(client, &scope, cache, Some(adoptions.clone()));
-            watches.add::<Service>(client, &scope, cache, Some(adoptions.clone()));
-            watches.add::<Slice>(client, &scope, cache, Some(adoptions.clone()));
+        for (scope, client) in clients {
+            watches.add::<Election>(client, scope, cache, knows_elections.then(|| adoptions.clone()));
+            watches.add::<Pod>(client, scope, cache, Some(adoptions.clone()));
+            watches.add::<Service>(client, scope, cache, Some(adoptions.clone()));
+            watches.add::<Slice>(client, scope, cache, Some(adoptions.clone()));
         }
         watches
     }
