@@ -26,6 +26,8 @@ use crate::{
 
 const HEDGE_AFTER: Duration = Duration::from_millis(100);
 const HEDGES: u32 = 20;
+const SASL_REMEDY: &str = "Check the username and the password, and that the server has SASL set up. After 3.9.5, \
+                           ZooKeeper accepts DIGEST-MD5 only with zookeeper.fips-mode=false.";
 
 pub struct Session {
     pub client: Client,
@@ -104,7 +106,10 @@ impl Session {
             SessionError::lasting(
                 ProblemReason::AuthFailed,
                 "ZooKeeper refused the credentials",
-                "Check the username and the password.",
+                match credentials.scheme() {
+                    Some(AuthScheme::Sasl) => SASL_REMEDY,
+                    _ => "Check the username and the password.",
+                },
             )
         };
         let unreachable = |error| SessionError::Transient(format!("cannot connect to {}: {error}", access.servers));
@@ -127,7 +132,7 @@ impl Session {
                     return Err(SessionError::lasting(
                         ProblemReason::AuthFailed,
                         "ZooKeeper did not accept the SASL login",
-                        "Check that the server has SASL set up.",
+                        SASL_REMEDY,
                     ));
                 }
                 Err(Error::AuthFailed) => return Err(refused()),
@@ -153,7 +158,7 @@ impl Session {
         let prefix = format!("writer-{}-", uuid::Uuid::new_v4().simple());
         let fence = async {
             let client = &self.client;
-            self.make_path(folder, CreateMode::Container).await?;
+            self.make_path(folder).await?;
             let (stat, sequence) = client
                 .create(&format!("{folder}/{prefix}"), &[], &self.options(CreateMode::EphemeralSequential))
                 .await?;
@@ -218,10 +223,10 @@ impl Session {
 
     /// Creates the path if it is missing. The path is looked up first, because even an attempt to create an existing
     /// node needs the right to create it.
-    pub async fn make_path(&self, path: &str, mode: CreateMode) -> Result<(), Error> {
+    pub async fn make_path(&self, path: &str) -> Result<(), Error> {
         match self.client.check_stat(path).await? {
             Some(_) => Ok(()),
-            None => self.client.mkdir(path, &self.options(mode)).await,
+            None => self.client.mkdir(path, &self.options(CreateMode::Persistent)).await,
         }
     }
 

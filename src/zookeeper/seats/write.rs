@@ -78,7 +78,7 @@ impl Seats {
         if let Err(MultiWriteError::OperationFailed { index: 1, source: Error::NoNode | Error::NodeExists }) = result
             && only_joins
         {
-            session.make_path(self.path.as_str(), CreateMode::Persistent).await?;
+            session.make_path(self.path.as_str()).await?;
             result = self.commit(session, step, version, false).await;
         }
         match result {
