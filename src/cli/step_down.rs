@@ -174,7 +174,10 @@ fn passed_over<'a>(before: &'a Status, after: &'a Status) -> impl Iterator<Item 
         let is_a_finding = |member: &&NotNext| {
             matches!(
                 member.reason.parse(),
-                Ok(Objection::FailsCheck | Objection::FailsProbe | Objection::PromotionRefused)
+                Ok(Objection::FailsCheck
+                    | Objection::FailsProbe
+                    | Objection::PromotionRefused
+                    | Objection::CannotServe)
             )
         };
         let is_a_cause = |member: &&NotNext| member.reason.parse() != Ok(Objection::LaterInQueue);

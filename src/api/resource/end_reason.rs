@@ -9,6 +9,8 @@ pub enum EndReason {
     /// A better-preferred member has been fit for `returnAfterSeconds`.
     Returned,
     NodeCordoned,
+    /// The leader lacks a named port or runs to completion, and a member that does neither has become fit.
+    CannotServe,
     PodDeleted,
     PodNotReady,
     ContainerRestarted,
@@ -58,6 +60,7 @@ impl EndReason {
             Self::SteppedDown =>        (StepDown,   Ends, SentAway,     Stopped,   AtOnce,     Requester,  Expected),
             Self::Returned =>           (Relocation, Held, SentAway,     CutShort,  AtOnce,     Nothing,    Expected),
             Self::NodeCordoned =>       (Relocation, Held, SentAway,     CutShort,  AtOnce,     NodeName,   Expected),
+            Self::CannotServe =>        (Relocation, Held, SentAway,     CutShort,  AtOnce,     Nothing,    Expected),
             Self::PodDeleted =>         (Pod,        Ends, SentAway,     CutShort,  AtOnce,     Nothing,    Expected),
             Self::PodNotReady =>        (Pod,        Held, Blameless,    CutShort,  AtOnce,     Nothing,    Counts),
             Self::ContainerRestarted => (Pod,        Held, Blameless,    CutShort,  AtOnce,     Nothing,    Counts),

@@ -41,6 +41,7 @@ pub enum ProblemReason {
     ProbeKeepsFailing,
     CannotHandOver,
     NobodyPassesCheck,
+    MemberCannotServe,
     UnknownContainer,
     UnmatchedPreference,
     ProbeRedirects,

@@ -61,6 +61,7 @@ pub enum Objection {
     BehindForeignContender,
     FailsCheck,
     PromotionRefused,
+    CannotServe,
     HasJustLed,
     LowerNumber,
     FailsProbe,

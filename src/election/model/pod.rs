@@ -44,6 +44,8 @@ pub struct Pod {
     /// Kubernetes has given up the pod's node, so what the containers last reported means nothing.
     pub node_lost: bool,
     pub terminating: bool,
+    /// The pod's containers are not restarted when they succeed, as in a Job.
+    pub runs_to_completion: bool,
     /// How often all containers together have restarted.
     pub restarts: i64,
     pub revision: Option<Revision>,
@@ -96,6 +98,10 @@ impl Pod {
             _ if leads => DeletionCost::Leaders,
             _ => DeletionCost::Unset,
         }
+    }
+
+    pub fn has_port_named(&self, name: &str) -> bool {
+        self.ports.iter().any(|(own, _)| own == name)
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {

@@ -7,7 +7,7 @@ use crate::{
     election::{
         model::{Effect, Outcome, Pod, Problem},
         term::{Choice, Move, Obstacle, State, probe, rejoin},
-        view::{View, preference},
+        view::{Handicap, View, preference},
     },
 };
 
@@ -15,6 +15,7 @@ pub fn problems(state: &State<'_>) -> impl Iterator<Item = Problem> + use<> {
     let view = state.view;
     let found = [
         view.facts.nodes.problem.clone(),
+        member_cannot_serve(view),
         unknown_container(view),
         unmatched_preference(view),
         no_successor_passes_check(state),
@@ -23,6 +24,16 @@ pub fn problems(state: &State<'_>) -> impl Iterator<Item = Problem> + use<> {
         probe_redirects(state),
     ];
     found.into_iter().flatten()
+}
+
+/// If no member can serve, the fault is in the election or its Service, or the members are all meant to be Jobs.
+fn member_cannot_serve(view: &View<'_>) -> Option<Problem> {
+    let eligible = || view.members().filter(|pod| view.is_eligible(pod));
+    let (pod, handicap) = eligible().find_map(|pod| Some((pod, Handicap::lasting(view, pod)?)))?;
+    eligible().find(|pod| Handicap::lasting(view, pod).is_none())?;
+    let message = format!("pod {} is a member but {handicap}, so it comes after all other members", pod.name);
+    let remedy = "If the pod is not meant to lead, narrow podSelector so that it leaves the pod out.";
+    Some(Problem::new(ProblemReason::MemberCannotServe, Effect::Degrades, message, remedy))
 }
 
 fn unknown_container(view: &View<'_>) -> Option<Problem> {

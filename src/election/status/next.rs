@@ -7,7 +7,7 @@ use crate::{
     election::{
         model::{Pod, Topic},
         term::{Contender, State},
-        view::{Ineligibility, View},
+        view::{Handicap, Ineligibility, View},
     },
     util::text::printable,
 };
@@ -69,6 +69,7 @@ fn detail(view: &View<'_>, pod: &Pod, reason: Objection) -> Option<String> {
     let topic = match reason {
         Objection::FailsCheck => Topic::Check,
         Objection::FailsProbe => Topic::Probe,
+        Objection::CannotServe => return Handicap::of(view, pod).map(|handicap| format!("it {handicap}")),
         _ => return None,
     };
     let stored = view.election.status.objection_to(&pod.name).filter(|(stored, _)| *stored == reason);

@@ -84,7 +84,7 @@ fn stray_slice(view: &View<'_>, Service { name, .. }: &Service) -> Option<Proble
 
 fn missing_port(view: &View<'_>, service: &Service) -> Option<Problem> {
     let leader = labelled_leader(view)?;
-    let port = service.named_targets.iter().find(|wanted| leader.ports.iter().all(|(name, _)| name != *wanted))?;
+    let port = service.named_targets.iter().find(|wanted| !leader.has_port_named(wanted))?;
     let message =
         format!("Service {} sends traffic to the port named {port}, which pod {} lacks", service.name, leader.name);
     Some(problem(Effect::Blocks, message, "Give a container port that name, or use a number."))

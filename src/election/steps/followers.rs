@@ -12,17 +12,17 @@ use crate::{
         model::{ApiStep, Pod, Step, Work, seat::Tag},
         status,
         term::{State, old_leaders, probe},
-        view::View,
+        view::{Handicap, View},
     },
 };
 
-/// What has come of the latest `stateChanged` for a pod.
+/// Whether a follower can serve.
 #[derive(PartialEq)]
-enum Told {
-    /// The pod has accepted the event, or the election has no listener.
-    Accepted,
+enum CanServe {
+    Yes,
+    /// The pod has yet to answer the latest `stateChanged`.
     Pending,
-    Failed,
+    No,
 }
 
 /// `wanted` are the other steps that are still to be done.
@@ -34,14 +34,14 @@ pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
     let candidates = candidates(state);
     let correct = |pod: &Arc<Pod>| {
         let old = pod.keys_of(&view.election.name);
-        let all_fail = || candidates.values().all(|told| *told == Told::Failed);
+        let all_fail = || candidates.values().all(|it| *it == CanServe::No);
         let serves = match candidates.get(&pod.tag) {
             None => false,
-            Some(Told::Accepted) => true,
-            // If no follower accepts, the fault may well be the operator's, and must not empty the Service.
-            Some(Told::Failed) if all_fail() => true,
-            Some(Told::Failed) if candidates.values().any(|told| *told == Told::Accepted) => false,
-            Some(Told::Failed | Told::Pending) => old.has(PodKey::Follower),
+            Some(CanServe::Yes) => true,
+            // If no follower can serve, the fault may well be the operator's, and must not empty the Service.
+            Some(CanServe::No) if all_fail() => true,
+            Some(CanServe::No) if candidates.values().any(|it| *it == CanServe::Yes) => false,
+            Some(CanServe::No | CanServe::Pending) => old.has(PodKey::Follower),
         };
         let label = serves.then_some(keys::TRUE);
         (old.get(PodKey::Follower) != label).then(|| {
@@ -53,13 +53,15 @@ pub fn correct(state: &State<'_>, wanted: &[Work]) -> Vec<Step> {
     labels::first_few(view, view.facts.pods.iter().filter_map(correct))
 }
 
-/// The pods that may serve as followers, unless their listener fails `stateChanged`.
-fn candidates(state: &State<'_>) -> BTreeMap<Tag, Told> {
+/// The pods that may serve as followers, and whether each can.
+fn candidates(state: &State<'_>) -> BTreeMap<Tag, CanServe> {
     let view = state.view;
     if !view.election.spec.wants(OwnService::Followers) {
         return BTreeMap::new();
     }
     let (old_leaders, published) = (old_leaders::list(view, state.term), status::published(view));
+    let order = state.shortlist.forecast(view);
+    let fails_probe = |pod: &Pod| order.iter().any(|it| it.pod.uid == pod.uid && it.rank.fails_probe);
     let may_serve = |pod: &&Arc<Pod>| {
         let keys = pod.keys_of(&view.election.name);
         keys.get(PodKey::Role) == Some(keys::FOLLOWER)
@@ -69,15 +71,20 @@ fn candidates(state: &State<'_>) -> BTreeMap<Tag, Told> {
             && !old_leaders.iter().any(|old| old.pod_uid == pod.uid && old.awaits_not_leader)
             && (keys.has(PodKey::Follower) || !view.seats.may_have_won(view, pod))
     };
-    view.facts.pods.iter().filter(may_serve).map(|pod| (pod.tag, told(view, published.as_ref(), pod))).collect()
+    view.facts
+        .pods
+        .iter()
+        .filter(may_serve)
+        .map(|pod| (pod.tag, if fails_probe(pod) { CanServe::No } else { ability(view, published.as_ref(), pod) }))
+        .collect()
 }
 
-fn told(view: &View<'_>, published: Option<&status::Published<'_>>, pod: &Pod) -> Told {
+fn ability(view: &View<'_>, published: Option<&status::Published<'_>>, pod: &Pod) -> CanServe {
     match published {
-        _ if view.election.spec.listener.is_none() => Told::Accepted,
-        _ if view.memory.members.failed_states.contains_key(&pod.uid) => Told::Failed,
-        Some(published) if listener::news(view, published, pod).is_none() => Told::Accepted,
-        _ => Told::Pending,
+        _ if Handicap::of(view, pod).is_some() => CanServe::No,
+        _ if view.election.spec.listener.is_none() => CanServe::Yes,
+        Some(published) if listener::news(view, published, pod).is_none() => CanServe::Yes,
+        _ => CanServe::Pending,
     }
 }
 

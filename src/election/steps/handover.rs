@@ -62,7 +62,12 @@ pub fn demote(state: &State<'_>) -> Option<Step> {
 pub fn take_token(state: &State<'_>) -> Option<Step> {
     let (view, (seat, _)) = (state.view, next_leader(state)?);
     let above = view.record.token();
-    view.seats.token(view, seat).is_none().then(|| SeatStep::TakeToken { seat: seat.name.clone(), above }.into())
+    (view.seats.token(view, seat).is_none() && !is_claiming(view))
+        .then(|| SeatStep::TakeToken { seat: seat.name.clone(), above }.into())
+}
+
+pub fn is_claiming(view: &View<'_>) -> bool {
+    matches!(view.memory.lanes.step_in(&Lane::Status), Some(Step::Api(ApiStep::Claim { .. })))
 }
 
 /// Begins the next term, by storing in the status whose it is.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{labels, services};
+use super::{handover, labels, services};
 use crate::election::{
     model::{NewSeat, Pod, Purpose, Reseat, SeatStep, Step, seat},
     term::{Choice, Seating, State},
@@ -40,7 +40,9 @@ pub fn vacate(state: &State<'_>) -> Option<Step> {
         let join = new_seats(state.view, seating, room.max(1));
         return if_connected(state.view, Reseat { join, overdraws: room == 0, ..Reseat::default() });
     }
+    // A late answer can change the choice while the claim for the first seat is being stored. That term must begin.
     let may_vacate = state.choice != Choice::Open
+        && !handover::is_claiming(state.view)
         && labels::no_other_leader(state)
         && (!seating.hands_over_to_others() || services::are_closed(state));
     may_vacate.then(|| rearrange(state.view, seating)).flatten()

@@ -11,6 +11,9 @@ pub struct Rank {
     pub fails_check: bool,
     /// The API server refuses the writes that would make the member lead.
     pub is_unwritable: bool,
+    /// See [`Handicap`](crate::election::view::Handicap).
+    pub cannot_serve: bool,
+    pub fails_probe: bool,
     /// The member stepped down or failed as the leader this many terms ago. Without this field it would often win
     /// again.
     pub was_sent_away: Option<Reverse<usize>>,
@@ -18,7 +21,6 @@ pub struct Rank {
     pub number: Reverse<Option<i128>>,
     /// The member's term has just ended because it restarted or was unready. It may still have the best data.
     pub has_just_led: bool,
-    pub fails_probe: bool,
     /// False for a leader that only ZooKeeper's trouble has interrupted, and that is first again.
     pub is_not_incumbent: bool,
     pub is_cordoned: bool,
@@ -34,10 +36,11 @@ impl Rank {
         let objections = [
             (self.fails_check, Objection::FailsCheck),
             (self.is_unwritable != winner.is_unwritable, Objection::PromotionRefused),
+            (self.cannot_serve != winner.cannot_serve, Objection::CannotServe),
+            (self.fails_probe, Objection::FailsProbe),
             (self.was_sent_away != winner.was_sent_away, Objection::HasJustLed),
             (self.number != winner.number, Objection::LowerNumber),
             (self.has_just_led != winner.has_just_led, Objection::HasJustLed),
-            (self.fails_probe, Objection::FailsProbe),
             (self.is_not_incumbent != winner.is_not_incumbent, Objection::LaterInQueue),
             (self.is_cordoned != winner.is_cordoned, Objection::NodeCordoned),
             (self.goes_soon != winner.goes_soon, Objection::AboutToBeReplaced),

@@ -15,10 +15,10 @@ use super::{
     successor,
 };
 use crate::{
-    api::{Cause, EndReason, PastTerm, Uid},
+    api::{Cause, EndReason, Mode, PastTerm, Uid},
     election::{
         model::{Attempts, Pod, Topic},
-        view::{View, preference},
+        view::{Handicap, View, preference},
     },
 };
 
@@ -55,9 +55,12 @@ pub struct Relocation<'a> {
 impl<'a> Relocation<'a> {
     pub fn of(view: &View<'a>, term: Option<Term<'a>>, list: &Shortlist<'a>) -> Self {
         let candidates = view.election.spec.candidates();
-        let moves = candidates.leave_cordoned_nodes || candidates.return_after().is_some();
-        let serving = term.filter(|_| moves && view.queue.is_some()).and_then(|term| Some((term, term.serving(view)?)));
+        let serving = term.filter(|_| view.queue.is_some()).and_then(|term| Some((term, term.serving(view)?)));
         let Some((term, leader)) = serving else { return Self::default() };
+        let cannot_serve = view.election.spec.mode == Mode::Latch && Handicap::lasting(view, leader).is_some();
+        if !cannot_serve && !candidates.leave_cordoned_nodes && candidates.return_after().is_none() {
+            return Self::default();
+        }
 
         let order = list.forecast(view);
         let (is_cordoned, own_preference) = (preference::is_cordoned(view, leader), preference::rank(view, leader));
@@ -74,8 +77,17 @@ impl<'a> Relocation<'a> {
         if !view.connection().is_up() || view.facts.nodes.are_awaited {
             return relocation;
         }
-        let target = order.first().filter(|it| !it.rank.fails_check && !it.rank.fails_probe && !it.rank.is_cordoned);
+        let able = order.first().filter(|it| !it.rank.fails_check && !it.rank.fails_probe && !it.rank.cannot_serve);
         let may_end = |reason: EndReason| !ending::is_held_back(view, leader, reason);
+        if let Some(able) = able.filter(|it| cannot_serve && may_end(EndReason::CannotServe) && is_fit(view, list, it))
+        {
+            relocation.next = schedule(view, term, able.pod, view.now.instant, EndReason::CannotServe);
+            return relocation;
+        }
+        // Where no member can serve any better than the leader, that is no reason to stay.
+        let is_no_worse = |it: &&Contender<'a>| !it.rank.cannot_serve || Handicap::of(view, leader).is_some();
+        let target = order.first().filter(is_no_worse);
+        let target = target.filter(|it| !it.rank.fails_check && !it.rank.fails_probe && !it.rank.is_cordoned);
         let is_cordoned = is_cordoned && may_end(EndReason::NodeCordoned);
         relocation.next = match (target, candidates.return_after().filter(|_| may_end(EndReason::Returned))) {
             (None, _) if is_cordoned => Move::Impossible(Obstacle::NoBetterMember),
@@ -129,8 +141,9 @@ fn misses<'a>(view: &View<'a>, term: Term<'a>, target: &Pod, reason: EndReason) 
 /// clears them.
 fn open_attempts<'a>(view: &View<'a>, term: Term<'a>) -> impl Iterator<Item = Attempts> {
     let is_open = move |attempts: &Attempts| {
-        let is_aim = |leader: &Arc<Pod>| {
-            !preference::is_cordoned(view, leader) && preference::rank(view, leader) <= attempts.aim
+        let is_aim = |leader: &Arc<Pod>| match attempts.reason {
+            EndReason::CannotServe => Handicap::lasting(view, leader).is_none(),
+            _ => !preference::is_cordoned(view, leader) && preference::rank(view, leader) <= attempts.aim,
         };
         let goes_on = view.record.past_terms().first().is_some_and(|last| is_part_of_a_move(view, last));
         attempts.generation == view.election.generation

@@ -7,7 +7,7 @@ use crate::{
     api::{EndedPod, Mode, Objection},
     election::{
         model::{Pod, ProbeRecord, Topic},
-        view::{Rollouts, View, preference},
+        view::{Handicap, Rollouts, View, preference},
     },
 };
 
@@ -59,12 +59,10 @@ impl<'a> Shortlist<'a> {
             count += usize::from(!fails);
             count <= LONGEST || circumstances.named.is_some_and(|named| named.uid == pod.uid)
         });
-        // A Selector keeps to its queue, but does not replace a leader that fails the probe with another that does.
-        let minds_probe = spec.mode == Mode::Latch || term.is_some_and(Term::was_deposed);
         Self {
             contenders,
             asks_check: spec.candidates().check.is_some(),
-            asks_probe: minds_probe && spec.probe.as_ref().is_some_and(|probe| !probe.leader_only),
+            asks_probe: spec.probe.as_ref().is_some_and(|probe| !probe.leader_only),
             is_vacant: term.is_none_or(|term| term.is_over()),
         }
     }
@@ -126,7 +124,12 @@ fn in_queue_order<'a>(view: &View<'a>, circumstances: &Circumstances<'a, '_>) ->
     let contender = |(position, (pod, is_seated)): (usize, (&'a Arc<Pod>, bool))| Contender {
         pod,
         is_seated,
-        rank: Rank { position, is_unwritable: view.is_unwritable(pod), ..Rank::default() },
+        rank: Rank {
+            position,
+            is_unwritable: view.is_unwritable(pod),
+            cannot_serve: Handicap::of(view, pod).is_some(),
+            ..Rank::default()
+        },
     };
     members.filter(|(pod, _)| seen.insert(pod.tag)).enumerate().map(contender).collect()
 }

@@ -1,6 +1,7 @@
 //! The facts, indexed: who sits where, who is eligible, and which Services are ours.
 
 mod eligibility;
+mod handicap;
 mod indexed;
 mod lookups;
 mod place;
@@ -9,6 +10,7 @@ mod rollout;
 mod services;
 
 pub use eligibility::{Bar, Ineligibility};
+pub use handicap::Handicap;
 pub use indexed::{Passes, SeatRules, View, Winner};
 pub use place::{Mismatch, Place};
 pub use rollout::Rollouts;

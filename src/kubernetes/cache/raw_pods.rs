@@ -33,6 +33,7 @@ struct PodSpec {
     hostname: Option<String>,
     subdomain: Option<String>,
     node_name: Option<Box<str>>,
+    restart_policy: String,
     containers: Vec<RawContainer>,
     init_containers: Vec<RawContainer>,
 }
@@ -141,6 +142,7 @@ impl Object for Pod {
                 Some(keys::LEADERS_COST) => DeletionCost::Leaders,
                 Some(_) => DeletionCost::Others,
             },
+            runs_to_completion: matches!(spec.restart_policy.as_str(), "Never" | "OnFailure"),
             terminating: metadata.deletion_timestamp.is_some(),
             restarts: containers.map(|container| i64::from(container.restart_count)).sum(),
         }

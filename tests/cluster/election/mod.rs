@@ -2,6 +2,7 @@
 
 mod checks;
 mod curator;
+mod handicaps;
 mod latch;
 mod listeners;
 mod old_leaders;

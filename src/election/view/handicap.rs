@@ -1,0 +1,57 @@
+//! Members that are eligible, but cannot serve. They come after all other members.
+
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::indexed::View;
+use crate::{
+    api::Event,
+    election::model::{Pod, Purpose},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Handicap<'a> {
+    LacksPort(&'a str),
+    RunsToCompletion,
+    HasNotAccepted(Event),
+}
+
+impl<'a> Handicap<'a> {
+    pub fn of(view: &View<'a>, pod: &Pod) -> Option<Self> {
+        Self::lasting(view, pod).or_else(|| refused_event(view, pod).map(Self::HasNotAccepted))
+    }
+
+    /// A handicap that lies in the pod's spec, and so lasts as long as the pod.
+    pub fn lasting(view: &View<'a>, pod: &Pod) -> Option<Self> {
+        let (election, spec) = (view.election, &view.election.spec);
+        let called = [spec.probe.as_ref().and_then(|it| it.handler.port()), spec.listener.as_ref().map(|it| &it.port)];
+        let called = called.into_iter().flatten().filter_map(|port| match port {
+            IntOrString::String(name) => Some(name),
+            IntOrString::Int(_) => None,
+        });
+        let steered = view.facts.services.iter().filter(|service| service.election.as_ref() == Some(&election.name));
+        let lacked = called.chain(steered.flat_map(|it| &it.named_targets)).find(|name| !pod.has_port_named(name));
+        lacked.map(|name| Self::LacksPort(name)).or(pod.runs_to_completion.then_some(Self::RunsToCompletion))
+    }
+}
+
+fn refused_event(view: &View<'_>, pod: &Pod) -> Option<Event> {
+    view.election.spec.listener.as_ref()?;
+    let mut untold =
+        view.election.status.old_leaders.iter().filter(|old| old.pod_uid == pod.uid && old.awaits_not_leader);
+    if untold.any(|old| view.memory.lanes.fault(&Purpose::DeliverNotLeader(old.pod.clone(), old.term)).is_some()) {
+        return Some(Event::NotLeader);
+    }
+    view.memory.members.failed_states.contains_key(&pod.uid).then_some(Event::StateChanged)
+}
+
+impl fmt::Display for Handicap<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::LacksPort(name) => write!(formatter, "lacks the port named {name}"),
+            Self::RunsToCompletion => write!(formatter, "runs to completion"),
+            Self::HasNotAccepted(event) => write!(formatter, "has not accepted {}", event.name()),
+        }
+    }
+}
