@@ -160,6 +160,22 @@ fn not_leader_is_answered_once_the_whole_tree_is_gone_and_no_earlier_grant_start
 }
 
 #[test]
+fn an_older_term_starts_only_if_it_is_of_another_election() {
+    let pod = Pod::start(&[], "echo $ZOOCRAT_TERM >>terms; exec sleep 300");
+    let lead = |election: &str, term: u64| {
+        let event = json!({"event": "isLeader", "reason": "", "podUID": UID, "electionUID": election, "term": term, "grant": pod.grant(term, LONG)});
+        read_reply(pod.send_raw(&event.to_string()))
+    };
+    assert_eq!(lead("first", 50).status, 200);
+    pod.await_file("terms");
+    assert_eq!(pod.call("notLeader", 50, &Value::Null).status, 200);
+    let refusal = lead("first", 10);
+    assert!(refusal.status == 409 && refusal.body.contains("the later term 50"), "{refusal:?}");
+    assert_eq!(lead("second", 11).status, 200);
+    eventually("the second term has begun", || (pod.file("terms") == "50\n11\n").then_some(()));
+}
+
+#[test]
 fn a_grant_that_is_not_renewed_stops_the_command_and_one_that_is_does_not() {
     let (pod, renewed) = (Pod::start(&[], STUBBORN), Pod::start(&[], STUBBORN));
     renewed.lead(1, 4000);

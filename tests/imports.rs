@@ -35,7 +35,7 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
             &["conductor"],
         ],
     ),
-    ("kubernetes", &[&["request", "client"], &["cache"], &["agents", "lease", "node_leaders", "stranded", "write"]]),
+    ("kubernetes", &[&["request"], &["cache"], &["agents", "client", "lease", "node_leaders", "stranded", "write"]]),
 ];
 
 type Module = Vec<String>;

@@ -164,14 +164,14 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   leaveCordonedNodes:
-                    description: The leader hands over when its node is cordoned, and members on such nodes are passed over. It needs the chart value rbac.nodes. For mode Latch only.
+                    description: The leader hands over when its node is cordoned, and members on such nodes are passed over. The taints of Karpenter and the cluster autoscaler count as a cordon. The operator needs the right to read nodes. For mode Latch only.
                     type: boolean
                   prefer:
                     description: The first entry that a member matches is its rank, and a member that matches none comes last. For mode Latch only.
                     items:
                       properties:
                         nodeSelector:
-                          description: What the labels of its node must match. It needs the chart value rbac.nodes.
+                          description: What the labels of its node must match. The operator needs the right to read nodes.
                           properties:
                             matchExpressions:
                               description: Requirements that the labels must all meet.

@@ -49,6 +49,21 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: zoocrat-nodes-zoocrat
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+rules:
+  # To see nodes' labels and cordons, while an election's candidates ask about them.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: zoocrat-view
   labels:
     app.kubernetes.io/name: "zoocrat"
@@ -92,6 +107,24 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: zoocrat
+subjects:
+  - kind: ServiceAccount
+    name: zoocrat
+    namespace: "zoocrat"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: zoocrat-nodes-zoocrat
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: zoocrat-nodes-zoocrat
 subjects:
   - kind: ServiceAccount
     name: zoocrat
@@ -199,6 +232,8 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            - name: ZOOCRAT_READ_NODES
+              value: "true"
             - name: ZOOCRAT_LOG
               value: info
             - name: ZOOCRAT_LOG_FORMAT

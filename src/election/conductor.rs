@@ -102,8 +102,9 @@ impl Conductor {
     /// Call once for every step, after the caches have taken in what it changed or found. Returns whether a decision is
     /// due. If not, [`Conductor::renew`] is enough, which costs far less.
     pub fn record(&mut self, step: &Step, outcome: &Outcome, now: Now) -> bool {
+        let was_prolonged = self.memory.was_prolonged();
         self.memory.record(step, outcome, now);
-        !step.is_routine_renewal(outcome)
+        !step.is_routine_renewal(outcome) || self.memory.was_prolonged() != was_prolonged
     }
 
     fn plan(&mut self, sources: &impl Sources, now: Now) -> Plan {

@@ -3,7 +3,7 @@
 
 use serde::Deserialize;
 
-use crate::api::{Event, Grant, Reading, Token};
+use crate::api::{Event, Grant, Reading, Token, Uid};
 
 /// SIGKILL is sent this long before the grant ends, so that the processes are gone by then.
 const KILL_MARGIN: u64 = 250;
@@ -16,6 +16,8 @@ const RENEWAL_ROOM: u64 = 4500;
 pub struct Message {
     pub event: Event,
     pub reason: String,
+    #[serde(rename = "electionUID")]
+    pub election: Option<Uid>,
     pub term: Option<Token>,
     pub grant: Option<Grant>,
 }
@@ -60,6 +62,10 @@ pub enum Refusal {
     Late,
     #[error("this pod is in another term")]
     OtherTerm,
+    #[error(
+        "this pod has already run the later term {0} of this election; if tokens have started over, delete the pod"
+    )]
+    OlderTerm(Token),
 }
 
 pub struct GrantHolder {
@@ -72,12 +78,14 @@ pub struct GrantHolder {
     asked: Option<Token>,
     /// The latest term whose command was started. No term's command is started twice.
     started: Option<Token>,
+    /// The election of that term, if the operator has named it.
+    election: Option<Uid>,
 }
 
 impl GrantHolder {
     /// `process` is a random word that tells this process from earlier ones in the pod.
     pub fn new(process: String, grace: Option<u64>) -> Self {
-        Self { process, endings: 0, grace, held: None, asked: None, started: None }
+        Self { process, endings: 0, grace, held: None, asked: None, started: None, election: None }
     }
 
     pub fn held(&self) -> Option<Held> {
@@ -119,11 +127,12 @@ impl GrantHolder {
                 Ok(Order::Stop)
             }
             (Event::IsLeader | Event::TakeLeadership, None) => Err(Refusal::NoGrants),
-            (event, Some((term, grant))) => self.accept(term, grant, event != Event::StillLeader, now),
+            (_, Some((term, grant))) => self.accept(message, term, grant, now),
         }
     }
 
-    fn accept(&mut self, term: Token, grant: &Grant, may_start: bool, now: u64) -> Result<Order, Refusal> {
+    fn accept(&mut self, message: &Message, term: Token, grant: &Grant, now: u64) -> Result<Order, Refusal> {
+        let is_same_election = message.election.is_some() && message.election == self.election;
         let offered = Held { term, until: grant.until, grace: self.grace_for(grant.seconds)? };
         if grant.nonce != self.reading(now).nonce {
             return Err(Refusal::Ended);
@@ -134,10 +143,13 @@ impl GrantHolder {
                 held.until = held.until.max(grant.until);
                 Ok(Order::Prolong(*held))
             }
-            None if !may_start || self.started == Some(term) => Err(Refusal::Ended),
+            None if message.event == Event::StillLeader || self.started == Some(term) => Err(Refusal::Ended),
+            None if let Some(later) = self.started.filter(|started| is_same_election && *started > term) => {
+                Err(Refusal::OlderTerm(later))
+            }
             None if offered.stop_at() <= now => Err(Refusal::Late),
             None => {
-                (self.held, self.started) = (Some(offered), Some(term));
+                (self.held, self.started, self.election) = (Some(offered), Some(term), message.election.clone());
                 Ok(Order::Start(offered))
             }
         }

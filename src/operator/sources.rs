@@ -85,6 +85,7 @@ impl Caches<'_> {
             path: None,
             children: None,
             is_path_missing: false,
+            last_token: None,
             are_children_current: false,
             marker: None,
             room: 0,

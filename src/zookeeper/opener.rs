@@ -77,7 +77,9 @@ impl Opener {
             .digest_id()
             .zip(credentials.digest_id())
             .filter(|(old, new)| ours && old != new && user(old) == user(new));
-        let paths = [self.paths_in_use(true), vec![self.marker_folder.clone(), self.tokens.path.clone()]].concat();
+        let written = self.paths_in_use(true);
+        let records = written.iter().filter(|_| self.access.private).map(|path| self.tokens.record_of(path)).collect();
+        let paths = [written, records, vec![self.marker_folder.clone(), self.tokens.path.clone()]].concat();
         if let Some((from, to)) = &users {
             old.pass_on_rights(&paths, from, to, true).await;
         }

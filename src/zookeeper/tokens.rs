@@ -11,18 +11,22 @@ use super::{
     session::{Offset, Session},
 };
 use crate::{
-    api::Token,
-    election::{Fault, FaultKind},
+    api::{Token, ZkPath},
+    election::{Fault, FaultKind, seat::Tag},
     fencing::high_water::{HighWater, Position},
 };
 
 /// The name of the offset's znode under `markerPath`. The name and the znode's content, a decimal number, are a stored
 /// format.
 const NODE: &str = "token-offset";
+/// The start of the name of a path's record under `markerPath`, which goes on with the path's tag. The multi that takes a
+/// token sets the record to the offset, so the token is that number plus the record's `mzxid`. This is a stored format.
+const RECORD: &str = "last-token-";
 const LEASE_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Tokens {
     pub path: String,
+    folder: ZkPath,
     ensemble: String,
     acl: Vec<Acl>,
     high_water: Arc<HighWater>,
@@ -38,7 +42,28 @@ impl Tokens {
         if acl.iter().all(|entry| *entry.auth_id() != AuthId::anyone()) {
             acl.push(Acl::new(Permission::READ, AuthId::anyone()));
         }
-        Self { path: access.marker_path.child(NODE), ensemble: ensemble.to_owned(), acl, high_water, last }
+        Self {
+            path: access.marker_path.child(NODE),
+            folder: access.marker_path.clone(),
+            ensemble: ensemble.to_owned(),
+            acl,
+            high_water,
+            last,
+        }
+    }
+
+    /// The znode that has the last token of an election's path.
+    pub fn record_of(&self, path: &str) -> String {
+        self.folder.child(&format!("{RECORD}{}", Tag::of_bytes(path.as_bytes())))
+    }
+
+    /// Returns the last token that was taken on an election's path, if ZooKeeper has a record of it.
+    pub async fn last_on(&self, session: &Session, path: &str) -> Result<Option<Token>, Error> {
+        match session.client.get_data(&self.record_of(path)).await {
+            Ok((data, stat)) => Ok(number(&data).map(|offset| Token(offset.saturating_add(stat.mzxid)))),
+            Err(Error::NoNode | Error::NoAuth) => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     /// Returns the offset for the session's next write. The offset is raised first if the write's token would not
@@ -73,10 +98,7 @@ impl Tokens {
     async fn read(&self, session: &Session) -> Result<Offset, Error> {
         let stored = |value: i64, stat: Stat| Offset { value, created: stat.ctime, version: Some(stat.version) };
         let read = match session.client.get_data(&self.path).await {
-            Ok((data, stat)) => {
-                let value = str::from_utf8(&data).ok().and_then(|text| text.parse::<Token>().ok());
-                Ok(stored(value.filter(|value| *value < Token::PLAUSIBLE).map_or(0, |value| value.0), stat))
-            }
+            Ok((data, stat)) => Ok(stored(number(&data).unwrap_or_default(), stat)),
             Err(Error::NoNode) => {
                 let options = CreateMode::Persistent.with_acls(Acls::new(&self.acl));
                 session.client.create(&self.path, b"0", &options).await.map(|(stat, _)| stored(0, stat))
@@ -103,6 +125,11 @@ impl Tokens {
             result => result,
         }
     }
+}
+
+fn number(data: &[u8]) -> Option<i64> {
+    let value = str::from_utf8(data).ok()?.parse::<Token>().ok()?;
+    (value < Token::PLAUSIBLE).then_some(value.0)
 }
 
 fn position(session: &Session, offset: Offset) -> Position {

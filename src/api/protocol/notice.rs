@@ -15,6 +15,9 @@ pub struct Notice {
     pub event: Event,
     pub reason: String,
     pub election: String,
+    /// Tokens are sure to rise only within one election object.
+    #[serde(rename = "electionUID")]
+    pub election_uid: Uid,
     pub namespace: String,
     /// The receiver's. An IP can pass to another pod, and this lets that pod see that it is not meant.
     #[serde(rename = "podUID")]

@@ -18,8 +18,8 @@ use super::{
     service::{Service, Slice},
 };
 use crate::api::{
-    IdPattern, InstallationRef, Mode, Pause, Schedule, SessionState, Spec, Status, Uid, Version, ZkPath, keys::PodKey,
-    template,
+    IdPattern, InstallationRef, Mode, Pause, Schedule, SessionState, Spec, Status, Token, Uid, Version, ZkPath,
+    keys::PodKey, template,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -207,6 +207,8 @@ pub struct ZooKeeper {
     pub children: Option<Arc<[Seat]>>,
     /// The path has no children, because it does not exist.
     pub is_path_missing: bool,
+    /// The last token that was taken on the path. Only a private ensemble keeps it, and only until it loses its data.
+    pub last_token: Option<Token>,
     /// ZooKeeper has told of no change to the children since they were read.
     pub are_children_current: bool,
     /// The present session's marker.

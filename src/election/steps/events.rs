@@ -39,6 +39,7 @@ pub fn bare(view: &View<'_>, pod: &Arc<Pod>, event: Event, reason: String) -> Op
             event,
             reason,
             election: election.name.clone(),
+            election_uid: election.uid.clone(),
             namespace: election.namespace.clone(),
             pod_uid: pod.uid.clone(),
             term: view.record.token(),

@@ -31,7 +31,7 @@ pub fn start(view: &View<'_>, token: Token, claim: &Claim, mut call: Call) -> Op
                 .step_in(&Lane::Call(call.pod.uid.clone()))
                 .map(|open| Work::Waiting(open.purpose()));
         }
-        let (reading, received) = grantee.reading.as_ref()?;
+        let (reading, received) = grantee.reading.as_ref().filter(|_| grants::in_doubt_until(view).is_none())?;
         if grantee.proved < Some(*received) {
             return view.connection().is_up().then_some(Step::Prove { term: token, began: view.now.instant }.into());
         }
@@ -78,7 +78,8 @@ fn labelled<'a>(view: &View<'a>, token: Token, claim: &Claim) -> Option<&'a Arc<
 
 /// Whether an earlier replica has started the work, and this one will not repeat that call now.
 fn is_inherited(view: &View<'_>, may_start: bool) -> bool {
-    let repeats = view.election.spec.mode == Mode::Selector && may_start && view.connection().is_up();
+    let may_start = may_start && view.connection().is_up() && grants::in_doubt_until(view).is_none();
+    let repeats = view.election.spec.mode == Mode::Selector && may_start;
     !repeats && view.record.has_leader_accepted()
 }
 

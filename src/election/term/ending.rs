@@ -60,7 +60,7 @@ pub fn seat_cause<'a>(view: &View<'a>, token: Token, claim: &'a Claim, pod: &Pod
         return disconnected;
     }
     let queue = view.queue.as_ref()?;
-    if !view.seats.keeps_its_seat(view, claim, pod, view.keys_of(pod).has_term(token)) {
+    if view.is_claim_outdated() || !view.seats.keeps_its_seat(view, claim, pod, view.keys_of(pod).has_term(token)) {
         return Some(EndReason::SeatLost);
     }
     let head = queue.first()?;

@@ -55,7 +55,7 @@ pub fn has_its_seat(view: &View<'_>, claim: &Claim, record: GrantRecord) -> bool
         // Another installation that has adopted the seat has a marker of its own.
         (head.seat.name == claim.seat || is_reseated) && (head.seat.held || may_be_away)
     });
-    is_first && (view.facts.zookeeper.are_children_current || is_away)
+    is_first && !view.is_claim_outdated() && (view.facts.zookeeper.are_children_current || is_away)
 }
 
 /// When the pod begins to stop by itself, unless a renewal reaches it.
@@ -118,6 +118,17 @@ pub fn may_act_until(view: &View<'_>, claim: &Claim) -> Option<Instant> {
     (!is_shut_out).then_some(now + PROOF_CHECK)
 }
 
+/// Until when the pod of a later term may be at work, of which the status knows nothing.
+///
+/// A restored etcd brings back an old claim. If a private ensemble has lost its data too, the old claim's seat is made
+/// again, and so proves nothing. The claim is the latest if ZooKeeper has its token, or if its pod still has its grant.
+pub fn in_doubt_until(view: &View<'_>) -> Option<Instant> {
+    let has_its_grant = view.term_memory.grantee.as_deref().is_some_and(|grantee| grantee.was_prolonged);
+    let is_latest = has_its_grant || view.facts.zookeeper.last_token == view.record.token();
+    let until = takeover(view) + with_drift(longest(view)?);
+    (view.facts.zookeeper.private && !is_latest && until > view.now.instant).then_some(until)
+}
+
 /// What to remember of the first seat. `running` is the claim of a term whose pod has not been demoted.
 pub fn first_seat(view: &View<'_>, running: Option<&Claim>) -> Option<FirstSeat> {
     longest(view).filter(|_| view.connection().is_up() && !view.is_cut_off())?;
@@ -128,7 +139,7 @@ pub fn first_seat(view: &View<'_>, running: Option<&Claim>) -> Option<FirstSeat>
     }
     let seat = &view.places().first().filter(|head| head.ours)?.seat.name;
     if running.is_some_and(|claim| claim.grant.is_some() && claim.seat == *seat) {
-        return Some(FirstSeat { name: seat.clone(), since: None });
+        return Some(FirstSeat { name: seat.clone(), since: in_doubt_until(view).map(|_| takeover(view)) });
     }
     known.filter(|known| known.name == *seat).or(Some(FirstSeat { name: seat.clone(), since: Some(view.now.instant) }))
 }

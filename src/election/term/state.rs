@@ -162,7 +162,8 @@ impl<'a> State<'a> {
         let seatless = self.term.and_then(|term| view.seats.seatless_until(view, term.serving(view)?));
         let is_being_told = self.term.is_some_and(|term| matches!(term.stage, Stage::Demoted(..)));
         let not_leader = listener::not_leader_deadline(view).filter(|_| is_being_told);
-        [choice, lapse, seatless, not_leader, self.awaits_grant()]
+        let doubt = self.term.filter(Term::goes_on).and_then(|_| grants::in_doubt_until(view));
+        [choice, lapse, seatless, not_leader, doubt, self.awaits_grant()]
             .into_iter()
             .flatten()
             .filter(|at| *at > view.now.instant)

@@ -100,6 +100,7 @@ fn settled(now: Now) -> Facts {
         path: None,
         children: Some(seats.into()),
         is_path_missing: false,
+        last_token: None,
         are_children_current: true,
         marker: None,
         room: usize::MAX,

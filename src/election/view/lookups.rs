@@ -83,6 +83,11 @@ impl<'a> View<'a> {
         head.map_or(&claim.seat, |head| &head.seat.name)
     }
 
+    /// Whether ZooKeeper has given a later token than the status has, as after etcd was restored from a backup.
+    pub fn is_claim_outdated(&self) -> bool {
+        self.facts.zookeeper.last_token > self.record.token()
+    }
+
     /// Whether the API server has refused a write that the pod needs in order to lead.
     pub fn is_unwritable(&self, pod: &Pod) -> bool {
         self.memory.lanes.refusal(&Purpose::Promote(pod.name.clone())).is_some() || self.cannot_be_labelled(pod)

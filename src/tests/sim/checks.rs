@@ -46,6 +46,7 @@ pub struct Ledger {
     pub elections: Vec<Tag>,
     /// ZooKeeper has lost its data. From then on only our own tokens must rise, and not another cluster's.
     pub wiped: bool,
+    is_restored: bool,
     /// When the last turn was claimed.
     pub last_claim: Option<i64>,
     /// When the Lease's latest renewal that landed was sent.
@@ -54,6 +55,17 @@ pub struct Ledger {
     /// When the status first named each term's leader.
     pub served: BTreeMap<Token, Timestamp>,
     pub steering: Steering,
+}
+
+impl Ledger {
+    pub fn forget_what_etcd_has_lost(&mut self) {
+        (self.seats, self.last_claim, self.is_restored) = (BTreeMap::new(), None, true);
+    }
+
+    /// Whether both stores have lost data, so that nothing can show which tokens were used.
+    fn has_lost_both(&self) -> bool {
+        self.is_restored && self.wiped
+    }
 }
 
 impl World {
@@ -215,8 +227,8 @@ impl World {
         let (highest, wiped, status_lost) = (self.ledger.highest, self.ledger.wiped, self.ledger.elections.len() > 1);
         // An observer writes no zxid of its own, so only its status orders its tokens.
         let by_zxid = !wiped && !self.observes();
-        let rises =
-            (Some(token) > highest || (status_lost && self.observes())) && (Some(token.0) > foreign || !by_zxid);
+        let rises = (Some(token) > highest || self.ledger.has_lost_both() || (status_lost && self.observes()))
+            && (Some(token.0) > foreign || !by_zxid);
         self.require(rises, || {
             format!("Fenced: token {token} follows our {highest:?} and another cluster's {foreign:?}")
         });
@@ -267,6 +279,9 @@ impl World {
         let is_known = |position: usize| position == 0 || !self.has_nameless_seats;
         let names = seated.iter().enumerate().map(|(position, pod)| is_known(position).then_some(&pod.name));
         ensure(status.participants.iter().map(|it| it.pod.as_ref()).eq(names), "the participants are not the queue")?;
+
+        let is_latest = status.term >= self.ledger.highest || self.observes() || self.ledger.has_lost_both();
+        ensure(is_latest, "an old token leads")?;
 
         let leader = seated.first().ok_or("nobody is seated")?;
         for pod in self.api.pods.values() {

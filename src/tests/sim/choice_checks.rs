@@ -83,6 +83,7 @@ impl World {
         if self.climate != Climate::Choices {
             return;
         }
+        self.require(past.reason != EndReason::SeatLost, || format!("Chosen: {past:?} lost its seat to the operator"));
         // The operator hears of a pause a moment after it begins.
         let margin = Duration::from_millis(100);
         let has_served = self.ledger.served.get(&past.term).is_some_and(|since| *since + margin < past.to.0);

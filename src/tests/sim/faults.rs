@@ -35,6 +35,8 @@ pub enum Climate {
     Choices,
     /// Workers that are cut off and go on, in a lighter storm.
     Grants,
+    /// etcd goes back to a backup, and a private ensemble may lose its data too.
+    Restores,
 }
 
 impl Climate {
@@ -56,8 +58,9 @@ impl Climate {
             Self::Grants,
             Self::Grants,
             Self::Grants,
+            Self::Restores,
         ]
-        .get(rng.usize(0..20))
+        .get(rng.usize(0..21))
         .copied()
         .unwrap_or(Self::Storm)
     }
@@ -142,6 +145,8 @@ impl World {
             };
             // No work starts before that.
             return self.after(u64::from(self.workers.longest) * 1000, Self::next_fault);
+        } else if self.climate == Climate::Restores {
+            return self.after(u64::from(self.workers.longest) * 1100, Self::next_fault);
         } else if self.climate == Climate::Ambushes {
             self.weather.ambushes = 50;
         } else if self.climate != Climate::Choices
@@ -209,6 +214,10 @@ impl World {
                     None => self.step_down(None),
                 }
                 self.rng.u64(5000..15_000)
+            }
+            Climate::Restores => {
+                self.restore_etcd_soon();
+                self.rng.u64(15_000..40_000)
             }
             Climate::Restarts => {
                 self.replica_fault(4000);

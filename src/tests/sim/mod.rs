@@ -17,6 +17,7 @@ mod lease;
 mod population;
 mod probes;
 mod replica;
+mod restore;
 mod sabotage;
 mod sources;
 mod steering;
@@ -111,6 +112,7 @@ fn promises_hold_in_every_history() {
         "events that a worker refused",
         "private ensembles replaced while they lived",
         "moments with a worker in another cluster",
+        "restores of etcd",
         "retries",
         "probes that were repeated with no decision",
         "unhindered moments with a Service off the leader",
@@ -199,6 +201,11 @@ fn without_the_deadline_a_replica_writes_after_its_lease() {
 #[test]
 fn without_the_leases_mark_a_token_falls() {
     assert_caught(Sabotage::NoMark, "Fenced");
+}
+
+#[test]
+fn without_the_record_of_the_last_token_an_old_token_leads_after_a_restore() {
+    assert_caught(Sabotage::NoLastToken, "Live: an old token");
 }
 
 #[test]

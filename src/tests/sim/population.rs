@@ -19,7 +19,7 @@ impl World {
     pub fn populate(&mut self) {
         let storm = self.climate.is_rough();
         let mut spec = json!({"path": "/web", "podSelector": {"matchLabels": {"app": "web"}}, "service": {"ports": [{"port": 80}]}});
-        if storm && self.chance(40) {
+        if (storm || self.climate == Climate::Restores) && self.chance(40) {
             spec["mode"] = json!("Selector");
             let seconds = [json!(null), json!(null), json!(2), json!(7)];
             let (max, interval) = (self.rng.choice(&seconds), self.rng.choice(&seconds));
@@ -33,6 +33,7 @@ impl World {
         let climate = self.climate;
         self.workers.longest = match climate {
             Climate::Grants => self.rng.choice([SHORTEST, 12]).unwrap(),
+            Climate::Restores if self.chance(60) => 12,
             Climate::Storm if !self.observes() && self.chance(15) => SHORTEST,
             // A grant of this length outlasts the loss of a replica.
             Climate::Restarts if !self.observes() && self.chance(30) => 20,
@@ -60,7 +61,8 @@ impl World {
             let may_evict = spec["mode"] != "Selector" && self.chance(60);
             spec["staleConnections"] = json!(if may_evict { "Evict" } else { "Reset" });
         }
-        self.private = (storm || matches!(self.climate, Climate::OwnParts | Climate::Partitions)) && self.chance(50);
+        self.private = (storm || matches!(self.climate, Climate::OwnParts | Climate::Partitions | Climate::Restores))
+            && self.chance(50);
         self.has_mixed_settings = self.climate == Climate::Grants && self.private && self.chance(25);
         note!(self, "{:?}, private: {}, with {spec}", self.climate, self.private);
         self.create_election(serde_json::from_value(spec).unwrap());

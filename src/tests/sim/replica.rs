@@ -12,6 +12,7 @@ use super::{
     zookeeper::SessionId,
 };
 use crate::{
+    api::Token,
     election::{Connection, Election, Lane, seat::Seat},
     fencing::high_water::HighWater,
     kubernetes::lease::{Candidate, VALIDITY},
@@ -51,6 +52,7 @@ pub struct Tenure {
     pub proved: u64,
     pub fenced: u64,
     pub children: Option<Arc<[Seat]>>,
+    pub last_token: Option<Token>,
     pub has_heard_of_change: bool,
     reading: bool,
     /// Stands in for the election until the lists have ended.
@@ -156,6 +158,7 @@ impl World {
             fenced: 0,
             has_heard_of_change: false,
             children: None,
+            last_token: None,
             reading: false,
             provisional,
             driver: Driver::default(),
@@ -285,6 +288,7 @@ impl World {
                 return world.in_tenure(replica, id, 200, move |world| world.reread(replica));
             }
             world.tenure(replica).children = Some(world.zookeeper.view(session).into());
+            world.tenure(replica).last_token = world.last_token_for(replica);
             world.tenure(replica).has_heard_of_change = false;
             world.wake(replica);
         });

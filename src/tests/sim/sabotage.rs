@@ -26,6 +26,8 @@ pub enum Sabotage {
     NoDeadline,
     /// The offset is raised only for the election's own last token.
     NoMark,
+    /// ZooKeeper seems to have no record of the last token.
+    NoLastToken,
     /// Storing a claim again changes nothing, so it defeats no attempt to give the term up.
     LazyClaim,
     /// Every member seems to pass the check, with no number.
@@ -59,6 +61,8 @@ pub enum Sabotage {
     NoTakeover,
     /// A term starts as soon as its seat is first.
     NoFrontWait,
+    /// Every claim passes for the latest.
+    NoDoubt,
     /// The spec's grant is taken for the running term's.
     NoRecord,
     /// A renewal that fails ends no term.
@@ -83,15 +87,17 @@ impl Sabotage {
     ];
 
     /// The other rules of grants. Few histories need them, so only a long search shows them broken.
-    pub const RARELY_SHOWN: [Self; 4] = [Self::NoSeat, Self::StaleQueue, Self::NoProofsAtStart, Self::NoLapse];
+    pub const RARELY_SHOWN: [Self; 5] =
+        [Self::NoDoubt, Self::NoSeat, Self::StaleQueue, Self::NoProofsAtStart, Self::NoLapse];
 
     /// Whether histories of this kind are worth searching.
     pub fn shows_in(self, climate: Climate) -> bool {
         let is_of_grants = Self::OF_GRANTS.contains(&self) || Self::RARELY_SHOWN.contains(&self);
         match self {
             Self::NoCheck | Self::NoPause | Self::NoMisses => climate == Climate::Choices,
+            Self::NoLastToken | Self::NoDoubt => climate == Climate::Restores,
             _ if is_of_grants => climate == Climate::Grants,
-            _ => !matches!(climate, Climate::Choices | Climate::Grants),
+            _ => !matches!(climate, Climate::Choices | Climate::Grants | Climate::Restores),
         }
     }
 }
@@ -118,6 +124,7 @@ impl World {
             record.into_iter().for_each(|record| record.seconds = seconds);
         }
         match self.sabotage {
+            Some(Sabotage::NoDoubt) => zookeeper.last_token = zookeeper.last_token.or(election.status.term),
             Some(Sabotage::NoPause) => Arc::make_mut(election).paused = None,
             Some(Sabotage::NoMisses) => pods.iter_mut().for_each(|pod| Arc::make_mut(pod).started = wall),
             Some(Sabotage::NoTakeover) => {

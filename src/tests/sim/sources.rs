@@ -78,6 +78,7 @@ impl ReplicaSources<'_> {
             path: Some(ZkPath::prefix(NAME).unwrap()),
             children: tenure.children.clone(),
             is_path_missing: false,
+            last_token: tenure.last_token.filter(|_| tenure.children.is_some()),
             are_children_current: !tenure.has_heard_of_change,
             marker: tenure.session.map(|_| marker),
             room: usize::MAX,

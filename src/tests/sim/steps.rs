@@ -238,7 +238,8 @@ impl World {
             let outcome = world.multi(session, &step);
             note!(world, "    zookeeper, for {who}: {}: {outcome:?}", Step::from(step.clone()).purpose());
             let outcome = if lost { failed(FaultKind::Unavailable, "connection lost") } else { outcome };
-            let (view, position) = (world.zookeeper.view(session), world.position());
+            let (view, position, last_token) =
+                (world.zookeeper.view(session), world.position(), world.last_token_for(replica));
             if world.replicas[replica].life != life {
                 return;
             }
@@ -248,6 +249,7 @@ impl World {
                 else {
                     return;
                 };
+                tenure.last_token = last_token;
                 match &outcome {
                     Outcome::Failed(Fault { kind: FaultKind::Unavailable, .. }) => tenure.children = None,
                     Outcome::Token(_) | Outcome::Done

@@ -14,6 +14,12 @@ impl World {
         Position { zxid: self.zookeeper.zxid, offset: self.zookeeper.offset, created: self.zookeeper.created }
     }
 
+    pub fn last_token_for(&self, replica: usize) -> Option<Token> {
+        self.zookeeper
+            .last_token
+            .filter(|_| self.replicas[replica].private && self.sabotage != Some(Sabotage::NoLastToken))
+    }
+
     /// What a session does once it has its marker, and before each write that takes a token.
     pub fn settle_offset(&mut self, replica: usize, session: SessionId, above: Option<Token>) {
         if self.observes() || !self.zookeeper.sessions.contains_key(&session) || !self.reaches_zookeeper(replica) {

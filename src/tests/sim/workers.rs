@@ -151,8 +151,13 @@ impl World {
         let now = worker.clock(time);
         worker.holder.lapse(now);
 
-        let mut message =
-            Message { event: notice.event, reason: String::new(), term: notice.term, grant: notice.grant.clone() };
+        let mut message = Message {
+            event: notice.event,
+            reason: String::new(),
+            election: Some(notice.election_uid.clone()),
+            term: notice.term,
+            grant: notice.grant.clone(),
+        };
         match (sabotage, &mut message.grant) {
             (Some(Sabotage::NoNonce), Some(grant)) => grant.nonce = worker.holder.reading(now).nonce,
             (Some(Sabotage::NoReading), Some(grant)) => grant.until = now + u64::from(grant.seconds) * 1000,

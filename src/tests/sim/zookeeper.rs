@@ -4,12 +4,17 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::application::Process;
-use super::sabotage::Sabotage;
-use super::world::{SESSION, World, note};
-use crate::election::{
-    Fault, FaultKind, Outcome, Reseat, SeatStep,
-    seat::{Seat, Tag},
+use super::{
+    application::Process,
+    sabotage::Sabotage,
+    world::{SESSION, World, note},
+};
+use crate::{
+    api::Token,
+    election::{
+        Fault, FaultKind, Outcome, Reseat, SeatStep,
+        seat::{Seat, Tag},
+    },
 };
 
 /// Zero is every foreign contender's.
@@ -25,6 +30,8 @@ pub struct Ensemble {
     pub offset: i64,
     /// Stands for the time at which the offset's znode was created.
     pub created: i64,
+    /// The record of the last token, which only a replica that takes the ensemble for private reads.
+    pub last_token: Option<Token>,
     /// When each session that lives was last heard from.
     pub sessions: BTreeMap<SessionId, u64>,
     opened: SessionId,
@@ -180,6 +187,7 @@ impl World {
         }
         let Some(seat) = step.token_for() else { return Outcome::Done };
         self.check_token_taken(seat);
+        self.zookeeper.last_token = Some(self.position().token());
         Outcome::Token(self.position().token())
     }
 }

@@ -46,6 +46,7 @@ fn body_fields(path: &str, body: &Value, surface: &mut Surface) {
 pub fn notice(event: Event) -> Notice {
     let (text, pod) = (String::new, || Some(String::new()));
     Notice {
+        election_uid: Default::default(),
         grant: Some(crate::api::Grant { nonce: String::new(), until: 0, seconds: 0 }),
         event,
         reason: text(),

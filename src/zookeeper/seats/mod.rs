@@ -10,7 +10,7 @@ use std::{
 
 use futures::{
     FutureExt, StreamExt, TryStreamExt,
-    future::{BoxFuture, Shared},
+    future::{BoxFuture, OptionFuture, Shared},
     stream,
 };
 use k8s_openapi::jiff::Timestamp;
@@ -24,7 +24,7 @@ use zookeeper_client::{Error, OneshotWatcher, Stat};
 
 use super::{capacity, ensemble::Ensemble, session::Session};
 use crate::{
-    api::{ProblemReason, ZkPath},
+    api::{ProblemReason, Token, ZkPath},
     election::{
         Connection, Effect, Fault, FaultKind, Marker, Problem, ZooKeeper, remedies,
         seat::{Seat, Tag},
@@ -63,6 +63,7 @@ struct Snapshot {
     /// The path's stat at the time when the children were listed.
     stat: Option<Stat>,
     problem: Option<Problem>,
+    last_token: Option<Token>,
     /// Whether some read in this session has found that no other session holds any of the election's seats.
     adopted: bool,
 }
@@ -114,6 +115,7 @@ impl Seats {
             path: Some(ZkPath::clone(&self.path)),
             children: snapshot.and_then(|snapshot| snapshot.children.clone()),
             is_path_missing: snapshot.is_some_and(Snapshot::is_path_missing),
+            last_token: snapshot.and_then(|snapshot| snapshot.last_token),
             // Tokio's budget could make a watch that has fired look pending.
             are_children_current: self
                 .watch
@@ -204,12 +206,17 @@ impl Seats {
             }
             _ => Ok(()),
         };
+        let mut last_token = old.as_ref().and_then(|_| self.snapshot.lock().last_token);
         let read = async {
             if old.is_none() {
                 // The sync comes first, because this server may not have seen a write whose reply was lost.
-                let (synced, stat) =
-                    futures::join!(session.client.sync("/"), session.client.check_stat(self.path.as_str()));
+                let (client, path) = (&session.client, self.path.as_str());
+                let record =
+                    (self.ensemble.private && !self.observes).then(|| self.ensemble.tokens.last_on(session, path));
+                let (synced, stat, record) =
+                    futures::join!(client.sync("/"), client.check_stat(path), OptionFuture::from(record));
                 bounded(synced.and(stat)?)?;
+                last_token = record.transpose()?.flatten();
             }
             let (names, stat, watcher) = self.list(session, watch).await?;
             bounded(stat)?;
@@ -235,7 +242,7 @@ impl Seats {
                 let held = self.ours(&children).filter(|seat| seat.held).count();
                 session.capacity.record(self.election, held * capacity::seat_bytes(&self.path));
                 snapshot.adopted |= held == self.ours(&children).count();
-                (snapshot.children, snapshot.stat) = (Some(children), stat);
+                (snapshot.children, snapshot.stat, snapshot.last_token) = (Some(children), stat, last_token);
                 Ok(watcher)
             }
             Err(fault) => {

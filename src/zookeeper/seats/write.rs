@@ -65,6 +65,10 @@ impl Seats {
             Some(_) => Some(self.ensemble.tokens.offset(session, above).await?),
             None => None,
         };
+        let record = self.record(offset);
+        if let Some(record) = record.as_ref().filter(|_| self.snapshot.lock().last_token.is_none()) {
+            session.make_path(record).await?;
+        }
         // The step may have waited for its turn, and a deleted election's seats are removed with no decision at all.
         if !self.ensemble.authority.is_held() {
             return Err(Fault::new(FaultKind::Conflict, "this replica's Lease has lapsed"));
@@ -73,19 +77,24 @@ impl Seats {
         let version = offset.and_then(|offset| offset.version);
         let only_joins = matches!(step, SeatStep::Reseat(Reseat { new_head: None, leave, .. }) if leave.is_empty());
         let makes_path = only_joins && self.snapshot.lock().is_path_missing();
-        let mut result = self.commit(session, step, version, makes_path).await;
+        let mut result = self.commit(session, step, offset, makes_path).await;
         // The path's parent is missing too, or the path has come or gone since it was read.
         if let Err(MultiWriteError::OperationFailed { index: 1, source: Error::NoNode | Error::NodeExists }) = result
             && only_joins
         {
             session.make_path(self.path.as_str()).await?;
-            result = self.commit(session, step, version, false).await;
+            result = self.commit(session, step, offset, false).await;
+        }
+        let taken = match result.as_deref().map(<[_]>::last) {
+            Ok(Some(MultiWriteResult::SetData { stat })) => offset.map(|offset| (offset, stat.mzxid)),
+            _ => None,
+        };
+        if record.is_some() {
+            // After a failure, the next write makes sure that the record exists.
+            self.snapshot.lock().last_token = taken.map(|(offset, zxid)| Token(zxid.saturating_add(offset.value)));
         }
         match result {
-            Ok(results) => Ok(match results.last() {
-                Some(MultiWriteResult::SetData { stat }) => offset.map(|offset| (offset, stat.mzxid)),
-                _ => None,
-            }),
+            Ok(_) => Ok(taken),
             Err(MultiWriteError::OperationFailed { index: 0, source: Error::NoNode }) => Err(no_marker()),
             Err(MultiWriteError::OperationFailed { index: 1, .. }) if version.is_some() => {
                 session.offset.lock().await.take_if(|known| Some(*known) == offset);
@@ -93,6 +102,12 @@ impl Seats {
             }
             Err(error) => Err(Error::from(error).into()),
         }
+    }
+
+    /// The znode in which a write with this offset records its token. Only a private ensemble needs the record, since no
+    /// other keeps a leader whose seat has gone. A session that may not keep the offset keeps no record either.
+    fn record(&self, offset: Option<Offset>) -> Option<String> {
+        offset?.version.filter(|_| self.ensemble.private).map(|_| self.ensemble.tokens.record_of(self.path.as_str()))
     }
 
     /// Reserves room in the session for the step's seats. The rules ask only for seats that there is room for, but
@@ -121,11 +136,14 @@ impl Seats {
         &self,
         session: &Session,
         step: &SeatStep,
-        offsets_version: Option<i32>,
+        offset: Option<Offset>,
         makes_path: bool,
     ) -> Result<Vec<MultiWriteResult>, MultiWriteError> {
         let mut multi = session.guarded()?;
-        offsets_version.into_iter().try_for_each(|it| multi.add_check_version(&self.ensemble.tokens.path, it))?;
+        offset
+            .and_then(|offset| offset.version)
+            .into_iter()
+            .try_for_each(|it| multi.add_check_version(&self.ensemble.tokens.path, it))?;
         if makes_path {
             multi.add_create(self.path.as_str(), &[], &session.options(CreateMode::Persistent))?;
         }
@@ -149,6 +167,9 @@ impl Seats {
             }
             SeatStep::TakeToken { seat: name, .. } => multi.add_check_version(&seat(name), -1)?,
             SeatStep::Confirm => {}
+        }
+        if let Some((record, offset)) = self.record(offset).zip(offset) {
+            multi.add_set_data(&record, offset.value.to_string().as_bytes(), None)?;
         }
         if step.token_for().is_some() {
             // Only the result of setting data is sure to show the multi's zxid.

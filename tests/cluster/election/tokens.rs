@@ -103,3 +103,26 @@ async fn slow_the_operator_recovers_alone_when_etcd_is_restored_to_lower_version
     })
     .await;
 }
+
+#[tokio::test]
+async fn slow_an_old_token_does_not_lead_again_after_a_restore_though_a_private_ensemble_has_no_seats_left() {
+    solo_scenario("etcd-old-token", async |outer| {
+        outer.witness.accept_gaps();
+        let w = &outer.unwitnessed().await;
+        let settings = json!({"private": true, "sessionTimeoutSeconds": 8});
+        let mut operator = w.operator_on(settings.clone()).await;
+        let first = w.elect(json!({}), 2).await;
+        run("lab", &["save-etcd"]).await;
+        let second = w.hand_over(&first, "web-1").await;
+        operator.end("KILL").await;
+        w.znodes("/web").await.await_ids(&[]).await;
+
+        run("lab", &["restore-etcd"]).await;
+        assert_eq!(w.labelled_leader("web").await, Ok(first.clone()));
+        let _operator = w.operator_on(settings).await;
+        w.await_term_after("web", second.token).await;
+        assert_eq!(w.end_reason("web", &first).await, "SeatLost");
+        w.kubectl(&["delete", "namespace", &w.namespace]).await;
+    })
+    .await;
+}

@@ -74,3 +74,19 @@ async fn two_namespace_only_installs_share_a_secured_ensemble_and_adding_another
     })
     .await;
 }
+
+#[tokio::test]
+async fn the_operator_and_the_agent_watch_two_hundred_namespaces() {
+    scenario("zz-many", async |w| {
+        // A namespace need not exist to be watched. This test's own namespace is the last in order.
+        let others = Vec::from_iter((1..200).map(|number| format!("--watch-namespace=absent-{number}")));
+        let flags = Vec::from_iter(others.iter().map(String::as_str));
+        let _operator = w.spawn_operator(json!({"ensembles": {"default": ensemble(json!({}))}}), &flags);
+        let _agent = w.agent_with(Placement::default(), &flags).await;
+        let first = w.elect_redis(&["node-a"; 2], json!({"staleConnections": "Reset"})).await;
+        let kept = KeptConnection::open(&w.redis_address("web-leader").await, &first.pod).await;
+        w.hand_over(&first, "web-1").await;
+        kept.await_reset().await;
+    })
+    .await;
+}

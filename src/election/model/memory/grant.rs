@@ -23,6 +23,8 @@ pub struct Grantee {
     pub proved: Option<Instant>,
     /// This replica has sent `isLeader` or `takeLeadership`.
     pub was_started: bool,
+    /// The pod has accepted a renewal from this replica.
+    pub was_prolonged: bool,
     /// How the latest `stillLeader` failed, and when.
     pub failure: Option<(Fault, Instant)>,
     /// The pod has answered `notLeader` with a reading.
@@ -37,6 +39,7 @@ impl Grantee {
             accepted: now,
             proved: None,
             was_started: false,
+            was_prolonged: false,
             failure: None,
             has_stopped: false,
         }
@@ -58,6 +61,7 @@ impl Grantee {
             (Event::NotLeader, Outcome::Reading(_)) => self.has_stopped = true,
             (Event::StillLeader, Outcome::Reading(reading)) => {
                 self.accepted = self.used.filter(|_| call.notice.grant.is_some()).unwrap_or(self.accepted);
+                self.was_prolonged |= call.notice.grant.is_some();
                 (self.reading, self.failure) = (Some((reading.clone(), now)), None);
             }
             (Event::StillLeader, Outcome::Failed(fault)) => self.failure = Some((fault.clone(), now)),

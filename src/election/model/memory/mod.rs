@@ -104,6 +104,11 @@ impl Memory {
         self.report.unstored.as_deref()
     }
 
+    /// Whether the pod of the latest term has accepted a renewal of its grant.
+    pub(in crate::election) fn was_prolonged(&self) -> bool {
+        self.term.grantee.as_ref().is_some_and(|grantee| grantee.was_prolonged)
+    }
+
     /// Whether no request to the API server is in flight. The other steps can be dropped.
     pub(in crate::election) fn is_at_rest(&self) -> bool {
         self.lanes
