@@ -80,7 +80,8 @@ cluster-test: static ## Run the cluster tests, or those whose name contains FILT
 
 test-faults: static ## Run the cluster tests that disturb the whole cluster for more than half a minute
 	$(call build_released_for,::slow_)
-	$(build_cluster_tests); $(in_lab) "$$tests" ::slow_
+	$(build_cluster_tests); $(in_lab) "$$tests" ::slow_ --skip three_nodes::
+	$(build_cluster_tests); LAB_NODES=3 $(in_lab) "$$tests" three_nodes::
 
 test-apps: static ## Download Flink, Spark and Solr, and observe them, Hadoop's elector and Curator 5.9 through failovers
 	for app in flink spark solr; do $(lab) app $$app; done

@@ -6,7 +6,7 @@ mod resource;
 
 pub use ids::{Token, Uid, Version};
 pub use protocol::{
-    bulletin::{Bulletin, Links},
+    bulletin::{Answers, Bulletin, Links, PING_PORT, Question},
     grant::{self, Grant, GrantRecord, Reading},
     keys,
     notice::{Event, Notice, NoticeLeader},

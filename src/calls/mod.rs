@@ -1,12 +1,14 @@
-//! Calls to pods. A call goes to a member's own IP and nowhere else: it uses no DNS and no proxy, and follows no
+//! Calls to pods and their nodes. A call goes to a member's own IP or its node's, and nowhere else: it uses no DNS and no proxy, and follows no
 //! redirect.
 
 mod connection;
 mod grpc;
 mod http;
 mod listener;
+mod ping;
 mod probe;
 mod tls;
 
 pub use listener::deliver;
+pub use ping::ping;
 pub use probe::{check, probe};

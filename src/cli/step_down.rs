@@ -104,7 +104,7 @@ pub async fn run(cluster_options: &ClusterOptions, args: StepDownArgs) -> anyhow
     if let Some(shortfall) = shortfall(&after, pod, token, args.to.as_deref()) {
         bail!("{pod} has stepped down, but {shortfall}");
     }
-    caveats(&election, &after).for_each(|caveat| verify::warn(&caveat));
+    caveats(&after).for_each(|caveat| verify::warn(&caveat));
     args.output.print(&object, || output::leadership(&after) + "\n")
 }
 
@@ -148,18 +148,13 @@ fn shortfall(after: &Election, old_leader: &str, token: Token, to: Option<&str>)
 }
 
 /// Why the new leader may not last, or some clients may not reach it.
-fn caveats(before: &Election, after: &Election) -> impl Iterator<Item = String> {
-    let leader = verify::named_leader(after);
-    let failing = leader.and_then(|pod| match before.status.objection_to(pod)? {
-        (Objection::FailsProbe, got) => Some(format!("{pod} was failing the probe: {}", got?)),
-        _ => None,
-    });
+fn caveats(after: &Election) -> impl Iterator<Item = String> {
     let returns = after.spec.candidates().return_after_seconds.filter(|_| !after.status.holds(Condition::PAUSED));
     let returns = returns.map(|seconds| {
         format!("a better-preferred member takes over after {seconds} s, unless you pause the election")
     });
     let harmful = after.status.problems.iter().filter(|problem| output::is_harmful(&after.status, problem));
-    failing.into_iter().chain(returns).chain(harmful.map(|problem| problem.in_full()))
+    returns.into_iter().chain(harmful.map(|problem| problem.in_full()))
 }
 
 /// The members that were ahead of the new leader in the queue, with what speaks against each.

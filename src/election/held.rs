@@ -13,7 +13,7 @@ use super::{
         Facts, Leadership, Memory, Pod, ProbeRecord, ProbeVerdict, Problem, Round,
         seat::{self, Recipe, Seat, Tag},
     },
-    term::probe,
+    term::{probe, silence},
     view::{Bar, Ineligibility, Passes, Place, SeatRules, View, Winner},
 };
 use crate::api::{Claim, Probe, Token, WhenDisconnected};
@@ -84,6 +84,10 @@ impl SeatRules for HeldSeats {
         if view.facts.zookeeper.private && is_alone() { WhenDisconnected::Keep } else { WhenDisconnected::Demote }
     }
 
+    fn chooses_leader(&self) -> bool {
+        true
+    }
+
     fn refuses_step_down(&self) -> Option<&'static str> {
         None
     }
@@ -111,19 +115,31 @@ impl SeatRules for HeldSeats {
     /// The possible successors are probed from the leader's first failure on, so that one is known by its last failure.
     fn witnesses<'a>(&self, view: &View<'a>, leader: &Pod) -> Vec<&'a Arc<Pod>> {
         let needs_successor = probe::is_suspect(view, leader) && !probe::is_leader_only(view);
-        probe::candidates(view, leader).filter(|_| needs_successor).collect()
+        if needs_successor { probe::witnesses(view, leader) } else { Vec::new() }
     }
 
     fn judge_failure(&self, view: &View<'_>, leader: &Pod, failure: &ProbeRecord) -> ProbeVerdict {
         if view.queue.is_none() || !view.connection().is_up() {
             return ProbeVerdict::Doubtful;
         }
-        let mut candidates = probe::candidates(view, leader);
+        let silent_since = probe::evidence_since(view, failure);
         if probe::is_leader_only(view) {
-            let another_waits = candidates.next().is_some() || view.foreign_contender_waits();
-            return if another_waits { ProbeVerdict::Depose } else { ProbeVerdict::NobodyPasses };
+            let mut candidates = probe::candidates(view, leader).peekable();
+            let another_waits = candidates.peek().is_some();
+            let is_better =
+                |pod: &Arc<Pod>| silent_since.is_none_or(|since| silence::has_steady_node(view, pod, since));
+            return match candidates.any(is_better) || view.foreign_contender_waits() {
+                true => ProbeVerdict::Depose,
+                false if another_waits && view.node_lost_since(leader).is_none() => ProbeVerdict::Doubtful,
+                false => ProbeVerdict::NobodyPasses,
+            };
         }
-        probe::compare(failure, candidates.map(|pod| probe::record(view, pod).map(|record| record.passing_since())))
+        let result = |pod: &Arc<Pod>| {
+            let record = probe::record(view, pod)?;
+            let is_clear = silent_since.is_none_or(|since| silence::passes_clearly(view, leader, record, since));
+            (is_clear || record.fault().is_some()).then(|| record.passing_since())
+        };
+        probe::compare(failure, probe::witnesses(view, leader).into_iter().map(result))
     }
 
     fn possible_winners<'a>(&self, _: &View<'a>) -> Option<Vec<&'a Arc<Pod>>> {

@@ -15,7 +15,7 @@ pub use cache::{
 };
 #[cfg(test)]
 pub use cache::{Object, Store};
-pub use node_leaders::leaders_on;
+pub use node_leaders::{leaders_on, questioned};
 pub use write::{LiveLists, Writer};
 
 pub use crate::apiserver::{

@@ -1,18 +1,27 @@
-//! Finds the leaders on one node, with no cache.
+//! Finds leaders for a standby, which has no cache.
 
 use std::sync::Arc;
 
-use futures::future::try_join_all;
+use futures::future::{try_join, try_join_all};
 use kube::{Client, api::ListParams};
 
 use super::cache::{Object, Scope, api};
 use crate::{
+    api::Question,
     apiserver::{
         key_of,
         request::{ApiError, TIMEOUT, within},
     },
     election::{Election, Pod},
 };
+
+/// Returns the election and the pod that a question is about.
+pub async fn questioned(client: &Client, question: &Question) -> Result<(Election, Pod), ApiError> {
+    let scope = Some(question.namespace.clone());
+    let (elections, pods) = (api::<Election>(client, &scope), api::<Pod>(client, &scope));
+    let (election, pod) = within(TIMEOUT, try_join(elections.get(&question.election), pods.get(&question.pod))).await?;
+    Ok((Election::trim(election), Pod::trim(pod)))
+}
 
 /// Returns each leader on the node, with the election that it leads.
 pub async fn leaders_on(client: &Client, scope: &Scope, node: &str) -> Result<Vec<(Election, Arc<Pod>)>, ApiError> {

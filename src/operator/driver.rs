@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
 use super::{
+    lookout::Watch,
     repeats,
     shared::Shared,
     sources::{Caches, Placement},
@@ -104,6 +105,7 @@ impl Driver {
         let (authority, seats) = (&self.shared.authority, placement.seats);
         let mut meter = self.shared.metrics.meter(&self.key);
         let mut permits = self.shared.limits.permits(&self.key.name);
+        let mut watch = Watch::new(&self.shared.lookout, &self.key, &self.waker);
         let mut running = FuturesUnordered::new();
         let mut cancellations = LiteMap::<Lane, CancellationToken>::new();
         let (mut must_decide, mut wake_at) = (true, None);
@@ -121,6 +123,7 @@ impl Driver {
                     self.shared.troubles.set(Source::Election(self.key.clone()), trouble(&plan, conductor.memory()));
                     plan.cancel.iter().filter_map(|lane| cancellations.get(lane)).for_each(CancellationToken::cancel);
                     (wake_at, is_urgent, steps) = (plan.wake_at(), plan.has_foreign_seats, plan.steps);
+                    watch.set(plan.interest);
                 }
                 let plan = conductor.renew(&caches, authority.is_held(), now);
                 (plan.wake_at(), plan.steps)

@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use kube::Client;
 
-use super::{metrics::Metrics, settings::Settings, troubles::Troubles};
-use crate::{fencing::high_water::HighWater, kubernetes::client::WatchClients};
+use super::{lookout::Lookout, metrics::Metrics, settings::Settings, troubles::Troubles};
+use crate::{
+    fencing::high_water::HighWater,
+    kubernetes::{client::WatchClients, lease::AnswerBoard},
+};
 
 pub struct Installation {
     pub client: Client,
@@ -22,6 +25,8 @@ pub struct Installation {
     pub agent: Option<String>,
     pub may_evict: bool,
     pub may_read_nodes: bool,
+    pub lookout: Arc<Lookout>,
+    pub answer_board: AnswerBoard,
     pub high_water: Arc<HighWater>,
     pub troubles: Arc<Troubles>,
     pub metrics: Metrics,

@@ -3,6 +3,7 @@
 mod driver;
 mod installation;
 mod limits;
+mod lookout;
 mod metrics;
 mod paths;
 mod prober;

@@ -3,15 +3,18 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use anyhow::bail;
+use futures::FutureExt;
 use kube::Client;
 use tokio::{
     signal::unix::{SignalKind, signal},
     time::{Instant, sleep, sleep_until, timeout},
 };
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
 use super::{
     installation::Installation,
+    lookout::Lookout,
     metrics::Metrics,
     settings::Settings,
     standby::{self, Standby},
@@ -25,11 +28,15 @@ use crate::{
     http::{health, listen::Listen},
     kubernetes::{
         self,
-        lease::{self, Lease, LeaseAction},
+        lease::{self, AnswerBoard, Lease, LeaseAction},
     },
 };
 
 const START_RETRY: Duration = Duration::from_secs(1);
+/// A question to the standby hurries the next renewal of the Lease, but no more than this.
+const BETWEEN_QUESTIONS: Duration = Duration::from_millis(100);
+const BETWEEN_GIVING_WAY: Duration = Duration::from_secs(60);
+const RECENTLY: Duration = Duration::from_secs(2);
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Options {
@@ -85,6 +92,8 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
         let name = prepare(&client, &options.namespaces, &lease, &troubles).await;
         let Options { settings, namespaces, node, agent, may_evict, may_read_nodes, .. } = options;
         let installation = Installation {
+            lookout: Arc::new(Lookout::new()),
+            answer_board: AnswerBoard::new(client.clone(), &options.lease),
             client,
             watch_clients,
             settings,
@@ -99,7 +108,9 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
             troubles,
             metrics,
         };
-        Replica { lease: &mut lease, installation: Arc::new(installation), tenure: None, standby: None }.contend().await
+        let _lookout = AbortOnDropHandle::new(tokio::spawn(installation.lookout.clone().run()));
+        let installation = Arc::new(installation);
+        Replica { lease: &mut lease, installation, tenure: None, standby: None, changed_hands: None }.contend().await
     };
     // Dropping the work ends the tenure, so nothing is written once the replica resigns.
     let result = tokio::select! {
@@ -136,6 +147,8 @@ struct Replica<'a> {
     /// A replica has a tenure or stands by, and never both.
     tenure: Option<Tenure>,
     standby: Option<Standby>,
+    /// When this replica last gave way, or was given the Lease.
+    changed_hands: Option<Instant>,
 }
 
 impl Replica<'_> {
@@ -143,6 +156,7 @@ impl Replica<'_> {
         loop {
             let began = Instant::now();
             let round = self.round().await;
+            self.installation.lookout.saw_api_server(round.is_ok());
             let trouble = round.as_ref().err().map(|error| Trouble::new(&format!("cannot use the Lease: {error}"), ""));
             self.installation.troubles.set(Source::Lease, trouble);
             let Some(tenure) = self.tenure.as_mut().filter(|_| matches!(round, Ok(true))) else {
@@ -152,6 +166,7 @@ impl Replica<'_> {
             let hurry = tenure.held_lease.hurry();
             tokio::select! {
                 () = hurry.notified() => {}
+                () = sleep_until(began + BETWEEN_QUESTIONS).then(|()| self.installation.lookout.questions.unposted.notified()) => {}
                 () = sleep_until(began + lease::RENEW_EVERY) => {}
                 () = self.installation.high_water.awaited() => {}
                 () = tenure.failed() => {
@@ -182,9 +197,25 @@ impl Replica<'_> {
         {
             warn!(ensembles = ?links.lost, standby = ?offer.replica, "giving way to a standby that reaches ZooKeeper");
             self.tenure = None;
-            return self.lease.give_way(&offer).await.map(|()| false);
+            return self.lease.give_way(&offer.replica).await.map(|()| false);
         }
-        let Some(renewal) = self.lease.hold(&self.bulletin()).await? else { return Ok(false) };
+        if let Some(standby) = self.standby_with_a_better_link() {
+            warn!(
+                standby,
+                "giving way to a standby that reaches a leader, while this replica fails to reach other nodes too"
+            );
+            (self.tenure, self.changed_hands) = (None, Some(Instant::now()));
+            return self.lease.give_way(&standby).await.map(|()| false);
+        }
+        let (bulletin, questions) = (self.bulletin(), &self.installation.lookout.questions);
+        let has_expired = next == LeaseAction::Take && self.lease.is_suspicious();
+        let Some(renewal) = self.lease.hold(&bulletin).await? else { return Ok(false) };
+        questions.posted(&bulletin.questions);
+        if has_expired {
+            questions.expect_no_answers();
+        } else if next == LeaseAction::Renew && self.tenure.is_none() {
+            self.changed_hands = Some(Instant::now());
+        }
         let tenure = self.tenure.get_or_insert_with(|| {
             info!("took the Lease; this replica is active");
             let (probes, elections) = self.standby.take().map(Standby::into_findings).unwrap_or_default();
@@ -195,8 +226,18 @@ impl Replica<'_> {
         Ok(true)
     }
 
+    /// One leader that only the standby reaches is no reason to give way, or any tenant could force that.
+    fn standby_with_a_better_link(&self) -> Option<String> {
+        let lookout = &self.installation.lookout;
+        let vouched =
+            lookout.questions.take_vouched().filter(|it| self.tenure.is_some() && it.at.elapsed() < RECENTLY)?;
+        let may_give_way = self.changed_hands.is_none_or(|at| at.elapsed() >= BETWEEN_GIVING_WAY);
+        (may_give_way && lookout.nodes.has_another_missed(vouched.leaders_node, vouched.at - RECENTLY))
+            .then_some(vouched.standby)
+    }
+
     fn bulletin(&self) -> Bulletin {
-        let Installation { identity, node, troubles, .. } = &*self.installation;
+        let Installation { identity, node, troubles, lookout, .. } = &*self.installation;
         let (troubles, remedies) = troubles.by_place();
         Bulletin {
             holder: identity.clone(),
@@ -204,6 +245,9 @@ impl Replica<'_> {
             links: self.tenure.as_ref().and_then(Tenure::late_links),
             troubles,
             remedies,
+            pinged: lookout.nodes.watched(),
+            node_address: node.as_deref().and_then(|node| lookout.nodes.address_of(node)),
+            questions: lookout.questions.open(),
         }
     }
 }

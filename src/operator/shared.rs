@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, sync::Arc, time::Instant};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::{limits::Limits, metrics::Metrics, paths::Paths, settings::EnsembleSettings, troubles::Troubles};
+use super::{
+    limits::Limits, lookout::Lookout, metrics::Metrics, paths::Paths, settings::EnsembleSettings, troubles::Troubles,
+};
 use crate::{
     api::{self, InstallationRef, ProblemReason},
     election::{self, Agents, Effect, Election, Probes, Problem, seat::Tag},
@@ -25,6 +27,7 @@ pub struct Shared {
     pub probes: Mutex<BTreeMap<Key, Probes>>,
     /// See [`election::LeaseTimes::taken`].
     pub taken: Mutex<Instant>,
+    pub lookout: Arc<Lookout>,
     pub limits: Limits,
     pub writer: Writer,
     pub live_lists: LiveLists,

@@ -6,7 +6,8 @@ use super::{metrics::Meter, paths::PathUse, shared::Shared};
 use crate::{
     apiserver::Key,
     election::{
-        Capabilities, Connection, Election, Facts, LeaseTimes, Nodes, Now, Pod, Problem, Service, Sources, ZooKeeper,
+        Capabilities, Connection, Election, Facts, LeaseTimes, Nodes, Now, Pod, Problem, Reach, Service, Sources,
+        ZooKeeper,
     },
     zookeeper::Seats,
 };
@@ -43,6 +44,7 @@ impl Sources for Caches<'_> {
         let (cache, pods) = (&self.shared.cache, self.shared.cache.pods(election));
         let facts = Facts {
             nodes: self.shared.nodes.of(election, &pods),
+            reach: self.shared.lookout.reach(self.key, &pods),
             pods,
             services: cache.services(self.key),
             slices: cache.slices(self.key),
@@ -60,6 +62,7 @@ impl Sources for Caches<'_> {
             rivals: path_use.as_ref().map(|path| path.rivals(election.spec.shared_path)).unwrap_or_default(),
             zookeeper: seats.map_or_else(|| self.without_ensemble(), Seats::facts),
             nodes: Nodes::default(),
+            reach: Reach::default(),
             pods: Vec::from_iter(shared.cache.claimed_pod(election)),
             services: Vec::new(),
             slices: Vec::new(),

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -16,11 +17,12 @@ use tokio::{
 
 use super::{
     installation::Installation,
+    lookout::answering::Answerer,
     prober::LeaderProber,
     troubles::{Source, Trouble, Troubles},
 };
 use crate::{
-    api::Links,
+    api::{Links, Question},
     election::{Election, Probes, remedies},
     kubernetes::{self, Key, Preview, Scope, lease::Lease, scopes},
     zookeeper,
@@ -37,7 +39,10 @@ pub struct Standby {
     prober: Option<LeaderProber>,
     link_check: Option<LinkCheck>,
     preview: Preview,
-    _access: JoinSet<()>,
+    questions: watch::Sender<Vec<Question>>,
+    /// The node of a holder that has fallen silent.
+    silent_node: Option<IpAddr>,
+    _tasks: JoinSet<()>,
 }
 
 /// Finds out whether this replica's links to ZooKeeper are better than the holder's.
@@ -49,20 +54,32 @@ struct LinkCheck {
 
 impl Standby {
     pub fn start(installation: Arc<Installation>) -> Self {
-        let (mut access, shared) = (JoinSet::new(), installation.clone());
-        access.spawn(async move {
+        let (mut tasks, shared) = (JoinSet::new(), installation.clone());
+        tasks.spawn(async move {
             loop {
                 sleep(CHECK_ACCESS_EVERY).await;
                 check_access(&shared.client, &shared.namespaces, &shared.troubles).await;
             }
         });
         let preview = Preview::start(&installation.watch_clients);
-        Self { installation, prober: None, link_check: None, preview, _access: access }
+        let Installation { client, answer_board, identity, node, .. } = &*installation;
+        let answerer = Answerer {
+            client: client.clone(),
+            board: answer_board.clone(),
+            identity: identity.clone(),
+            node: node.clone(),
+        };
+        let questions = watch::Sender::default();
+        tasks.spawn(Arc::new(answerer).run(questions.subscribe()));
+        Self { installation, prober: None, link_check: None, preview, questions, silent_node: None, _tasks: tasks }
     }
 
     /// Call after each read of the Lease. Gives the ensembles to offer the holder, if it is time for that.
     pub fn consider(&mut self, lease: &Lease) -> Option<BTreeSet<String>> {
         let bulletin = lease.bulletin().unwrap_or_default();
+        self.questions.send_replace(bulletin.questions);
+        self.installation.lookout.nodes.follow(&bulletin.pinged);
+        self.silent_node = bulletin.node_address.filter(|_| lease.is_suspicious());
         let silent_node = bulletin.node.filter(|_| lease.is_suspicious());
         self.prober = silent_node
             .map(|node| self.prober.take().unwrap_or_else(|| LeaderProber::start(&self.installation, &node)));
@@ -76,6 +93,7 @@ impl Standby {
 
     pub fn hurries(&self) -> bool {
         self.prober.as_ref().is_some_and(LeaderProber::sees_a_leader_fail)
+            || self.silent_node.is_some_and(|node| self.installation.lookout.nodes.has_fallen_silent(node))
     }
 
     pub fn into_findings(self) -> (BTreeMap<Key, Probes>, Vec<Arc<Election>>) {

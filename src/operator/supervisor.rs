@@ -60,6 +60,8 @@ pub async fn supervise(
     let mut watch_health = watches.watch_health.subscribe();
     installation.metrics.begin_tenure(authority.clone(), watch_health.clone());
     let mut chores = JoinSet::new();
+    let (lookout, board) = (installation.lookout.clone(), installation.answer_board.clone());
+    chores.spawn(async move { lookout.questions.collect(&board).await });
     let (report_agents, mut agents) = watch::channel(Agents::Disabled);
     if let Some(name) = installation.agent.clone() {
         report_agents.send_replace(Agents::Unknown);
@@ -91,6 +93,7 @@ pub async fn supervise(
     let mut node_watch = NodeWatch::new(node_client.clone(), nodes.clone());
     let shared = Arc::new(Shared {
         ensembles: installation.settings.ensembles.iter().map(connect).collect(),
+        lookout: installation.lookout.clone(),
         limits: Limits::default(),
         writer: Writer::new(installation.client.clone(), cache.clone(), authority.clone(), &installation.identity),
         live_lists: LiveLists::new(installation.client.clone(), cache.clone()),

@@ -3,7 +3,10 @@
 //! The bulletin goes out with the renewals, so it costs no write, and it gets through when an election's status cannot
 //! be written.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
@@ -27,6 +30,37 @@ pub struct Bulletin {
     /// The remedy for each of the troubles, under the same key.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub remedies: BTreeMap<String, String>,
+    /// The nodes that the holder pings. A standby pings them too, so that it knows them when it takes over.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pinged: Vec<IpAddr>,
+    /// The address of the holder's own node, if that node is among those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_address: Option<IpAddr>,
+    /// The leaders from which the holder hears nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
+}
+
+/// The TCP port on which nodes are pinged. Nothing listens there, so a node that is alive refuses the connection. The
+/// port is outside the default ranges of node ports and of ephemeral ports.
+pub const PING_PORT: u16 = 64999;
+
+/// Asks a standby whether it reaches a leader.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub id: u32,
+    pub namespace: String,
+    pub election: String,
+    pub pod: String,
+}
+
+/// A standby's answers. They are on a Lease of their own, so that they cannot make a renewal fail.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Answers {
+    pub replica: String,
+    /// For the id of each question, whether the standby reaches the leader. `None` if the standby cannot tell.
+    pub reaches: BTreeMap<u32, Option<bool>>,
 }
 
 /// The ensembles that a replica reaches, and those that it does not.

@@ -25,7 +25,9 @@ pub const NAMESPACES: &str = "zoocrat.io/namespaces";
 pub const BULLETIN: &str = "zoocrat.io/bulletin";
 /// Annotation on that Lease: a standby's offer to take over, since it reaches more of ZooKeeper.
 pub const OFFER: &str = "zoocrat.io/offer";
-/// Annotation on that Lease: the high-water mark of each ensemble's tokens.
+/// Annotation on the standbys' Lease: a standby's [`Answers`](crate::api::Answers).
+pub const ANSWERS: &str = "zoocrat.io/answers";
+/// Annotation on the replicas' Lease: the high-water mark of each ensemble's tokens.
 pub const HIGH_WATER: &str = "zoocrat.io/high-water";
 
 pub const LEADER: &str = "leader";

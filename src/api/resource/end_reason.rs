@@ -22,6 +22,8 @@ pub enum EndReason {
     Disconnected,
     ElectionDeleted,
     ProbeFailed,
+    /// The leader's node has stopped answering, and the election has no probe.
+    NodeLost,
     /// `isLeader` did not succeed, or the connection of `takeLeadership` broke.
     ListenerFailed,
     /// The pod refused a renewal of its grant, or none reached it in time.
@@ -70,6 +72,7 @@ impl EndReason {
             Self::Disconnected =>       (ZooKeeper,  Ends, SentAway,     CutShort,  AtOnce,     Ensemble,   Counts),
             Self::ElectionDeleted =>    (Pod,        Ends, Closed,       CutShort,  AtOnce,     Nothing,    Expected),
             Self::ProbeFailed =>        (Pod,        Held, Unresponsive, CutShort,  IfUnproven, Probe,      Counts),
+            Self::NodeLost =>           (Pod,        Held, Unresponsive, CutShort,  AtOnce,     NodeName,   Counts),
             Self::ListenerFailed =>     (Pod,        Held, NeverLed,     Failed,    Backoff,    Listener,   Counts),
             Self::GrantLost =>          (Pod,        Ends, SentAway,     CutShort,  ShortPause, Grant,      Counts),
             Self::TurnFinished =>       (Pod,        Held, SentAway,     Succeeded, IfBrief,    Nothing,    Expected),

@@ -44,6 +44,7 @@ pub enum ProblemReason {
     MemberCannotServe,
     UnknownContainer,
     UnmatchedPreference,
+    NodeDoesNotAnswer,
     ProbeRedirects,
     ShortSession,
 }

@@ -123,7 +123,7 @@ pub struct Spec {
     pub service: Option<ServiceSpec>,
 
     /// The operator's own check of the leader. A leader that fails it is deposed in favour of a member that passes
-    /// it. Without a probe, the leader on a lost node stays for the 50 seconds that Kubernetes takes to notice. In
+    /// it. Without a probe, a lost node is noticed too, but a leader that hangs stays until it is unready. In
     /// mode Observe it asks whether a pod serves as the leader: the winner gets traffic only while it passes, and when
     /// the first seat names no member, the one member that passes leads.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -148,7 +148,11 @@ impl Inspection<'_> {
             Some(probe) => format!("Add to the election: probe: {probe}"),
             None => "The pods declare no port. If they listen on one, add a probe of it to the election.".to_owned(),
         };
-        self.note(Severity::Warning, "no probe, so a leader on a lost node stays for about 50 seconds", &remedy);
+        self.note(
+            Severity::Warning,
+            "no probe, so a leader that hangs stays until Kubernetes calls it unready",
+            &remedy,
+        );
     }
 }
 

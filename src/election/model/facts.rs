@@ -13,6 +13,7 @@ use super::{
     node::Nodes,
     pod::Pod,
     problem::Problem,
+    reach::Reach,
     record::Record,
     seat::Seat,
     service::{Service, Slice},
@@ -40,6 +41,7 @@ pub struct Facts {
     /// The EndpointSlices of `services` that Kubernetes did not make.
     pub slices: Vec<Arc<Slice>>,
     pub nodes: Nodes,
+    pub reach: Reach,
     pub zookeeper: ZooKeeper,
     /// The elections in other namespaces that are on the same path by accident, as `namespace/name`.
     pub rivals: Vec<String>,

@@ -12,6 +12,7 @@ mod probes;
 mod problem;
 mod promotion;
 mod purpose;
+mod reach;
 mod record;
 pub mod seat;
 mod service;
@@ -30,6 +31,7 @@ pub use problem::*;
 #[cfg(test)]
 pub use promotion::Promote;
 pub use purpose::*;
+pub use reach::*;
 pub use record::*;
 pub use service::*;
 pub use step::*;

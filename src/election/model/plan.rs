@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::{
     learned::Learned,
     purpose::Purpose,
+    reach::Interest,
     step::{Lane, Step},
 };
 
@@ -26,6 +27,8 @@ pub struct Plan {
     pub has_foreign_seats: bool,
     /// The Lease of the earlier installation that runs the election.
     pub stands_back_for: Option<String>,
+    /// What to find out for the next decisions. It replaces the interest of the decision before.
+    pub interest: Interest,
     pub(in crate::election) learned: Learned,
 }
 

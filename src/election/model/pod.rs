@@ -36,6 +36,8 @@ pub struct Pod {
     /// The named TCP ports of the pod's containers.
     pub ports: Box<[(String, u16)]>,
     pub node: Option<Box<str>>,
+    /// The address of the pod's node.
+    pub host_ip: Option<IpAddr>,
     /// The containers include init containers, since a sidecar is one.
     pub containers: Box<[Container]>,
     pub ready: bool,

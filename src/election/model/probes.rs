@@ -84,6 +84,10 @@ pub struct ProbeRecord {
     pub ended: Instant,
     pub outcome: Outcome,
     pub handler: Arc<Handler>,
+    /// When the latest call ended that failed.
+    pub failed_at: Option<Instant>,
+    /// When the latest call ended that timed out, or took more than half of its timeout.
+    pub slow_at: Option<Instant>,
     streak: Option<Streak>,
     /// The highest number among the other members, some time before this result.
     pub goal: Option<i128>,
@@ -96,6 +100,10 @@ pub struct ProbeRecord {
 struct Streak {
     round: Round,
     failures: u32,
+    /// How many of the failures, up to the latest, came from the pod itself and were not silence.
+    refusals: u32,
+    failing_since: Option<Instant>,
+    has_passed: bool,
     passing_since: Option<Instant>,
     answering_since: Option<Instant>,
 }
@@ -143,6 +151,16 @@ impl ProbeRecord {
         self.streak.map_or(0, |streak| streak.failures)
     }
 
+    /// When the pod's failures began, if silence is among the latest `count` of them.
+    pub fn silent_since(&self, count: u32) -> Option<Instant> {
+        self.streak.filter(|streak| streak.refusals < streak.failures.min(count))?.failing_since
+    }
+
+    /// Whether the pod has passed in this round.
+    pub fn has_passed(&self) -> bool {
+        self.streak.is_some_and(|streak| streak.has_passed)
+    }
+
     /// When the first of an unbroken run of passes ended.
     pub fn passing_since(&self) -> Option<Instant> {
         self.streak?.passing_since
@@ -155,11 +173,18 @@ impl ProbeRecord {
 }
 
 impl Streak {
-    fn after(old: Option<Self>, round: Round, outcome: &Outcome, now: Instant) -> Self {
+    fn after(old: Option<Self>, round: Round, outcome: &Outcome, began: Instant, now: Instant) -> Self {
         let (old, passed) = (old.filter(|old| old.round == round), outcome.fault().is_none());
         Self {
             round,
             failures: if passed { 0 } else { old.map_or(0, |old| old.failures).saturating_add(1) },
+            refusals: if passed || outcome.is_silence() {
+                0
+            } else {
+                old.map_or(0, |old| old.refusals).saturating_add(1)
+            },
+            failing_since: (!passed).then(|| old.and_then(|old| old.failing_since).unwrap_or(began)),
+            has_passed: passed || old.is_some_and(|old| old.has_passed),
             passing_since: passed.then(|| old.and_then(|old| old.passing_since).unwrap_or(now)),
             answering_since: (!outcome.is_silence()).then(|| old.and_then(|old| old.answering_since).unwrap_or(now)),
         }
@@ -190,11 +215,15 @@ impl Probes {
             None => (None, highest),
         };
         let streak = match (call.question, old.filter(|old| old.handler == call.handler).and_then(|old| old.streak)) {
-            (Question::Health(round), old) => Some(Streak::after(old, round, outcome, ended)),
+            (Question::Health(round), old) => Some(Streak::after(old, round, outcome, call.began, ended)),
             (Question::Fitness(_), old) => old,
         };
+        let failed_at = outcome.fault().map(|_| ended).or(old.and_then(|old| old.failed_at));
+        let is_slow = outcome.is_silence() || ended > call.began + call.timeout / 2;
+        let slow_at = is_slow.then_some(ended).or(old.and_then(|old| old.slow_at));
         let (outcome, handler) = (outcome.clone(), call.handler.clone());
-        let record = ProbeRecord { began: call.began, ended, outcome, handler, streak, goal, next_goal };
+        let record =
+            ProbeRecord { began: call.began, ended, outcome, handler, failed_at, slow_at, streak, goal, next_goal };
         self.0.insert((topic, pod.clone()), record);
         self.0.shrink_to_fit();
     }

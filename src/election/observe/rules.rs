@@ -83,6 +83,10 @@ impl SeatRules for ObservedSeats {
         WhenDisconnected::Keep
     }
 
+    fn chooses_leader(&self) -> bool {
+        false
+    }
+
     fn refuses_step_down(&self) -> Option<&'static str> {
         Some("in mode Observe the application decides who leads, so a step-down does not apply")
     }
@@ -117,7 +121,10 @@ impl SeatRules for ObservedSeats {
             return Vec::new();
         }
         let others = view.facts.pods.iter().filter(|pod| pod.uid != leader.uid && view.is_eligible(pod));
-        others.take(probe::MOST_PROBED).collect()
+        let mut others = Vec::from_iter(others);
+        others.sort_by_key(|pod| pod.node == leader.node);
+        others.truncate(probe::WITNESSES);
+        others
     }
 
     fn judge_failure(&self, view: &View<'_>, leader: &Pod, failure: &ProbeRecord) -> ProbeVerdict {

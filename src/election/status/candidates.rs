@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::{
-    api::ProblemReason,
+    api::{PING_PORT, ProblemReason},
     election::{
         model::{Effect, Outcome, Pod, Problem},
-        term::{Choice, Move, Obstacle, State, probe, rejoin},
+        term::{Choice, Move, Obstacle, State, probe, rejoin, silence},
         view::{Handicap, View, preference},
     },
 };
@@ -22,6 +22,7 @@ pub fn problems(state: &State<'_>) -> impl Iterator<Item = Problem> + use<> {
         cannot_hand_over(state),
         probe_keeps_failing(state),
         probe_redirects(state),
+        node_does_not_answer(state),
     ];
     found.into_iter().flatten()
 }
@@ -111,6 +112,19 @@ fn probe_keeps_failing(state: &State<'_>) -> Option<Problem> {
     let remedy = "status.history says what the probe got. If a new leader only needs time, raise \
                   probe.initialDelayMilliseconds. This problem goes once a leader has passed for about 30 seconds.";
     Some(Problem::new(ProblemReason::ProbeKeepsFailing, Effect::Degrades, message, remedy))
+}
+
+fn node_does_not_answer(state: &State<'_>) -> Option<Problem> {
+    let (view, reason) = (state.view, ProblemReason::NodeDoesNotAnswer);
+    let leader = state.term.filter(|_| silence::minds_node(view))?.serving(view);
+    match leader.and_then(|leader| view.node_never_answers(leader)) {
+        Some(never_answers) => never_answers.then(|| {
+            let message = "the leader's node does not answer the operator, so if that node is lost, a failover takes about 50 seconds";
+            let remedy = format!("Add a probe to the election, or let the operator's pods reach TCP port {PING_PORT} of the nodes.");
+            Problem::new(reason, Effect::Degrades, message, remedy)
+        }),
+        None => Problem::carried_over(view.last_judged().problem(reason)?),
+    }
 }
 
 fn probe_redirects(state: &State<'_>) -> Option<Problem> {

@@ -6,10 +6,10 @@ use super::{candidates, progress::Progress, queue, services, wording::some_of};
 use crate::{
     api::{Leader, LeaderState, Mode, ProblemReason},
     election::{
-        model::{Effect, Fault, Leadership, Pod, ProbeVerdict, Problem},
+        model::{Effect, Fault, Leadership, Pod, ProbeVerdict, Problem, Topic},
         remedies,
-        term::{Choice, Stage, State, Term, next_turn, probe, rejoin_at},
-        view::{Ineligibility, Passes, View},
+        term::{Choice, Stage, State, Term, next_turn, probe, rejoin_at, silence},
+        view::{Handicap, Ineligibility, Passes, View},
     },
 };
 
@@ -58,7 +58,7 @@ fn our_leader(state: &State<'_>, pod: &Pod) -> Leadership {
             LeaderState::PodLeads,
             format!("pod {name} leads, as it passes the probe and the path has no seat"),
         )
-    } else if awaits_first_pass(state, pod) {
+    } else if awaits_first_pass(state, pod) || probe::is_starting(view, pod) {
         Leadership::new(LeaderState::HandingOver, format!("pod {name} has yet to pass the probe"))
     } else {
         Leadership::new(LeaderState::PodLeads, format!("pod {name} leads"))
@@ -75,6 +75,8 @@ fn kept_though_unwell(state: &State<'_>, pod: &Pod) -> Option<Problem> {
         )
     } else if view.is_cut_off() {
         ("nobody can be promoted without ZooKeeper", "Mend the pod, or bring ZooKeeper back.")
+    } else if silence::judge_node(view, pod) == ProbeVerdict::NobodyPasses {
+        ("no other member is on a node that answers", "Bring the node back, and spread the members over several nodes.")
     } else {
         return None;
     };
@@ -85,6 +87,9 @@ fn kept_though_unwell(state: &State<'_>, pod: &Pod) -> Option<Problem> {
         }
         _ if !view.election.finds_ready(pod) => "is not ready".to_owned(),
         Some(fault) => format!("fails the probe ({})", fault.message),
+        None if matches!(silence::judge_node(view, pod), ProbeVerdict::Depose | ProbeVerdict::NobodyPasses) => {
+            Handicap::NodeLost.to_string()
+        }
         None => return still_reported(view, pod, ProblemReason::LeaderUnwell),
     };
     let message = format!("pod {} {ailment}, and stays because {keeper}", pod.name);
@@ -132,7 +137,9 @@ fn awaits_first_pass(state: &State<'_>, pod: &Pod) -> bool {
         && start.is_none_or(|start| start <= view.now.wall)
         && !probe::passes(view, pod)
         && view.record.routed_since().is_none()
-        && (!last.is_ready() || last.no_working_leader_since().is_some() || probe::is_suspect(view, pod))
+        && (!last.is_ready()
+            || last.no_working_leader_since().is_some()
+            || view.memory.members.probes.is_failing(Topic::Probe, &pod.uid))
 }
 
 fn nobody(state: &State<'_>) -> Leadership {

@@ -66,14 +66,14 @@ fn unseated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Objectio
 /// What the member's check or probe got. The pod's own words may change with every answer, and each change would be a
 /// write, so the first words are kept.
 fn detail(view: &View<'_>, pod: &Pod, reason: Objection) -> Option<String> {
+    let stored = view.election.status.objection_to(&pod.name).filter(|(stored, _)| *stored == reason);
+    let stored = stored.and_then(|(_, detail)| detail.cloned());
     let topic = match reason {
         Objection::FailsCheck => Topic::Check,
         Objection::FailsProbe => Topic::Probe,
-        Objection::CannotServe => return Handicap::of(view, pod).map(|handicap| format!("it {handicap}")),
+        Objection::CannotServe => return Handicap::of(view, pod).map(|handicap| format!("it {handicap}")).or(stored),
         _ => return None,
     };
-    let stored = view.election.status.objection_to(&pod.name).filter(|(stored, _)| *stored == reason);
-    let stored = stored.and_then(|(_, detail)| detail.cloned());
     let Some(fault) = view.memory.members.probes.latest(topic, &pod.uid).and_then(|answer| answer.fault()) else {
         return stored;
     };

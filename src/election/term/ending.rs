@@ -4,7 +4,7 @@
 //! is found in `step_down.rs` or `relocation.rs`. A reason that time alone brings about must also be in
 //! `State::next_change` or `State::next_timeout`, or nothing wakes the election for it.
 
-use super::{grants, listener, probe, request::Request, turns};
+use super::{grants, listener, probe, request::Request, silence, turns};
 use crate::{
     api::{self, Claim, EndDetail, EndReason, InPause, Token, WhenDisconnected, keys::PodKey},
     election::{
@@ -47,6 +47,7 @@ fn causes(view: &View<'_>, claim: &Claim, pod: &Pod, steps_down: bool) -> Vec<(E
     causes.extend(view.bars_to_leading(pod).map(|why| (why.end_reason(), has_finished(why))));
     causes.extend(steps_down.then_some(not_final(EndReason::SteppedDown)));
     causes.extend((probe::judge(view, pod) == ProbeVerdict::Depose).then_some(not_final(EndReason::ProbeFailed)));
+    causes.extend((silence::judge_node(view, pod) == ProbeVerdict::Depose).then_some(not_final(EndReason::NodeLost)));
     causes.extend(listener::verdict(view).map(not_final));
     causes.extend(grants::verdict(view, claim).map(|reason| (reason, true)));
     causes.extend(is_time_up.then_some(not_final(EndReason::TimeUp)));

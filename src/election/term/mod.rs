@@ -12,6 +12,7 @@ mod relocation;
 mod request;
 mod seating;
 mod shortlist;
+pub mod silence;
 mod stage;
 mod state;
 mod step_down;

@@ -1,10 +1,13 @@
 //! What the probe's results mean for the term. The probe notices a lost node or a hung process long before Kubernetes.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::turns;
+use super::{silence, turns};
 use crate::{
     api::{
         Claim, EndedPod,
@@ -12,12 +15,16 @@ use crate::{
     },
     election::{
         model::{Pod, ProbeRecord, ProbeVerdict, Topic},
-        view::{Passes, View},
+        view::{Handicap, Passes, View},
     },
 };
 
-/// The most members that are probed beside a failing leader.
-pub const MOST_PROBED: usize = 32;
+/// The most members that are probed beside a failing leader. With more, an overload would multiply itself.
+pub const WITNESSES: usize = 3;
+/// The most members that are considered for that.
+const MOST_CANDIDATES: usize = 32;
+/// How long a new leader may refuse a probe that only a leader passes.
+const TIME_TO_START: Duration = Duration::from_secs(60);
 
 /// The pod's latest probe in this round. A result from before an edit of the probe does not count.
 pub fn record<'a>(view: &View<'a>, pod: &Pod) -> Option<&'a ProbeRecord> {
@@ -52,7 +59,7 @@ pub fn is_suspect(view: &View<'_>, leader: &Pod) -> bool {
 /// Whether it is no use to wait for a demoted pod's `notLeader`. With `leaderOnly`, a pod fails the probe by obeying
 /// `notLeader`.
 pub fn seems_dead(view: &View<'_>, pod: &Pod) -> bool {
-    has_failed(view, pod) && (!is_leader_only(view) || is_silent(view, pod))
+    (has_failed(view, pod) && (!is_leader_only(view) || is_silent(view, pod))) || view.node_lost_since(pod).is_some()
 }
 
 pub fn is_silent(view: &View<'_>, pod: &Pod) -> bool {
@@ -92,7 +99,18 @@ pub fn candidates<'a>(view: &View<'a>, leader: &Pod) -> impl Iterator<Item = &'a
     // Members that fail the check would give way to a foreign contender. With none, nobody would lead.
     let minds_check = view.election.spec.candidates().check.is_some() && !view.foreign_contender_waits();
     let fails_check = move |pod: &Pod| minds_check && view.memory.members.probes.is_failing(Topic::Check, &pod.uid);
-    seated.filter(move |pod| pod.uid != leader.uid && view.is_eligible(pod) && !fails_check(pod)).take(MOST_PROBED)
+    seated.filter(move |pod| pod.uid != leader.uid && view.is_eligible(pod) && !fails_check(pod)).take(MOST_CANDIDATES)
+}
+
+/// The best few of the candidates. One that fails gives way to one that has not failed.
+pub fn witnesses<'a>(view: &View<'a>, leader: &Pod) -> Vec<&'a Arc<Pod>> {
+    let mut pods = Vec::from_iter(candidates(view, leader));
+    pods.sort_by_cached_key(|pod| {
+        let fails = view.memory.members.probes.is_failing(Topic::Probe, &pod.uid);
+        (fails, Handicap::of(view, pod).is_some(), pod.node == leader.node)
+    });
+    pods.truncate(WITNESSES);
+    pods
 }
 
 /// Whether to put off the probe that could depose the leader. It does that only if it begins after a member has passed,
@@ -102,26 +120,53 @@ pub fn awaits_members(view: &View<'_>, leader: &Pod) -> bool {
     failures > 0
         && !is_leader_only(view)
         && threshold(view).is_some_and(|threshold| failures.saturating_add(1) >= threshold)
-        && !candidates(view, leader).any(|pod| passes(view, pod))
-        && (view.is_reading() || candidates(view, leader).any(|pod| record(view, pod).is_none()))
+        && !witnesses(view, leader).iter().any(|pod| passes(view, pod))
+        && (view.is_reading() || witnesses(view, leader).iter().any(|pod| record(view, pod).is_none()))
 }
 
 pub fn judge(view: &View<'_>, leader: &Pod) -> ProbeVerdict {
     let Some(failing) = record(view, leader).filter(|_| has_failed(view, leader)) else { return ProbeVerdict::Fine };
-    view.seats.judge_failure(view, leader, failing)
+    if is_starting(view, leader) {
+        return ProbeVerdict::Doubtful;
+    }
+    let verdict = view.seats.judge_failure(view, leader, failing);
+    match evidence_since(view, failing) {
+        Some(since) => silence::weigh(view, leader, since, verdict),
+        None => verdict,
+    }
+}
+
+/// Whether a new leader refuses a probe that only a leader passes, and still has time to start.
+pub fn is_starting(view: &View<'_>, leader: &Pod) -> bool {
+    let has_time = view.record.claim().is_some_and(|claim| view.now.wall < turns::after(claim.since.0, TIME_TO_START));
+    let refuses = |record: &ProbeRecord| !record.has_passed() && !record.is_silence();
+    who_passes(view) == Some(Passes::ToldLeader) && has_time && record(view, leader).is_some_and(refuses)
+}
+
+/// When the pod's failures began, if silence is among those that count.
+pub fn silent_since(view: &View<'_>, record: &ProbeRecord) -> Option<Instant> {
+    record.silent_since(threshold(view)?)
+}
+
+/// When the first of the failures that count began, if silence is among them.
+pub fn evidence_since(view: &View<'_>, record: &ProbeRecord) -> Option<Instant> {
+    let (probe, failing_since) = (view.election.spec.probe.as_ref()?, silent_since(view, record)?);
+    let earlier_probes = probe.time_to_fail() - probe.period().max(probe.timeout());
+    Some(record.began.checked_sub(earlier_probes).map_or(failing_since, |since| since.max(failing_since)))
 }
 
 /// Compares the leader's failure with the members' results. `members` says for each whether it has been probed, and
 /// since when it has done well.
 pub fn compare(leader: &ProbeRecord, members: impl Iterator<Item = Option<Option<Instant>>>) -> ProbeVerdict {
+    let mut verdict = ProbeVerdict::NobodyPasses;
     for member in members {
         // The leader must have failed *after* the member did well. When the operator's own network comes back, the
         // member may just be the first to be heard from.
         match member {
             Some(Some(since)) if since <= leader.began => return ProbeVerdict::Depose,
             Some(None) => {}
-            Some(Some(_)) | None => return ProbeVerdict::Doubtful,
+            Some(Some(_)) | None => verdict = ProbeVerdict::Doubtful,
         }
     }
-    ProbeVerdict::NobodyPasses
+    verdict
 }

@@ -11,6 +11,7 @@ pub struct Rank {
     pub fails_check: bool,
     /// The API server refuses the writes that would make the member lead.
     pub is_unwritable: bool,
+    pub is_node_lost: bool,
     /// See [`Handicap`](crate::election::view::Handicap).
     pub cannot_serve: bool,
     pub fails_probe: bool,
@@ -36,7 +37,10 @@ impl Rank {
         let objections = [
             (self.fails_check, Objection::FailsCheck),
             (self.is_unwritable != winner.is_unwritable, Objection::PromotionRefused),
-            (self.cannot_serve != winner.cannot_serve, Objection::CannotServe),
+            (
+                (self.is_node_lost, self.cannot_serve) != (winner.is_node_lost, winner.cannot_serve),
+                Objection::CannotServe,
+            ),
             (self.fails_probe, Objection::FailsProbe),
             (self.was_sent_away != winner.was_sent_away, Objection::HasJustLed),
             (self.number != winner.number, Objection::LowerNumber),

@@ -94,6 +94,7 @@ impl<'a> Shortlist<'a> {
             let finds = |topic: Topic, reason: Objection, shows: &dyn Fn(&ProbeRecord) -> bool| {
                 self.asks(topic) && self.latest(view, topic, pod).map_or_else(|| stored() == Some(reason), shows)
             };
+            rank.cannot_serve |= stored() == Some(Objection::CannotServe) && Handicap::is_unknown(view, pod);
             rank.fails_check = finds(Topic::Check, Objection::FailsCheck, &|answer| answer.fault().is_some());
             rank.fails_probe = finds(Topic::Probe, Objection::FailsProbe, &|answer| answer.fault().is_some());
             let lags = |answer: &ProbeRecord| answer.number() < highest.min(answer.goal.or(highest));
@@ -127,6 +128,7 @@ fn in_queue_order<'a>(view: &View<'a>, circumstances: &Circumstances<'a, '_>) ->
         rank: Rank {
             position,
             is_unwritable: view.is_unwritable(pod),
+            is_node_lost: view.node_lost_since(pod).is_some(),
             cannot_serve: Handicap::of(view, pod).is_some(),
             ..Rank::default()
         },

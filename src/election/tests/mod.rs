@@ -112,6 +112,7 @@ fn settled(now: Now) -> Facts {
         services: vec![service.into()],
         slices: Vec::new(),
         nodes: Nodes::default(),
+        reach: Reach { well_since: Some(now.instant), opinion: Some(Opinion::Missing), ..Reach::default() },
         zookeeper,
         rivals: Vec::new(),
         operator: installation("first", 0).into(),

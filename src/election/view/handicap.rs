@@ -12,6 +12,7 @@ use crate::{
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Handicap<'a> {
+    NodeLost,
     LacksPort(&'a str),
     RunsToCompletion,
     HasNotAccepted(Event),
@@ -19,7 +20,14 @@ pub enum Handicap<'a> {
 
 impl<'a> Handicap<'a> {
     pub fn of(view: &View<'a>, pod: &Pod) -> Option<Self> {
-        Self::lasting(view, pod).or_else(|| refused_event(view, pod).map(Self::HasNotAccepted))
+        let lost = view.node_lost_since(pod).map(|_| Self::NodeLost);
+        lost.or_else(|| Self::lasting(view, pod)).or_else(|| refused_event(view, pod).map(Self::HasNotAccepted))
+    }
+
+    /// Whether this replica has yet to hear how the pod's listener answers.
+    pub fn is_unknown(view: &View<'_>, pod: &Pod) -> bool {
+        let is_untold = view.record.old_leaders().iter().any(|old| old.pod_uid == pod.uid && old.awaits_not_leader);
+        view.election.spec.listener.is_some() && (is_untold || !view.memory.members.sent_states.contains_key(&pod.uid))
     }
 
     /// A handicap that lies in the pod's spec, and so lasts as long as the pod.
@@ -38,9 +46,9 @@ impl<'a> Handicap<'a> {
 
 fn refused_event(view: &View<'_>, pod: &Pod) -> Option<Event> {
     view.election.spec.listener.as_ref()?;
-    let mut untold =
-        view.election.status.old_leaders.iter().filter(|old| old.pod_uid == pod.uid && old.awaits_not_leader);
-    if untold.any(|old| view.memory.lanes.fault(&Purpose::DeliverNotLeader(old.pod.clone(), old.term)).is_some()) {
+    let untold = view.record.old_leaders().iter().find(|old| old.pod_uid == pod.uid && old.awaits_not_leader);
+    let untold = untold.map(|old| Purpose::DeliverNotLeader(old.pod.clone(), old.term));
+    if untold.is_some_and(|purpose| view.memory.lanes.fault(&purpose).is_some()) {
         return Some(Event::NotLeader);
     }
     view.memory.members.failed_states.contains_key(&pod.uid).then_some(Event::StateChanged)
@@ -50,6 +58,7 @@ impl fmt::Display for Handicap<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::LacksPort(name) => write!(formatter, "lacks the port named {name}"),
+            Self::NodeLost => write!(formatter, "is on a node that does not answer"),
             Self::RunsToCompletion => write!(formatter, "runs to completion"),
             Self::HasNotAccepted(event) => write!(formatter, "has not accepted {}", event.name()),
         }

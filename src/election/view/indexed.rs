@@ -67,6 +67,8 @@ pub trait SeatRules {
     fn seatless_until(&self, view: &View<'_>, leader: &Pod) -> Option<Instant>;
     /// What an unset `whenDisconnected` comes to.
     fn default_when_disconnected(&self, view: &View<'_>) -> WhenDisconnected;
+    /// Whether the operator decides who leads, and so can replace a leader.
+    fn chooses_leader(&self) -> bool;
     /// Why no step-down applies.
     fn refuses_step_down(&self) -> Option<&'static str>;
 

@@ -49,6 +49,8 @@ struct RawContainer {
 #[serde(default, rename_all = "camelCase")]
 struct PodStatus {
     phase: String,
+    #[serde(rename = "hostIP")]
+    host_ip: String,
     #[serde(rename = "podIP")]
     pod_ip: String,
     #[serde(rename = "podIPs")]
@@ -131,6 +133,7 @@ impl Object for Pod {
             second_ip: status.pod_ips.get(1).and_then(|second| address(&second.ip)),
             ports: ports.filter_map(|port| Some((port.name?, port.container_port.try_into().ok()?))).collect(),
             node: spec.node_name,
+            host_ip: status.host_ip.parse().ok(),
             containers: described,
             ready: readiness.is_some_and(|ready| ready.status == "True"),
             running,

@@ -25,7 +25,7 @@ use crate::{
 
 /// The time limit on a request. It is short, so that a request which hangs leaves time for another before a standby
 /// takes the Lease.
-const TIMEOUT: Duration = Duration::from_secs(2);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A standby's answer to a holder that has lost an ensemble.
 #[derive(Serialize, Deserialize)]
@@ -130,9 +130,9 @@ impl Lease {
         self.write(&lease).await.map(drop)
     }
 
-    /// Hands the Lease to the standby that made the offer. The holder must have stopped writing first.
-    pub async fn give_way(&mut self, offer: &Offer) -> Result<(), ApiError> {
-        let mut lease = self.held_by(&offer.replica);
+    /// Hands the Lease to a standby. The holder must have stopped writing first.
+    pub async fn give_way(&mut self, standby: &str) -> Result<(), ApiError> {
+        let mut lease = self.held_by(standby);
         lease.annotations_mut().remove(keys::OFFER);
         self.write(&lease).await.map(drop)
     }

@@ -178,6 +178,8 @@ impl World {
         if new.term == old.term {
             if old.claim.as_ref().is_some_and(|old| old.seat != claim.seat) {
                 self.count("leaders that kept their term on a new seat");
+                let is_latest = Some(token) >= self.ledger.highest || self.ledger.has_lost_both();
+                self.require(is_latest, || format!("Fenced: an old token, {token}, leads on a new seat"));
                 self.require(self.private, || "Earned: a term moved to a new seat on a shared ensemble".into());
                 let birth = self.zookeeper.node(&claim.seat).map(|node| node.birth);
                 self.ledger.seats.extend(birth.map(|birth| ((claim.pod_uid.clone(), token), birth)));

@@ -77,6 +77,7 @@ impl World {
     fn check_ending(&mut self, election: &Election, past: &PastTerm) {
         match past.reason {
             EndReason::Returned => self.count("returns"),
+            EndReason::NodeLost => self.count("leaders replaced for a lost node"),
             EndReason::NodeCordoned => self.count("cordoned nodes that were left"),
             _ => {}
         }

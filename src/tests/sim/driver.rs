@@ -1,6 +1,6 @@
 //! Calls the real `Conductor` when the operator's driver would, and starts the steps of its plans.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     replica::TIMEOUT,
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::{Status, Version},
     election::{
-        Admission, ApiStep, Conductor, Lane, Outcome, Plan, Pod, Probes, Reseat, SeatStep, Sources, Step,
+        Admission, ApiStep, Conductor, Lane, Opinion, Outcome, Plan, Pod, Probes, Reseat, SeatStep, Sources, Step,
         has_left_traces,
         seat::{Seat, Tag},
     },
@@ -29,6 +29,8 @@ pub struct Driver {
     vacating: Vec<(Tag, u64)>,
     /// When each [`Task`] is due.
     wake_at: [Option<u64>; 2],
+    /// The leader that has fallen silent, since when, and what the standby says.
+    pub doubt: Option<(Arc<Pod>, u64, Option<Opinion>)>,
     /// What a sabotaged replica believes of the object at this version.
     pub believed_status: Option<(Version, Status)>,
     pub believed_pod: Option<Pod>,
@@ -111,6 +113,7 @@ impl World {
         if left_out {
             self.wake_at(replica, Task::Decision, self.time + rng.u64(1..50));
         }
+        self.doubt(replica, plan.interest.doubt.clone());
         self.carry_out(replica, Task::Decision, plan);
     }
 

@@ -1,6 +1,6 @@
 //! What goes wrong with the replicas, the servers and the network, and when each kind of trouble comes.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, net::IpAddr, ops::Range};
 
 use fastrand::Rng;
 
@@ -15,9 +15,6 @@ use crate::{
         seat::{self, Tag},
     },
 };
-
-/// The probe's period and its timeout, in milliseconds.
-const PROBE_ROUND: u64 = 1500;
 
 /// The kind of faults in a history. The milder kinds make room for the promises that hold only under them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,7 +81,11 @@ pub struct Weather {
     pub frozen: Option<String>,
     pub api_back_at: [u64; 2],
     pub zookeeper_back_at: [u64; 2],
-    pub pods_back_at: [u64; 2],
+    /// For each replica, the times in which it reaches no pod and no node.
+    pub cuts_from_pods: [Vec<Range<u64>>; 2],
+    /// For each replica, the times in which it reaches only its own node, which has the replica's number.
+    pub cuts_from_other_nodes: [Vec<Range<u64>>; 2],
+    pub lost_nodes: Vec<(IpAddr, Range<u64>)>,
     /// Pods that look ready and answer nothing.
     pub hung: BTreeSet<Uid>,
     pub island: Option<Island>,
@@ -107,7 +108,7 @@ impl World {
 
     pub fn reaches_pod(&self, replica: usize, pod: &Pod) -> bool {
         let is_apart = self.island().is_some_and(|it| (it.replica == replica) != (it.pod == pod.uid));
-        !is_apart && self.time >= self.weather.pods_back_at[replica] && !self.weather.hung.contains(&pod.uid)
+        !is_apart && self.reaches_node(replica, pod) && !self.weather.hung.contains(&pod.uid)
     }
 
     pub fn travel(&mut self) -> u64 {
@@ -164,12 +165,13 @@ impl World {
         }
         let pause = match self.climate {
             Climate::Storm => {
-                match self.rng.u32(0..13) {
+                match self.rng.u32(0..14) {
                     0..=2 => self.change_a_pod(),
                     3..=5 => self.user_acts(),
                     6 | 7 => self.zookeeper_fault(),
                     8 => self.freeze_an_object(),
                     9 | 10 => self.sway_the_choice(),
+                    11 => self.lose_a_node(),
                     _ => self.replica_fault(25_000),
                 }
                 *[self.rng.u64(0..30), self.rng.u64(0..5000)].get(self.rng.usize(0..2)).unwrap()
@@ -224,8 +226,9 @@ impl World {
                 29_000
             }
             Climate::OwnParts if self.private => {
-                match self.rng.u32(0..5) {
+                match self.rng.u32(0..6) {
                     0 => self.replica_fault(25_000),
+                    5 => self.let_the_link_flap(),
                     1 => self.spoil_the_spec(),
                     2 => self.cut_from_zookeeper(true),
                     _ => self.lose_the_data(),
@@ -257,6 +260,30 @@ impl World {
             note!(self, "{} is cut from ZooKeeper for {length} ms", self.identity(replica));
             prolong(&mut self.weather.zookeeper_back_at[replica], self.time + length);
         }
+    }
+
+    /// The active replica reaches no pod, or nothing beyond its own node, but for moments in which a single probe can pass.
+    fn let_the_link_flap(&mut self) {
+        let (replica, is_nodes_link, mut delay) = (self.active_or_any(), self.rng.bool(), 0);
+        for _ in 0..10 {
+            let length = self.rng.u64(300..2500);
+            let cut = if is_nodes_link { Self::cut_from_other_nodes } else { Self::cut_from_pods };
+            self.after(delay, move |world| cut(world, replica, length));
+            delay += length + self.rng.u64(30..700);
+        }
+    }
+
+    fn cut_from_other_nodes(&mut self, replica: usize, length: u64) {
+        note!(self, "{} reaches only its own node for {length} ms", self.identity(replica));
+        self.weather.cuts_from_other_nodes[replica].push(self.time..self.time + length);
+        prolong(&mut self.weather.api_back_at[replica], self.time + length);
+        self.announce_gap(length);
+    }
+
+    fn cut_from_pods(&mut self, replica: usize, length: u64) {
+        note!(self, "{} reaches no pod for {length} ms", self.identity(replica));
+        self.weather.cuts_from_pods[replica].push(self.time..self.time + length);
+        self.announce_gap(length);
     }
 
     pub fn lose_the_data(&mut self) {
@@ -304,15 +331,7 @@ impl World {
             }
             // Reaching no pod would end a grant.
             5 if self.climate == Climate::Restarts && self.has_grants() => {}
-            5 => {
-                let back_at = self.weather.pods_back_at[replica];
-                if self.climate == Climate::OwnParts && (back_at..back_at + PROBE_ROUND).contains(&self.time) {
-                    // The manual names this limit: a link that flaps so fast looks like a leader that fails.
-                    return;
-                }
-                note!(self, "{who} reaches no pod for {length} ms");
-                prolong(&mut self.weather.pods_back_at[replica], until);
-            }
+            5 => self.cut_from_pods(replica, length),
             6 => self.replace_session(replica),
             7 | 8 => match self.rng.u32(0..3) {
                 0 => self.break_watch::<Election>(replica, length),
@@ -391,9 +410,18 @@ impl World {
 
     pub fn end_faults(&mut self) {
         note!(self, "the faults stop");
-        let Weather { api_back_at, zookeeper_back_at, pods_back_at, island, .. } = std::mem::take(&mut self.weather);
-        self.weather =
-            Weather { api_back_at, zookeeper_back_at, pods_back_at, island, has_cleared: true, ..Weather::default() };
+        let Weather {
+            api_back_at, zookeeper_back_at, cuts_from_pods, cuts_from_other_nodes, lost_nodes, island, ..
+        } = std::mem::take(&mut self.weather);
+        self.weather = Weather {
+            api_back_at,
+            zookeeper_back_at,
+            cuts_from_pods,
+            lost_nodes,
+            island,
+            has_cleared: true,
+            ..Weather::default()
+        };
         self.members.failing.clear();
         self.members.changed_at.values_mut().for_each(|at| *at = self.time.max(*at));
         self.calm_the_spec();

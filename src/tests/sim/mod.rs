@@ -16,6 +16,7 @@ mod grants;
 mod lease;
 mod population;
 mod probes;
+mod reach;
 mod replica;
 mod restore;
 mod sabotage;
@@ -113,6 +114,8 @@ fn promises_hold_in_every_history() {
         "private ensembles replaced while they lived",
         "moments with a worker in another cluster",
         "restores of etcd",
+        "leaders that the standby vouched for",
+        "leaders replaced for a lost node",
         "retries",
         "probes that were repeated with no decision",
         "unhindered moments with a Service off the leader",
@@ -205,7 +208,12 @@ fn without_the_leases_mark_a_token_falls() {
 
 #[test]
 fn without_the_record_of_the_last_token_an_old_token_leads_after_a_restore() {
-    assert_caught(Sabotage::NoLastToken, "Live: an old token");
+    assert_caught(Sabotage::NoLastToken, "Fenced: an old token");
+}
+
+#[test]
+fn without_weighing_silence_a_link_that_flaps_deposes_a_healthy_leader() {
+    assert_caught(Sabotage::NoWeighing, "Harmless");
 }
 
 #[test]

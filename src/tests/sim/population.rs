@@ -8,6 +8,7 @@ use super::{
     candidates::{labels, node_of},
     faults::Climate,
     grants::SHORTEST,
+    reach::address_of,
     world::{NAME, World, note},
 };
 use crate::{
@@ -42,7 +43,7 @@ impl World {
         if self.has_grants() || self.chance(40) {
             spec["listener"] = self.listener();
         }
-        if self.chance(if self.observes() { 50 } else { 25 }) {
+        if self.chance(if self.observes() || climate == Climate::OwnParts { 50 } else { 25 }) {
             spec["probe"] = json!({"tcpSocket": {"port": 80}, "periodMilliseconds": 1000});
             self.has_nameless_seats = self.observes() && self.chance(50);
         }
@@ -109,6 +110,7 @@ impl World {
             started: created + Duration::from_millis(1),
             labels: labels(name, "web"),
             node: Some(node_of(name).into()),
+            host_ip: Some(address_of(&node_of(name))),
             containers: [Container { name: "app".into(), ready: true, running: true, restarts: 0 }].into(),
             ip,
             ready: true,

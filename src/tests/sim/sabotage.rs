@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::keys::PodKey,
-    election::{ApiStep, Facts, Step, seat::Seat},
+    election::{ApiStep, Facts, Opinion, Reach, Step, seat::Seat},
 };
 
 /// A safeguard to leave out, to show that the checks notice.
@@ -28,6 +28,8 @@ pub enum Sabotage {
     NoMark,
     /// ZooKeeper seems to have no record of the last token.
     NoLastToken,
+    /// Nothing is known of the nodes, and the standby never reaches the leader.
+    NoWeighing,
     /// Storing a claim again changes nothing, so it defeats no attempt to give the term up.
     LazyClaim,
     /// Every member seems to pass the check, with no number.
@@ -96,6 +98,7 @@ impl Sabotage {
         match self {
             Self::NoCheck | Self::NoPause | Self::NoMisses => climate == Climate::Choices,
             Self::NoLastToken | Self::NoDoubt => climate == Climate::Restores,
+            Self::NoWeighing => climate == Climate::OwnParts,
             _ if is_of_grants => climate == Climate::Grants,
             _ => !matches!(climate, Climate::Choices | Climate::Grants | Climate::Restores),
         }
@@ -105,7 +108,7 @@ impl Sabotage {
 impl World {
     pub fn falsify_for_a_decision(&self, facts: &mut Facts) {
         let (long_ago, wall) = (self.instant(0), self.now().wall);
-        let Facts { election, pods, lease, zookeeper, .. } = facts;
+        let Facts { election, pods, lease, zookeeper, reach, .. } = facts;
         let status = &election.status;
         let claimed = status.claim.as_ref().and_then(|claim| pods.iter().find(|pod| pod.uid == claim.pod_uid));
         let is_demoted = claimed.is_none_or(|pod| pod.keys_of(NAME).token(PodKey::Ended) >= status.term);
@@ -125,6 +128,9 @@ impl World {
         }
         match self.sabotage {
             Some(Sabotage::NoDoubt) => zookeeper.last_token = zookeeper.last_token.or(election.status.term),
+            Some(Sabotage::NoWeighing) => {
+                *reach = Reach { well_since: Some(long_ago), opinion: Some(Opinion::DoesNotReach), ..Reach::default() }
+            }
             Some(Sabotage::NoPause) => Arc::make_mut(election).paused = None,
             Some(Sabotage::NoMisses) => pods.iter_mut().for_each(|pod| Arc::make_mut(pod).started = wall),
             Some(Sabotage::NoTakeover) => {

@@ -92,6 +92,7 @@ impl ReplicaSources<'_> {
             services,
             slices: Vec::new(),
             nodes: world.nodes(),
+            reach: world.reach(self.replica),
             zookeeper,
             rivals: Vec::new(),
             operator: installation.into(),

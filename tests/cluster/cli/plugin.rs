@@ -148,7 +148,7 @@ async fn doctor_explains_why_there_is_no_leader_or_no_traffic() {
 
         w.ready_pods(1).await;
         let leader = w.await_leader("web", "web-0").await;
-        finds("warning", "no probe, so a leader on a lost node stays", 0).await;
+        finds("warning", "no probe, so a leader that hangs stays", 0).await;
         w.apply(&election("web", json!({"probe": {"httpGet": {"port": "http"}, "timeoutMilliseconds": 5000}}))).await;
         w.await_field("leaderelections/web", "/status/observedGeneration", json!(2)).await;
         let report = says(w, &["doctor"]).await;

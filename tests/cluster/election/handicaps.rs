@@ -16,7 +16,9 @@ async fn the_pod_of_a_job_leads_only_while_no_other_member_can_and_serves_no_rea
         assert_eq!(w.end_reason("web", &alone).await, "CannotServe");
         let others = Vec::from_iter(["web-0", "web-1", "web-2"].into_iter().filter(|pod| *pod != first.pod));
         w.await_followers(&others).await;
-        let finding = w.await_finding("web", "warning", "pod migrate is a member but runs to completion", 0).await;
+        let finding = w
+            .await_finding("web", "warning", "MemberCannotServe: pod migrate is a member but runs to completion", 0)
+            .await;
         assert!(text(&finding["remedy"]).contains("narrow podSelector"), "{finding}");
 
         // Its seat comes to the front on the way.

@@ -18,6 +18,7 @@ async fn a_handover_waits_for_not_leader_and_then_for_is_leader() {
         assert!(heard.head.starts_with("POST /on%20event?a=b HTTP/1.1\r\n") && heard.head.contains("Content-Type: application/json\r\n"));
         let expected = json!({
             "event": "isLeader", "reason": "Elected", "election": "web", "namespace": w.namespace,
+            "electionUID": w.election("web").await["metadata"]["uid"],
             "podUID": pod["metadata"]["uid"], "term": first.token, "connection": "Connected",
             "leader": {"id": "web-0", "pod": "web-0", "ip": pod["status"]["podIP"]},
             "participants": [{"id": "web-0", "pod": "web-0", "isLeader": true}, {"id": "web-1", "pod": "web-1", "isLeader": false}],

@@ -70,10 +70,10 @@ async fn a_step_down_passes_over_a_frozen_follower_but_not_over_java() {
         let third = w.await_leader("web", "web-0").await;
         assert_eq!(w.witness.terms("web").await, [first, second, third]);
 
-        // A named successor wins all the same, and the command says what it knows.
+        // A named successor wins all the same, and the command fails when that pod is deposed.
         w.await_next(Some("web-2"), &["web-1 FailsProbe"]).await;
-        let (_, _, warning) = w.plugin(&["step-down", "--to=web-1"]).await;
-        assert_eq!(warning, "warning: web-1 was failing the probe: no answer within 1.5s\n");
+        let (code, _, error) = w.plugin(&["step-down", "--to=web-1"]).await;
+        assert!(code == 1 && error.contains("the term of web-1 ended with ProbeFailed"), "{code}: {error}");
     })
     .await;
 }

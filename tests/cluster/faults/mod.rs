@@ -9,5 +9,7 @@ mod outages;
 mod private;
 mod problems;
 mod replicas;
+mod silence;
+mod three_nodes;
 mod work;
 mod zookeeper;

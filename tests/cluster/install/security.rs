@@ -163,8 +163,10 @@ async fn sasl_refuses_a_wrong_password_and_a_server_that_has_no_sasl() {
         w.ready_pods(1).await;
         w.apply(&election("web", json!({}))).await;
         w.apply(&election("lax", json!({"ensemble": "lax"}))).await;
-        assert_eq!(w.await_condition("web", "Stalled", "True", "AuthFailed").await, "ZooKeeper refused the credentials. Check the username and the password.");
-        assert!(w.await_condition("lax", "Stalled", "True", "AuthFailed").await.ends_with("Check that the server has SASL set up."));
+        let message = w.await_condition("web", "Stalled", "True", "AuthFailed").await;
+        assert!(message.starts_with("ZooKeeper refused the credentials. Check the username and the password"), "{message}");
+        assert!(message.ends_with("only with zookeeper.fips-mode=false."), "{message}");
+        assert!(w.await_condition("lax", "Stalled", "True", "AuthFailed").await.contains("that the server has SASL set up."));
 
         mount(w, "password", "first-secret\n");
         let leader = w.await_leader("web", "web-0").await;

@@ -51,7 +51,7 @@ pub async fn solo_scenario(name: &str, test: impl AsyncFnOnce(&World)) {
 /// Undoes what a solo test did to the cluster. It also runs after a failure, so that later tests do not fail too.
 async fn restore_cluster() {
     run("lab", &["heal"]).await;
-    run("kubectl", &["uncordon", "node-a", "node-b"]).await;
+    run("kubectl", &["uncordon", "--selector=kubernetes.io/hostname"]).await;
     run(
         "kubectl",
         &[
