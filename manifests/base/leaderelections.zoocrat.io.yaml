@@ -438,7 +438,7 @@ spec:
                 - message: 'the selector must not be empty: give matchLabels or matchExpressions'
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
               probe:
-                description: 'The operator''s own check of the leader. A leader that fails it is deposed in favour of a member that passes it. Without a probe, the leader on a lost node stays for the 50 seconds that Kubernetes takes to notice. In mode Observe it asks whether a pod serves as the leader: the winner gets traffic only while it passes, and when the first seat names no member, the one member that passes leads.'
+                description: 'The operator''s own check of the leader. A leader that fails it is deposed in favour of a member that passes it. Without a probe, a lost node is noticed too, but a leader that hangs stays until it is unready. In mode Observe it asks whether a pod serves as the leader: the winner gets traffic only while it passes, and when the first seat names no member, the one member that passes leads.'
                 properties:
                   failureThreshold:
                     default: 3

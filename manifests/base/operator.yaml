@@ -150,6 +150,11 @@ rules:
     resources: [leases]
     resourceNames: ["zoocrat"]
     verbs: [get, update]
+  # For a standby to tell the active replica whether it reaches a leader that has fallen silent.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: ["zoocrat-standby"]
+    verbs: [get, patch]
   # To read the namespace's UID, which names this installation in ZooKeeper.
   - apiGroups: [""]
     resources: [namespaces]

@@ -144,8 +144,9 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
     let in_flight = view.memory.lanes.step_in(&Lane::Pod(pod.uid.clone()));
     let first = remembered.map(|ending| ending.reason);
     let demoting = first.filter(|_| matches!(in_flight, Some(Step::Api(ApiStep::Demote { .. }))));
-    // The first reason stays when another comes, unless the first was ZooKeeper's.
-    let first_own = first.filter(|first| first.policy().cause != Cause::ZooKeeper);
+    // The first reason stays when another comes, unless the first was ZooKeeper's and would keep the pod its place. An
+    // observed pod that has lost its seat fails the probe for that very reason.
+    let first_own = first.filter(|first| first.policy().cause != Cause::ZooKeeper || !view.seats.chooses_leader());
     let reason = reason.or(demoting).map(|latest| first_own.unwrap_or(latest));
     match reason
         .or_else(|| ending::seat_cause(view, token, claim, pod).filter(|it| !ending::is_held_back(view, pod, *it)))

@@ -128,3 +128,25 @@ fn an_earlier_terms_demotion_that_times_out_says_nothing_about_the_current_term(
     memory.begin(&Plan::default(), now);
     assert!(memory.term(Some(Token(7))).first_ending().is_none());
 }
+
+#[test]
+fn the_first_seat_stays_while_its_claim_is_being_stored_though_the_choice_has_changed() {
+    let now = origin();
+    let (mut facts, mut memory) = (settled(now), Memory::default());
+    demote_web_0(&mut facts);
+    Arc::make_mut(&mut facts.election).status = Default::default();
+    let mut begin = |facts: &Facts, is_wanted: fn(&Step) -> bool, outcome: Option<Outcome>| {
+        let mut plan = decide(facts, &memory, now);
+        plan.steps.retain(is_wanted);
+        memory.begin(&plan, now);
+        plan.steps.iter().zip(outcome).for_each(|(step, outcome)| memory.record(step, &outcome, now));
+        plan.steps.len()
+    };
+    let is_seat_write = |step: &Step| matches!(step, Step::Seats(_));
+    begin(&facts, |step| matches!(step, Step::ListPods), Some(Outcome::Listed(Vec::new())));
+    assert_eq!(begin(&facts, is_seat_write, Some(Outcome::Token(Token(8)))), 1);
+    assert_eq!(begin(&facts, |step| matches!(step, Step::Api(ApiStep::Claim { .. })), None), 1);
+
+    Arc::make_mut(&mut facts.pods[0]).runs_to_completion = true;
+    assert_eq!(begin(&facts, is_seat_write, None), 0);
+}

@@ -419,6 +419,7 @@ impl World {
             cuts_from_pods,
             lost_nodes,
             island,
+            cuts_from_other_nodes,
             has_cleared: true,
             ..Weather::default()
         };
