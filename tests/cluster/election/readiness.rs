@@ -122,6 +122,8 @@ async fn slow_a_leader_on_a_lost_node_is_replaced_though_only_its_container_coun
             w.apply(&pod(name, json!({"spec": {"nodeName": node}}))).await;
         }
         w.await_ready(&["web-0", "web-1"]).await;
+        // With no answer to its pings, the operator has only Kubernetes' word.
+        block_pings(true).await;
         let _operator = w.operator().await;
         w.apply(&election("web", json!({"candidates": {"container": "web"}}))).await;
         let leader = w.await_leader("web", "web-0").await;

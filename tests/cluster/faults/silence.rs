@@ -90,14 +90,12 @@ async fn solo_a_node_that_never_answers_is_a_problem_and_one_that_has_answered_i
             w.apply(&pod(name, json!({"spec": {"nodeName": node}}))).await;
         }
         w.await_ready(&["far", "near"]).await;
-        let firewall = "add table inet pings; add chain inet pings out { type filter hook output priority 0; }; \
-                        add rule inet pings out oifname cable tcp dport 64999 drop";
-        run("nft", &[firewall]).await;
+        block_pings(true).await;
         let _operator = w.operator().await;
         w.apply(&election("web", json!({}))).await;
         let first = w.await_leader("web", "far").await;
         let problem = w.await_problems("web", &["NodeDoesNotAnswer"]).await.remove(0);
-        run("nft", &["delete table inet pings"]).await;
+        block_pings(false).await;
         assert!(text(&problem["message"]).contains("about 50 seconds"), "{problem}");
         w.await_problems("web", &[]).await;
 

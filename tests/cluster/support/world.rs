@@ -51,6 +51,7 @@ pub async fn solo_scenario(name: &str, test: impl AsyncFnOnce(&World)) {
 /// Undoes what a solo test did to the cluster. It also runs after a failure, so that later tests do not fail too.
 async fn restore_cluster() {
     run("lab", &["heal"]).await;
+    block_pings(false).await;
     run("kubectl", &["uncordon", "--selector=kubernetes.io/hostname"]).await;
     run(
         "kubectl",
@@ -64,6 +65,13 @@ async fn restore_cluster() {
     )
     .await;
     install_crd().await;
+}
+
+/// Drops the pings that a process on node-a sends to other nodes, as a firewall can. Only a solo test may do that.
+pub async fn block_pings(is_blocked: bool) {
+    let block = "add chain inet pings out { type filter hook output priority 0; }; \
+                 add rule inet pings out oifname cable tcp dport 64999 drop";
+    run("nft", &["add table inet pings;", if is_blocked { block } else { "delete table inet pings" }]).await;
 }
 
 async fn install_crd() {
