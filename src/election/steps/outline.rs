@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{listener, questions, services};
 use crate::election::{
     model::{Learned, Plan, QueueSeen, TermSeen, Work},
-    term::{Stage, State, silence},
+    term::{Stage, State, interest},
 };
 
 /// The wall clock can be set, so a long wait for it is checked this often.
@@ -23,14 +23,14 @@ pub fn outline(state: &State<'_>, wanted: &[Work]) -> Plan {
             && wanted.iter().all(is_dispensable),
         has_foreign_seats: view.has_foreign_seats(),
         cancel: listener::outdated_calls(state),
-        interest: silence::interest(view, state.term, &state.shortlist),
+        interest: interest::of(view, state.term, &state.shortlist),
         learned: learned(state),
         ..Plan::default()
     };
     if let Some(at) = state.next_change() {
         plan.wake(now.instant + at.duration_since(now.wall).unsigned_abs().min(CLOCK_CHECK));
     }
-    if let Some(at) = state.next_timeout().into_iter().chain(silence::next_look(view, &plan.interest)).min() {
+    if let Some(at) = state.next_timeout().into_iter().chain(interest::next_look(view, &plan.interest)).min() {
         plan.wake(at);
     }
     if state.seating.as_ref().is_some_and(|seating| seating.left_standing > 0) {

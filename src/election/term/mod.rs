@@ -2,6 +2,7 @@
 
 mod ending;
 pub mod grants;
+pub mod interest;
 pub mod listener;
 pub mod next_turn;
 pub mod old_leaders;
@@ -18,6 +19,7 @@ mod state;
 mod step_down;
 mod successor;
 pub mod turns;
+mod weighing;
 pub mod working;
 
 pub use ending::cause_without_pause;

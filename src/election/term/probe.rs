@@ -7,7 +7,7 @@ use std::{
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{silence, turns};
+use super::{turns, weighing};
 use crate::{
     api::{
         Claim, EndedPod,
@@ -131,7 +131,7 @@ pub fn judge(view: &View<'_>, leader: &Pod) -> ProbeVerdict {
     }
     let verdict = view.seats.judge_failure(view, leader, failing);
     match evidence_since(view, failing) {
-        Some(since) => silence::weigh(view, leader, since, verdict),
+        Some(since) => weighing::weigh(view, leader, since, verdict),
         None => verdict,
     }
 }
