@@ -49,8 +49,12 @@ pub fn choosing(state: &State<'_>) -> Choosing {
     let view = state.view;
     // A follower that has passed the probe is off probation, but its answer counts until it has its label.
     let followers = followers(state).filter(|_| view.election.spec.wants(OwnService::Followers));
+    // A new leader that has failed the probe as a member is not reported as the leader until it passes.
+    let leader = state.term.filter(|term| term.goes_on()).and_then(|term| view.pod(&term.claim.pod_uid));
+    let failing = leader.filter(|pod| view.memory.members.probes.is_failing(Topic::Probe, &pod.uid));
+    let members = state.shortlist.contenders.iter().map(|it| it.pod).chain(followers).chain(failing);
     Choosing {
-        members: state.shortlist.contenders.iter().map(|it| it.pod).chain(followers).map(|it| it.uid.clone()).collect(),
+        members: members.map(|it| it.uid.clone()).collect(),
         is_handing_over: state.is_handing_over(),
         is_vacant: state.is_choosing() && state.shortlist.is_vacant,
         fit: state.relocation.fit.clone(),
