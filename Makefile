@@ -20,7 +20,7 @@ lab := tests/lab/lab
 chart := charts/zoocrat
 crd := leaderelections.zoocrat.io.yaml
 static := target/lab/zoocrat
-scripts := .ci/run manifests/generate release/build release/image release/push $(chart)/files/await-spare.sh $(lab) tests/lab/demo \
+scripts := .ci/run manifests/generate release/build release/image release/push $(wildcard $(chart)/files/*.sh) $(lab) tests/lab/demo \
 	tests/lab/lib/node-init tests/cluster/run tests/versions tests/released/build $(wildcard tests/*/check) tests/release/package \
 	$(wildcard tests/lab/images/*.sh tests/lab/images/*/*.sh tests/apps/*.sh)
 
@@ -36,6 +36,8 @@ build_released_for = $(build_cluster_tests); selected=$$("$$tests" --list $(1));
 	if [[ $$selected == *::format_2::* ]]; then tests/released/build; fi
 # Runs a command in a new lab whose nodes have the operator's image.
 in_lab = $(lab) with sh -c 'lab load-operator $(static) && exec "$$@"' -
+on_newer_zookeeper = the_labs_servers latch:: selector:: curator:: tokens::a faults::zookeeper:: private::the commands::no_two \
+	the_chart_with_no_values
 
 .PHONY: help demo lab test lint unit-test cluster-test test-faults test-apps test-versions test-release soak bench
 .PHONY: release dist image generate surface tools static
@@ -83,9 +85,10 @@ test-faults: static ## Run the cluster tests that disturb the whole cluster for 
 	$(build_cluster_tests); $(in_lab) "$$tests" ::slow_ --skip three_nodes::
 	$(build_cluster_tests); LAB_NODES=3 $(in_lab) "$$tests" three_nodes::
 
-test-apps: static ## Download Flink, Spark and Solr, and observe them, Hadoop's elector and Curator 5.9 through failovers
+test-apps: static ## Observe Flink, Spark, Solr, Hadoop's elector and Curator 5.9 through failovers, and test on ZooKeeper 3.9
 	for app in flink spark solr; do $(lab) app $$app; done
 	$(build_cluster_tests); $(in_lab) "$$tests" --test-threads=2 apps::
+	$(build_cluster_tests); LAB_ZOOKEEPER=3.9 $(in_lab) "$$tests" --test-threads=4 $(on_newer_zookeeper)
 
 test-versions: static ## Run the main cluster tests on other versions, proxy modes and IP families
 	$(build_cluster_tests); tests/versions $(static) "$$tests"
@@ -100,7 +103,7 @@ soak: tools ## Simulate 100,000 histories, then inflict ten minutes of faults on
 	tests=$$(cargo test --locked --test soak --no-run $(json) | $(call executable,soak)); \
 	$(lab) with env SOAK_SEED=$(SOAK_SEED) SOAK_SECONDS=$(SOAK_SECONDS) "$$tests" --nocapture
 
-bench: tools ## Measure the release build beside its baselines, in all PARTS or those named
+bench: tools dist ## Measure the release build beside its baselines, in all PARTS or those named
 	cargo test --locked --release --test bench -- $(PARTS)
 
 release: ## Push the image and the chart to REGISTRY, and leave the kubectl plugin in target/dist

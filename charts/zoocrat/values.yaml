@@ -159,9 +159,10 @@ zookeeper:
 
   # Everything below concerns the bundled ZooKeeper only. It has no TLS and no authentication.
 
-  # 1 or 3. With one server, no leader is replaced while its pod is away; three ride out the loss of one.
+  # 1 or 3. Three servers ride out the loss of one. With one server, no leader is replaced while its pod is away.
+  # null means 3. With persistence, peers or private: false, you must state the number.
   # An ensemble keeps its size: to change it, first delete the StatefulSet and its volume claims.
-  replicas: 1
+  replicas: null
 
   # The official image, or a mirror of it.
   image:
@@ -171,9 +172,8 @@ zookeeper:
     digest: ""
     pullPolicy: IfNotPresent
 
-  # Without persistence, data outlives a container but not its pod. One server then starts empty,
-  # and is moved off a lost node if it is private. One of three copies the data from the others. If two of three are
-  # replaced together they may start over without the third, which stays unready until you delete its pod.
+  # Without persistence, a server's data goes with its pod. One of three servers copies the data from the others.
+  # When a single server or two of three are replaced, the ensemble may start empty. Private elections keep their leaders.
   # Kubernetes cannot change these values on a StatefulSet that exists.
   persistence:
     enabled: false

@@ -700,7 +700,7 @@ spec:
                     description: The term's grants. Absent when it has none.
                     properties:
                       private:
-                        description: Whether the ensemble was private, so that renewals rest on the operator's Lease and not on ZooKeeper.
+                        description: Whether renewals rest only on the operator's Lease, and never on ZooKeeper.
                         type: boolean
                       seconds:
                         description: How long each lasts.

@@ -160,11 +160,11 @@ rules:
     resources: [namespaces]
     resourceNames: ["zoocrat"]
     verbs: [get]
-  # To have the bundled ZooKeeper replaced when its node is lost.
+  # To see where the bundled servers run, and whether they were replaced.
   - apiGroups: [""]
     resources: [pods]
-    resourceNames: ["zoocrat-zookeeper-0"]
-    verbs: [get, delete]
+    resourceNames: ["zoocrat-zookeeper-0","zoocrat-zookeeper-1","zoocrat-zookeeper-2"]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

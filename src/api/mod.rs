@@ -6,7 +6,7 @@ mod resource;
 
 pub use ids::{Token, Uid, Version};
 pub use protocol::{
-    bulletin::{Answers, Bulletin, Links, PING_PORT, Question},
+    bulletin::{Answers, Bulletin, Links, PING_PORT, Question, Warning},
     grant::{self, Grant, GrantRecord, Reading},
     keys,
     notice::{Event, Notice, NoticeLeader},

@@ -7,6 +7,7 @@ pub mod client;
 pub mod lease;
 mod node_leaders;
 mod request;
+pub mod server_pods;
 pub mod stranded;
 mod write;
 

@@ -1,5 +1,6 @@
 //! The operator's tasks, and the wiring between them.
 
+mod bundled;
 mod driver;
 mod installation;
 mod limits;
@@ -8,7 +9,6 @@ mod metrics;
 mod paths;
 mod prober;
 mod repeats;
-mod replacement;
 mod replica;
 pub mod settings;
 mod shared;

@@ -209,7 +209,8 @@ impl Replica<'_> {
         }
         let (bulletin, questions) = (self.bulletin(), &self.installation.lookout.questions);
         let has_expired = next == LeaseAction::Take && self.lease.is_suspicious();
-        let Some(renewal) = self.lease.hold(&bulletin).await? else { return Ok(false) };
+        let servers = self.tenure.as_ref().and_then(|tenure| tenure.bundled.lock().either_proof.to_list());
+        let Some(renewal) = self.lease.hold(&bulletin, servers).await? else { return Ok(false) };
         questions.posted(&bulletin.questions);
         if has_expired {
             questions.expect_no_answers();
@@ -219,10 +220,12 @@ impl Replica<'_> {
         let tenure = self.tenure.get_or_insert_with(|| {
             info!("took the Lease; this replica is active");
             let (probes, elections) = self.standby.take().map(Standby::into_findings).unwrap_or_default();
-            let inheritance = Inheritance { since: self.lease.unchanged_since(), probes, elections };
+            let inheritance =
+                Inheritance { since: self.lease.unchanged_since(), probes, elections, servers: self.lease.servers() };
             Tenure::begin(self.installation.clone(), renewal, self.lease.operator(), inheritance)
         });
         tenure.held_lease.extend(renewal);
+        tenure.bundled.lock().either_proof.renewed(renewal.sent, self.lease.servers().is_some());
         Ok(true)
     }
 
@@ -248,6 +251,7 @@ impl Replica<'_> {
             pinged: lookout.nodes.watched(),
             node_address: node.as_deref().and_then(|node| lookout.nodes.address_of(node)),
             questions: lookout.questions.open(),
+            warnings: self.tenure.iter().filter_map(|tenure| tenure.bundled.lock().warning.clone()).collect(),
         }
     }
 }

@@ -23,6 +23,8 @@ pub struct EnsembleSettings {
     pub access: Access,
     /// The pod of its one server, in the operator's namespace, to delete when its node is lost.
     pub replace_pod: Option<String>,
+    /// The pods of its three servers, in the operator's namespace.
+    pub server_pods: Vec<String>,
     chroot: ZkPath,
     /// Curator's namespace, as a template.
     namespace: String,
@@ -49,6 +51,8 @@ struct Entry {
     #[serde(default)]
     private: bool,
     replace_pod: Option<String>,
+    #[serde(default)]
+    server_pods: Vec<String>,
     #[serde(default, deserialize_with = "filled")]
     allowed_namespaces: Option<Vec<String>>,
     #[serde(default, deserialize_with = "filled")]
@@ -93,6 +97,10 @@ impl Settings {
             Ok((name, ensemble))
         };
         let mut ensembles: BTreeMap<_, _> = file.ensembles.into_iter().map(validate).collect::<anyhow::Result<_>>()?;
+        ensure!(
+            ensembles.values().filter(|ensemble| !ensemble.server_pods.is_empty()).count() < 2,
+            "only one ensemble may have serverPods"
+        );
         let marker_paths: Vec<ZkPath> =
             ensembles.values().map(|ensemble| ensemble.access.marker_path.clone()).collect();
         ensembles.values_mut().for_each(|ensemble| ensemble.marker_paths.clone_from(&marker_paths));
@@ -148,10 +156,18 @@ impl Entry {
             ensure!(is_label(pod), "replacePod is {pod:?}, which is not the name of a StatefulSet's pod");
             ensure!(access.private, "replacePod needs private: true, since other clients may still use the old server");
         }
+        if let Some(pod) = self.server_pods.iter().find(|pod| !is_label(pod)) {
+            return Err(anyhow!("serverPods has {pod:?}, which is not the name of a StatefulSet's pod"));
+        }
+        ensure!(
+            self.server_pods.is_empty() || self.server_pods.len() == access.servers.split(',').count(),
+            "serverPods must name one pod for each server in connectString"
+        );
         let namespace = self.namespace.unwrap_or_default().trim().trim_matches('/').to_owned();
         let ensemble = EnsembleSettings {
             access,
             replace_pod: self.replace_pod,
+            server_pods: self.server_pods,
             chroot: self.connect_string.chroot,
             namespace,
             allowed_namespaces: self.allowed_namespaces,
@@ -277,6 +293,7 @@ mod tests {
             ("connectString: zk, allowedNamespaces: ['*']", "ensembles.default: allowedNamespaces has \"*\""),
             ("connectString: zk, replacePod: zk-0", "ensembles.default: replacePod needs private: true"),
             ("connectString: zk, private: true, replacePod: a/b", "ensembles.default: replacePod is \"a/b\""),
+            ("connectString: zk, serverPods: [a, b]", "ensembles.default: serverPods must name one pod for each"),
             ("connectString: zk, markerPath: x", "ensembles.default: markerPath: a path must start with"),
         ] {
             let error = format!("{:#}", ensemble(fields).unwrap_err());

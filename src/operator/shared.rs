@@ -6,11 +6,12 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{
-    limits::Limits, lookout::Lookout, metrics::Metrics, paths::Paths, settings::EnsembleSettings, troubles::Troubles,
+    bundled::Findings, limits::Limits, lookout::Lookout, metrics::Metrics, paths::Paths, settings::EnsembleSettings,
+    troubles::Troubles,
 };
 use crate::{
     api::{self, InstallationRef, ProblemReason},
-    election::{self, Agents, Effect, Election, Probes, Problem, seat::Tag},
+    election::{self, Agents, Effect, EitherProof, Election, Probes, Problem, seat::Tag},
     fencing::authority::Authority,
     kubernetes::{Cache, Key, LiveLists, NodeCache, WatchHealth, Writer},
     zookeeper::{Ensemble, Seats},
@@ -27,6 +28,7 @@ pub struct Shared {
     pub probes: Mutex<BTreeMap<Key, Probes>>,
     /// See [`election::LeaseTimes::taken`].
     pub taken: Mutex<Instant>,
+    pub bundled: Arc<Mutex<Findings>>,
     pub lookout: Arc<Lookout>,
     pub limits: Limits,
     pub writer: Writer,
@@ -43,6 +45,11 @@ impl Shared {
     pub fn has_work(&self, key: &Key) -> bool {
         self.cache.election(key).is_some_and(|election| !election.deleted)
             || election::has_left_traces(&key.name, &self.cache.labelled_pods(key), &self.cache.services(key))
+    }
+
+    pub fn either_proof(&self, election: &Election) -> Option<EitherProof> {
+        let (settings, _) = self.ensembles.get(&election.spec.ensemble)?;
+        (settings.access.private && !settings.server_pods.is_empty()).then(|| self.bundled.lock().either_proof.clone())
     }
 
     pub fn seats(&self, election: &Election) -> Result<Seats, Problem> {

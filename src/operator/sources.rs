@@ -70,6 +70,7 @@ impl Sources for Caches<'_> {
             operator: shared.operator.clone(),
             capabilities: Capabilities { agents: shared.agents.borrow().clone(), may_evict: shared.may_evict },
             lease: LeaseTimes { renewed: shared.authority.renewed(), taken: *shared.taken.lock() },
+            either_proof: shared.either_proof(election),
         }
     }
 

@@ -17,12 +17,17 @@ use tokio_util::task::TaskTracker;
 use tracing::{Instrument, error, info_span};
 
 use super::{
-    driver::Driver, installation::Installation, limits::Limits, paths::Paths, replacement::replace_when_stranded,
-    settings::EnsembleSettings, shared::Shared,
+    bundled::{Findings, ThreeServers, replace_when_stranded},
+    driver::Driver,
+    installation::Installation,
+    limits::Limits,
+    paths::Paths,
+    settings::EnsembleSettings,
+    shared::Shared,
 };
 use crate::{
     api::{InstallationRef, Mode, StaleConnections, Token},
-    election::{Agents, Election, Probes},
+    election::{Agents, Election, Probes, Servers},
     fencing::authority::Authority,
     kubernetes::{self, Cache, Key, LiveLists, NodeCache, NodeWatch, WatchHealth, Watches, Writer},
     zookeeper::{Ensemble, Tokens},
@@ -36,6 +41,8 @@ pub struct Inheritance {
     pub since: Instant,
     pub probes: BTreeMap<Key, Probes>,
     pub elections: Vec<Arc<Election>>,
+    /// The pods of the bundled servers, as an earlier holder has listed them on the Lease.
+    pub servers: Option<Servers>,
 }
 
 /// Returns only if a watch has stopped.
@@ -44,6 +51,7 @@ pub async fn supervise(
     authority: Authority,
     operator: InstallationRef,
     inheritance: Inheritance,
+    bundled: Arc<Mutex<Findings>>,
     started: Arc<OnceLock<Arc<Shared>>>,
 ) {
     // Seats expire unless they are adopted in time. So that work, and the list of the elections that it needs, go before
@@ -86,6 +94,12 @@ pub async fn supervise(
         if let Some(pod) = settings.replace_pod.clone() {
             chores.spawn(replace_when_stranded(installation.client.clone(), pod, ensemble.clone(), authority.clone()));
         }
+        if !settings.server_pods.is_empty() {
+            let (client, pods, findings) = (installation.client.clone(), settings.server_pods.clone(), bundled.clone());
+            chores.spawn(
+                ThreeServers { client, pods, name: name.clone(), ensemble: ensemble.clone(), findings }.follow(),
+            );
+        }
         (name.clone(), (settings.clone(), ensemble))
     };
     let nodes = Arc::new(NodeCache::new(installation.may_read_nodes));
@@ -106,6 +120,7 @@ pub async fn supervise(
         may_evict: installation.may_evict,
         probes: Mutex::new(inheritance.probes),
         taken: Mutex::new(inheritance.since),
+        bundled,
         metrics: installation.metrics.clone(),
         troubles: installation.troubles.clone(),
         authority,

@@ -2,15 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use super::{
+    bundled::Findings,
     installation::Installation,
     shared::Shared,
     supervisor::{self, Inheritance},
 };
 use crate::{
     api::{InstallationRef, Links},
+    election::{EitherProof, MARKER_ALONE},
     fencing::authority::{HeldLease, Renewal},
     kubernetes::WatchHealth,
     zookeeper::timing,
@@ -18,6 +21,7 @@ use crate::{
 
 pub struct Tenure {
     pub held_lease: HeldLease,
+    pub bundled: Arc<Mutex<Findings>>,
     installation: Arc<Installation>,
     /// Set once the elections are listed and the sessions started.
     shared: Arc<OnceLock<Arc<Shared>>>,
@@ -33,14 +37,17 @@ impl Tenure {
     ) -> Self {
         let (held_lease, shared, mut supervisor) =
             (HeldLease::new(renewal), Arc::<OnceLock<_>>::default(), JoinSet::new());
+        let either_proof = EitherProof::new(inheritance.servers.clone(), inheritance.since, MARKER_ALONE);
+        let bundled = Arc::new(Mutex::new(Findings { either_proof, warning: None }));
         supervisor.spawn(supervisor::supervise(
             installation.clone(),
             held_lease.authority(),
             operator,
             inheritance,
+            bundled.clone(),
             shared.clone(),
         ));
-        Self { held_lease, installation, shared, supervisor }
+        Self { held_lease, bundled, installation, shared, supervisor }
     }
 
     /// The links for the bulletin. An ensemble counts as lost as soon as it is late, so that a standby has made its

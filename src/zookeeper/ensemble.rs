@@ -84,6 +84,18 @@ impl Ensemble {
         self.state.borrow().connection
     }
 
+    pub fn is_private(&self) -> bool {
+        self.private
+    }
+
+    /// Returns when the marker was made, once it has stood for so long that every earlier writer on these servers has
+    /// given up its session. Until then a server that comes back empty could bring an earlier marker back.
+    pub fn settled_marker(&self) -> Option<Instant> {
+        let state = self.state.borrow();
+        let session = state.session.as_ref()?;
+        session.fenced_at().filter(|made| state.proved >= session.safe_until(*made))
+    }
+
     /// Returns how long ZooKeeper's answer to a round trip has been overdue.
     pub fn silence(&self) -> Duration {
         let state = self.state.borrow();

@@ -144,9 +144,17 @@ impl Keeper {
     /// term.
     async fn replace(&self, session: &Session) -> Opened {
         let timeout = session.client.session_timeout();
-        let mut last_warning = String::new();
+        let (mut last_warning, opened) = (String::new(), Instant::now());
         loop {
-            sleep(REVIEW_EVERY).await;
+            // Adopting many seats can make a round trip slow, so a young session is left alone.
+            if opened.elapsed() > timeout / 3 && self.opener.access.private && self.opener.access.servers.contains(',')
+            {
+                if let Some(opened) = self.outrun(session).await {
+                    return opened;
+                }
+            } else {
+                sleep(REVIEW_EVERY).await;
+            }
             let proved = self.state.borrow().proved;
             let overdue = proved.elapsed() > timing::proof_interval(timeout) + timing::silence(timeout) / 2;
             let attempt = match self.opener.credentials() {
@@ -162,6 +170,18 @@ impl Keeper {
                 Err(error) => warn_once(&mut last_warning, format!("keeping the old credentials: {}", error.message())),
             }
         }
+    }
+
+    /// Waits for the next round trip. If that is late, returns a new session that has connected before its answer came.
+    async fn outrun(&self, session: &Session) -> Option<Opened> {
+        let proved = self.state.borrow().proved;
+        let due = proved + session.proof_interval().min(timing::PROVE_AT_LEAST_EVERY);
+        sleep_until((due.max(Instant::now()) + timing::TRY_ANOTHER_SERVER_AFTER).into()).await;
+        let is_late = || self.state.borrow().proved == proved && self.opener.authority.is_held();
+        is_late().then_some(())?;
+        let other = Session::connect(&self.opener.access, session.credentials.clone()).await.ok()?;
+        is_late().then_some(())?;
+        self.opener.take_up(other, Some(session)).await.ok()
     }
 
     /// Announces that the connection is lost once the seats are no longer safe. The future never completes.

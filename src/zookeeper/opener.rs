@@ -33,10 +33,13 @@ impl Opener {
         self.access.credentials().map_err(SessionError::bad_credentials)
     }
 
-    /// Opens a session. If `replacing` has a marker, the new session gets its own marker at once, which shows that it
-    /// may write too.
     pub async fn open(&self, credentials: Credentials, replacing: Option<&Session>) -> Result<Opened, SessionError> {
-        let session = Session::connect(&self.access, credentials).await?;
+        self.take_up(Session::connect(&self.access, credentials).await?, replacing).await
+    }
+
+    /// Proves a session that has just connected. If `replacing` has a marker, the new session gets its own marker at
+    /// once, which shows that it may write too.
+    pub async fn take_up(&self, session: Session, replacing: Option<&Session>) -> Result<Opened, SessionError> {
         // The server accepts any digest password, so only a read shows that the new credentials have the rights of the
         // old.
         if let Some(old) = replacing.filter(|old| old.credentials != session.credentials) {

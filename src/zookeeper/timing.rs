@@ -5,6 +5,10 @@ use std::time::Duration;
 /// The longest interval between proofs. Each renewal of a grant needs a proof that is newer than the previous renewal.
 pub const PROVE_AT_LEAST_EVERY: Duration = Duration::from_secs(1);
 
+/// On a private ensemble, another server is tried once a round trip has taken this long. The server may have been on the
+/// node of a leader that must now be replaced.
+pub const TRY_ANOTHER_SERVER_AFTER: Duration = Duration::from_millis(400);
+
 /// How often the session must be proved by a round trip.
 pub fn proof_interval(timeout: Duration) -> Duration {
     timeout / 10

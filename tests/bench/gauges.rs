@@ -16,13 +16,21 @@ pub fn start_operator_under(w: &World, under: &[&str]) -> OperatorProcess {
 
 /// Returns the most bytes that the process has had resident, its code included.
 pub fn peak_memory(process: &Daemon) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap();
+    peak_memory_of(process.pid())
+}
+
+pub fn peak_memory_of(pid: u32) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
     kibibytes.unwrap().parse::<f64>().unwrap() * 1024.0
 }
 
 pub fn cpu_time(process: &Daemon) -> Duration {
-    let threads = fs::read_dir(format!("/proc/{}/task", process.pid())).unwrap();
+    cpu_time_of(process.pid())
+}
+
+pub fn cpu_time_of(pid: u32) -> Duration {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap();
     threads.filter_map(|thread| thread_time(&thread.ok()?.path())).sum()
 }
 
@@ -59,7 +67,11 @@ pub async fn zookeeper_connections() -> usize {
 /// Returns a count that rises with each write by anyone to ZooKeeper, or to a kind other than Lease that the operator
 /// may write.
 pub async fn writes() -> f64 {
-    let state = ask(SHARED_ZOOKEEPER, "srvr").await.unwrap();
+    writes_with(SHARED_ZOOKEEPER).await
+}
+
+pub async fn writes_with(zookeeper: &str) -> f64 {
+    let state = ask(zookeeper, "srvr").await.unwrap();
     let zxid = u64::from_str_radix(state.lines().find_map(|line| line.strip_prefix("Zxid: 0x")).unwrap(), 16).unwrap();
     api_writes().await + zxid as f64
 }

@@ -13,7 +13,7 @@ use tokio::{
     time::{MissedTickBehavior, interval, sleep},
 };
 
-use crate::support::{PATIENCE, http_get};
+use crate::support::{PATIENCE, eventually, http_get};
 
 const EVERY: Duration = Duration::from_millis(4);
 const MOST_REQUESTS: usize = 200_000;
@@ -77,6 +77,18 @@ impl Load {
             assert!(Instant::now() < deadline, "{pod} does not answer");
             sleep(Duration::from_millis(20)).await;
         }
+    }
+
+    /// Waits until another pod answers. Gives when this pod's last answered request was sent, and when that answer came.
+    pub async fn first_change(&self, pod: &str) -> (Instant, Instant) {
+        eventually(&format!("another pod than {pod} answers"), async || {
+            let log = self.log.lock().unwrap();
+            let change =
+                log.iter().position(|it| it.answer.as_ref().is_ok_and(|who| who != pod)).ok_or(String::new())?;
+            let last = log[..change].iter().filter(|it| it.answer.is_ok()).map(|it| it.sent).max().unwrap();
+            Ok((last, log[change].ended))
+        })
+        .await
     }
 
     /// Waits for the requests that are open, and gives all in the order in which they ended.

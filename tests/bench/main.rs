@@ -6,6 +6,7 @@
 
 mod choosing;
 mod commands;
+mod defaults;
 mod failover;
 mod features;
 mod fleet;
@@ -42,9 +43,12 @@ use std::{
 use self::{samples::Samples, support::*};
 
 /// The parts, their trials, and how often the trials run in turn. A trial that runs once takes many samples itself.
-const PARTS: [(&str, &[&str], usize); 12] = [
+const PARTS: [(&str, &[&str], usize); 15] = [
     ("step-down", &["step-down"], 1),
     ("failover", &["lease", "failover"], 1),
+    ("defaults", &["lease", "default-cuts", "default-drains", "default-idle"], 1),
+    ("loss", &["default-loss"], 1),
+    ("starved", &["default-starved"], 1),
     ("kept", &["kept"], 1),
     ("choosing", &["choices", "drains", "nodes"], 1),
     ("commands", &["lease", "commands", "commands-unplugged", "grants"], 1),
@@ -57,10 +61,14 @@ const PARTS: [(&str, &[&str], usize); 12] = [
     ("unrelated", &["unrelated"], 3),
 ];
 
+/// Begins the name of each trial that runs the default chart on three nodes.
+const DEFAULT: &str = "default-";
+
 #[tokio::main]
 async fn trial(name: &str) -> Samples {
     let mut samples = Samples::default();
     scenario(name, async |w| match name {
+        _ if name.starts_with(DEFAULT) => defaults::measure(w, &name[DEFAULT.len()..], &mut samples).await,
         "step-down" => step_down::measure(w, &mut samples).await,
         "failover" => failover::measure(w, &mut samples).await,
         "kept" => kept::measure(w, &mut samples).await,
@@ -99,6 +107,7 @@ fn trial_in_a_new_lab(name: &str) -> Samples {
     let began = Instant::now();
     eprintln!("bench: {name}");
     let mut lab = Command::new("tests/lab/lab");
+    lab.env("LAB_NODES", if name.starts_with(DEFAULT) { "3" } else { "2" });
     lab.arg("with").arg(std::env::current_exe().unwrap()).args(["--trial", name]);
     let output = lab.stderr(Stdio::inherit()).output().unwrap();
     assert!(output.status.success(), "{name} failed:\n{}", String::from_utf8_lossy(&output.stdout));
@@ -125,7 +134,7 @@ fn main() -> ExitCode {
     let mut samples = Samples::default();
     let chosen = PARTS.iter().filter(|(name, ..)| args.is_empty() || args.iter().any(|arg| arg == name));
     for name in chosen.flat_map(|(_, trials, runs)| trials.repeat(*runs)) {
-        // Two parts have this baseline.
+        // Several parts have this baseline.
         if name == "lease" && samples.get("lease/TERM").is_some() {
             continue;
         }

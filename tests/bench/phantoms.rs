@@ -84,6 +84,9 @@ impl Phantoms {
         });
         try_run("kubectl", &["create", "-f", "-"], &node.to_string()).await.unwrap();
         run("ip", &["route", "add", "local", &format!("{NETWORK}/16"), "dev", "lo"]).await;
+        for node in &NODES[1..lab_setting("LAB_NODES").parse().unwrap()] {
+            on_node(node, &["ip", "route", "add", &format!("{NETWORK}/16"), "via", &lab_setting("LAB_ADDRESS")]).await;
+        }
         let (mut heartbeat, leases) = (JoinSet::new(), Api::<Lease>::namespaced(w.client.clone(), "kube-node-lease"));
         heartbeat.spawn(async move {
             for _ in 0..1000 {
@@ -134,7 +137,7 @@ impl Phantoms {
             "state": {"running": {"startedAt": now}},
         });
         let status = json!({
-            "phase": "Running", "podIP": ip, "podIPs": [{"ip": ip}], "startTime": now,
+            "phase": "Running", "podIP": ip, "podIPs": [{"ip": ip}], "hostIP": NETWORK, "startTime": now,
             "conditions": conditions, "containerStatuses": [container],
         });
         w.patch_status(&format!("pods/{name}"), status).await;

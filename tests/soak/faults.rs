@@ -1,10 +1,11 @@
-//! The faults. Each is healed before the next, so every promise must hold with no excuse.
+//! The faults. Each round's faults are healed before the next round.
 
 use std::time::Duration;
 
 use tokio::time::sleep;
 
 use crate::{
+    pressure::{Pressure, Targets},
     support::{
         servers::{Quorum, ZooKeeperServer},
         *,
@@ -18,7 +19,6 @@ pub enum InjectedFault {
     KillReplica,
     PauseReplica,
     KillServer,
-    PauseServer,
     CutServerFromQuorum,
     CutOperatorFromZooKeeper,
     CutOneReplicaFromZooKeeper,
@@ -26,22 +26,22 @@ pub enum InjectedFault {
     CutOperatorFromApiServer,
     RefuseNextPod,
     RefuseService,
-    FreezePrivateServer,
     EmptyPrivateServer,
     KillPod,
     PausePod,
     PausePodAndElection,
     UnplugNode,
     StepDown,
+    Press(Pressure),
 }
 
 impl InjectedFault {
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 22] = [
         Self::StopReplica,
         Self::KillReplica,
         Self::PauseReplica,
         Self::KillServer,
-        Self::PauseServer,
+        Self::Press(Pressure::PauseServer),
         Self::CutServerFromQuorum,
         Self::CutOperatorFromZooKeeper,
         Self::CutOneReplicaFromZooKeeper,
@@ -49,13 +49,16 @@ impl InjectedFault {
         Self::CutOperatorFromApiServer,
         Self::RefuseNextPod,
         Self::RefuseService,
-        Self::FreezePrivateServer,
+        Self::Press(Pressure::FreezePrivateServer),
         Self::EmptyPrivateServer,
         Self::KillPod,
         Self::PausePod,
         Self::PausePodAndElection,
         Self::UnplugNode,
         Self::StepDown,
+        Self::Press(Pressure::StarveReplica),
+        Self::Press(Pressure::LoseReplicasPackets),
+        Self::Press(Pressure::LoseNodesPackets),
     ];
 
     /// Whether the promises Still and Harmless cover the fault, or a pause does.
@@ -64,7 +67,11 @@ impl InjectedFault {
         self.hits_a_replica()
             || matches!(
                 self,
-                KillServer | StrandWatches | FreezePrivateServer | EmptyPrivateServer | PausePodAndElection
+                KillServer
+                    | StrandWatches
+                    | Press(Pressure::FreezePrivateServer)
+                    | EmptyPrivateServer
+                    | PausePodAndElection
             )
     }
 
@@ -76,17 +83,37 @@ impl InjectedFault {
     /// Whether the fault is cause for another replica to take the Lease.
     pub fn hits_a_replica(self) -> bool {
         use InjectedFault::*;
-        matches!(self, StopReplica | KillReplica | PauseReplica | CutOneReplicaFromZooKeeper | CutOperatorFromApiServer)
+        matches!(
+            self,
+            StopReplica
+                | KillReplica
+                | PauseReplica
+                | CutOneReplicaFromZooKeeper
+                | CutOperatorFromApiServer
+                | Press(Pressure::StarveReplica | Pressure::LoseReplicasPackets)
+        )
     }
 
     /// Whether the fault can cost a Java contender its session.
     pub fn hits_a_shared_server(self) -> bool {
-        matches!(self, Self::KillServer | Self::PauseServer | Self::CutServerFromQuorum)
+        matches!(self, Self::KillServer | Self::Press(Pressure::PauseServer) | Self::CutServerFromQuorum)
     }
 
     /// Whether the fault strikes the members.
     pub fn hits_the_members(self) -> bool {
-        matches!(self, Self::KillPod | Self::PausePod | Self::UnplugNode)
+        matches!(self, Self::KillPod | Self::PausePod | Self::UnplugNode | Self::Press(Pressure::LoseNodesPackets))
+    }
+
+    /// Two faults cannot act on the same process or link. Nor can a fault have company if it asserts what follows it.
+    pub fn can_overlap(self, pressure: Pressure) -> bool {
+        use InjectedFault::*;
+        match (self, pressure) {
+            (RefuseNextPod | RefuseService | PausePodAndElection | StepDown, _)
+            | (StopReplica | KillReplica | PauseReplica, Pressure::StarveReplica)
+            | (UnplugNode, Pressure::LoseNodesPackets)
+            | (EmptyPrivateServer, Pressure::FreezePrivateServer) => false,
+            _ => self != Press(pressure),
+        }
     }
 }
 
@@ -139,14 +166,28 @@ impl<'a> Testbed<'a> {
         self.world.scrape(&self.operators());
     }
 
-    /// Returns when the fault is healed. It sleeps only to make the fault last for `length`.
-    pub async fn inflict(&mut self, fault: InjectedFault, leader: &Leader, server: usize, length: Duration) {
-        let w = self.world;
-        let active = eventually("a replica is active", async || {
-            let name = w.active_replica().await?;
+    async fn active(&self) -> usize {
+        eventually("a replica is active", async || {
+            let name = self.world.active_replica().await?;
             self.replicas.iter().position(|replica| replica.operator.name == name).ok_or(name)
         })
-        .await;
+        .await
+    }
+
+    pub async fn targets(&self, server: usize) -> Targets {
+        let LinkedReplica { operator, links, api } = &self.replicas[self.active().await];
+        let port = |link: &Link| link.address.rsplit(':').next().unwrap().to_owned();
+        Targets {
+            replica: operator.pid(),
+            replicas_ports: links.iter().chain([api]).map(port).collect(),
+            server: self.quorum.servers[server % 3].pid(),
+            private_server: self.private.pid(),
+        }
+    }
+
+    /// Returns when the fault is healed. It sleeps only to make the fault last for `length`.
+    pub async fn inflict(&mut self, fault: InjectedFault, leader: &Leader, server: usize, length: Duration) {
+        let (w, active) = (self.world, self.active().await);
         let hold = async |set: &dyn Fn(bool)| {
             set(true);
             sleep(length).await;
@@ -177,11 +218,7 @@ impl<'a> Testbed<'a> {
                 sleep(length).await;
                 self.quorum.servers[server].start().await;
             }
-            InjectedFault::PauseServer => {
-                self.quorum.servers[server].pause().await;
-                sleep(length).await;
-                self.quorum.servers[server].resume().await;
-            }
+            InjectedFault::Press(pressure) => pressure.apply(&self.targets(server).await, length).await,
             InjectedFault::CutServerFromQuorum => hold(&|cut| self.quorum.isolate(cut.then_some(server))).await,
             InjectedFault::CutOperatorFromZooKeeper => {
                 hold(&|cut| self.replicas.iter().flat_map(|it| &it.links).for_each(|link| link.set_cut(cut))).await
@@ -209,11 +246,6 @@ impl<'a> Testbed<'a> {
                 w.step_down("web", leader.token, None).await;
                 sleep(length + Duration::from_secs(30)).await;
                 w.thaw().await;
-            }
-            InjectedFault::FreezePrivateServer => {
-                self.private.pause().await;
-                sleep(length).await;
-                self.private.resume().await;
             }
             InjectedFault::EmptyPrivateServer => self.private.restart_empty().await,
             InjectedFault::KillPod => {

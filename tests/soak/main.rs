@@ -8,6 +8,7 @@ mod faults;
 mod history;
 mod observed;
 mod passing;
+mod pressure;
 #[path = "../cluster/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the cluster tests use the rest")]
 mod support;
@@ -19,12 +20,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures::future::OptionFuture;
 use tokio::time::{sleep, timeout};
 
 use self::{
     faults::{InjectedFault, Testbed},
     history::{FaultRound, History},
     observed::Observed,
+    pressure::Pressure,
     support::{fixtures::*, *},
     workers::CommandElections,
 };
@@ -48,8 +51,14 @@ struct Soak<'a> {
 }
 
 impl Soak<'_> {
-    /// Inflicts one fault, and waits until all is well and quiet again.
-    async fn round(&mut self, fault: InjectedFault, server: usize, length: Duration) -> FaultRound {
+    /// Inflicts a fault, perhaps beside another, and waits until all is well and quiet again.
+    async fn round(
+        &mut self,
+        fault: InjectedFault,
+        beside: Option<Pressure>,
+        server: usize,
+        length: Duration,
+    ) -> FaultRound {
         let (w, servers) = (self.w, self.testbed.quorum.connect_string());
         passing::create(w).await;
         self.observed.await_agreement().await;
@@ -62,7 +71,10 @@ impl Soak<'_> {
             sleep(INTO_THE_FAULT).await;
             futures::join!(self.workers.strike(fault, &runs), self.observed.switch_over(), passing::delete(w))
         };
-        futures::join!(self.oracle.during(self.testbed.inflict(fault, &before, server, length)), meanwhile);
+        let targets = self.testbed.targets(server + 1).await;
+        let press = OptionFuture::from(beside.map(|pressure| pressure.apply(&targets, length)));
+        let inflict = async { futures::join!(self.testbed.inflict(fault, &before, server, length), press).0 };
+        futures::join!(self.oracle.during(inflict), meanwhile);
 
         let healed = Instant::now();
         let after = web::settle(w, self.history).await;
@@ -82,6 +94,7 @@ impl Soak<'_> {
         await_quiet(w).await;
         FaultRound {
             fault,
+            beside,
             before,
             after,
             connection_ended,
@@ -145,7 +158,9 @@ async fn promises_hold_through_random_faults() {
                     rng.shuffle(&mut deck);
                 }
                 let (length, server) = (Duration::from_millis(rng.u64(1000..20_000)), rng.usize(0..3));
-                let round = soak.round(deck.pop().unwrap(), server, length).await;
+                let fault = deck.pop().unwrap();
+                let beside = rng.choice(Pressure::ALL).filter(|pressure| fault.can_overlap(*pressure) && rng.bool());
+                let round = soak.round(fault, beside, server, length).await;
                 println!("{:>4} s  {length:.1?} of {round:.1?}", began.elapsed().as_secs());
                 history.lock().unwrap().rounds.push(round);
             }

@@ -6,10 +6,7 @@ shift
 
 # Prints for how many milliseconds the server has served, or 0.
 served_for() {
-  local figures
-  # shellcheck disable=SC2016 # The inner shell expands it.
-  figures=$(timeout 2 bash -c 'exec 3<>"/dev/tcp/$0/2181" && printf mntr >&3 && cat <&3' "$1")
-  if [[ $figures =~ zk_uptime[[:space:]]([0-9]+) ]]; then echo "${BASH_REMATCH[1]}"; else echo 0; fi
+  if [[ $(ask "$1" mntr) =~ zk_uptime[[:space:]]([0-9]+) ]]; then echo "${BASH_REMATCH[1]}"; else echo 0; fi
 }
 
 # Once no server has served for ten seconds, as when all are being removed, there is nothing to protect.

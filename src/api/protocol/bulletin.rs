@@ -39,6 +39,15 @@ pub struct Bulletin {
     /// The leaders from which the holder hears nothing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub questions: Vec<Question>,
+    /// For each ensemble, what is unwise about the pods of its servers.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub warnings: BTreeMap<String, Warning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Warning {
+    pub message: String,
+    pub remedy: String,
 }
 
 /// The TCP port on which nodes are pinged. Nothing listens there, so a node that is alive refuses the connection. The

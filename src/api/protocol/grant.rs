@@ -35,7 +35,7 @@ pub struct GrantRecord {
     /// How long each lasts.
     pub seconds: u16,
 
-    /// Whether the ensemble was private, so that renewals rest on the operator's Lease and not on ZooKeeper.
+    /// Whether renewals rest only on the operator's Lease, and never on ZooKeeper.
     pub private: bool,
 }
 

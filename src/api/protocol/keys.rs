@@ -27,6 +27,8 @@ pub const BULLETIN: &str = "zoocrat.io/bulletin";
 pub const OFFER: &str = "zoocrat.io/offer";
 /// Annotation on the standbys' Lease: a standby's [`Answers`](crate::api::Answers).
 pub const ANSWERS: &str = "zoocrat.io/answers";
+/// Annotation on the replicas' Lease: the UIDs of the bundled servers on which a holder's marker may prove grants.
+pub const SERVERS: &str = "zoocrat.io/servers";
 /// Annotation on the replicas' Lease: the high-water mark of each ensemble's tokens.
 pub const HIGH_WATER: &str = "zoocrat.io/high-water";
 

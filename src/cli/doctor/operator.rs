@@ -54,6 +54,9 @@ impl Inspection<'_> {
         if operators.len() == 1 {
             self.note(Severity::Ok, format!("the operator {} is running", operator.lease), "");
         }
+        if let Some(warning) = operator.bulletin.warnings.get(&self.election.spec.ensemble) {
+            self.note(Severity::Warning, &warning.message, &warning.remedy);
+        }
         true
     }
 }

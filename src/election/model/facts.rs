@@ -10,6 +10,7 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
+    either_proof::EitherProof,
     node::Nodes,
     pod::Pod,
     problem::Problem,
@@ -49,6 +50,8 @@ pub struct Facts {
     pub operator: Arc<InstallationRef>,
     pub capabilities: Capabilities,
     pub lease: LeaseTimes,
+    /// Present only on the three private bundled servers.
+    pub either_proof: Option<EitherProof>,
 }
 
 /// What this replica's hold on the Lease shows.

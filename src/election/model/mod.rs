@@ -1,6 +1,7 @@
 //! What goes into a decision, what comes out of it, and what is remembered between decisions.
 
 mod call;
+mod either_proof;
 mod facts;
 mod learned;
 mod memory;
@@ -19,6 +20,7 @@ mod service;
 mod step;
 
 pub use call::*;
+pub use either_proof::*;
 pub use facts::*;
 pub use learned::*;
 pub use memory::*;

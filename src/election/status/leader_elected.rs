@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{candidates, progress::Progress, queue, services, wording::some_of};
 use crate::{
-    api::{Leader, LeaderState, Mode, ProblemReason},
+    api::{Leader, LeaderState, Mode, ProblemReason, keys},
     election::{
         model::{Effect, Fault, Leadership, Pod, ProbeVerdict, Problem, Topic},
         remedies,
@@ -157,7 +157,7 @@ fn nobody(state: &State<'_>) -> Leadership {
         Leadership::blocked()
     } else if let Some(term) = state.term.filter(|term| !term.is_over()) {
         match state.awaits_grant() {
-            Some(_) => awaited_grant(&format!("pod {}", term.claim.pod)),
+            Some(_) => awaited_grant(view, &format!("pod {}", term.claim.pod)),
             None => handover_under_way(view, term),
         }
     } else if next_turn::obstacle(view).is_some() {
@@ -169,7 +169,7 @@ fn nobody(state: &State<'_>) -> Leadership {
     } else if let Some(at) = next_turn::waits_until(view, state.term) {
         Leadership::new(LeaderState::BetweenTurns, format!("pod {} takes the next turn at {at:.0}", next.name))
     } else if state.awaits_grant().is_some() {
-        awaited_grant("an earlier leader")
+        awaited_grant(view, "an earlier leader")
     } else if let Some(at) = rejoin_at(view, state.term).filter(|_| seated.is_none()) {
         Leadership::new(
             LeaderState::BackingOff,
@@ -216,7 +216,19 @@ fn no_eligible_member(view: &View<'_>) -> Leadership {
     )
 }
 
-fn awaited_grant(holder: &str) -> Leadership {
+fn awaited_grant(view: &View<'_>, holder: &str) -> Leadership {
+    if view.facts.either_proof.as_ref().is_some_and(|it| it.awaits_a_second_quorum(view.now.instant)) {
+        let (namespace, lease) = view.facts.operator.lease.split_once('/').unwrap_or_default();
+        let message = format!(
+            "{holder} may still be at work: the last active replica was lost, and pods of ZooKeeper were replaced, so the \
+             old pods may go on renewing its grant for ten minutes"
+        );
+        let remedy = format!(
+            "Wait. If you know that the old pods have stopped, run: kubectl annotate lease {lease} -n {namespace} {}-",
+            keys::SERVERS
+        );
+        return Leadership::with_remedy(LeaderState::AwaitingGrant, message, remedy);
+    }
     let message = format!("{holder} may still be at work, so the next term waits until its grant has run out");
     Leadership::with_remedy(
         LeaderState::AwaitingGrant,

@@ -7,7 +7,7 @@ use crate::{
     api::{self, Claim, InstallationRef, Leader, Participant, PastTerm, Status, Token},
     election::{
         model::Work,
-        term::{Request, Stage, State, Term, old_leaders},
+        term::{Request, Stage, State, Term, grants, old_leaders},
         view::{Place, View},
     },
 };
@@ -36,6 +36,7 @@ pub fn current<'a>(state: &State<'a>, wanted: &'a [Work]) -> Option<Status> {
     if let Some((claim, term)) = status.claim.as_mut().zip(term.filter(Term::goes_on)) {
         term.seat(view).clone_into(&mut claim.seat);
         recount_restarts(view, claim);
+        claim.grant.iter_mut().for_each(|record| grants::widen(view, record));
     }
     close_history(view, &mut status, term);
     describe_queue(view, &mut status);

@@ -7,7 +7,7 @@ use super::listener;
 use crate::{
     api::{Claim, EndReason, GrantRecord, Mode},
     election::{
-        model::{FirstSeat, Lane, seat::Tag},
+        model::{EitherProof, FirstSeat, Lane, seat::Tag, with_drift},
         view::View,
     },
 };
@@ -18,36 +18,54 @@ pub const PROOF_CHECK: Duration = Duration::from_millis(250);
 /// The grants that the claim of a new term records.
 pub fn record(view: &View<'_>) -> Option<GrantRecord> {
     let seconds = view.election.spec.grant_seconds()?;
-    Some(GrantRecord { seconds, private: view.facts.zookeeper.private })
+    Some(GrantRecord { seconds, private: view.facts.zookeeper.private && view.facts.either_proof.is_none() })
 }
 
-/// A grant's length on this replica's clock, if each clock is within 1% of the true rate.
-fn with_drift(length: Duration) -> Duration {
-    length + length / 48
+/// Lets a term that began with only the Lease as its proof use either proof, once that is stored.
+pub fn widen(view: &View<'_>, record: &mut GrantRecord) {
+    record.private &= view.facts.either_proof.is_none();
 }
 
-/// Whether a renewal needs the Lease as its proof. A private ensemble can be replaced while the old one lives, so a
-/// marker there proves nothing.
-fn rests_on_lease(view: &View<'_>, record: GrantRecord) -> bool {
-    record.private || view.facts.zookeeper.private
+/// What a renewal needs as its proof.
+#[derive(Clone, Copy, PartialEq)]
+enum Proof {
+    /// A private ensemble can be replaced while the old one lives, so a marker there proves nothing by itself.
+    Lease,
+    Marker,
+    /// `private` has changed during the term, and other replicas may go by either proof.
+    Both,
+    /// Every replica waits out both proofs for such a claim. See [`EitherProof`].
+    Either,
 }
 
-/// Whether a renewal needs the marker as its proof. If `private` has changed during a term, both proofs are needed,
-/// since other replicas may go by either.
-fn rests_on_marker(view: &View<'_>, record: GrantRecord) -> bool {
-    !record.private || !view.facts.zookeeper.private
+fn proof(view: &View<'_>, record: GrantRecord) -> Proof {
+    match (record.private, view.facts.zookeeper.private) {
+        (true, true) => Proof::Lease,
+        (false, false) => Proof::Marker,
+        (false, true) if view.facts.either_proof.is_some() => Proof::Either,
+        _ => Proof::Both,
+    }
 }
 
 /// Whether this replica has shown to be the writer by a request that it sent after this moment.
 pub fn is_proved_after(view: &View<'_>, record: GrantRecord, moment: Instant) -> bool {
-    let found = view.facts.zookeeper.marker.and_then(|marker| marker.found);
-    (!rests_on_lease(view, record) || view.facts.lease.renewed >= moment)
-        && (!rests_on_marker(view, record) || found >= Some(moment))
+    let by_lease = view.facts.lease.renewed >= moment;
+    let found = view.facts.zookeeper.marker.and_then(|marker| marker.found).filter(|found| *found >= moment);
+    match proof(view, record) {
+        Proof::Lease => by_lease,
+        Proof::Marker => found.is_some(),
+        Proof::Both => by_lease && found.is_some(),
+        Proof::Either => by_lease || found.is_some_and(|found| holds(view, |it| it.marker_counts_at(found))),
+    }
+}
+
+fn holds(view: &View<'_>, question: impl FnOnce(&EitherProof) -> bool) -> bool {
+    view.facts.either_proof.as_ref().is_some_and(question)
 }
 
 /// Whether the term's seat is first, by all that ZooKeeper has said. A private ensemble may be away.
 pub fn has_its_seat(view: &View<'_>, claim: &Claim, record: GrantRecord) -> bool {
-    let may_be_away = !rests_on_marker(view, record);
+    let may_be_away = matches!(proof(view, record), Proof::Lease | Proof::Either);
     let is_away = may_be_away && (!view.connection().is_up() || view.is_cut_off());
     let Some(queue) = &view.queue else { return is_away };
     let is_first = queue.first().map_or(view.outlives_its_seat(), |head| {
@@ -63,7 +81,7 @@ pub fn lapses_at(view: &View<'_>, claim: &Claim) -> Option<Instant> {
     let (record, grantee) = claim.grant.zip(view.term_memory.grantee.as_deref())?;
     let silence = grantee.accepted + record.length() * 4 / 5;
     // The pod has only the grant of the replica before, which may be seconds older than this replica's first call.
-    let is_inherited = grantee.used.is_none() && !must_start(view) && !rests_on_marker(view, record);
+    let is_inherited = grantee.used.is_none() && !must_start(view) && proof(view, record) == Proof::Lease;
     Some(if is_inherited { silence.min(takeover(view) + record.length()) } else { silence })
 }
 
@@ -75,6 +93,17 @@ fn must_start(view: &View<'_>) -> bool {
 /// The moment since which no other replica has renewed its Lease, as far as this election is concerned.
 fn takeover(view: &View<'_>) -> Instant {
     view.memory.other_installation.last_seen.into_iter().fold(view.facts.lease.taken, Instant::max)
+}
+
+/// When to look again whether a grant of this length has run out, whose last proof was sent at this moment or by an
+/// earlier replica's marker. `None` once it has run out.
+fn runs_out(view: &View<'_>, since: Instant, length: Duration) -> Option<Instant> {
+    let (now, either_proof) = (view.now.instant, view.facts.either_proof.as_ref());
+    if holds(view, |it| it.is_in_doubt(now)) {
+        return Some(now + PROOF_CHECK);
+    }
+    let since = either_proof.and_then(EitherProof::earlier_markers_end).into_iter().fold(since, Instant::max);
+    Some(since + with_drift(length)).filter(|end| *end > now)
 }
 
 /// Why the grant ends the term.
@@ -92,30 +121,31 @@ pub fn failure(view: &View<'_>, claim: &Claim) -> Option<String> {
     Some(match &grantee.failure {
         Some((fault, _)) => format!("listener: {fault}"),
         None if view.election.spec.listener.is_none() => "the listener was removed".to_owned(),
-        None if rests_on_marker(view, record) => "the operator was paused, or did not reach ZooKeeper".to_owned(),
-        None => "the operator was paused, or did not reach the API server".to_owned(),
+        None => match proof(view, record) {
+            Proof::Marker | Proof::Both => "the operator was paused, or did not reach ZooKeeper".to_owned(),
+            Proof::Lease | Proof::Either => "the operator was paused, or did not reach the API server".to_owned(),
+        },
     })
 }
 
 /// When to look again whether the pod of an ended term has stopped. `None` once it is sure to have stopped.
 pub fn may_act_until(view: &View<'_>, claim: &Claim) -> Option<Instant> {
-    let now = view.now.instant;
-    let (wait, grantee) = (with_drift(claim.grant?.length()), view.term_memory.grantee.as_deref());
+    let (record, grantee) = (claim.grant?, view.term_memory.grantee.as_deref());
     if grantee.is_some_and(|grantee| grantee.has_stopped) || view.term_memory.is_over {
         return None;
     }
-    let end = grantee.and_then(|grantee| grantee.used).into_iter().fold(takeover(view), Instant::max) + wait;
-    if now < end {
+    let since = grantee.and_then(|grantee| grantee.used).into_iter().fold(takeover(view), Instant::max);
+    if let Some(end) = runs_out(view, since, record.length()) {
         return Some(end);
     }
     // An earlier replica could prolong the grant for as long as its marker stood.
     let is_shut_out = match view.facts.zookeeper.marker {
-        _ if !rests_on_marker(view, claim.grant?) => true,
-        Some(marker) => marker.found >= Some(marker.made + wait),
+        _ if proof(view, record) == Proof::Lease || holds(view, EitherProof::has_shut_out_the_others) => true,
+        Some(marker) => marker.found >= Some(marker.made + with_drift(record.length())),
         // This replica cannot remove the seat, and whoever follows it waits for a whole grant.
         None => view.election.deleted,
     };
-    (!is_shut_out).then_some(now + PROOF_CHECK)
+    (!is_shut_out).then_some(view.now.instant + PROOF_CHECK)
 }
 
 /// Until when the pod of a later term may be at work, of which the status knows nothing.
@@ -125,8 +155,7 @@ pub fn may_act_until(view: &View<'_>, claim: &Claim) -> Option<Instant> {
 pub fn in_doubt_until(view: &View<'_>) -> Option<Instant> {
     let has_its_grant = view.term_memory.grantee.as_deref().is_some_and(|grantee| grantee.was_prolonged);
     let is_latest = has_its_grant || view.facts.zookeeper.last_token == view.record.token();
-    let until = takeover(view) + with_drift(longest(view)?);
-    (view.facts.zookeeper.private && !is_latest && until > view.now.instant).then_some(until)
+    runs_out(view, takeover(view), longest(view)?).filter(|_| view.facts.zookeeper.private && !is_latest)
 }
 
 /// What to remember of the first seat. `running` is the claim of a term whose pod has not been demoted.
@@ -146,7 +175,7 @@ pub fn first_seat(view: &View<'_>, running: Option<&Claim>) -> Option<FirstSeat>
 
 /// Until when no term may begin, because a pod that this replica knows nothing of may have led before the first seat.
 pub fn next_term_waits_until(view: &View<'_>, first_seat: &FirstSeat) -> Option<Instant> {
-    Some(first_seat.since? + with_drift(longest(view)?)).filter(|at| *at > view.now.instant)
+    runs_out(view, first_seat.since?, longest(view)?)
 }
 
 /// Whether the wait for earlier grants is over for this seat.

@@ -118,6 +118,7 @@ fn settled(now: Now) -> Facts {
         operator: installation("first", 0).into(),
         capabilities: Default::default(),
         lease: LeaseTimes { renewed: now.instant, taken: now.instant },
+        either_proof: None,
     }
 }
 

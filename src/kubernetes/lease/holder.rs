@@ -17,8 +17,9 @@ use serde_json::json;
 
 use super::rules::{self, Candidate, LeaseAction, LeaseRecord};
 use crate::{
-    api::{Bulletin, InstallationRef, keys},
+    api::{Bulletin, InstallationRef, Uid, keys},
     apiserver::request::{ApiError, within},
+    election::Servers,
     fencing::{authority::Renewal, high_water::HighWater},
     kubernetes::{cache::raw, request::MANAGER},
 };
@@ -44,6 +45,10 @@ pub struct Lease {
     high_water: Arc<HighWater>,
     /// The Lease as it was last read or written.
     object: Option<coordination::Lease>,
+    /// The list of servers on the Lease stands for no other replica than this.
+    owns_servers: bool,
+    /// The list of servers as it was last seen. Deleting the Lease does not stop the replica that made the list.
+    servers: Option<Servers>,
 }
 
 impl Lease {
@@ -58,6 +63,8 @@ impl Lease {
             candidate: Candidate::new(identity),
             high_water,
             object: None,
+            owns_servers: false,
+            servers: None,
         }
     }
 
@@ -83,6 +90,10 @@ impl Lease {
         self.annotation(keys::OFFER)
     }
 
+    pub fn servers(&self) -> Option<Servers> {
+        self.servers.clone()
+    }
+
     pub fn is_suspicious(&self) -> bool {
         self.candidate.is_suspicious(Instant::now())
     }
@@ -103,11 +114,14 @@ impl Lease {
                 version: raw::version(&lease.metadata),
             }
         });
-        Ok(self.candidate.observe(record, Instant::now(), hurries))
+        let action = self.candidate.observe(record, Instant::now(), hurries);
+        self.owns_servers &= action == LeaseAction::Renew;
+        Ok(action)
     }
 
     /// Takes or renews the Lease as it was last read. Returns `None` if another replica has written the Lease since.
-    pub async fn hold(&mut self, bulletin: &Bulletin) -> Result<Option<Renewal>, ApiError> {
+    /// Without `servers`, the list of servers stays as it is.
+    pub async fn hold(&mut self, bulletin: &Bulletin, servers: Option<Servers>) -> Result<Option<Renewal>, ApiError> {
         let mut lease = self.held_by(&self.identity);
         lease.metadata.name = Some(self.name.clone());
         lease.labels_mut().insert(keys::OPERATOR.to_owned(), "true".to_owned());
@@ -115,6 +129,8 @@ impl Lease {
         annotations.insert(keys::NAMESPACES.to_owned(), self.watched.clone());
         annotations.insert(keys::BULLETIN.to_owned(), json!(bulletin).to_string());
         annotations.extend((!marks.is_empty()).then(|| (keys::HIGH_WATER.to_owned(), json!(marks).to_string())));
+        self.owns_servers = servers.is_some();
+        annotations.extend(servers.or(self.servers()).map(|it| (keys::SERVERS.to_owned(), json!(*it).to_string())));
         if bulletin.links.is_none() {
             annotations.remove(keys::OFFER);
         }
@@ -133,6 +149,8 @@ impl Lease {
     /// Hands the Lease to a standby. The holder must have stopped writing first.
     pub async fn give_way(&mut self, standby: &str) -> Result<(), ApiError> {
         let mut lease = self.held_by(standby);
+        self.withdraw_servers(&mut lease);
+        self.owns_servers = false;
         lease.annotations_mut().remove(keys::OFFER);
         self.write(&lease).await.map(drop)
     }
@@ -158,11 +176,19 @@ impl Lease {
             }
             let mut lease = self.object.take().unwrap_or_default();
             lease.spec.get_or_insert_default().holder_identity = None;
+            self.withdraw_servers(&mut lease);
             if self.write(&lease).await? {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// Shows the next holder that this replica gives no more grants.
+    fn withdraw_servers(&self, lease: &mut coordination::Lease) {
+        if self.owns_servers {
+            lease.annotations_mut().remove(keys::SERVERS);
+        }
     }
 
     /// Returns false if the Lease has changed since it was read.
@@ -182,6 +208,9 @@ impl Lease {
 
     fn keep(&mut self, object: Option<coordination::Lease>) {
         self.object = object;
+        if self.object.is_some() {
+            self.servers = self.annotation::<Vec<Uid>>(keys::SERVERS).map(Servers::from);
+        }
         self.high_water.saw_stored(self.annotation(keys::HIGH_WATER).unwrap_or_default());
     }
 

@@ -60,6 +60,7 @@ pub struct Ledger {
 impl Ledger {
     pub fn forget_what_etcd_has_lost(&mut self) {
         (self.seats, self.last_claim, self.is_restored) = (BTreeMap::new(), None, true);
+        self.steering.latest.clear();
     }
 
     /// Whether both stores have lost data, so that nothing can show which tokens were used.

@@ -152,6 +152,7 @@ impl World {
             self.weather.ambushes = 50;
         } else if self.climate != Climate::Choices
             && !self.observes()
+            && !self.is_bundled
             && (self.climate, self.private) != (Climate::OwnParts, true)
         {
             self.foreigner_joins();
@@ -200,6 +201,7 @@ impl World {
                     6 => self.sway_the_choice(),
                     7 => self.delete_first_seat(),
                     8 | 9 => self.step_down(None),
+                    10 if self.is_bundled => self.replace_a_server(),
                     10 | 11 => self.let_another_cluster_in(),
                     _ => self.strand_the_leader(),
                 }
@@ -289,6 +291,7 @@ impl World {
     pub fn lose_the_data(&mut self) {
         note!(self, "zookeeper: loses its data");
         self.ledger.wiped = true;
+        self.replace_a_server();
         self.wipe(true);
     }
 

@@ -16,8 +16,8 @@ pub struct Island {
     pub replica: usize,
     pub pod: Uid,
     pub until: u64,
-    /// So is the private ensemble, which is replaced for everybody else.
-    pub has_zookeeper: bool,
+    /// From then on the island has a quorum of its own, which still has the replica's marker.
+    pub has_zookeeper_from: u64,
 }
 
 impl World {
@@ -66,7 +66,8 @@ impl World {
     /// The leader is cut off, and while it goes on working, the operator gets cause to believe that it does not.
     pub fn strand_the_leader(&mut self) {
         let Some(Pod { name, uid, .. }) = self.claimed_pod() else { return };
-        let (replica, length) = (self.active_or_any(), self.rng.u64(3000..30_000));
+        let (replica, length) =
+            (self.active_or_any(), self.rng.u64(3000..if self.is_bundled { 50_000 } else { 30_000 }));
         if self.chance(55) && self.island().is_none() {
             let has_zookeeper = self.private && !self.has_mixed_settings && self.rng.bool();
             note!(
@@ -76,11 +77,18 @@ impl World {
             );
             let until = self.time + length;
             self.weather.api_back_at[replica] = self.weather.api_back_at[replica].max(until);
-            self.weather.island = Some(Island { replica, pod: uid.clone(), until, has_zookeeper });
+            // A server that comes back empty can form that quorum late, with a server that has missed the next marker.
+            let delay = if self.is_bundled && self.chance(30) { self.rng.u64(1..12_000) } else { 0 };
+            let has_zookeeper_from = if has_zookeeper { self.time + delay } else { u64::MAX };
+            self.weather.island = Some(Island { replica, pod: uid.clone(), until, has_zookeeper_from });
             if has_zookeeper {
                 self.count("private ensembles replaced while they lived");
                 self.weather.zookeeper_back_at[replica] = self.weather.zookeeper_back_at[replica].max(until);
-                self.lose_the_data();
+                // If only one server is replaced, the other quorum keeps the data.
+                match delay > 0 || (self.is_bundled && self.rng.bool()) {
+                    true => self.after(delay, Self::replace_a_server),
+                    false => self.lose_the_data(),
+                }
             }
         } else {
             note!(self, "{name} is cut off for {length} ms");

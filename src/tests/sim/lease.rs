@@ -7,6 +7,7 @@ use super::{
     world::{World, millis, note},
 };
 use crate::{
+    election::Servers,
     fencing::high_water::Marks,
     kubernetes::lease::{self, LeaseAction, LeaseRecord},
     zookeeper::timing,
@@ -19,6 +20,7 @@ pub struct Lease {
     /// The holder's bulletin says that the ensemble is lost.
     is_lost: bool,
     offer: Option<String>,
+    servers: Option<Servers>,
 }
 
 impl World {
@@ -86,9 +88,10 @@ impl World {
     fn give_way(&mut self, replica: usize, lease: Lease) {
         note!(self, "{} gives way to {:?}", self.identity(replica), lease.offer);
         self.count("replicas that gave way");
+        let servers = lease.servers.clone().filter(|_| self.servers_to_list(replica).is_none());
         self.replicas[replica].tenure = None;
         let record = LeaseRecord { holder: lease.offer.clone(), ..lease.record.clone() };
-        let given = Lease { record, offer: None, is_lost: false, ..lease.clone() };
+        let given = Lease { record, offer: None, is_lost: false, servers, ..lease.clone() };
         self.write_lease(replica, Some(lease), given, move |world, _| world.next_round(replica, lease::POLL_EVERY));
     }
 
@@ -101,16 +104,17 @@ impl World {
             version: Default::default(),
         };
         let offer = read.as_ref().and_then(|lease| lease.offer.clone()).filter(|_| is_lost);
+        let servers = self.servers_to_list(replica).or(read.as_ref().and_then(|lease| lease.servers.clone()));
         self.write_lease(
             replica,
             read,
-            Lease { record, marks: marks.clone(), is_lost, offer },
+            Lease { record, marks: marks.clone(), is_lost, offer, servers: servers.clone() },
             move |world, written| {
                 if !written {
                     return world.next_round(replica, lease::POLL_EVERY);
                 }
                 world.replicas[replica].high_water.saw_stored(marks);
-                world.hold(replica, sent);
+                world.hold(replica, sent, servers);
                 world.next_round(replica, lease::RENEW_EVERY.saturating_sub(Duration::from_millis(world.time - began)));
             },
         );
@@ -137,10 +141,11 @@ impl World {
     }
 
     /// Gives up the Lease, as a replica does on SIGTERM.
-    pub fn resign(&mut self, identity: &str) {
+    pub fn resign(&mut self, identity: &str, owns_servers: bool) {
         let version = self.api.next_version();
         if let Some(lease) = self.api.lease.as_mut().filter(|lease| lease.record.holder.as_deref() == Some(identity)) {
             (lease.record.holder, lease.record.version) = (None, version);
+            lease.servers.take_if(|_| owns_servers);
         }
     }
 }

@@ -6,6 +6,7 @@
 mod ambush;
 mod api;
 mod application;
+mod bundled;
 mod candidates;
 mod checks;
 mod choice_checks;
@@ -109,6 +110,8 @@ fn promises_hold_in_every_history() {
         "sessions replaced while they lived",
         "commands started",
         "grants renewed without the Lease",
+        "grants renewed by the marker alone",
+        "moments of waiting for a second quorum",
         "events that came twice",
         "events that a worker refused",
         "private ensembles replaced while they lived",

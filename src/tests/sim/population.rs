@@ -65,7 +65,11 @@ impl World {
         self.private = (storm || matches!(self.climate, Climate::OwnParts | Climate::Partitions | Climate::Restores))
             && self.chance(50);
         self.has_mixed_settings = self.climate == Climate::Grants && self.private && self.chance(25);
-        note!(self, "{:?}, private: {}, with {spec}", self.climate, self.private);
+        self.is_bundled = self.has_grants() && self.private && self.chance(60);
+        if self.climate == Climate::Restarts && self.has_grants() && self.rng.bool() {
+            (self.private, self.is_bundled) = (true, true);
+        }
+        note!(self, "{:?}, private: {}, bundled: {}, with {spec}", self.climate, self.private, self.is_bundled);
         self.create_election(serde_json::from_value(spec).unwrap());
         (0..self.rng.usize(2..5)).for_each(|index| self.create_pod(&format!("web-{index}")));
         let uid = self.api.next_uid();

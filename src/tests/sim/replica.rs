@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::Token,
-    election::{Connection, Election, Lane, seat::Seat},
+    election::{Connection, EitherProof, Election, Lane, Servers, seat::Seat},
     fencing::high_water::HighWater,
     kubernetes::lease::{Candidate, VALIDITY},
     zookeeper::timing,
@@ -28,6 +28,7 @@ pub struct Replica {
     pub candidate: Option<Candidate>,
     pub high_water: HighWater,
     pub private: bool,
+    pub uses_either_proof: bool,
     /// Counts the rounds with the Lease. One that is hurried takes the place of the one that was scheduled.
     pub round: u64,
     pub is_between_rounds: bool,
@@ -43,6 +44,7 @@ pub struct Tenure {
     /// When its latest renewal of the Lease was sent.
     pub renewed: u64,
     pub taken: Instant,
+    pub either_proof: EitherProof,
     pub caches: Option<Caches>,
     /// Until then only the election is known.
     listed_at: u64,
@@ -75,6 +77,8 @@ impl World {
         note!(self, "{} starts", self.identity(replica));
         self.replicas[replica].candidate = Some(Candidate::new(&self.identity(replica)));
         self.replicas[replica].private = if self.has_mixed_settings { self.rng.bool() } else { self.private };
+        let is_released = self.has_mixed_settings && self.rng.bool();
+        self.replicas[replica].uses_either_proof = self.is_bundled && self.replicas[replica].private && !is_released;
         self.lease_round(replica);
     }
 
@@ -85,9 +89,10 @@ impl World {
         }
         note!(self, "{identity} {}", if cleanly { "gets SIGTERM" } else { "crashes" });
         self.count("replicas stopped");
+        let owns_servers = self.servers_to_list(replica).is_some();
         self.replicas[replica] = Replica { life: self.replicas[replica].life + 1, ..Replica::default() };
         if cleanly && self.reaches_api(replica) {
-            self.resign(&identity);
+            self.resign(&identity, owns_servers);
         }
         self.after(back_after, move |world| world.boot(replica));
     }
@@ -132,10 +137,16 @@ impl World {
         self.replicas[replica].tenure.as_ref().is_some_and(|tenure| self.time < tenure.renewed + millis(VALIDITY))
     }
 
-    pub fn hold(&mut self, replica: usize, renewed: u64) {
-        let lapsed = !self.is_active(replica);
+    pub fn servers_to_list(&self, replica: usize) -> Option<Servers> {
+        self.replicas[replica].tenure.as_ref()?.either_proof.to_list()
+    }
+
+    /// `listed` is the list of servers on the Lease that was written.
+    pub fn hold(&mut self, replica: usize, renewed: u64, listed: Option<Servers>) {
+        let (lapsed, sent) = (!self.is_active(replica), self.instant(renewed));
         if let Some(tenure) = &mut self.replicas[replica].tenure {
             tenure.renewed = renewed;
+            tenure.either_proof.renewed(sent, listed.is_some());
             return if lapsed {
                 self.wake(replica)
             };
@@ -143,12 +154,15 @@ impl World {
         note!(self, "{} takes the Lease", self.identity(replica));
         let id = self.api.next_version().0 as u64;
         let taken = self.replicas[replica].candidate.as_ref().unwrap().unchanged_since().unwrap_or(self.now().instant);
+        let mut either_proof = self.either_proof(listed.clone(), taken);
+        either_proof.renewed(sent, listed.is_some());
         let preview = self.replicas[replica].preview.take();
         let provisional = preview.map(|election| Arc::new(Election { version: Election::PROVISIONAL, ..election }));
         self.replicas[replica].tenure = Some(Tenure {
             id,
             renewed,
             taken,
+            either_proof,
             caches: None,
             listed_at: 0,
             session: None,
@@ -173,6 +187,9 @@ impl World {
             world.tenure(replica).proved = world.time;
             world.trust_until(replica, world.time + millis(timing::grace(TIMEOUT)));
             world.connect(replica, id, Connection::Connected);
+            if world.replicas[replica].uses_either_proof {
+                world.follow_servers(replica, id);
+            }
             world.wake(replica);
         });
     }
@@ -252,7 +269,8 @@ impl World {
             if reached {
                 self.hear_of_changes(replica);
             }
-            let reached = reached || self.island().is_some_and(|it| it.replica == replica && it.has_zookeeper);
+            let reached =
+                reached || self.island().is_some_and(|it| it.replica == replica && it.has_zookeeper_from <= self.time);
             let old = self.tenure(replica).connection;
             self.tenure(replica).connection = match (reached, old) {
                 (false, _) => Connection::Suspended,

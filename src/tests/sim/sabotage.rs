@@ -7,7 +7,7 @@ use super::{
     world::{NAME, World},
 };
 use crate::{
-    api::keys::PodKey,
+    api::{Status, keys::PodKey},
     election::{ApiStep, Facts, Opinion, Reach, Step, seat::Seat},
 };
 
@@ -48,6 +48,12 @@ pub enum Sabotage {
     NoProof,
     /// On a private ensemble, the marker passes for a proof.
     MarkerIsProof,
+    /// A new replica does not look whether the bundled servers were replaced.
+    NoServerList,
+    /// On the bundled servers, the marker alone counts for ever.
+    NoMarkerLimit,
+    /// Either proof is used for a claim for which 0.2.0 waits out only the Lease.
+    PrivateClaim,
     /// Renewals go on though the seat is seen not to be first.
     NoSeat,
     /// Renewals go on between word of a change to the queue and the next read.
@@ -74,7 +80,8 @@ pub enum Sabotage {
 }
 
 impl Sabotage {
-    pub const OF_GRANTS: [Self; 11] = [
+    pub const OF_GRANTS: [Self; 12] = [
+        Self::NoServerList,
         Self::NoNonce,
         Self::NoReading,
         Self::NoProof,
@@ -89,8 +96,15 @@ impl Sabotage {
     ];
 
     /// The other rules of grants. Few histories need them, so only a long search shows them broken.
-    pub const RARELY_SHOWN: [Self; 5] =
-        [Self::NoDoubt, Self::NoSeat, Self::StaleQueue, Self::NoProofsAtStart, Self::NoLapse];
+    pub const RARELY_SHOWN: [Self; 7] = [
+        Self::NoMarkerLimit,
+        Self::PrivateClaim,
+        Self::NoDoubt,
+        Self::NoSeat,
+        Self::StaleQueue,
+        Self::NoProofsAtStart,
+        Self::NoLapse,
+    ];
 
     /// Whether histories of this kind are worth searching.
     pub fn shows_in(self, climate: Climate) -> bool {
@@ -108,7 +122,7 @@ impl Sabotage {
 impl World {
     pub fn falsify_for_a_decision(&self, facts: &mut Facts) {
         let (long_ago, wall) = (self.instant(0), self.now().wall);
-        let Facts { election, pods, lease, zookeeper, reach, .. } = facts;
+        let Facts { election, pods, lease, zookeeper, reach, either_proof, .. } = facts;
         let status = &election.status;
         let claimed = status.claim.as_ref().and_then(|claim| pods.iter().find(|pod| pod.uid == claim.pod_uid));
         let is_demoted = claimed.is_none_or(|pod| pod.keys_of(NAME).token(PodKey::Ended) >= status.term);
@@ -131,6 +145,9 @@ impl World {
             Some(Sabotage::NoWeighing) => {
                 *reach = Reach { well_since: Some(long_ago), opinion: Some(Opinion::DoesNotReach), ..Reach::default() }
             }
+            Some(Sabotage::PrivateClaim) if either_proof.is_some() => {
+                mark_private(&mut Arc::make_mut(election).status, false)
+            }
             Some(Sabotage::NoPause) => Arc::make_mut(election).paused = None,
             Some(Sabotage::NoMisses) => pods.iter_mut().for_each(|pod| Arc::make_mut(pod).started = wall),
             Some(Sabotage::NoTakeover) => {
@@ -141,7 +158,7 @@ impl World {
         }
     }
 
-    pub fn falsify_for_a_renewal(&self, Facts { election, lease, zookeeper, .. }: &mut Facts) {
+    pub fn falsify_for_a_renewal(&self, Facts { election, lease, zookeeper, either_proof, .. }: &mut Facts) {
         let now = self.now().instant;
         match self.sabotage {
             Some(Sabotage::NoProof) => {
@@ -150,6 +167,10 @@ impl World {
             }
             Some(Sabotage::MarkerIsProof) => {
                 lease.renewed = zookeeper.marker.and_then(|marker| marker.found).unwrap_or(lease.renewed);
+            }
+            Some(Sabotage::NoMarkerLimit) => either_proof.iter_mut().for_each(|it| it.renewed(now, true)),
+            Some(Sabotage::PrivateClaim) if either_proof.is_some() => {
+                mark_private(&mut Arc::make_mut(election).status, false)
             }
             Some(Sabotage::NoSeat) => {
                 let name = election.status.claim.as_ref().map(|claim| claim.seat.clone()).unwrap_or_default();
@@ -162,9 +183,20 @@ impl World {
 
     /// Only the rules were to believe the false facts.
     pub fn correct_the_claim(&self, step: &mut Step) {
+        if let (
+            Some(Sabotage::PrivateClaim),
+            Step::Api(ApiStep::Claim { status, .. } | ApiStep::Report { status, .. }),
+        ) = (self.sabotage, &mut *step)
+        {
+            mark_private(status, self.is_bundled);
+        }
         if let (Some(Sabotage::NoFrontWait), Step::Api(ApiStep::Claim { status, .. })) = (self.sabotage, step) {
             let record = status.claim.as_mut().and_then(|claim| claim.grant.as_mut());
             record.into_iter().filter(|it| it.seconds == 0).for_each(|it| it.seconds = self.workers.longest);
         }
     }
+}
+
+fn mark_private(status: &mut Status, private: bool) {
+    status.claim.iter_mut().filter_map(|claim| claim.grant.as_mut()).for_each(|record| record.private = private);
 }

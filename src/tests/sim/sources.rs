@@ -98,6 +98,7 @@ impl ReplicaSources<'_> {
             operator: installation.into(),
             capabilities: Capabilities { agents: Agents::Ready, may_evict: true },
             lease: LeaseTimes { renewed: world.instant(tenure.renewed), taken: tenure.taken },
+            either_proof: world.replicas[self.replica].uses_either_proof.then(|| tenure.either_proof.clone()),
         }
     }
 }

@@ -33,7 +33,7 @@ pub struct Steering {
     since: BTreeMap<(String, String, Selection), u64>,
     hindered_until: u64,
     /// For each Service, the position among all terms of the latest that it was pointed at.
-    latest: BTreeMap<Uid, usize>,
+    pub latest: BTreeMap<Uid, usize>,
 }
 
 impl World {

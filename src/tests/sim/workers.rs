@@ -193,9 +193,11 @@ impl World {
                 self.count("commands started");
                 self.check_alone();
             }
-            Ok(Order::Prolong(_)) if !(0..2).any(|replica| self.is_active(replica)) => {
-                self.count("grants renewed without the Lease")
-            }
+            Ok(Order::Prolong(_)) if !(0..2).any(|replica| self.is_active(replica)) => self.count(if self.is_bundled {
+                "grants renewed by the marker alone"
+            } else {
+                "grants renewed without the Lease"
+            }),
             Err(_) => self.count("events that a worker refused"),
             _ => {}
         }

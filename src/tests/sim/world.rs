@@ -42,7 +42,12 @@ pub struct World {
     pub climate: Climate,
     pub mode: Mode,
     pub private: bool,
-    /// Each replica that starts draws anew whether it takes the ensemble for private.
+    /// The ensemble is the three private bundled servers.
+    pub is_bundled: bool,
+    /// Changes whenever the pod of a server is replaced.
+    pub server_pods: u64,
+    /// Each replica that starts draws anew whether it takes the ensemble for private, and whether it uses either proof.
+    /// A replica that does not use either proof has the rules of 0.2.0.
     pub has_mixed_settings: bool,
     /// In mode Observe, only the probe shows who leads.
     pub has_nameless_seats: bool,
@@ -82,6 +87,8 @@ impl World {
             climate: Climate::pick(&mut rng),
             mode: Mode::Latch,
             private: false,
+            is_bundled: false,
+            server_pods: 0,
             has_mixed_settings: false,
             has_nameless_seats: false,
             workers: Workers::default(),

@@ -7,18 +7,6 @@ use crate::support::{fixtures::*, *};
 const NEAR: &str = "node-a";
 const FAR: &str = "node-b";
 
-/// Waits for the node's next heartbeat. Short outages with no heartbeat between them add up, and Kubernetes then marks
-/// the node's pods unready after the node is back.
-async fn await_heartbeat(node: &str) {
-    let read = ["get", "lease", node, "--namespace=kube-node-lease", "--output=jsonpath={.spec.renewTime}"];
-    let last = run("kubectl", &read).await;
-    eventually("the kubelet has renewed its Lease", async || {
-        want!(run("kubectl", &read).await == last, false);
-        Ok(())
-    })
-    .await;
-}
-
 #[tokio::test]
 async fn slow_a_worker_on_an_unplugged_node_has_stopped_before_the_next_starts() {
     solo_scenario("exec-cut", async |w| {
@@ -47,8 +35,7 @@ async fn slow_a_worker_on_an_unplugged_node_has_stopped_before_the_next_starts()
             let new = journal.await_run_after(old.token).await;
             assert_eq!((journal.await_more().await, new.pod.as_str()), (new.clone(), "web-1"), "{then}");
 
-            run("lab", &["heal"]).await;
-            await_heartbeat(FAR).await;
+            heal_node_b().await;
             if w.try_get(&format!("pods/{on_far_node}")).await.is_err() {
                 on_far_node += "0";
                 w.apply(&journal.worker(&on_far_node, FAR, STUBBORN)).await;

@@ -107,7 +107,7 @@ async fn a_foreign_seat_or_a_stated_demote_ends_the_term_and_an_observed_leader_
 
 const SERVER: &str = "pods/zoocrat-zookeeper-0";
 
-/// Has the default chart's server start again on node-b, and gives its UID.
+/// Has the chart's single server start again on node-b, and gives its UID.
 async fn move_server_to_node_b(w: &World) -> Value {
     run("kubectl", &["uncordon", "node-b"]).await;
     run("kubectl", &["cordon", "node-a"]).await;
@@ -125,13 +125,13 @@ async fn move_server_to_node_b(w: &World) -> Value {
 }
 
 #[tokio::test]
-async fn slow_the_default_install_heals_when_its_servers_node_is_drained_and_when_it_is_lost_for_good() {
+async fn slow_a_single_bundled_server_is_replaced_when_its_node_is_drained_and_when_it_is_lost_for_good() {
     solo_scenario("server-lost", async |w| {
         for name in ["web-0", "web-1"] {
             w.apply(&pod(name, json!({"spec": {"nodeName": "node-a"}}))).await;
         }
         w.await_ready(&["web-0", "web-1"]).await;
-        w.install_chart(&["--set=crds.enabled=false"]).await;
+        w.install_chart(&["--set=crds.enabled=false,zookeeper.replicas=1"]).await;
         w.apply(&election("web", json!({}))).await;
         let mut terms = vec![w.await_leader("web", "web-0").await];
         let (traffic, oracle) = (w.traffic("web-leader").await, w.oracle(w.prometheus_for_chart()));

@@ -5,26 +5,23 @@ use std::time::{Duration, Instant};
 use crate::support::{fixtures::*, *};
 
 /// The election `probed` has the default probe, and `plain` has none. Both have the pods on-a, on-b and on-c.
-async fn two_elections(w: &World, spare_node: &str) {
-    for node in ["a", "b", "c"] {
-        w.apply(&pod(&format!("on-{node}"), json!({"spec": {"nodeName": format!("node-{node}")}}))).await;
-    }
-    w.await_ready(&["on-a", "on-b", "on-c"]).await;
-    run("kubectl", &["cordon", spare_node]).await;
-    w.install_chart_on_shared_zookeeper(&[]).await;
+async fn two_elections(w: &World) {
+    w.install_on_three_nodes().await;
     w.apply(&election("probed", json!({"probe": {"httpGet": {"port": 8080}}}))).await;
     w.apply(&election("plain", json!({}))).await;
 }
 
-async fn lead_with(w: &World, election: &str, pod: &str) -> Leader {
-    let leader = w.await_term_after(election, 0).await;
-    if leader.pod != pod {
-        w.step_down(election, leader.token, Some(pod)).await;
+/// Starts the election `worker`, whose command first runs on the first of these nodes.
+async fn workers(w: &World, nodes: [&str; 2]) -> Journal {
+    let (journal, labels) = (w.journal("journal"), json!({"app": "worker"}));
+    let names = [0, 1].map(|index| format!("worker-{index}"));
+    for (name, node) in names.iter().zip(nodes) {
+        w.apply(&with(journal.worker(name, node, STUBBORN), json!({"metadata": {"labels": labels}}))).await;
     }
-    let leader = w.await_leader(election, pod).await;
-    // Each replica must have had an answer from the node.
-    w.outlast(Duration::from_secs(2)).await;
-    leader
+    w.await_ready(&names).await;
+    w.apply(&election("worker", with(grants(20), json!({"podSelector": {"matchLabels": labels}})))).await;
+    assert_eq!(journal.await_run_after(0).await.pod, "worker-0");
+    journal
 }
 
 async fn time_until_another_answers(address: &str, cut: Instant) -> Duration {
@@ -38,41 +35,49 @@ async fn time_until_another_answers(address: &str, cut: Instant) -> Duration {
 }
 
 #[tokio::test]
-async fn slow_a_lost_nodes_leaders_are_replaced_before_kubernetes_notices_whichever_replica_was_there() {
-    for (spare_node, active_on) in [("node-b", "node-a"), ("node-c", "node-a"), ("node-c", "node-b")] {
-        solo_scenario(&format!("lost-{spare_node}-{active_on}"), async |w| {
-            two_elections(w, spare_node).await;
-            w.make_active_on(active_on).await;
-            let (probed, plain) = (lead_with(w, "probed", "on-b").await, lead_with(w, "plain", "on-b").await);
-            let addresses = [w.address("probed-leader").await.unwrap(), w.address("plain-leader").await.unwrap()];
-            run("lab", &["cut"]).await;
-            let cut = Instant::now();
-            let took = futures::future::join_all(addresses.iter().map(|it| time_until_another_answers(it, cut))).await;
-            println!("no replica on {spare_node}, the active one on {active_on}: {took:.2?} with and without a probe");
-            assert_eq!(condition(&w.get("pods/on-b").await, "Ready")["status"], "True");
-            assert_eq!(w.end_reason("probed", &probed).await, "ProbeFailed");
-            let past = w.past_term("plain", &plain).await;
-            assert_eq!((&past["reason"], &past["detail"]), (&json!("NodeLost"), &json!("node node-b")));
-            let lost =
-                json!({"pod": "on-b", "reason": "CannotServe", "detail": "it is on a node that does not answer"});
-            w.await_field("leaderelections/plain", "/status/notNext/0", lost).await;
-        })
-        .await;
-    }
+async fn slow_a_lost_nodes_leaders_are_replaced_before_kubernetes_notices_whatever_else_the_node_held() {
+    solo_scenario("lost-node", async |w| {
+        two_elections(w).await;
+        let journal = workers(w, ["node-a", "node-c"]).await;
+        for leading_server in [false, true] {
+            for replica in [Replica::Neither, Replica::Standby, Replica::Active] {
+                w.put_on_node_b(replica, leading_server).await;
+                let (probed, plain) = (w.lead_with("probed", "on-b").await, w.lead_with("plain", "on-b").await);
+                let addresses = [w.address("probed-leader").await.unwrap(), w.address("plain-leader").await.unwrap()];
+                run("lab", &["cut"]).await;
+                let cut = Instant::now();
+                let took =
+                    futures::future::join_all(addresses.iter().map(|it| time_until_another_answers(it, cut))).await;
+                println!("{replica:?}, ZooKeeper's leader: {leading_server}: {took:.2?} with and without a probe");
+                assert_eq!(condition(&w.get("pods/on-b").await, "Ready")["status"], "True");
+                // Which of the two shows first depends on when ZooKeeper is back.
+                assert!(["ProbeFailed", "NodeLost"].contains(&w.end_reason("probed", &probed).await.as_str()));
+                let past = w.past_term("plain", &plain).await;
+                assert_eq!((&past["reason"], &past["detail"]), (&json!("NodeLost"), &json!("node node-b")));
+                let lost =
+                    json!({"pod": "on-b", "reason": "CannotServe", "detail": "it is on a node that does not answer"});
+                w.await_field("leaderelections/plain", "/status/notNext/0", lost).await;
+                heal_node_b().await;
+            }
+        }
+        journal.await_more().await;
+        assert_eq!(journal.runs().len(), 1, "the command on another node was stopped");
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn slow_a_faulty_link_of_the_active_replica_deposes_nobody_wherever_the_standby_is() {
     solo_scenario("faulty-link", async |w| {
-        two_elections(w, "node-c").await;
+        two_elections(w).await;
         // The standby is on node-a, so it has no say about a leader there.
         for leader in ["on-c", "on-a"] {
-            w.make_active_on("node-b").await;
-            let before = [lead_with(w, "probed", leader).await, lead_with(w, "plain", leader).await];
+            let before = [w.lead_with("probed", leader).await, w.lead_with("plain", leader).await];
             for (fault, milliseconds) in
                 [(&["cut"][..], 2200), (&["cut"], 2200), (&["lose", "10"], 15_000), (&["lose", "30"], 30_000)]
             {
-                w.make_active_on("node-b").await;
+                w.put_on_node_b(Replica::Active, false).await;
+                w.outlast(Duration::from_secs(2)).await;
                 run("lab", fault).await;
                 await_clock(k8s_openapi::jiff::Timestamp::now() + Duration::from_millis(milliseconds)).await;
                 run("lab", &["heal"]).await;
@@ -81,6 +86,120 @@ async fn slow_a_faulty_link_of_the_active_replica_deposes_nobody_wherever_the_st
                 assert_eq!(after, before, "{fault:?}");
             }
         }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_a_replica_that_reaches_no_other_nodes_pods_gives_way_to_a_standby_that_reaches_the_leader() {
+    solo_scenario("give-way", async |w| {
+        two_elections(w).await;
+        w.put_on_node_b(Replica::Active, false).await;
+        let before = [w.lead_with("probed", "on-c").await, w.lead_with("plain", "on-a").await];
+        let (standby, _) = w.replica(false).await;
+        // The API server and ZooKeeper stay within reach.
+        let drop = "add table inet apart; add chain inet apart out { type filter hook forward priority 0; }; \
+             add rule inet apart out oifname cable tcp dport { 8080, 64999 } drop";
+        on_node("node-b", &["nft", drop]).await;
+        eventually("the standby has the Lease", async || {
+            want!(w.active_replica().await?, standby);
+            Ok(())
+        })
+        .await;
+        w.outlast(Duration::from_secs(3)).await;
+        on_node("node-b", &["nft", "delete table inet apart"]).await;
+        assert_eq!([w.await_term_after("probed", 0).await, w.await_term_after("plain", 0).await], before);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_a_command_outlasts_the_api_server_and_any_order_in_which_the_servers_come_back_empty() {
+    solo_scenario("either-proof", async |w| {
+        w.install_on_three_nodes().await;
+        let journal = workers(w, ["node-a", "node-c"]).await;
+        let (first, clock) = (journal.await_more().await, w.znodes("/clock").await);
+
+        w.witness.accept_gaps();
+        run("lab", &["stop-api"]).await;
+        clock.outlast_a_session(45).await;
+        assert_eq!(journal.await_more().await, first);
+        run("lab", &["heal"]).await;
+        // The kubelets' watches come back up to a minute late.
+        for node in NODES {
+            w.apply(&pod(node, json!({"metadata": {"labels": null}, "spec": {"nodeName": node}}))).await;
+        }
+        w.await_ready(&NODES).await;
+
+        // The server on node-b gets a later epoch than the history that the other two then begin without it.
+        w.put_on_node_b(Replica::Neither, false).await;
+        w.put_on_node_b(Replica::Neither, true).await;
+        run("lab", &["cut"]).await;
+        for name in ["zoocrat-zookeeper-0", "zoocrat-zookeeper-1"] {
+            w.replace_server(name).await;
+        }
+        w.await_condition("worker", "Connected", "True", "Reconnected").await;
+        let address = socket_address(&w.pod_ip("zoocrat-zookeeper-1").await, 2181);
+        eventually("the two empty servers have a quorum", async || {
+            want!(servers::ask(&address, "srvr").await?.contains("Mode:"), true);
+            Ok(())
+        })
+        .await;
+        heal_node_b().await;
+        w.await_field(&format!("pods/{SERVER_ON_B}"), "/status/containerStatuses/0/restartCount", json!(1)).await;
+        w.await_whole_ensemble().await;
+
+        for index in 0..3 {
+            w.force_delete(&format!("pods/zoocrat-zookeeper-{index}")).await;
+        }
+        w.await_whole_ensemble().await;
+        clock.outlast_a_session(20).await;
+        assert_eq!((journal.await_more().await, journal.runs().len()), (first, 1));
+        assert_eq!(w.plugin(&["step-down", "worker"]).await.0, 0);
+        assert_eq!(journal.await_more().await.pod, "worker-1");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_a_command_that_is_cut_off_with_the_active_replica_is_waited_for_longer_if_a_server_is_replaced() {
+    solo_scenario("second-quorum", async |w| {
+        w.install_on_three_nodes().await;
+        let journal = workers(w, ["node-b", "node-a"]).await;
+        for replaces_server in [false, true] {
+            w.put_on_node_b(Replica::Active, false).await;
+            let old = w.lead_with("worker", "worker-0").await;
+            eventually("the servers are listed", async || {
+                let lease = w.try_get("leases/zoocrat").await?;
+                want!(lease["metadata"]["annotations"]["zoocrat.io/servers"].is_string(), true);
+                Ok(())
+            })
+            .await;
+            run("lab", &["cut"]).await;
+            if replaces_server {
+                w.force_delete(&format!("pods/{SERVER_ON_B}")).await;
+                let problem = w.await_finding("worker", "problem", "no leader is working", 1).await;
+                assert_eq!(journal.runs().last(), Some(&old));
+                run_remedy(&text(&problem["remedy"])).await;
+            }
+            assert_eq!(journal.await_run_after(old.token).await.pod, "worker-1");
+            heal_node_b().await;
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_draining_every_node_fails_no_request_and_doctor_says_how_to_spread_the_servers_again() {
+    solo_scenario("drains", async |w| {
+        w.install_for_drains().await;
+        let traffic = w.traffic("web-leader").await;
+        w.drain_every_node().await;
+        traffic.assert_none_failed();
+        let shared = w.await_finding("web", "warning", "a majority of ZooKeeper's servers run on node", 0).await;
+        run_remedy(&text(&shared["remedy"])).await;
+        w.await_servers_spread().await;
+        assert!(!w.plugin(&["doctor", "web"]).await.1.contains("majority"));
     })
     .await;
 }

@@ -9,6 +9,11 @@ const NEW_IMAGE: &str = concat!("zoocrat:", env!("CARGO_PKG_VERSION"));
 /// The grant of the manual's example. It is longer than the default session timeout.
 const GRANT_SECONDS: u32 = 20;
 
+/// Words of three commands on the upgrade page.
+const UPGRADE: &str = "--set image.tag= --wait";
+const ROLLBACK: &str = "helm rollback";
+const BACK_ON_THREE_SERVERS: &str = "--version 0.2.0";
+
 /// What an election must keep when the operator's version changes. A later version may add fields to the status, so
 /// this has only the fields that 0.2.0 has.
 pub fn kept_status(election: &Value) -> Value {
@@ -171,21 +176,57 @@ impl<'a> Elections<'a> {
         .await;
     }
 
+    /// Upgrades from the default values. Helm's error has the one extra command.
+    async fn assert_survive_an_upgrade_to_three_servers(&self) {
+        let upgrade = async {
+            run_remedy(&try_manual(self.w, UPGRADE).await.unwrap_err()).await;
+            follow_manual(self.w, UPGRADE).await
+        };
+        self.assert_undisturbed_by(NEW_IMAGE, upgrade).await;
+        assert_eq!(self.w.bundled_servers().await.len(), 3);
+        self.w.await_field("leaderelections/worker", "/status/claim/grant/private", json!(false)).await;
+        self.assert_hands_over_to("web-2", "worker-1").await;
+    }
+
+    /// Applies today's manifests with no Helm. The old server goes on until the user runs the command from `doctor`.
+    async fn assert_survive_applying(&self, apply: impl AsyncFn() -> Result<String, String>) {
+        let refused = async {
+            let error = apply().await.unwrap_err();
+            assert!(error.contains("StatefulSet \"zoocrat-zookeeper\" is invalid"), "{error}");
+            error
+        };
+        self.assert_undisturbed_by(NEW_IMAGE, refused).await;
+        self.assert_hands_over_to("web-2", "worker-1").await;
+        let finding = self.w.await_finding("web", "warning", "ZooKeeper is still one server", 0).await;
+        let replace = async {
+            run_remedy(&text(&finding["remedy"])).await;
+            apply().await.unwrap()
+        };
+        self.assert_undisturbed_by(NEW_IMAGE, replace).await;
+        self.assert_hands_over_to("web-0", "worker-0").await;
+        assert!(!self.w.plugin(&["doctor", "web"]).await.1.contains("one server"));
+    }
+
     /// Upgrades with the manual's command, and then goes back with the manual's command.
     async fn assert_survive_an_upgrade_and_a_rollback(&self) {
-        self.assert_undisturbed_by(NEW_IMAGE, follow_manual(self.w, "helm upgrade")).await;
+        self.assert_undisturbed_by(NEW_IMAGE, follow_manual(self.w, UPGRADE)).await;
         self.assert_hands_over_to("web-2", "worker-1").await;
-        self.assert_undisturbed_by(OLD_IMAGE, follow_manual(self.w, "helm rollback")).await;
+        self.assert_undisturbed_by(OLD_IMAGE, follow_manual(self.w, ROLLBACK)).await;
         self.assert_hands_over_to("web-0", "worker-0").await;
     }
 }
 
-/// Runs the line of the upgrade page that begins with `start`, for the chart in this folder and the test's namespace.
-async fn follow_manual(w: &World, start: &str) -> String {
+/// Runs the Helm command on the upgrade page that has these words, for a chart in this folder and the test's namespace.
+async fn try_manual(w: &World, part: &str) -> Result<String, String> {
     let manual = std::fs::read_to_string("docs/upgrading.md").unwrap();
-    let words = manual.lines().find(|line| line.starts_with(start)).unwrap().split_whitespace().skip(1);
-    let words = words.map(|word| if word.contains("oci://") { "charts/zoocrat" } else { word });
-    w.helm(&Vec::from_iter(words.chain(["--timeout=280s"]))).await
+    let line = manual.lines().find(|line| line.starts_with("helm ") && line.contains(part)).unwrap();
+    let chart = format!("{}/charts/zoocrat", if part == BACK_ON_THREE_SERVERS { OLD } else { "." });
+    let words = line.split_whitespace().skip(1).map(|word| if word.contains("oci://") { &chart } else { word });
+    w.try_helm(&Vec::from_iter(words.chain(["--timeout=280s"]))).await
+}
+
+async fn follow_manual(w: &World, part: &str) -> String {
+    try_manual(w, part).await.unwrap()
 }
 
 /// Leaves the cluster with no CRD, and with the old image on its nodes.
@@ -213,9 +254,45 @@ async fn assert_survives_beside_java(w: &World, values: &[&str]) {
 }
 
 #[tokio::test]
-async fn solo_an_upgrade_and_a_rollback_with_default_values_disturb_nothing() {
+async fn solo_an_upgrade_from_the_default_values_takes_one_more_command_and_disturbs_nothing() {
     solo_scenario("format-2-default", async |w| {
-        install_old_chart(w, &[]).await.assert_survive_an_upgrade_and_a_rollback().await;
+        install_old_chart(w, &[]).await.assert_survive_an_upgrade_to_three_servers().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_going_back_from_the_three_default_servers_disturbs_nothing() {
+    solo_scenario("format-2-back", async |w| {
+        let elections = install_old_chart(w, &[]).await;
+        elections.assert_survive_an_upgrade_to_three_servers().await;
+        elections.assert_undisturbed_by(OLD_IMAGE, follow_manual(w, BACK_ON_THREE_SERVERS)).await;
+        elections.assert_hands_over_to("web-0", "worker-0").await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_an_upgrade_and_a_rollback_on_one_bundled_server_disturb_nothing() {
+    solo_scenario("format-2-one", async |w| {
+        let elections = install_old_chart(w, &["--set=zookeeper.replicas=1"]).await;
+        let server = w.get("pods/zoocrat-zookeeper-0").await["metadata"]["uid"].clone();
+        elections.assert_survive_an_upgrade_and_a_rollback().await;
+        assert_eq!(w.get("pods/zoocrat-zookeeper-0").await["metadata"]["uid"], server);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_an_upgrade_with_helm_template_disturbs_nothing() {
+    solo_scenario("format-2-template", async |w| {
+        let apply = async |chart: &str| {
+            w.try_kubectl(&["apply", "-f", "-"], &w.helm(&["template", "zoocrat", chart]).await).await
+        };
+        prepare_cluster(w).await;
+        apply(&format!("{OLD}/charts/zoocrat")).await.unwrap();
+        w.await_rollout("deployment/zoocrat").await;
+        Elections::start(w, &w.namespace).await.assert_survive_applying(async || apply("charts/zoocrat").await).await;
     })
     .await;
 }
@@ -245,8 +322,9 @@ async fn slow_an_upgrade_of_the_kustomize_base_disturbs_nothing() {
         run("kubectl", &["apply", "-k", &format!("{OLD}/manifests/base")]).await;
         run("kubectl", &["-n", "zoocrat", "rollout", "status", "deployment/zoocrat"]).await;
         let elections = Elections::start(w, "zoocrat").await;
-        elections.assert_undisturbed_by(NEW_IMAGE, run("kubectl", &["apply", "-k", "manifests/base"])).await;
-        elections.assert_hands_over_to("web-2", "worker-1").await;
+        elections
+            .assert_survive_applying(async || try_run("kubectl", &["apply", "-k", "manifests/base"], "").await)
+            .await;
         run("kubectl", &["delete", "-k", "manifests/base"]).await;
     })
     .await;

@@ -7,6 +7,7 @@ mod format_1;
 mod format_2;
 mod manual;
 mod monitoring;
+mod newer_zookeeper;
 mod security;
 mod tenants;
 mod upgrades;

@@ -4,7 +4,13 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::{Value, World, eventually, text};
+use super::{Value, World, eventually, run, text};
+
+/// Runs the kubectl command in a message, as a user who copies it does.
+pub async fn run_remedy(message: &str) {
+    let (_, rest) = message.rsplit_once("kubectl ").unwrap_or_else(|| panic!("there is no command in: {message}"));
+    run("kubectl", &Vec::from_iter(rest.split('`').next().unwrap().split_whitespace())).await;
+}
 
 impl World {
     /// Runs the plugin through kubectl, and gives its exit code, output and error output.

@@ -9,7 +9,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Daemon, JAVA_FLAGS, Link, World, eventually, free_port, want};
+use super::{Daemon, JAVA_FLAGS, Link, World, eventually, free_port, lab_setting, want};
 
 /// A server that the test may stop.
 pub struct ZooKeeperServer {
@@ -110,12 +110,14 @@ impl ZooKeeperServer {
         if self.folder.join("../jaas.conf").exists() {
             java.arg("-Djava.security.auth.login.config=../jaas.conf");
         }
-        java.args(JAVA_FLAGS).arg("-cp");
-        java.args([
-            "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar",
-            "org.apache.zookeeper.server.quorum.QuorumPeerMain",
-        ]);
+        java.args(JAVA_FLAGS).args(["-cp", &lab_setting("LAB_ZOOKEEPER_JARS")]);
+        java.arg("org.apache.zookeeper.server.quorum.QuorumPeerMain");
         self.daemon = Some(Daemon::start(&self.name, java.arg("zoo.cfg").current_dir(&self.folder)));
+    }
+
+    #[allow(dead_code, reason = "only the soak uses it")]
+    pub fn pid(&self) -> u32 {
+        self.daemon.as_ref().unwrap().pid()
     }
 
     /// Freezes the server. Its connections stay open, and silent.

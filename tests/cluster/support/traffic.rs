@@ -66,6 +66,11 @@ impl Traffic {
         .await;
     }
 
+    pub fn assert_none_failed(self) {
+        let results = self.results.lock().unwrap();
+        assert!(results.len() > 1 && results.iter().all(Result::is_ok), "{results:?}");
+    }
+
     /// Waits for the last of these pods to answer, and asserts that just they did, in this order, with no failure.
     pub async fn assert_went_to(self, pods: &[&str]) {
         let expected: Vec<Result<String, String>> = pods.iter().map(|pod| Ok((*pod).to_owned())).collect();

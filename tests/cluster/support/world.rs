@@ -58,7 +58,7 @@ async fn restore_cluster() {
         &[
             "delete",
             "-A",
-            "deployments,daemonsets,clusterroles,clusterrolebindings",
+            "deployments,statefulsets,daemonsets,clusterroles,clusterrolebindings",
             "-l",
             "app.kubernetes.io/name=zoocrat",
         ],
@@ -72,6 +72,24 @@ pub async fn block_pings(is_blocked: bool) {
     let block = "add chain inet pings out { type filter hook output priority 0; }; \
                  add rule inet pings out oifname cable tcp dport 64999 drop";
     run("nft", &["add table inet pings;", if is_blocked { block } else { "delete table inet pings" }]).await;
+}
+
+/// Mends node-b's link, and waits for the node's next heartbeat. Short outages with no heartbeat between them add up,
+/// and Kubernetes then marks the node's pods unready after the node is back.
+pub async fn heal_node_b() {
+    let read = ["get", "lease", "node-b", "--namespace=kube-node-lease", "--output=jsonpath={.spec.renewTime}"];
+    let last = run("kubectl", &read).await;
+    run("lab", &["heal"]).await;
+    eventually("the kubelet has renewed its Lease", async || {
+        (run("kubectl", &read).await != last).then_some(()).ok_or(String::new())
+    })
+    .await;
+}
+
+/// Runs a command in a node's network.
+pub async fn on_node(node: &str, command: &[&str]) -> String {
+    let init = std::fs::read_to_string(lab_folder().join("pid").join(node)).unwrap();
+    run("nsenter", &[&["--target", init.trim(), "--net"], command].concat()).await
 }
 
 async fn install_crd() {

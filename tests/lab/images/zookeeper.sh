@@ -1,6 +1,6 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # The lab sets the variables.
 # Stands in for the chart's default image: the official image's user, folders, variables and way
-# of starting, around the version of ZooKeeper that Debian packages.
+# of starting, around the version of ZooKeeper that LAB_ZOOKEEPER chooses.
 image_name zookeeper:3.9.4
 image_config '{
   "Entrypoint": ["/docker-entrypoint.sh"],
@@ -22,7 +22,8 @@ add_program bash
 add_java
 add_jars zookeeper slf4j-simple
 
-mkdir -p conf data datalog logs etc zookeeper/bin
+mkdir -p conf data datalog logs etc zookeeper/{bin,lib}
+for jar in "${newer_zookeeper[@]}"; do install -m 644 "$jar" zookeeper/lib; done
 printf '%s\n' root:x:0:0::/root:/bin/bash zookeeper:x:1000:1000::/home/zookeeper:/bin/sh >etc/passwd
 printf '%s\n' root:x:0: zookeeper:x:1000: >etc/group
 install /usr/share/zookeeper/bin/{zkServer,zkCli}.sh "${BASH_SOURCE[0]%.sh}/zkEnv.sh" zookeeper/bin

@@ -84,7 +84,7 @@ launch() {
       fi
       ;;
     zookeeper)
-      command=(java -Xmx512m -XX:-UsePerfData -cp /usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar
+      command=(java -Xmx512m -XX:-UsePerfData -cp "$LAB_ZOOKEEPER_JARS"
         org.apache.zookeeper.server.ZooKeeperServerMain zoo.cfg)
       ;;
     apiserver)

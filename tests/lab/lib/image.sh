@@ -82,7 +82,11 @@ assemble() (
   mv "$archive.$$" "$archive"
 )
 
-archive_of() { echo "$cache/images/$(basename "$1" .sh).tar"; }
+archive_of() {
+  local image
+  image=$(basename "$1" .sh)
+  echo "$cache/images/${image/zookeeper/zookeeper-$LAB_ZOOKEEPER}.tar"
+}
 
 # An image is assembled again when a recipe, this file or the machine's set of packages has changed.
 cache_images() {

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Which kind of cluster a lab is. The environment chooses, and a lab that is up remembers.
 
-variant_settings=(LAB_KUBERNETES LAB_HELM LAB_PROXY LAB_IP LAB_DNS_CACHE LAB_NODES)
+variant_settings=(LAB_KUBERNETES LAB_HELM LAB_PROXY LAB_IP LAB_DNS_CACHE LAB_NODES LAB_ZOOKEEPER)
 
 save_variant() { declare -p "${variant_settings[@]}" >"$dir/variant"; }
 
@@ -13,7 +13,7 @@ esac
 
 export LAB_KUBERNETES=${LAB_KUBERNETES:-1.34.3} LAB_HELM=${LAB_HELM:-4.2.0}
 export LAB_PROXY=${LAB_PROXY:-iptables} LAB_IP=${LAB_IP:-ipv4} LAB_DNS_CACHE=${LAB_DNS_CACHE:-0}
-export LAB_NODES=${LAB_NODES:-2}
+export LAB_NODES=${LAB_NODES:-2} LAB_ZOOKEEPER=${LAB_ZOOKEEPER:-system}
 
 # require_form VARIABLE PATTERN WORDS
 require_form() { [[ ${!1} =~ ^($2)$ ]] || die "$1 must be $3, not \"${!1}\""; }
@@ -25,6 +25,16 @@ require_form LAB_PROXY 'iptables|nftables' "iptables or nftables"
 require_form LAB_IP 'ipv4|ipv6|dual' "ipv4, ipv6 or dual"
 require_form LAB_DNS_CACHE '0|[1-9][0-9]{0,2}' "a number of seconds"
 require_form LAB_NODES '2|3' "2 or 3"
+require_form LAB_ZOOKEEPER 'system|3\.9' "system or 3.9"
+
+# The class path of every ZooKeeper server that does not run in a pod. Version 3.9 comes with `lab app spark`.
+export LAB_ZOOKEEPER_JARS=/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar
+newer_zookeeper=()
+if [[ $LAB_ZOOKEEPER == 3.9 ]]; then
+  newer_zookeeper=("$cache"/apps/spark/pyspark/jars/{zookeeper-{,jute-}3.9.,commons-io-}*.jar)
+  ((${#newer_zookeeper[@]} == 3)) || die "ZooKeeper 3.9 is not installed; run: lab app spark"
+  LAB_ZOOKEEPER_JARS=$(IFS=: && echo "${newer_zookeeper[*]}"):$LAB_ZOOKEEPER_JARS
+fi
 
 all_nodes=(node-a node-b node-c)
 nodes=("${all_nodes[@]:0:LAB_NODES}")

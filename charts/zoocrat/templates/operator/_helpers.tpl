@@ -33,6 +33,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- $_ := set $default "connectString" (include "zoocrat.zookeeper.connectString" (list . "")) }}
 {{- $_ := set $default "private" (not (empty (include "zoocrat.zookeeper.private" .))) }}
 {{- $_ := set $default "replacePod" (include "zoocrat.zookeeper.replaceablePod" .) }}
+{{- $_ := set $default "serverPods" (include "zoocrat.zookeeper.serverPods" .) }}
 {{- end }}
 {{- include "zoocrat.operator.checkEnsemble" (list "zookeeper" $default) }}
 {{- $_ := set $default "connectString" (include "zoocrat.connectString" (list "zookeeper" $default.connectString)) }}
@@ -119,6 +120,9 @@ ensembles:
     {{- end }}
     {{- with .replacePod }}
     replacePod: {{ quote . }}
+    {{- end }}
+    {{- with .serverPods }}
+    serverPods: {{ . }}
     {{- end }}
     {{- if ne (.acl | default "Open") "Open" }}
     acl: {{ .acl }}

@@ -109,6 +109,13 @@ rules:
     resourceNames: [{{ quote . }}]
     verbs: [get, delete]
   {{- end }}
+  {{- with include "zoocrat.zookeeper.serverPods" . }}
+  # To see where the bundled servers run, and whether they were replaced.
+  - apiGroups: [""]
+    resources: [pods]
+    resourceNames: {{ . }}
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

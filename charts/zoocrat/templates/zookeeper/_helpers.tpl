@@ -14,13 +14,34 @@ app.kubernetes.io/component: zookeeper
 {{- end }}
 
 {{/*
+The number of servers. Three replace one only with the loss of its data, so the default applies only where that data
+is neither kept on a volume nor anybody else's.
+*/}}
+{{- define "zoocrat.zookeeper.size" -}}
+{{- $zookeeper := .Values.zookeeper }}
+{{- $isDisposable := and (not $zookeeper.persistence.enabled) (empty $zookeeper.networkPolicy.peers) (include "zoocrat.zookeeper.private" .) }}
+{{- if not (or $zookeeper.replicas $isDisposable $zookeeper.connectString) }}
+{{- fail "with zookeeper.persistence, zookeeper.networkPolicy.peers or zookeeper.private=false, set zookeeper.replicas too: 3 for a new installation, or the number of servers that already run, which was 1 by default before 0.3.0" }}
+{{- end }}
+{{- $zookeeper.replicas | default 3 | int }}
+{{- end }}
+
+{{/* The pods of three bundled servers, as a JSON list. It is empty for any other ensemble. */}}
+{{- define "zoocrat.zookeeper.serverPods" -}}
+{{- if and (not .Values.zookeeper.connectString) (eq (include "zoocrat.zookeeper.size" .) "3") }}
+{{- $name := include "zoocrat.zookeeper.name" . }}
+{{- list (print $name "-0") (print $name "-1") (print $name "-2") | toJson }}
+{{- end }}
+{{- end }}
+
+{{/*
 Takes the root context and a DNS suffix, which is empty for a client in the installation's namespace.
 Every server is listed: behind one name, an address that has gone silent would starve the others.
 */}}
 {{- define "zoocrat.zookeeper.connectString" -}}
 {{- $root := first . }}
 {{- $name := include "zoocrat.zookeeper.name" $root }}
-{{- range $index := until (int $root.Values.zookeeper.replicas) }}
+{{- range $index := until (int (include "zoocrat.zookeeper.size" $root)) }}
 {{- if $index }},{{ end }}{{ $name }}-{{ $index }}.{{ $name }}{{ last $ }}:2181
 {{- end }}
 {{- end }}
@@ -38,7 +59,7 @@ volume may still be in use on the old node.
 */}}
 {{- define "zoocrat.zookeeper.replaceablePod" -}}
 {{- $zookeeper := .Values.zookeeper }}
-{{- $disposable := and (not $zookeeper.connectString) (eq (int $zookeeper.replicas) 1) (not $zookeeper.persistence.enabled) }}
+{{- $disposable := and (not $zookeeper.connectString) (eq (int (include "zoocrat.zookeeper.size" .)) 1) (not $zookeeper.persistence.enabled) }}
 {{- if and $disposable (include "zoocrat.zookeeper.private" .) }}{{ include "zoocrat.zookeeper.name" . }}-0{{ end }}
 {{- end }}
 
@@ -81,10 +102,15 @@ still served alone, and each side could elect a leader.
 */}}
 {{- define "zoocrat.zookeeper.refuseResize" -}}
 {{- $name := include "zoocrat.zookeeper.name" . }}
-{{- $wanted := toString .Values.zookeeper.replicas }}
-{{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace $name | dig "spec" "selector" "matchLabels" "zoocrat.io/servers" $wanted }}
+{{- $wanted := include "zoocrat.zookeeper.size" . }}
+{{- $found := lookup "apps/v1" "StatefulSet" .Release.Namespace $name }}
+{{- $running := dig "spec" "selector" "matchLabels" "zoocrat.io/servers" $wanted $found }}
 {{- if ne $running $wanted }}
-{{- $remove := printf "kubectl delete statefulset,pvc --cascade=foreground -n %s -l app.kubernetes.io/instance=%s,zoocrat.io/servers=%s" .Release.Namespace .Release.Name $running }}
-{{- fail (printf "zookeeper.replicas cannot change from %s to %s while the ensemble exists, because it could split in two. Delete it and its data with `%s`, then upgrade again. Elections start over on the new ensemble." $running $wanted $remove) }}
+{{- $remove := printf "kubectl delete statefulset/%s --cascade=foreground -n %s" $name .Release.Namespace }}
+{{- if dig "spec" "volumeClaimTemplates" list $found }}
+{{- $remove = printf "kubectl delete statefulset,pvc --cascade=foreground -n %s -l app.kubernetes.io/instance=%s,zoocrat.io/servers=%s" .Release.Namespace .Release.Name $running }}
+{{- end }}
+{{- $cost := ternary "Leaders stay meanwhile." "Elections start over on the new ensemble." (not (empty (include "zoocrat.zookeeper.private" .))) }}
+{{- fail (printf "the bundled ZooKeeper cannot go from %s to %s servers while it runs, because it could split in two. Delete it and its data with `%s`, then upgrade again. %s To keep it as it is, add --set zookeeper.replicas=%s" $running $wanted $remove $cost $running) }}
 {{- end }}
 {{- end }}

@@ -24,7 +24,7 @@ spec:
         {{- with .Values.zookeeper.networkPolicy.peers }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-    {{- if gt (int .Values.zookeeper.replicas) 1 }}
+    {{- if gt (int (include "zoocrat.zookeeper.size" .)) 1 }}
     - ports:
         - port: 2888
         - port: 3888

@@ -1,5 +1,5 @@
 {{- /* A single server gets no budget: it could only block every drain of its node. */}}
-{{- if and (not .Values.zookeeper.connectString) (gt (int .Values.zookeeper.replicas) 1) -}}
+{{- if and (not .Values.zookeeper.connectString) (gt (int (include "zoocrat.zookeeper.size" .)) 1) -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

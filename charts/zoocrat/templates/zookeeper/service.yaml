@@ -17,7 +17,7 @@ spec:
     - name: client
       port: 2181
       appProtocol: tcp
-    {{- if gt (int .Values.zookeeper.replicas) 1 }}
+    {{- if gt (int (include "zoocrat.zookeeper.size" .)) 1 }}
     - name: quorum
       port: 2888
       appProtocol: tcp

@@ -3,7 +3,10 @@
 {{- $name := include "zoocrat.zookeeper.name" . -}}
 {{- $zookeeper := .Values.zookeeper -}}
 {{- $domain := printf "%s.%s.svc" $name .Release.Namespace -}}
-{{- $servers := int $zookeeper.replicas -}}
+{{- $servers := int (include "zoocrat.zookeeper.size" .) -}}
+{{- $rejoins := and (gt $servers 1) (not $zookeeper.persistence.enabled) -}}
+{{- $hosts := list -}}
+{{- range $index := until $servers }}{{ $hosts = append $hosts (printf "%s-%d.%s" $name $index $domain) }}{{ end -}}
 {{- $size := dict "zoocrat.io/servers" (toString $servers) -}}
 {{- $selector := merge (include "zoocrat.zookeeper.selector" . | fromYaml) $size -}}
 apiVersion: apps/v1
@@ -58,6 +61,16 @@ spec:
               if [[ $POD_IP == *:* ]]; then address=[$POD_IP]; else address=$POD_IP; fi
               export ZOO_SERVERS=${ZOO_SERVERS/"$HOSTNAME.{{ $domain }}"/$address}
               rm -f /config/zoo.cfg
+              # Java reads sun.net.inetaddr.negative.ttl only if this setting of its own is empty.
+              echo networkaddress.cache.negative.ttl= >/config/java.security
+              JVMFLAGS+=" -Djava.security.properties=/config/java.security"
+              {{- end }}
+              {{- if $rejoins }}
+              {{- .Files.Get "files/serving.sh" | trim | nindent 14 }}
+              # Two empty servers start a history of their own, which the third can join only without its data.
+              if others_serve {{ join " " $hosts }}; then rm -rf /data/version-2; fi
+              # Both histories number their writes alike, so a joining server copies everything.
+              JVMFLAGS+=" -Dzookeeper.forceSnapshotSync=true"
               {{- end }}
               exec /docker-entrypoint.sh zkServer.sh start-foreground
           env:
@@ -97,8 +110,10 @@ spec:
               value: "1000"
             - name: ZOO_INIT_LIMIT
               value: "10"
+            # After this many silent seconds the servers elect another of them. That interrupts Curator's clients, so
+            # the limit is shorter only where there are none.
             - name: ZOO_SYNC_LIMIT
-              value: "5"
+              value: {{ if and (gt $servers 1) (include "zoocrat.zookeeper.private" .) }}"3"{{ else }}"5"{{ end }}
             # The interval is in hours. By default, old snapshots and logs stay until the disk is full.
             - name: ZOO_AUTOPURGE_PURGEINTERVAL
               value: "1"
@@ -132,7 +147,21 @@ spec:
             failureThreshold: 150
           # The liveness probe passes without a quorum, which a restart would not bring back.
           livenessProbe:
+            {{- if $rejoins }}
+            # It fails if the other two servers have a quorum without this one.
+            exec:
+              command:
+                - bash
+                - -c
+                - |
+                  {{- .Files.Get "files/serving.sh" | trim | nindent 18 }}
+                  [[ $(ask 127.0.0.1 ruok) == imok ]] && { serves 127.0.0.1 || ! others_serve "$@"; }
+                - liveness
+                {{- toYaml $hosts | nindent 16 }}
+            timeoutSeconds: 10
+            {{- else }}
             {{- include "zoocrat.zookeeper.probe" (list "ruok" "imok") | nindent 12 }}
+            {{- end }}
             periodSeconds: 20
           # Only a server that serves is ready, so a rollout waits until a replaced server has caught up.
           readinessProbe:
@@ -149,12 +178,11 @@ spec:
                   - bash
                   - -c
                   - |
+                    {{- .Files.Get "files/serving.sh" | trim | nindent 20 }}
                     {{- .Files.Get "files/await-spare.sh" | trim | nindent 20 }}
                   - await-spare
                   - {{ quote $settle }}
-                  {{- range $index := until $servers }}
-                  - {{ $name }}-{{ $index }}.{{ $domain }}
-                  {{- end }}
+                  {{- toYaml $hosts | nindent 18 }}
           {{- end }}
           {{- with $zookeeper.resources }}
           resources:

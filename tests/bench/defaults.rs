@@ -1,0 +1,146 @@
+//! The chart with no value set, on three nodes. The operator is the image that `make dist` builds.
+
+use std::time::{Duration, Instant};
+
+use tokio::time::sleep;
+
+use crate::{
+    fleet::{self, ELECTIONS, IDLE, MEMBERS},
+    gauges,
+    load::{self, Load},
+    mirror::Mirror,
+    phantoms::Phantoms,
+    samples::Samples,
+    server::Server,
+    support::{fixtures::*, *},
+};
+
+const CUTS: u64 = 5;
+const ORDEAL: Duration = Duration::from_secs(600);
+
+pub async fn measure(w: &World, trial: &str, samples: &mut Samples) {
+    load_image(w).await;
+    match trial {
+        "cuts" => cuts(w, samples).await,
+        "drains" => drains(w, samples).await,
+        "loss" => packet_loss(w, samples).await,
+        "starved" => starved(w, samples).await,
+        "idle" => idle(w, samples).await,
+        _ => panic!("there is no trial named {trial:?}"),
+    }
+}
+
+async fn load_image(w: &World) {
+    let unpack =
+        r#"tar -xzf target/dist/kubectl-zoocrat-"$0"-linux-*.tar.gz -C "$1" && lab load-image "$1/kubectl-zoocrat""#;
+    let folder = w.folder.join("release");
+    std::fs::create_dir(&folder).unwrap();
+    run("sh", &["-c", unpack, env!("CARGO_PKG_VERSION"), folder.to_str().unwrap()]).await;
+}
+
+async fn two_elections(w: &World) {
+    w.install_on_three_nodes().await;
+    w.apply(&election("probed", json!({"probe": {"httpGet": {"port": 8080}}}))).await;
+    w.apply(&election("plain", json!({}))).await;
+}
+
+/// Measures from the old leader's last answer to the new leader's first answer.
+async fn cuts(w: &World, samples: &mut Samples) {
+    two_elections(w).await;
+    for (case, replica, leading_server) in [("leader", Replica::Neither, false), ("all", Replica::Active, true)] {
+        for round in 0..CUTS {
+            w.put_on_node_b(replica, leading_server).await;
+            let mut loads = Vec::new();
+            for name in ["probed", "plain"] {
+                w.lead_with(name, "on-b").await;
+                loads.push((name, Load::start(&w.address(&format!("{name}-leader")).await.unwrap())));
+            }
+            // The cuts are spread over the period of the pings and of the Lease's renewals.
+            sleep(Duration::from_millis(100 + round * 1000 / CUTS)).await;
+            run("lab", &["cut"]).await;
+            for (name, load) in &loads {
+                let (old, new) = load.first_change("on-b").await;
+                samples.add_time(&format!("default/{case}/{name}"), new - old);
+            }
+            heal_node_b().await;
+            futures::future::join_all(loads.into_iter().map(|(_, load)| load.finish())).await;
+        }
+    }
+}
+
+async fn drains(w: &World, samples: &mut Samples) {
+    w.install_for_drains().await;
+    let load = Load::start(&w.address("web-leader").await.unwrap());
+    w.drain_every_node().await;
+    let requests = load.finish().await;
+    samples.add_count("default/drain/requests", requests.len());
+    samples.add_count("default/drain/failures", load::failures(&requests));
+}
+
+/// The replica that loses packets soon loses the Lease too. It is then made active again, until it has been so for the
+/// whole time.
+async fn packet_loss(w: &World, samples: &mut Samples) {
+    two_elections(w).await;
+    w.lead_with("probed", "on-c").await;
+    w.lead_with("plain", "on-a").await;
+    let count_terms = async || w.witness.terms("probed").await.len() + w.witness.terms("plain").await.len();
+    let (before, mut suffered, mut takeovers) = (count_terms().await, Duration::ZERO, 0);
+    while suffered < ORDEAL {
+        w.put_on_node_b(Replica::Active, false).await;
+        let (active, _) = w.replica(true).await;
+        run("lab", &["lose", "30"]).await;
+        let began = Instant::now();
+        while suffered + began.elapsed() < ORDEAL && w.active_replica().await.unwrap() == active {
+            sleep(Duration::from_millis(500)).await;
+        }
+        // The standby's first seconds belong to the fault.
+        sleep(Duration::from_secs(5)).await;
+        suffered += began.elapsed();
+        takeovers += usize::from(w.active_replica().await.unwrap() != active);
+        run("lab", &["heal"]).await;
+    }
+    samples.add_count("default/loss/deposed", count_terms().await - before);
+    samples.add_count("default/loss/takeovers", takeovers);
+}
+
+async fn install_beside_phantoms(w: &World, values: &[&str]) -> Phantoms {
+    w.helm(&[&["install", "zoocrat", "charts/zoocrat", "--set=crds.enabled=false", "--wait"], values].concat()).await;
+    Phantoms::start(w).await
+}
+
+async fn starved(w: &World, samples: &mut Samples) {
+    let phantoms = install_beside_phantoms(w, &["--set=resources.limits.cpu=50m"]).await;
+    let port = free_port();
+    let server = Server::start(port, || Some("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".to_owned()));
+    let elections = phantoms.elections_with(w, 200, 3, &json!({"probe": {"httpGet": {"port": port}}})).await;
+    Mirror::leaders(w).await.await_all(&fleet::names(&elections, ""), |_, _| true).await;
+    let (pid, connections) = (active_process(w).await, server.connections());
+    let cpu = gauges::cpu_time_of(pid);
+    sleep(ORDEAL).await;
+    samples.add("default/starved/cpu", (gauges::cpu_time_of(pid) - cpu).div_duration_f64(ORDEAL));
+    samples.add("default/starved/probes", (server.connections() - connections) as f64 / ORDEAL.as_secs_f64());
+    let elections = w.list("leaderelections", "").await;
+    let deposed = elections.iter().map(|it| it["status"]["history"].as_array().map_or(0, Vec::len));
+    samples.add_count("default/starved/deposed", deposed.sum());
+}
+
+async fn idle(w: &World, samples: &mut Samples) {
+    let phantoms = install_beside_phantoms(w, &[]).await;
+    let elections = phantoms.elections(w, ELECTIONS, MEMBERS).await;
+    Mirror::leaders(w).await.await_all(&fleet::names(&elections, ""), |_, _| true).await;
+    fleet::await_endpoints(w, &elections).await;
+    let server = socket_address(&w.pod_ip(&w.await_whole_ensemble().await).await, 2181);
+    let pid = active_process(w).await;
+    let (writes, cpu) = (gauges::writes_with(&server).await, gauges::cpu_time_of(pid));
+    sleep(IDLE).await;
+    samples.add("default/idle/cpu", (gauges::cpu_time_of(pid) - cpu).div_duration_f64(IDLE));
+    samples.add("default/idle/writes", gauges::writes_with(&server).await - writes);
+    samples.add("default/idle/memory", gauges::peak_memory_of(pid));
+}
+
+async fn active_process(w: &World) -> u32 {
+    let name = format!("HOSTNAME={}\0", w.replica(true).await.0);
+    let is_it = |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/environ")).is_ok_and(|it| it.contains(&name));
+    let pids = std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    pids.filter(is_it).min().unwrap()
+}
