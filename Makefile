@@ -85,9 +85,10 @@ test-faults: static ## Run the cluster tests that disturb the whole cluster for 
 	$(build_cluster_tests); $(in_lab) "$$tests" ::slow_ --skip three_nodes::
 	$(build_cluster_tests); LAB_NODES=3 $(in_lab) "$$tests" three_nodes::
 
-test-apps: static ## Observe Flink, Spark, Solr, Hadoop's elector and Curator 5.9 through failovers, and test on ZooKeeper 3.9
-	for app in flink spark solr; do $(lab) app $$app; done
+test-apps: static ## Test with Flink, Spark, Solr, Hadoop, Curator 5.9, Mosquitto, Traefik and ZooKeeper 3.9
+	for app in flink spark solr mosquitto traefik; do $(lab) app $$app; done
 	$(build_cluster_tests); $(in_lab) "$$tests" --test-threads=2 apps::
+	$(build_cluster_tests); LAB_NODES=3 $(in_lab) "$$tests" mosquitto::
 	$(build_cluster_tests); LAB_ZOOKEEPER=3.9 $(in_lab) "$$tests" --test-threads=4 $(on_newer_zookeeper)
 
 test-versions: static ## Run the main cluster tests on other versions, proxy modes and IP families

@@ -620,7 +620,7 @@ spec:
                 description: Says that this path is shared with an election in another namespace, on purpose. Their pods are one queue either way, but unless both elections say so, it is reported as an accident.
                 type: boolean
               staleConnections:
-                description: What becomes of the connections that are open to an old leader. Keep leaves them. Reset has the node agent end those through a steered Service, and needs the chart value agent.enabled. Evict evicts the old leader's pod, and needs the chart value rbac.evict. Unset means Keep.
+                description: What becomes of the connections that are open to an old leader. If this is not set, the node agent resets those through a steered Service, one second after new connections have moved. Reset does not wait that second. Keep leaves them. Evict resets them too, and also evicts the old leader's pod, which the installation must allow.
                 enum:
                 - Keep
                 - Reset

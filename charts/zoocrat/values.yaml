@@ -69,11 +69,11 @@ rbac:
   # null means true, unless watchNamespaces is set.
   nodes: null
 
-# The node agent, which staleConnections: Reset needs. It runs as root on each node's own network, with the
-# capabilities NET_ADMIN and NET_RAW, so the installation's namespace needs the Pod Security level privileged.
+# The node agent makes open connections follow the leader. It runs as root on each node's own network, with the
+# capabilities NET_ADMIN and NET_RAW, so the installation's namespace needs the Pod Security level privileged, or none.
 agent:
-  enabled: false
-  # The port for the agent's health and metrics. It must be free on every node.
+  enabled: true
+  # The port on every node at which the operator asks the agent whether it works. It also serves the agent's metrics.
   port: 9742
   resources:
     requests:
@@ -81,7 +81,7 @@ agent:
       memory: 24Mi
     limits:
       memory: 128Mi
-  # Clients on the nodes that this selector leaves out keep their connections to an old leader.
+  # Clients on the nodes that this selector leaves out keep their connections to an old leader, which elections report.
   nodeSelector: {}
   priorityClassName: ""
 

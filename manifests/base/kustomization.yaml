@@ -6,6 +6,7 @@ resources:
   - leaderelections.zoocrat.io.yaml
   - operator.yaml
   - zookeeper.yaml
+  - agent.yaml
 # The generated name follows the content, so a change of settings rolls the operator's pods.
 configMapGenerator:
   - name: zoocrat-config

@@ -56,7 +56,7 @@ metadata:
     app.kubernetes.io/component: operator
     app.kubernetes.io/version: "0.3.0"
 rules:
-  # To see nodes' labels and cordons, while an election's candidates ask about them.
+  # To see nodes' labels and cordons, while an election's candidates ask about them, and which nodes lack an agent.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
@@ -160,11 +160,6 @@ rules:
     resources: [namespaces]
     resourceNames: ["zoocrat"]
     verbs: [get]
-  # To see where the bundled servers run, and whether they were replaced.
-  - apiGroups: [""]
-    resources: [pods]
-    resourceNames: ["zoocrat-zookeeper-0","zoocrat-zookeeper-1","zoocrat-zookeeper-2"]
-    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -237,6 +232,8 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            - name: ZOOCRAT_AGENT
+              value: "zoocrat-agent"
             - name: ZOOCRAT_READ_NODES
               value: "true"
             - name: ZOOCRAT_LOG

@@ -332,3 +332,39 @@ spec:
       app.kubernetes.io/name: "zoocrat"
       app.kubernetes.io/instance: "zoocrat"
       app.kubernetes.io/component: zookeeper
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: zoocrat-finds-servers
+  namespace: "zoocrat"
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+rules:
+  # To see where the bundled servers run, and whether they were replaced.
+  - apiGroups: [""]
+    resources: [pods]
+    resourceNames: ["zoocrat-zookeeper-0","zoocrat-zookeeper-1","zoocrat-zookeeper-2"]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: zoocrat-finds-servers
+  namespace: "zoocrat"
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: zoocrat-finds-servers
+subjects:
+  - kind: ServiceAccount
+    name: zoocrat
+    namespace: "zoocrat"

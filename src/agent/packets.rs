@@ -1,4 +1,4 @@
-//! The only packets that the agent sends: TCP segments with the SYN flag and no data.
+//! The only packets that the agent sends: TCP segments with no data.
 
 use std::{io, net::SocketAddr};
 
@@ -15,10 +15,11 @@ const WINDOW: u16 = 1024;
 /// and this many packets do not fill the buffer.
 const PER_SOCKET: usize = 64;
 
-pub struct Syn {
+pub struct Segment {
     from: SocketAddr,
     to: SocketAddr,
-    with_ack: bool,
+    /// The sequence number of an ACK. `None` makes a SYN.
+    ack: Option<u32>,
     hops: u8,
 }
 
@@ -28,31 +29,31 @@ pub fn socket(towards: SocketAddr) -> io::Result<Socket> {
     Ok(socket)
 }
 
-/// Tries to send every packet, and returns the errors. All packets must be of one address family.
-pub fn send(syns: &[Syn]) -> Vec<io::Error> {
-    let send_some = |some: &[Syn]| match socket(some[0].to) {
-        Ok(socket) => some.iter().filter_map(|syn| syn.send(&socket).err()).collect(),
+/// Tries to send every packet, and returns the errors. All must be of one address family.
+pub fn send(segments: &[Segment]) -> Vec<io::Error> {
+    let send_some = |some: &[Segment]| match socket(some[0].to) {
+        Ok(socket) => some.iter().filter_map(|it| it.send(&socket).err()).collect(),
         Err(error) => vec![error],
     };
-    syns.chunks(PER_SOCKET).flat_map(send_some).collect()
+    segments.chunks(PER_SOCKET).flat_map(send_some).collect()
 }
 
-impl Syn {
-    /// Makes a probe with a hop limit of 1. Only the probe's translation on this node matters, so no other node may
-    /// pass it on. On another node the probe would leave a conntrack entry that this node does not know of, and that
-    /// entry could swallow a client's answer to a nudge.
+impl Segment {
+    /// Makes a SYN with a hop limit of 1. Only its translation on this node matters, so no other node may pass it on.
     pub fn probe(from: SocketAddr, to: SocketAddr) -> Self {
-        Self { from, to, with_ack: false, hops: 1 }
+        Self { from, to, ack: None, hops: 1 }
     }
 
-    /// Makes a nudge for the client. It is a SYN+ACK, because conntrack makes no entry for a lone SYN+ACK and so does
-    /// not translate it.
-    pub fn to_client(flow: &Flow) -> Self {
-        Self { from: flow.frontend, to: flow.client, with_ack: true, hops: HOPS }
+    /// Makes an ACK that is outside the client's window, which every TCP answers as it does a keep-alive. Linux has no
+    /// budget for such answers. The sequence number differs between rounds, in case it is inside the window.
+    pub fn to_client(trap: &Flow, round: u32) -> Self {
+        Self { from: trap.backend, to: trap.client, ack: Some(round << 30), hops: HOPS }
     }
 
+    /// Makes a SYN, which an open connection answers whatever its numbers are (RFC 5961). An ACK would be invalid for
+    /// conntrack on the backend's node.
     pub fn to_backend(flow: &Flow) -> Self {
-        Self { from: flow.peer, to: flow.backend, with_ack: false, hops: HOPS }
+        Self { from: flow.peer, to: flow.backend, ack: None, hops: HOPS }
     }
 
     pub fn send(&self, socket: &Socket) -> io::Result<()> {
@@ -65,10 +66,8 @@ impl Syn {
             }
             _ => return Err(io::Error::other("the addresses are of different families")),
         };
-        // An open connection answers a SYN whatever its numbers are (RFC 5961).
-        let tcp = ip.tcp(self.from.port(), self.to.port(), 0, WINDOW).syn();
-        let mut packet = Vec::new();
-        (if self.with_ack { tcp.ack(0) } else { tcp }).write(&mut packet, &[]).map_err(io::Error::other)?;
+        let (tcp, mut packet) = (ip.tcp(self.from.port(), self.to.port(), self.ack.unwrap_or(0), WINDOW), Vec::new());
+        (if self.ack.is_some() { tcp.ack(0) } else { tcp.syn() }).write(&mut packet, &[]).map_err(io::Error::other)?;
         socket.send_to(&packet, &SocketAddr::new(self.to.ip(), 0).into()).map(drop)
     }
 }

@@ -3,13 +3,17 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::{IpAddr, SocketAddr},
+    time::Duration,
 };
 
 use k8s_openapi::api::{core::v1::Service, discovery::v1::EndpointSlice};
 use kube::ResourceExt;
 
 use super::flow::Flow;
+use crate::api::{Resets, keys};
 
+/// The time that requests get to finish after the node has moved, unless the election says `Reset`.
+const GRACE: Duration = Duration::from_secs(1);
 const SERVICE_NAME: &str = "kubernetes.io/service-name";
 
 /// The routes by ClusterIP. A dual-stack Service has two routes, which kube-proxy changes at different moments.
@@ -26,6 +30,12 @@ pub struct ServiceRoute {
     pub node_ports: BTreeSet<u16>,
     /// The Service's endpoints, ready or not. A leader that is sick keeps its connections until it is replaced.
     pub backends: BTreeSet<IpAddr>,
+    /// A new connection to the ClusterIP must reach an endpoint, from any node.
+    pub is_served: bool,
+    /// For how long stale flows stay after the node has stopped routing to their backend.
+    pub grace: Duration,
+    /// The watches that the route comes from are running.
+    pub is_current: bool,
     /// Whether any slice has been seen. Kubernetes keeps an empty slice even for a Service with no endpoint.
     has_slices: bool,
     /// Whether the internal traffic policy is `Local`. The ClusterIP then reaches nobody from a node that lacks the
@@ -33,25 +43,24 @@ pub struct ServiceRoute {
     is_node_local: bool,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum FlowAction {
-    /// The node and the slices disagree, and either may be behind.
-    Wait,
-    /// The node no longer routes to the old leader, and has no new leader to route to.
-    Cut,
-    /// The node routes to the new leader.
-    CutAndNudge,
+#[derive(Default)]
+struct Endpoints {
+    addresses: Vec<IpAddr>,
+    is_any_ready: bool,
 }
 
 pub fn routes<'a>(
     services: impl Iterator<Item = &'a Service>,
     slices: impl Iterator<Item = &'a EndpointSlice>,
 ) -> ServiceRoutes {
-    let mut endpoints = BTreeMap::<_, Vec<IpAddr>>::new();
+    let mut endpoints = BTreeMap::<_, Endpoints>::new();
     for slice in slices {
         let addresses = slice.endpoints.iter().flat_map(|endpoint| &endpoint.addresses);
         let service = (slice.metadata.namespace.as_ref(), slice.labels().get(SERVICE_NAME));
-        endpoints.entry(service).or_default().extend(addresses.filter_map(|address| address.parse::<IpAddr>().ok()));
+        let known = endpoints.entry(service).or_default();
+        known.addresses.extend(addresses.filter_map(|address| address.parse::<IpAddr>().ok()));
+        known.is_any_ready |=
+            slice.endpoints.iter().any(|it| it.conditions.as_ref().and_then(|it| it.ready) != Some(false));
     }
     let of_service = |service: &'a Service| {
         let endpoints = endpoints.get(&(service.metadata.namespace.as_ref(), service.metadata.name.as_ref()));
@@ -64,7 +73,7 @@ pub fn routes<'a>(
 }
 
 impl ServiceRoute {
-    fn new(service: &Service, cluster_ip: IpAddr, endpoints: Option<&Vec<IpAddr>>) -> Self {
+    fn new(service: &Service, cluster_ip: IpAddr, endpoints: Option<&Endpoints>) -> Self {
         let is_of_family = |address: &IpAddr| address.is_ipv4() == cluster_ip.is_ipv4();
         let ports = service.spec.iter().flat_map(|spec| spec.ports.iter().flatten());
         let ports = ports.filter(|port| port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP"));
@@ -73,14 +82,20 @@ impl ServiceRoute {
         let addresses = balancers.filter_map(|ingress| ingress.ip.as_ref()?.parse().ok()).chain([cluster_ip]);
         let at = |ip| ports.clone().filter_map(move |port| Some(SocketAddr::new(ip, port.port.try_into().ok()?)));
         let policy = service.spec.as_ref().and_then(|spec| spec.internal_traffic_policy.as_deref());
+        let backends = endpoints.iter().flat_map(|it| &it.addresses).copied().filter(is_of_family);
+        let (backends, is_node_local) = (BTreeSet::from_iter(backends), policy == Some("Local"));
+        let resets = service.labels().get(keys::STALE_CONNECTIONS).and_then(|value| value.parse().ok());
         Self {
             namespace: service.namespace().unwrap_or_default(),
             service: service.name_any(),
             frontends: addresses.filter(is_of_family).flat_map(at).collect(),
             node_ports: ports.clone().filter_map(|port| port.node_port?.try_into().ok()).collect(),
-            backends: endpoints.into_iter().flatten().copied().filter(is_of_family).collect(),
+            is_served: !is_node_local && !backends.is_empty() && endpoints.is_some_and(|it| it.is_any_ready),
+            backends,
+            grace: if resets == Some(Resets::AtOnce) { Duration::ZERO } else { GRACE },
+            is_current: true,
             has_slices: endpoints.is_some(),
-            is_node_local: policy == Some("Local"),
+            is_node_local,
         }
     }
 
@@ -93,19 +108,19 @@ impl ServiceRoute {
         self.frontends.contains(&flow.frontend) || self.node_ports.contains(&flow.frontend.port())
     }
 
-    /// Decides whether the route's stale flows may be cut. `routed` has the backends to which probes were translated,
-    /// after the flows had been seen. No flow to those backends is ever cut, since only flows to backends outside the
-    /// slices are stale. A firewall can also drop a probe, so an empty `routed` counts only where kube-proxy has cause
-    /// to route nowhere.
-    pub fn judge(&self, routed: &BTreeSet<IpAddr>, probed_only_cluster_ip: bool) -> FlowAction {
-        if routed.is_empty() {
-            let is_closed = self.backends.is_empty() || (self.is_node_local && probed_only_cluster_ip);
-            if self.has_slices && is_closed { FlowAction::Cut } else { FlowAction::Wait }
-        } else if routed.is_subset(&self.backends) {
-            FlowAction::CutAndNudge
-        } else {
-            FlowAction::Wait
-        }
+    /// A port of the route's ClusterIP.
+    pub fn inner_frontend(&self, cluster_ip: IpAddr) -> Option<SocketAddr> {
+        self.frontends.iter().copied().find(|frontend| frontend.ip() == cluster_ip)
+    }
+
+    /// Whether the node and the slices agree, so that the route's stale flows may be cut. Otherwise either may be behind.
+    ///
+    /// `routed` has the backends to which probes were translated, after the flows had been seen. No flow to those
+    /// backends is ever cut, since only flows to backends outside the slices are stale. A firewall can also drop a
+    /// probe, so an empty `routed` counts only where kube-proxy has cause to route nowhere.
+    pub fn has_moved(&self, routed: &BTreeSet<IpAddr>, probed_only_cluster_ip: bool) -> bool {
+        let is_closed = self.has_slices && (self.backends.is_empty() || (self.is_node_local && probed_only_cluster_ip));
+        self.is_current && if routed.is_empty() { is_closed } else { routed.is_subset(&self.backends) }
     }
 }
 
@@ -175,7 +190,7 @@ mod tests {
             ("10.96.0.9:30080", "10.244.1.1:8080", false),
         ] {
             let (frontend, backend) = (frontend.parse().unwrap(), backend.parse().unwrap());
-            let flow = Flow { client: frontend, frontend, backend, peer: frontend, id: [0; 4] };
+            let flow = Flow { backend, ..Flow::between(frontend, frontend, 0) };
             assert_eq!(index.stale(&flow).is_some(), is_stale, "{flow:?}");
         }
     }
@@ -183,21 +198,21 @@ mod tests {
     #[test]
     fn flows_are_cut_only_when_the_node_agrees_with_the_slices() {
         let (a, b, nobody) = ("10.244.1.1", "10.244.1.2", "");
-        for (policy, sliced, routed, only_cluster_ip, action) in [
-            ("Cluster", Some(b), &[b][..], false, FlowAction::CutAndNudge),
-            ("Cluster", Some(nobody), &[], false, FlowAction::Cut),
-            ("Local", Some(b), &[], true, FlowAction::Cut),
-            ("Local", Some(b), &[], false, FlowAction::Wait),
-            ("Cluster", Some(b), &[a], true, FlowAction::Wait),
-            ("Cluster", Some(b), &[a, b], true, FlowAction::Wait),
-            ("Cluster", Some(b), &[], true, FlowAction::Wait),
-            ("Cluster", Some(nobody), &[a], true, FlowAction::Wait),
-            ("Cluster", None, &[], true, FlowAction::Wait),
+        for (policy, sliced, routed, only_cluster_ip, has_moved) in [
+            ("Cluster", Some(b), &[b][..], false, true),
+            ("Cluster", Some(nobody), &[], false, true),
+            ("Local", Some(b), &[], true, true),
+            ("Local", Some(b), &[], false, false),
+            ("Cluster", Some(b), &[a], true, false),
+            ("Cluster", Some(b), &[a, b], true, false),
+            ("Cluster", Some(b), &[], true, false),
+            ("Cluster", Some(nobody), &[a], true, false),
+            ("Cluster", None, &[], true, false),
         ] {
             let routes = example(policy, &Vec::from_iter(sliced.map(|address| ("shop", address))));
             let routed = routed.iter().map(|address| address.parse().unwrap()).collect();
-            let judged = routes.values().next().unwrap().judge(&routed, only_cluster_ip);
-            assert_eq!(judged, action, "{policy}, {sliced:?}, {routed:?}");
+            let judged = routes.values().next().unwrap().has_moved(&routed, only_cluster_ip);
+            assert_eq!(judged, has_moved, "{policy}, {sliced:?}, {routed:?}");
         }
     }
 }

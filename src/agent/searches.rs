@@ -14,22 +14,45 @@ const FIRST_REPEAT: Duration = Duration::from_millis(250);
 const LAST_REPEAT: Duration = Duration::from_secs(60);
 /// Every search walks the whole table. With more backends than this, one search for all backends is quicker.
 const MOST_SINGLE: usize = 4;
-/// After a search for all backends, the next such search waits this many times as long as the search took.
+/// After a search, the next one that is not urgent waits this many times as long as the search took.
 const REST: u32 = 10;
+
+/// Only a Service that has not changed for this long gets an urgent search, so one that churns delays no other.
+const CALM: Duration = Duration::from_secs(2);
 
 /// The backend to look for, or `None` for all backends.
 pub type SearchTarget = Option<IpAddr>;
 
+#[derive(Clone, Copy)]
+struct Search {
+    asked: Instant,
+    due: Instant,
+    is_urgent: bool,
+}
+
 #[derive(Default)]
 pub struct Searches {
-    /// For each search, when it was asked for and when it is next due.
-    scheduled: BTreeMap<SearchTarget, (Instant, Instant)>,
+    scheduled: BTreeMap<SearchTarget, Search>,
+    /// When each Service last changed, by its ClusterIP.
+    changed_at: BTreeMap<IpAddr, Instant>,
     rested_at: Option<Instant>,
 }
 
 impl Searches {
     pub fn start(&mut self, target: SearchTarget, now: Instant) {
-        self.scheduled.insert(target, (now, now));
+        let is_urgent = self.scheduled.get(&target).is_some_and(|search| search.is_urgent);
+        self.scheduled.insert(target, Search { asked: now, due: now, is_urgent });
+    }
+
+    /// Starts the searches for the backends that have left a Service.
+    pub fn start_for(&mut self, service: IpAddr, gone: impl Iterator<Item = IpAddr>, now: Instant) {
+        self.changed_at.retain(|_, at| now < *at + CALM);
+        let is_calm = !self.changed_at.contains_key(&service);
+        for backend in gone {
+            self.changed_at.insert(service, now);
+            self.start(Some(backend), now);
+            self.scheduled.entry(Some(backend)).and_modify(|search| search.is_urgent |= is_calm);
+        }
     }
 
     pub fn clear(&mut self) {
@@ -41,8 +64,8 @@ impl Searches {
     }
 
     fn due_at(&self, target: &SearchTarget) -> Instant {
-        let (_, due) = self.scheduled[target];
-        self.rested_at.filter(|_| target.is_none()).map_or(due, |rested| rested.max(due))
+        let Search { due, is_urgent, .. } = self.scheduled[target];
+        self.rested_at.filter(|_| !is_urgent).map_or(due, |rested| rested.max(due))
     }
 
     /// Returns the searches to make now, and schedules their repeats.
@@ -50,18 +73,21 @@ impl Searches {
         let due: Vec<SearchTarget> =
             self.scheduled.keys().copied().filter(|target| self.due_at(target) <= now).collect();
         for target in &due {
-            let (since, _) = self.scheduled[target];
-            let age = now - since;
+            let asked = self.scheduled[target].asked;
+            let age = now - asked;
             if target.is_some() && age >= LAST_REPEAT {
                 self.scheduled.remove(target);
             } else {
-                self.scheduled.insert(*target, (since, now + age.clamp(FIRST_REPEAT, LAST_REPEAT)));
+                self.scheduled.insert(
+                    *target,
+                    Search { asked, due: now + age.clamp(FIRST_REPEAT, LAST_REPEAT), is_urgent: false },
+                );
             }
         }
         if due.len() > MOST_SINGLE || due.contains(&None) { vec![None] } else { due }
     }
 
-    pub fn searched_all(&mut self, took: Duration, now: Instant) {
+    pub fn searched(&mut self, took: Duration, now: Instant) {
         self.rested_at = Some(now + took * REST);
     }
 }
@@ -89,14 +115,20 @@ mod tests {
     }
 
     #[test]
-    fn a_slow_search_for_all_is_followed_by_a_rest_that_no_handover_waits_for() {
+    fn a_slow_search_is_followed_by_a_rest_that_only_a_service_that_churns_waits_for() {
         let (mut searches, now) = (Searches::default(), Instant::now());
-        searches.searched_all(Duration::from_millis(300), now);
-        searches.start(None, now);
-        assert_eq!(searches.next(), Some(now + Duration::from_secs(3)));
-        searches.start(backend(1), now);
+        let change = |searches: &mut Searches, service: u8, gone: u8| {
+            searches.start_for([10, 96, 0, service].into(), backend(gone).into_iter(), now)
+        };
+        change(&mut searches, 1, 1);
         assert_eq!(searches.take(now), [backend(1)]);
-        (1..=5).for_each(|number| searches.start(backend(number), now));
+        searches.searched(Duration::from_millis(300), now);
+        searches.start(None, now);
+        change(&mut searches, 1, 2);
+        assert_eq!(searches.next(), Some(now + Duration::from_secs(3)));
+        change(&mut searches, 2, 3);
+        assert_eq!(searches.take(now), [backend(3)]);
+        (4..=8).for_each(|number| change(&mut searches, number, number));
         assert_eq!(searches.take(now), [None]);
     }
 }

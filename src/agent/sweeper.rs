@@ -1,5 +1,4 @@
-//! Finds stale flows, cuts them once the node's routing has changed, and makes both ends of each flow drop the
-//! connection.
+//! Finds stale flows, and cuts them once the node's routing has changed.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,15 +17,13 @@ use tracing::{info, warn};
 use super::{
     flow::Flow,
     health::AgentHealth,
-    node::{self, LocalNode},
-    packets::{self, Syn},
-    routes::{FlowAction, Index, ServiceRoute, ServiceRoutes},
+    node::{self, LocalNode, Probed},
+    resets::Resets,
+    routes::{Index, ServiceRoute, ServiceRoutes},
     searches::{SearchTarget, Searches},
+    translation::Translation,
 };
 
-/// When each nudge is sent. A nudge is a SYN that makes one end of a connection send a packet, which is then answered
-/// with a reset. A nudge can be lost, and Linux answers only one nudge in half a second.
-const NUDGES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(600), Duration::from_millis(1200)];
 /// The interval between probes is a tenth of the time that the flows have waited, but at least `QUICKEST_PROBES` and at
 /// most `SLOWEST_PROBES`.
 const QUICKEST_PROBES: Duration = Duration::from_millis(5);
@@ -45,78 +42,75 @@ pub struct Sweeper {
     searches: Searches,
     /// The waiting flows, by the ClusterIP of their route.
     waiting: BTreeMap<IpAddr, WaitingFlows>,
-    nudges: Vec<Nudges>,
+    resets: Vec<Resets>,
+    translation: Translation,
 }
 
-/// One round of nudges, which goes to one end of each flow.
-struct Nudges {
-    due: Instant,
-    end: FlowEnd,
-    flows: Arc<[Flow]>,
-    is_repeat: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum FlowEnd {
-    Client,
-    OldLeader,
-}
-
-/// The flows of one route that wait for the node to route to a new leader.
+/// The stale flows of one route, which wait for the node to stop routing to their backend, and then for their grace.
 struct WaitingFlows {
     stale: Vec<Flow>,
-    /// Flows that are already cut. Only a new leader can reset their clients.
-    cut_off: Vec<Flow>,
     since: Instant,
-    probe_at: Option<Instant>,
+    moved_at: Option<Instant>,
+    probe_at: Instant,
 }
 
 impl Sweeper {
     pub fn new(node: LocalNode, health: Arc<AgentHealth>) -> Self {
-        let (routes, searches, waiting, nudges) = Default::default();
-        Self { node, health, routes, searches, waiting, nudges }
+        let (routes, searches, waiting, resets, translation) = Default::default();
+        Self { node, health, routes, searches, waiting, resets, translation }
     }
 
-    /// Returns when the updates end, or conntrack fails.
-    pub fn run(mut self, updates: &Receiver<Update>) -> anyhow::Result<()> {
+    /// Starts from these routes. Returns when the updates end, or conntrack fails.
+    pub fn run(&mut self, routes: ServiceRoutes, updates: &Receiver<Update>) -> anyhow::Result<()> {
+        self.take_in(Update { routes, after_a_gap: true });
         loop {
-            let probes = self.waiting.values().filter_map(|waiting| waiting.probe_at);
-            let next = probes.chain(self.searches.next()).chain(self.nudges.iter().map(|round| round.due)).min();
+            let probes = self.waiting.values().map(|waiting| waiting.probe_at);
+            let check = self.translation.next(&self.routes).map(|(due, _)| due.unwrap_or_else(Instant::now));
+            let next = probes.chain(self.searches.next()).chain(self.resets.iter().map(|it| it.due)).chain(check).min();
             match updates.recv_timeout(next.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()))) {
                 Ok(first) => [first].into_iter().chain(updates.try_iter()).for_each(|update| self.take_in(update)),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            for target in self.searches.take(Instant::now()) {
-                self.search(target).context("cannot read conntrack")?;
+            let (began, targets) = (Instant::now(), self.searches.take(Instant::now()));
+            for target in &targets {
+                self.search(*target).context("it cannot read conntrack")?;
+                self.searches.searched(began.elapsed(), Instant::now());
             }
-            let is_due = |waiting: &WaitingFlows| waiting.probe_at.is_some_and(|at| at <= Instant::now());
-            for (cluster_ip, waiting) in Vec::from_iter(self.waiting.extract_if(.., |_, waiting| is_due(waiting))) {
-                self.settle(cluster_ip, waiting).context("cannot delete from conntrack")?;
+            let due = Vec::from_iter(self.waiting.extract_if(.., |_, waiting| waiting.probe_at <= Instant::now()));
+            for (cluster_ip, waiting) in due {
+                self.settle(cluster_ip, waiting).context("it cannot delete from conntrack")?;
             }
-            self.nudge()?;
-            self.health.set_waiting(self.waiting.values().map(|it| it.stale.len() + it.cut_off.len()).sum());
+            self.advance_resets();
+            self.check_translation();
+            self.health.set_waiting(self.waiting.values().map(|it| it.stale.len()).sum());
         }
-        while let Some(at) = self.nudges.iter().map(|round| round.due).min() {
+        while let Some(at) = self.resets.iter().map(|resets| resets.due).min() {
             std::thread::sleep(at.saturating_duration_since(Instant::now()));
-            self.nudge()?;
+            self.advance_resets();
         }
         Ok(())
+    }
+
+    pub fn into_routes(self) -> ServiceRoutes {
+        self.routes
     }
 
     fn take_in(&mut self, Update { routes, after_a_gap }: Update) {
         let now = Instant::now();
         for (cluster_ip, new) in routes.iter().filter(|(ip, new)| self.routes.get(ip) != Some(new)) {
-            match self.routes.get(cluster_ip) {
+            let old = self.routes.get(cluster_ip);
+            match old {
                 Some(old) if (&old.frontends, &old.node_ports) == (&new.frontends, &new.node_ports) => {
-                    old.backends.difference(&new.backends).for_each(|gone| self.searches.start(Some(*gone), now))
+                    self.searches.start_for(*cluster_ip, old.backends.difference(&new.backends).copied(), now)
                 }
                 _ => self.searches.start(None, now),
             }
             if let Some(waiting) = self.waiting.get_mut(cluster_ip) {
                 waiting.stale.retain(|flow| new.owns(flow) && !new.backends.contains(&flow.backend.ip()));
-                waiting.cut_off.retain(|flow| new.owns(flow));
-                (waiting.since, waiting.probe_at) = (now, Some(now));
+                (waiting.since, waiting.probe_at) = (now, now);
+                // The flows of a backend that has only now left get their whole grace too.
+                waiting.moved_at.take_if(|_| old.is_none_or(|old| !old.backends.is_subset(&new.backends)));
             }
         }
         if routes.is_empty() {
@@ -139,51 +133,54 @@ impl Sweeper {
         self.waiting.values_mut().for_each(|waiting| waiting.stale.retain(|flow| !is_meant(flow)));
         self.node.conntrack.search(target, |flow| {
             if let Some(cluster_ip) = index.stale(&flow).filter(|_| is_meant(&flow)) {
-                let new = || WaitingFlows { stale: Vec::new(), cut_off: Vec::new(), since: now, probe_at: None };
-                let waiting = self.waiting.entry(cluster_ip).or_insert_with(new);
-                waiting.stale.push(flow);
-                waiting.probe_at.get_or_insert(now);
+                let new = || WaitingFlows { stale: Vec::new(), since: now, moved_at: None, probe_at: now };
+                self.waiting.entry(cluster_ip).or_insert_with(new).stale.push(flow);
             }
-        })?;
-        if target.is_none() {
-            self.searches.searched_all(now.elapsed(), Instant::now());
-        }
-        Ok(())
+        })
     }
 
-    /// Cuts and nudges the flows as far as the node's routing allows now, and keeps the other flows waiting.
+    /// Cuts the flows if the node's routing allows that and their grace is over, and otherwise keeps them waiting.
     fn settle(&mut self, cluster_ip: IpAddr, mut waiting: WaitingFlows) -> io::Result<()> {
-        let Some(route) = self.routes.get(&cluster_ip).cloned() else { return Ok(()) };
-        let action = self.judge(cluster_ip, &route, &waiting).unwrap_or_else(|error| {
+        let Some(route) = self.routes.get(&cluster_ip).filter(|_| !waiting.stale.is_empty()).cloned() else {
+            return Ok(());
+        };
+        let has_moved = self.has_moved(cluster_ip, &route, &waiting).unwrap_or_else(|error| {
             self.report_error(&format!("cannot probe Service {}/{}", route.namespace, route.service), &error);
-            FlowAction::Wait
+            false
         });
-        if action != FlowAction::Wait {
-            let cut = self.node.conntrack.cut(&std::mem::take(&mut waiting.stale))?;
-            waiting.cut_off.extend(&cut);
-            if action == FlowAction::CutAndNudge {
-                self.plan_nudges(FlowEnd::Client, std::mem::take(&mut waiting.cut_off).into());
-            }
-            self.plan_nudges(FlowEnd::OldLeader, cut[..].into());
-            self.record(&route, &cut);
-        }
-        let is_pending = !waiting.stale.is_empty() || !route.backends.is_empty();
+        let now = Instant::now();
+        waiting.moved_at = has_moved.then(|| waiting.moved_at.unwrap_or(now));
         let pause = (waiting.since.elapsed() / 10).clamp(QUICKEST_PROBES, SLOWEST_PROBES);
-        waiting.probe_at = is_pending.then(|| Instant::now() + pause);
-        if !waiting.stale.is_empty() || !waiting.cut_off.is_empty() {
+        waiting.probe_at = waiting.moved_at.map_or(now + pause, |at| at + route.grace);
+        if waiting.probe_at > now {
             self.waiting.insert(cluster_ip, waiting);
+            return Ok(());
         }
+        if !route.grace.is_zero() {
+            let entries = self.node.conntrack.look_up(&waiting.stale)?;
+            let open = BTreeSet::from_iter(entries.iter().filter(|entry| entry.is_open).map(|entry| entry.flow));
+            waiting.stale.retain(|flow| open.contains(flow));
+        }
+        let cut = self.node.conntrack.cut(&waiting.stale)?;
+        self.record(&route, &cut);
+        self.resets.extend((!cut.is_empty()).then(|| Resets::of(cut)));
         Ok(())
     }
 
     /// Probes the addresses that the flows have dialled. The ClusterIP is always probed too, since a load balancer's
     /// address may be closed to the node itself.
-    fn judge(&mut self, cluster_ip: IpAddr, route: &ServiceRoute, waiting: &WaitingFlows) -> io::Result<FlowAction> {
-        let dialled = waiting.stale.iter().chain(&waiting.cut_off).map(|flow| flow.frontend);
-        let inner = route.frontends.iter().copied().find(|frontend| frontend.ip() == cluster_ip);
-        let frontends: BTreeSet<SocketAddr> = dialled.chain(inner).collect();
-        let routed = frontends.iter().filter_map(|frontend| self.node.probe(*frontend).transpose());
-        Ok(route.judge(&routed.collect::<io::Result<_>>()?, frontends.iter().all(|it| it.ip() == cluster_ip)))
+    fn has_moved(&mut self, cluster_ip: IpAddr, route: &ServiceRoute, waiting: &WaitingFlows) -> io::Result<bool> {
+        let dialled = waiting.stale.iter().map(|flow| flow.frontend);
+        let (frontends, mut routed): (BTreeSet<SocketAddr>, _) =
+            (dialled.chain(route.inner_frontend(cluster_ip)).collect(), BTreeSet::new());
+        for frontend in &frontends {
+            if let Probed::Translated(backend) = self.node.probe(*frontend)? {
+                routed.insert(backend);
+            }
+        }
+        // Where probes never get through, one that fails shows nothing.
+        let is_telling = !routed.is_empty() || !self.translation.has_long_failed();
+        Ok(is_telling && route.has_moved(&routed, frontends.iter().all(|it| it.ip() == cluster_ip)))
     }
 
     fn record(&mut self, route: &ServiceRoute, cut: &[Flow]) {
@@ -197,29 +194,27 @@ impl Sweeper {
         }
     }
 
-    fn plan_nudges(&mut self, end: FlowEnd, flows: Arc<[Flow]>) {
-        let now = Instant::now();
-        let round =
-            |delay: Duration| Nudges { due: now + delay, end, flows: flows.clone(), is_repeat: !delay.is_zero() };
-        self.nudges.extend(NUDGES.into_iter().filter(|_| !flows.is_empty()).map(round));
+    fn advance_resets(&mut self) {
+        let due = self.resets.iter_mut().filter(|resets| resets.due <= Instant::now());
+        for outcome in Vec::from_iter(due.map(|resets| resets.advance(&mut self.node))) {
+            let refusal = outcome.as_ref().err().filter(|error| error.kind() == io::ErrorKind::PermissionDenied);
+            refusal.into_iter().for_each(|_| self.health.saw_refused_nudge());
+            outcome.unwrap_or_else(|error| self.report_error("cannot nudge every client", &error));
+        }
+        self.resets.retain(|resets| !resets.are_done());
     }
 
-    fn nudge(&mut self) -> anyhow::Result<()> {
+    fn check_translation(&mut self) {
         let now = Instant::now();
-        for Nudges { end, flows, is_repeat, .. } in Vec::from_iter(self.nudges.extract_if(.., |it| it.due <= now)) {
-            if end == FlowEnd::Client && is_repeat {
-                // A client's answer to the last nudge may have been given a port that is still taken somewhere on its
-                // way, and been dropped there. With a new conntrack entry, the next answer gets another port.
-                let conntrack = &mut self.node.conntrack;
-                conntrack.unanswered(&flows).and_then(|stuck| conntrack.cut(&stuck)).context("cannot use conntrack")?;
-            }
-            let syns =
-                Vec::from_iter(flows.iter().map(if end == FlowEnd::Client { Syn::to_client } else { Syn::to_backend }));
-            if let Some(error) = packets::send(&syns).first() {
-                self.report_error("cannot nudge every end of a connection", error);
-            }
-        }
-        Ok(())
+        let Some((_, to)) = self.translation.next(&self.routes).filter(|(due, _)| *due <= Some(now)) else { return };
+        let failure = match self.node.probe(to) {
+            Ok(Probed::Translated(_)) => None,
+            Ok(Probed::Untranslated) => Some("conntrack does not translate connections to Services there".to_owned()),
+            Ok(Probed::Refused) => Some("a firewall refuses the node's own connections to Services".to_owned()),
+            Err(error) => Some(format!("the node cannot send to Services: {error}")),
+        };
+        self.translation.record(to, failure.is_none(), now);
+        self.health.set_translation(failure.filter(|_| self.translation.has_long_failed()));
     }
 
     fn report_error(&self, what: &str, error: &io::Error) {

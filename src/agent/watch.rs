@@ -15,11 +15,12 @@ use k8s_openapi::{
 };
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
+use strum::VariantNames;
 use tokio::{sync::Notify, time::sleep};
 
 use super::{health::AgentHealth, routes::routes, sweeper::Update};
 use crate::{
-    api::keys,
+    api::{Resets, keys},
     apiserver::{
         Key, key_of,
         request::ApiError,
@@ -39,7 +40,8 @@ pub async fn follow(clients: &BTreeMap<Option<String>, Client>, updates: SyncSen
             return;
         }
         let (services, slices): (Vec<_>, Vec<_>) = stores.iter().map(|(a, b)| (a.borrow(), b.borrow())).unzip();
-        let routes = routes(services.iter().flat_map(|it| it.values()), slices.iter().flat_map(|it| it.values()));
+        let mut routes = routes(services.iter().flat_map(|it| it.values()), slices.iter().flat_map(|it| it.values()));
+        routes.values_mut().for_each(|route| route.is_current = health.is_watching(&route.namespace));
         if updates.try_send(Update { routes, after_a_gap }).is_err() {
             is_behind.set(true);
             fell_behind.notify_one();
@@ -112,7 +114,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + '
     const RETRY: Duration = Duration::from_secs(2);
 
     fn labels(&self) -> Option<String> {
-        Some(format!("{},{}={}", keys::ELECTION, keys::STALE_CONNECTIONS, keys::RESET))
+        Some(format!("{},{} in ({})", keys::ELECTION, keys::STALE_CONNECTIONS, Resets::VARIANTS.join(",")))
     }
 
     fn begin_list(&self) -> BTreeSet<Key> {
@@ -129,7 +131,8 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + '
     }
 
     fn put(&self, mut object: K) {
-        (object.meta_mut().managed_fields, object.meta_mut().annotations) = (None, None);
+        let metadata = object.meta_mut();
+        (metadata.managed_fields, metadata.annotations, metadata.owner_references) = (None, None, None);
         self.change(|objects| drop(objects.insert(key_of(&object), object)));
     }
 
@@ -141,7 +144,9 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + '
         let mut status = self.status.borrow_mut();
         change(&mut status);
         let problem = status.error.clone().or_else(|| (!status.listed).then(|| self.not_watching("starting")));
-        self.health.set_watch(self.scope, &K::plural(&()), problem);
+        if self.health.set_watch(self.scope, &K::plural(&()), problem) {
+            (self.publish)(true);
+        }
     }
 
     fn describe(&self, error: &ApiError) -> String {

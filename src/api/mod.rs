@@ -6,6 +6,7 @@ mod resource;
 
 pub use ids::{Token, Uid, Version};
 pub use protocol::{
+    agent::{AgentReport, Resets},
     bulletin::{Answers, Bulletin, Links, PING_PORT, Question, Warning},
     grant::{self, Grant, GrantRecord, Reading},
     keys,

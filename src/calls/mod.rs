@@ -1,6 +1,7 @@
-//! Calls to pods and their nodes. A call goes to a member's own IP or its node's, and nowhere else: it uses no DNS and no proxy, and follows no
+//! Calls to pods and their nodes. A call goes to a member's own IP or a node's, and nowhere else: it uses no DNS and no proxy, and follows no
 //! redirect.
 
+mod agent;
 mod connection;
 mod grpc;
 mod http;
@@ -9,6 +10,7 @@ mod ping;
 mod probe;
 mod tls;
 
+pub use agent::ask_agent;
 pub use listener::deliver;
 pub use ping::ping;
 pub use probe::{check, probe};

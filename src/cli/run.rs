@@ -47,7 +47,7 @@ pub struct RunArgs {
     #[arg(long, env = "ZOOCRAT_NODE", value_name = "NAME", value_parser = name)]
     node: Option<String>,
 
-    /// The DaemonSet, in the operator's own namespace, that runs the agent. staleConnections: Reset needs one
+    /// The DaemonSet, in the operator's own namespace, that runs the agent. Without one, open connections stay with an old leader
     #[arg(long, env = "ZOOCRAT_AGENT", value_name = "NAME", value_parser = name)]
     agent: Option<String>,
 

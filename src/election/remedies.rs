@@ -2,17 +2,18 @@
 
 use super::model::FaultCause;
 
-pub const MEND_ACL: &str = "Mend the ACL in ZooKeeper, or give the ensemble credentials with the chart's auth. To observe, \
+pub const MEND_ACL: &str = "Mend the ACL in ZooKeeper, or give the ensemble credentials with its setting auth. To observe, \
                             the right to read is enough.";
 
-pub const RESTORE_ROLES: &str =
-    "The operator lacks a right. Run helm upgrade --reset-then-reuse-values with the same chart, to restore its roles.";
+pub const RESTORE_ROLES: &str = "The operator lacks a right. Run helm upgrade --reset-then-reuse-values with the same chart, or apply the kustomization \
+     again, to restore its roles.";
 
 pub fn for_write(cause: FaultCause) -> &'static str {
     match cause {
         FaultCause::Forbidden => {
             "If an admission policy or webhook refuses, have it let the operator's service account through. If the \
-             operator lacks a right, run helm upgrade --reset-then-reuse-values with the same chart, to restore its roles."
+             operator lacks a right, run helm upgrade --reset-then-reuse-values with the same chart, or apply the kustomization \
+             again, to restore its roles."
         }
         FaultCause::Rejected => "Have that admission policy or webhook let the operator's service account through.",
         FaultCause::Dropped => "Look for a mutating webhook, or for a CRD that is older than the operator.",

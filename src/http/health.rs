@@ -24,9 +24,13 @@ pub trait Monitored: Send + Sync + 'static {
     fn readiness(&self) -> (bool, Vec<String>);
     /// Returns the program's metrics in the OpenMetrics text format.
     fn metrics(&self) -> Result<String, fmt::Error>;
+    /// Returns the page `/report`, as JSON, if the program has one.
+    fn report(&self) -> Option<String> {
+        None
+    }
 }
 
-/// Serves `/healthz`, `/readyz` and `/metrics` in the background.
+/// Serves `/healthz`, `/readyz`, `/metrics` and `/report` in the background.
 pub async fn serve(listen: &Listen, program: Arc<impl Monitored>) -> anyhow::Result<()> {
     let listener = listen.bind().await.context("cannot listen on the address that --listen gives")?;
     info!(address = %listener.local_addr()?, "listening");
@@ -44,6 +48,7 @@ fn respond(request: &ServerRequest, program: &dyn Monitored) -> ServerResponse {
         "/healthz" => healthz,
         "/readyz" => readyz,
         "/metrics" => metrics,
+        "/report" => report,
         _ => return response(StatusCode::NOT_FOUND, None, String::new()),
     };
     match *request.method() {
@@ -70,6 +75,13 @@ fn metrics(program: &dyn Monitored) -> ServerResponse {
     match program.metrics() {
         Ok(page) => response(StatusCode::OK, Some((CONTENT_TYPE, OPEN_METRICS)), page),
         Err(fmt::Error) => response(StatusCode::INTERNAL_SERVER_ERROR, None, String::new()),
+    }
+}
+
+fn report(program: &dyn Monitored) -> ServerResponse {
+    match program.report() {
+        Some(page) => response(StatusCode::OK, Some((CONTENT_TYPE, "application/json")), page),
+        None => response(StatusCode::NOT_FOUND, None, String::new()),
     }
 }
 

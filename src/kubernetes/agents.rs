@@ -1,105 +1,91 @@
-//! Learns from the agents' DaemonSet whether the agents are ready. Agents write nothing, and so cannot report that
-//! themselves.
+//! Finds the agents' pods, and the nodes that have none.
 
-use std::time::{Duration, Instant};
+use std::{collections::BTreeMap, fmt::Debug, net::SocketAddr};
 
 use k8s_openapi::api::{
-    apps::v1::{DaemonSet, DaemonSetStatus},
-    core::v1::Pod,
+    apps::v1::DaemonSet,
+    core::v1::{Node, Pod},
 };
-use kube::{Api, Client, api::ListParams, core::Selector};
-use tokio::{sync::watch, time::sleep};
-
-use crate::{
-    api::ProblemReason,
-    apiserver::request::{ApiError, PAGE, TIMEOUT, within},
-    election::{Agents, Effect, Problem},
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::ListParams,
+    core::{PartialObjectMeta, Selector},
 };
+use serde::de::DeserializeOwned;
 
-const LOOK_EVERY: Duration = Duration::from_secs(2);
-/// How long agents may be unready before that is reported. A new node or a rollout leaves a shorter gap, which is no
-/// cause to rewrite every status.
-const PATIENCE: Duration = Duration::from_secs(10);
-const NODES_NAMED: usize = 3;
+use super::stranded;
+use crate::apiserver::request::{ApiError, PAGE, TIMEOUT, within};
 
-/// Polls the named DaemonSet in the operator's own namespace, until the future is dropped.
-pub async fn follow(client: Client, name: String, agents: watch::Sender<Agents>) {
-    let (sets, pods) = (Api::<DaemonSet>::default_namespaced(client.clone()), Api::default_namespaced(client.clone()));
-    let logs =
-        format!("Look at kubectl describe daemonset {name} -n {}, and its pods' logs.", client.default_namespace());
-    let mut told_at = None::<Instant>;
-    loop {
-        let set = within(TIMEOUT, sets.get(&name)).await;
-        let status = set.as_ref().ok().and_then(|set| set.status.as_ref());
-        let found = if status.is_some_and(is_whole) {
-            Some(Agents::Ready)
-        } else if told_at.is_some_and(|at| at.elapsed() < PATIENCE) {
-            None
-        } else {
-            Some(match set {
-                Ok(set) => describe(&set, &pods, &logs).await,
-                Err(error) => missing(
-                    Effect::Stalls,
-                    &format!("the agent's DaemonSet cannot be read: {error}"),
-                    "Run helm upgrade, to restore the DaemonSet and the operator's roles.",
-                ),
-            })
-        };
-        if let Some(found) = found {
-            told_at = Some(Instant::now());
-            agents.send_if_modified(|known| std::mem::replace(known, found.clone()) != found);
-        }
-        sleep(LOOK_EVERY).await;
-    }
+/// The variable in which the agent gets the address to listen on.
+const LISTEN: &str = "ZOOCRAT_LISTEN";
+
+pub enum AgentPod {
+    /// The DaemonSet has no pod for the node.
+    Absent,
+    NotRunning,
+    Running {
+        name: String,
+        address: Option<SocketAddr>,
+    },
+    /// Kubernetes has lost the node, so it has no clients that matter.
+    OnLostNode,
 }
 
-fn is_whole(status: &DaemonSetStatus) -> bool {
-    status.number_ready >= status.desired_number_scheduled.max(1)
+pub struct Census {
+    /// The DaemonSet wants pods and has none, as when the API server refuses to create them.
+    pub is_refused: bool,
+    pub by_node: BTreeMap<String, AgentPod>,
 }
 
-async fn describe(set: &DaemonSet, pods: &Api<Pod>, logs: &str) -> Agents {
-    let status = set.status.clone().unwrap_or_default();
-    if status.number_ready == 0 {
-        // If the API server refuses to create the pods, there are no pods to look at.
-        let is_refused = status.current_number_scheduled == 0 && status.desired_number_scheduled > 0;
-        let hint = if is_refused { "The agents' namespace needs the Pod Security level privileged. " } else { "" };
-        return missing(Effect::Stalls, "no agent is ready on any node", &format!("{hint}{logs}"));
-    }
-    // The nodes' names only add detail to the count, so a failure to list them is ignored.
-    let nodes = unready_nodes(set, pods).await.unwrap_or_default();
-    let names = nodes.iter().take(NODES_NAMED).map(String::as_str).collect::<Vec<_>>().join(", ");
-    let message = format!(
-        "no agent is ready on {} of {} nodes{}, where clients keep their connections to an old leader",
-        status.desired_number_scheduled - status.number_ready,
-        status.desired_number_scheduled,
-        if names.is_empty() { names } else { format!(" ({names})") },
-    );
-    missing(Effect::Degrades, &message, logs)
-}
-
-fn missing(effect: Effect, why: &str, remedy: &str) -> Agents {
-    Agents::Missing(Problem::new(
-        ProblemReason::NoAgent,
-        effect,
-        format!("staleConnections is Reset, but {why}"),
-        remedy,
-    ))
-}
-
-async fn unready_nodes(set: &DaemonSet, pods: &Api<Pod>) -> Result<Vec<String>, ApiError> {
+/// Reads the named DaemonSet in the operator's own namespace.
+pub async fn census(client: &Client, name: &str, may_read_nodes: bool) -> Result<Census, ApiError> {
+    let set = within(TIMEOUT, Api::<DaemonSet>::default_namespaced(client.clone()).get(name)).await?;
     let selector = set.spec.as_ref().and_then(|spec| Selector::try_from(spec.selector.clone()).ok());
-    let (mut params, mut nodes) =
-        (ListParams::default().labels_from(&selector.unwrap_or_default()).limit(PAGE), Vec::new());
-    let is_ready = |pod: &Pod| {
-        let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-        conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
-    };
+    let mut by_node = BTreeMap::new();
+    if may_read_nodes {
+        let nodes = Api::<PartialObjectMeta<Node>>::all(client.clone());
+        each(&nodes, Selector::default(), |node| drop(by_node.insert(node.name_any(), AgentPod::Absent))).await?;
+    }
+    let pods = Api::<Pod>::default_namespaced(client.clone());
+    each(&pods, selector.unwrap_or_default(), |pod| by_node.extend(agent(&pod))).await?;
+    let is_refused = set.status.is_some_and(|it| it.current_number_scheduled == 0 && it.desired_number_scheduled > 0);
+    Ok(Census { is_refused, by_node })
+}
+
+async fn each<K>(api: &Api<K>, selector: Selector, mut visit: impl FnMut(K)) -> Result<(), ApiError>
+where
+    K: Resource + Clone + Debug + DeserializeOwned,
+{
+    let mut params = ListParams::default().labels_from(&selector).limit(PAGE);
     loop {
-        let page = within(TIMEOUT, pods.list(&params)).await?;
-        nodes.extend(page.items.into_iter().filter(|pod| !is_ready(pod)).filter_map(|pod| pod.spec?.node_name));
+        let page = within(TIMEOUT, api.list(&params)).await?;
+        page.items.into_iter().for_each(&mut visit);
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() || nodes.len() >= NODES_NAMED {
-            return Ok(nodes);
+        if params.continue_token.is_none() {
+            return Ok(());
         }
     }
+}
+
+fn agent(pod: &Pod) -> Option<(String, AgentPod)> {
+    let (spec, status) = (pod.spec.as_ref()?, pod.status.as_ref()?);
+    // Until it is scheduled, a DaemonSet's pod names its node only in its affinity.
+    let wanted = || {
+        let affinity = spec.affinity.as_ref()?.node_affinity.as_ref()?;
+        let term =
+            affinity.required_during_scheduling_ignored_during_execution.as_ref()?.node_selector_terms.first()?;
+        term.match_fields.as_ref()?.first()?.values.as_ref()?.first().cloned()
+    };
+    let address = || {
+        let listen = spec.containers.first()?.env.as_ref()?.iter().find(|it| it.name == LISTEN)?.value.as_ref()?;
+        Some(SocketAddr::new(status.pod_ip.as_ref()?.parse().ok()?, listen.rsplit(':').next()?.parse().ok()?))
+    };
+    let agent = if stranded::is_node_lost(status) {
+        AgentPod::OnLostNode
+    } else if status.container_statuses.iter().flatten().any(|container| container.ready) {
+        AgentPod::Running { name: pod.name_any(), address: address() }
+    } else {
+        AgentPod::NotRunning
+    };
+    Some((spec.node_name.clone().or_else(wanted)?, agent))
 }

@@ -2,7 +2,7 @@
 //! may still run.
 
 use k8s_openapi::{
-    api::core::v1::Pod,
+    api::core::v1::{Pod, PodCondition, PodStatus},
     jiff::{SignedDuration, Timestamp},
 };
 use kube::{
@@ -34,13 +34,19 @@ pub async fn remove(client: &Client, name: &str, authority: &Authority) -> Resul
 /// Judges from the pod alone whether any kubelet tends it, so that the operator needs no right to read nodes.
 fn is_stranded(pod: &Pod, now: Timestamp) -> bool {
     let Some(status) = &pod.status else { return false };
-    let condition = |kind: &str| status.conditions.iter().flatten().find(|condition| condition.type_ == kind);
-    // A kubelet gives a reason, and changes both conditions. The node controller does neither.
-    let is_node_lost = condition("Ready").is_some_and(|ready| ready.status == "False" && ready.reason.is_none())
-        && condition("ContainersReady").is_some_and(|containers| containers.status == "True");
-    let scheduled = condition("PodScheduled").filter(|it| it.status == "True" && status.start_time.is_none());
+    let scheduled = condition(status, "PodScheduled").filter(|it| it.status == "True" && status.start_time.is_none());
     let due = [scheduled.and_then(|it| it.last_transition_time.as_ref()), pod.metadata.deletion_timestamp.as_ref()];
-    is_node_lost || due.into_iter().flatten().any(|due| now.duration_since(due.0) > KUBELETS_TIME)
+    is_node_lost(status) || due.into_iter().flatten().any(|due| now.duration_since(due.0) > KUBELETS_TIME)
+}
+
+/// A kubelet gives a reason, and changes both conditions. The node controller does neither.
+pub fn is_node_lost(status: &PodStatus) -> bool {
+    condition(status, "Ready").is_some_and(|ready| ready.status == "False" && ready.reason.is_none())
+        && condition(status, "ContainersReady").is_some_and(|containers| containers.status == "True")
+}
+
+fn condition<'a>(status: &'a PodStatus, kind: &str) -> Option<&'a PodCondition> {
+    status.conditions.iter().flatten().find(|condition| condition.type_ == kind)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The operator's tasks, and the wiring between them.
 
+mod agents;
 mod bundled;
 mod driver;
 mod installation;

@@ -191,8 +191,7 @@ impl EnsembleSettings {
         };
         if self.allowed_namespaces.as_ref().is_some_and(|allowed| allowed.iter().all(|allowed| allowed != namespace)) {
             let message = format!("the ensemble's allowedNamespaces do not include {namespace}");
-            let remedy =
-                "Add the namespace there in the chart's values, or create the election again on another ensemble.";
+            let remedy = "Add the namespace there, in the chart's values or kustomize's config.yaml, or create the election again on another ensemble.";
             return Err(Problem::new(ProblemReason::ForbiddenEnsemble, Effect::Halts, message, remedy));
         }
         let full = || anyhow::Ok(self.prefix(namespace)?.join(&path.parse()?));

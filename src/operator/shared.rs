@@ -56,7 +56,7 @@ impl Shared {
         let name = &election.spec.ensemble;
         let (settings, ensemble) = self.ensembles.get(name).ok_or_else(|| {
             let message = format!("the operator's settings have no ensemble named {name:?}");
-            let remedy = "Add it to the chart's ensembles. If the name is wrong, create the election again, since spec.ensemble cannot change.";
+            let remedy = "Add it to ensembles, in the chart's values or kustomize's config.yaml. If the name is wrong, create the election again, since spec.ensemble cannot change.";
             Problem::new(ProblemReason::UnknownEnsemble, Effect::Halts, message, remedy)
         })?;
         Ok(Seats::new(

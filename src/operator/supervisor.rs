@@ -17,6 +17,7 @@ use tokio_util::task::TaskTracker;
 use tracing::{Instrument, error, info_span};
 
 use super::{
+    agents,
     bundled::{Findings, ThreeServers, replace_when_stranded},
     driver::Driver,
     installation::Installation,
@@ -26,10 +27,10 @@ use super::{
     shared::Shared,
 };
 use crate::{
-    api::{InstallationRef, Mode, StaleConnections, Token},
+    api::{InstallationRef, Mode, Token},
     election::{Agents, Election, Probes, Servers},
     fencing::authority::Authority,
-    kubernetes::{self, Cache, Key, LiveLists, NodeCache, NodeWatch, WatchHealth, Watches, Writer},
+    kubernetes::{Cache, Key, LiveLists, NodeCache, NodeWatch, WatchHealth, Watches, Writer},
     zookeeper::{Ensemble, Tokens},
 };
 
@@ -73,7 +74,12 @@ pub async fn supervise(
     let (report_agents, mut agents) = watch::channel(Agents::Disabled);
     if let Some(name) = installation.agent.clone() {
         report_agents.send_replace(Agents::Unknown);
-        chores.spawn(kubernetes::agents::follow(installation.client.clone(), name, report_agents.clone()));
+        chores.spawn(agents::follow(
+            installation.client.clone(),
+            name,
+            installation.may_read_nodes,
+            report_agents.clone(),
+        ));
     }
     let has_elections = |watch_health: &WatchHealth| {
         installation.troubles.set_watches(watch_health);
@@ -148,7 +154,7 @@ pub async fn supervise(
                 wakers.keys().filter(is_newly_listed).cloned().collect()
             }
             Ok(()) = agents.changed() => {
-                let resets = |it: Arc<Election>| it.spec.stale_connections() == StaleConnections::Reset;
+                let resets = |it: Arc<Election>| it.spec.relies_on_agent();
                 wakers.keys().filter(|key| cache.election(key).is_some_and(resets)).cloned().collect()
             }
             () = watches.stopped() => return,

@@ -144,11 +144,11 @@ impl Keeper {
     /// term.
     async fn replace(&self, session: &Session) -> Opened {
         let timeout = session.client.session_timeout();
-        let (mut last_warning, opened) = (String::new(), Instant::now());
+        let (mut last_warning, opened, access) = (String::new(), Instant::now(), &self.opener.access);
         loop {
             // Adopting many seats can make a round trip slow, so a young session is left alone.
-            if opened.elapsed() > timeout / 3 && self.opener.access.private && self.opener.access.servers.contains(',')
-            {
+            let hurries = opened.elapsed() > timeout / 3 && access.private && access.servers.contains(',');
+            if hurries {
                 if let Some(opened) = self.outrun(session).await {
                     return opened;
                 }
@@ -159,6 +159,7 @@ impl Keeper {
             let overdue = proved.elapsed() > timing::proof_interval(timeout) + timing::silence(timeout) / 2;
             let attempt = match self.opener.credentials() {
                 _ if !self.opener.authority.is_held() => continue,
+                _ if overdue && hurries => continue,
                 _ if overdue => self.opener.open(session.credentials.clone(), Some(session)).await,
                 Ok(credentials) if credentials == session.credentials => continue,
                 Ok(credentials) => self.opener.rotate(session, credentials).await,
@@ -179,7 +180,9 @@ impl Keeper {
         sleep_until((due.max(Instant::now()) + timing::TRY_ANOTHER_SERVER_AFTER).into()).await;
         let is_late = || self.state.borrow().proved == proved && self.opener.authority.is_held();
         is_late().then_some(())?;
-        let other = Session::connect(&self.opener.access, session.credentials.clone()).await.ok()?;
+        // While the servers elect a leader, they refuse connections, and an attempt ends up waiting for the lost server.
+        let connect = Session::connect(&self.opener.access, session.credentials.clone());
+        let other = tokio::time::timeout(REVIEW_EVERY / 2, connect).await.ok()?.ok()?;
         is_late().then_some(())?;
         self.opener.take_up(other, Some(session)).await.ok()
     }

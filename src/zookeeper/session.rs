@@ -181,7 +181,7 @@ impl Session {
                     ProblemReason::AccessDenied,
                     message, "Check the password, since a wrong digest password looks like this too. Then check the ACL of markerPath.",
                 ),
-                (FaultKind::Refused, _) => SessionError::lasting(ProblemReason::AccessDenied, message, "Mend the ACL of markerPath in ZooKeeper, or give the ensemble credentials with the chart's auth."),
+                (FaultKind::Refused, _) => SessionError::lasting(ProblemReason::AccessDenied, message, "Mend the ACL of markerPath in ZooKeeper, or give the ensemble credentials with its setting auth."),
                 _ => SessionError::Transient(message),
             }
         })?;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 use crate::{
-    fleet::{self, ELECTIONS, IDLE, MEMBERS},
-    gauges,
+    fleet::{self, ELECTIONS, MEMBERS},
+    gauges, kept,
     load::{self, Load},
     mirror::Mirror,
     phantoms::Phantoms,
@@ -16,6 +16,8 @@ use crate::{
 };
 
 const CUTS: u64 = 5;
+/// The agent searches conntrack once in this time.
+const IDLE: Duration = Duration::from_secs(60);
 const ORDEAL: Duration = Duration::from_secs(600);
 
 pub async fn measure(w: &World, trial: &str, samples: &mut Samples) {
@@ -23,6 +25,7 @@ pub async fn measure(w: &World, trial: &str, samples: &mut Samples) {
     match trial {
         "cuts" => cuts(w, samples).await,
         "drains" => drains(w, samples).await,
+        "kept" => kept::by_default(w, samples).await,
         "loss" => packet_loss(w, samples).await,
         "starved" => starved(w, samples).await,
         "idle" => idle(w, samples).await,
@@ -104,7 +107,7 @@ async fn packet_loss(w: &World, samples: &mut Samples) {
 }
 
 async fn install_beside_phantoms(w: &World, values: &[&str]) -> Phantoms {
-    w.helm(&[&["install", "zoocrat", "charts/zoocrat", "--set=crds.enabled=false", "--wait"], values].concat()).await;
+    w.install_whole_chart(&[&["--set=crds.enabled=false"], values].concat()).await;
     Phantoms::start(w).await
 }
 
@@ -114,7 +117,7 @@ async fn starved(w: &World, samples: &mut Samples) {
     let server = Server::start(port, || Some("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".to_owned()));
     let elections = phantoms.elections_with(w, 200, 3, &json!({"probe": {"httpGet": {"port": port}}})).await;
     Mirror::leaders(w).await.await_all(&fleet::names(&elections, ""), |_, _| true).await;
-    let (pid, connections) = (active_process(w).await, server.connections());
+    let (pid, connections) = (w.process_of(&w.replica(true).await.0).await, server.connections());
     let cpu = gauges::cpu_time_of(pid);
     sleep(ORDEAL).await;
     samples.add("default/starved/cpu", (gauges::cpu_time_of(pid) - cpu).div_duration_f64(ORDEAL));
@@ -130,17 +133,19 @@ async fn idle(w: &World, samples: &mut Samples) {
     Mirror::leaders(w).await.await_all(&fleet::names(&elections, ""), |_, _| true).await;
     fleet::await_endpoints(w, &elections).await;
     let server = socket_address(&w.pod_ip(&w.await_whole_ensemble().await).await, 2181);
-    let pid = active_process(w).await;
-    let (writes, cpu) = (gauges::writes_with(&server).await, gauges::cpu_time_of(pid));
+    let pid = w.process_of(&w.replica(true).await.0).await;
+    let agents = w.list("pods", "app.kubernetes.io/component=agent").await;
+    let agent = agents.iter().find(|pod| pod["spec"]["nodeName"] == "node-a").unwrap();
+    let agent = w.process_of(&text(&agent["metadata"]["name"])).await;
+    // No agent runs on the phantoms' node, which every election reports once.
+    w.await_problems(&elections[ELECTIONS - 1].name, &["NoAgent"]).await;
     sleep(IDLE).await;
+    let (writes, cpu) = (gauges::writes_with(&server).await, gauges::cpu_time_of(pid));
+    let agents_cpu = gauges::cpu_time_of(agent);
+    sleep(IDLE).await;
+    samples.add("default/agent/cpu", (gauges::cpu_time_of(agent) - agents_cpu).div_duration_f64(IDLE));
+    samples.add("default/agent/memory", gauges::peak_memory_of(agent));
     samples.add("default/idle/cpu", (gauges::cpu_time_of(pid) - cpu).div_duration_f64(IDLE));
     samples.add("default/idle/writes", gauges::writes_with(&server).await - writes);
     samples.add("default/idle/memory", gauges::peak_memory_of(pid));
-}
-
-async fn active_process(w: &World) -> u32 {
-    let name = format!("HOSTNAME={}\0", w.replica(true).await.0);
-    let is_it = |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/environ")).is_ok_and(|it| it.contains(&name));
-    let pids = std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    pids.filter(is_it).min().unwrap()
 }

@@ -43,6 +43,10 @@ async fn deleted(w: &World, samples: &mut Samples) {
 
 async fn rolled(w: &World, samples: &mut Samples) {
     let _operator = gauges::start_operator(w);
+    roll(w, "rolled", samples).await;
+}
+
+pub async fn roll(w: &World, name: &str, samples: &mut Samples) {
     let mut template = template(DRAIN_SECONDS);
     template["spec"]["containers"][0]["readinessProbe"] = json!({"tcpSocket": {"port": 8080}, "periodSeconds": 1});
     w.apply(&workload("Deployment", 3, template)).await;
@@ -59,8 +63,8 @@ async fn rolled(w: &World, samples: &mut Samples) {
         leader = w.await_term_after("web", leader.token).await;
         load.first_answer(&leader.pod).await;
         let requests = load.finish().await;
-        samples.add_count("rolled/requests", requests.len());
-        samples.add_count("rolled/failures", load::failures(&requests));
+        samples.add_count(&format!("{name}/requests"), requests.len());
+        samples.add_count(&format!("{name}/failures"), load::failures(&requests));
     }
 }
 

@@ -8,8 +8,8 @@ use std::{
 use tokio::{task::JoinSet, time::sleep};
 
 use crate::{
-    gauges,
-    load::Load,
+    failover, gauges,
+    load::{self, Load},
     samples::Samples,
     step_down::{LEAD_IN, PROXY_REST},
     support::*,
@@ -18,7 +18,7 @@ use crate::{
 const FEW: usize = 64;
 const MANY: usize = 5000;
 const OTHER_ENTRIES: u32 = 100_000;
-/// A pause that is long enough for the last nudge, and for kube-proxy to rest.
+/// A pause that is long enough for kube-proxy to rest.
 const AFTERMATH: Duration = Duration::from_millis(1500);
 
 /// Idle clients that connect again when they are reset, and never otherwise.
@@ -137,6 +137,20 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     }
 }
 
+/// With the default chart, and no field set.
+pub async fn by_default(w: &World, samples: &mut Samples) {
+    w.install_whole_chart(&["--set=crds.enabled=false"]).await;
+    let leader = w.elect_redis(&["node-b", "node-a"], json!({"staleConnections": null})).await;
+    let mut bench = Bench { w, leader, samples };
+    let clients = bench.clients(FEW).await;
+    for _ in 0..20 {
+        bench.step_down("default/kept", Some(&clients)).await;
+    }
+    drop(clients);
+    w.kubectl(&["delete", "pods", "web-0", "web-1"]).await;
+    failover::roll(w, "default/rolled", samples).await;
+}
+
 impl Bench<'_> {
     async fn clients(&self, count: usize) -> Clients {
         let clients = Clients::start(&self.w.redis_address("web-leader").await, count, &self.leader.pod).await;
@@ -164,13 +178,13 @@ impl Bench<'_> {
         let began = Instant::now();
         cause().await;
         let answered = load.first_answer(next).await;
-        load.finish().await;
         self.samples.add_time(&format!("{name}/new"), answered - began);
         if let Some(clients) = clients {
             let (reset, moved) = clients.await_all_at(next).await;
             self.samples.add_time(&format!("{name}/reset"), reset - began);
             self.samples.add_time(&format!("{name}/moved"), moved - began);
         }
+        self.samples.add_count(&format!("{name}/failures"), load::failures(&load.finish().await));
         self.leader = self.w.await_leader("web", next).await;
         sleep(AFTERMATH).await;
         for resets in clients.iter().flat_map(|clients| clients.take_resets()) {

@@ -46,7 +46,7 @@ use self::{samples::Samples, support::*};
 const PARTS: [(&str, &[&str], usize); 15] = [
     ("step-down", &["step-down"], 1),
     ("failover", &["lease", "failover"], 1),
-    ("defaults", &["lease", "default-cuts", "default-drains", "default-idle"], 1),
+    ("defaults", &["lease", "default-cuts", "default-drains", "default-kept", "default-idle"], 1),
     ("loss", &["default-loss"], 1),
     ("starved", &["default-starved"], 1),
     ("kept", &["kept"], 1),

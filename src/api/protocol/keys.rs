@@ -4,7 +4,7 @@
 pub const ELECTION: &str = "zoocrat.io/election";
 /// Annotation on a steered Service: the term that its selector was written for.
 pub const SERVICE_TERM: &str = "zoocrat.io/term";
-/// Label on a steered Service, and so on its EndpointSlices: with [`RESET`], the agent ends its stale connections.
+/// Label on a steered Service, and so on its EndpointSlices: how the agent [ends](crate::api::Resets) its stale connections.
 pub const STALE_CONNECTIONS: &str = "zoocrat.io/stale-connections";
 /// Annotation on an election: the token of the term to end.
 pub const STEP_DOWN: &str = "zoocrat.io/step-down";
@@ -38,7 +38,6 @@ pub const FOLLOWER: &str = "follower";
 pub const TRUE: &str = "true";
 /// A leader's deletion cost. The odd number tells it from one that somebody else has set.
 pub const LEADERS_COST: &str = "2000002181";
-pub const RESET: &str = "Reset";
 /// What a steered Service selects while none of our pods leads. No UID equals it.
 pub const NOBODY: &str = "none";
 

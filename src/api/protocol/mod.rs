@@ -1,5 +1,6 @@
 //! What zoocrat writes on other objects, and what it says to pods.
 
+pub mod agent;
 pub mod bulletin;
 pub mod grant;
 pub mod keys;

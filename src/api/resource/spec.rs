@@ -112,9 +112,9 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub when_disconnected: Option<WhenDisconnected>,
 
-    /// What becomes of the connections that are open to an old leader. Keep leaves them. Reset has the node agent end
-    /// those through a steered Service, and needs the chart value agent.enabled. Evict evicts the old leader's pod, and
-    /// needs the chart value rbac.evict. Unset means Keep.
+    /// What becomes of the connections that are open to an old leader. If this is not set, the node agent resets those
+    /// through a steered Service, one second after new connections have moved. Reset does not wait that second. Keep
+    /// leaves them. Evict resets them too, and also evicts the old leader's pod, which the installation must allow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stale_connections: Option<StaleConnections>,
 
@@ -151,9 +151,8 @@ pub enum Mode {
     Observe,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum StaleConnections {
-    #[default]
     Keep,
     Reset,
     Evict,
@@ -253,8 +252,13 @@ impl Spec {
         self.participant_id.as_deref().unwrap_or("{name}")
     }
 
-    pub fn stale_connections(&self) -> StaleConnections {
-        self.stale_connections.unwrap_or_default()
+    pub fn evicts(&self) -> bool {
+        self.stale_connections == Some(StaleConnections::Evict)
+    }
+
+    /// Whether only the agent makes open connections follow the leader.
+    pub fn relies_on_agent(&self) -> bool {
+        matches!(self.stale_connections, None | Some(StaleConnections::Reset))
     }
 
     pub fn candidates(&self) -> &Candidates {

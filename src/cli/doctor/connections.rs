@@ -3,12 +3,11 @@
 use k8s_openapi::api::core::v1::ServiceSpec;
 
 use super::inspection::{Inspection, Severity};
-use crate::api::StaleConnections;
 
 impl Inspection<'_> {
     /// Warns of each way into a Service that the agent does not see.
     pub fn check_resets(&mut self, service: &str, spec: &ServiceSpec) {
-        if self.election.spec.stale_connections() != StaleConnections::Reset {
+        if !self.election.spec.relies_on_agent() {
             return;
         }
         let mut gaps = Vec::new();
@@ -26,7 +25,7 @@ impl Inspection<'_> {
             self.note(
                 Severity::Warning,
                 format!("the agent cannot end connections to Service {service}{gap}"),
-                "Have the old leader close them on notLeader, or use staleConnections: Evict.",
+                "Have the old leader close them on notLeader, or set staleConnections to Evict, or to Keep if they may stay.",
             );
         }
     }

@@ -78,7 +78,7 @@ pub enum Agents {
     /// This replica has just taken over.
     Unknown,
     Ready,
-    /// Some node has no ready agent, or no node has one.
+    /// Some node has no agent that works.
     Missing(Problem),
 }
 

@@ -3,7 +3,7 @@
 use litemap::LiteMap;
 
 use crate::api::{
-    ServicePort, Uid, Version,
+    Resets, ServicePort, Uid, Version,
     keys::{OwnService, PodKey},
 };
 
@@ -16,8 +16,9 @@ pub struct Service {
     pub election: Option<String>,
     /// The value of the Service's `zoocrat.io/term` annotation.
     pub term: Option<String>,
-    /// The Service has the label by which it asks the agent for resets.
-    pub resets: bool,
+    /// What the Service's label asks of the agent.
+    pub resets: Option<Resets>,
+    pub has_tcp_port: bool,
     pub selector: LiteMap<String, String>,
     /// A field manager, other than the operator or a one-off kubectl command, that has set the selector.
     pub selector_manager: Option<String>,

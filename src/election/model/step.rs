@@ -12,7 +12,7 @@ use super::{
     purpose::Purpose,
     service::Service,
 };
-use crate::api::{Event, Status, Token, Uid, keys::OwnService};
+use crate::api::{Event, Resets, Status, Token, Uid, keys::OwnService};
 
 /// One request to the API server, to ZooKeeper or to a pod.
 #[derive(Clone, Debug)]
@@ -79,6 +79,7 @@ pub enum ApiStep {
     /// Creates one of the election's own Services. The leader's Service starts closed, since a create has no
     /// precondition and may land late.
     CreateService {
+        resets: Option<Resets>,
         election: Arc<Election>,
         kind: OwnService,
     },
@@ -103,7 +104,7 @@ pub enum ApiStep {
     /// Sets or removes the label that the agent looks for.
     AskForResets {
         service: Arc<Service>,
-        resets: bool,
+        resets: Option<Resets>,
     },
     /// Takes the operator out of the Service's field managers, and changes nothing else.
     Disown {
@@ -276,7 +277,7 @@ impl ApiStep {
                 Lane::Pod(pod.uid.clone())
             }
             Self::Claim { .. } | Self::GiveUp { .. } | Self::Report { .. } => Lane::Status,
-            Self::CreateService { election, kind } => Lane::Service(kind.name(&election.name)),
+            Self::CreateService { election, kind, .. } => Lane::Service(kind.name(&election.name)),
             Self::ReshapeService { service, .. }
             | Self::DeleteService { service }
             | Self::Steer { service, .. }

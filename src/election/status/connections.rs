@@ -1,34 +1,47 @@
-//! Why open connections would not follow the leader, though the election asks for that.
+//! Why open connections would not follow the leader.
 
 use crate::{
     api::{ProblemReason, StaleConnections},
     election::{
         model::{Agents, Effect, Problem, Purpose},
         remedies,
-        view::View,
+        view::{Standing, View, standing},
     },
 };
 
 pub fn problem(view: &View<'_>) -> Option<Problem> {
     let capabilities = &view.facts.capabilities;
-    match (view.election.spec.stale_connections(), &capabilities.agents) {
-        (StaleConnections::Reset, Agents::Disabled) => Some(Problem::new(
+    match (view.election.spec.stale_connections, &capabilities.agents) {
+        (Some(StaleConnections::Reset), Agents::Disabled) => Some(Problem::new(
             ProblemReason::NoAgent,
             Effect::Stalls,
             "staleConnections is Reset, but this installation has no agent, so open connections stay with an old leader",
-            "Set the chart value agent.enabled=true, and allow privileged pods in the operator's namespace.",
+            "Set the chart value agent.enabled=true, or remove the kustomize component no-agent. Allow privileged pods \
+             in the operator's namespace.",
         )),
-        (StaleConnections::Reset, Agents::Missing(problem)) => Some(problem.clone()),
-        (StaleConnections::Evict, _) if !capabilities.may_evict => Some(Problem::new(
+        (Some(StaleConnections::Reset), Agents::Missing(problem)) => Some(problem.clone()),
+        // An election that has not asked for the agent runs as well as it can.
+        (None, Agents::Missing(problem)) if has_tcp_service(view) => {
+            Some(Problem { effect: Effect::Degrades, ..problem.clone() })
+        }
+        // A new replica has yet to hear from the agents.
+        (None | Some(StaleConnections::Reset), Agents::Unknown) => {
+            Problem::carried_over(view.last_judged().problem(ProblemReason::NoAgent)?)
+        }
+        (Some(StaleConnections::Evict), _) if !capabilities.may_evict => Some(Problem::new(
             ProblemReason::CannotEvict,
             Effect::Stalls,
-            "staleConnections is Evict, but this installation may not evict pods, so open connections stay with an old \
-             leader",
-            "Set the chart value rbac.evict=true.",
+            "staleConnections is Evict, but this installation may not evict pods",
+            "Set the chart value rbac.evict=true, or add the kustomize component evict.",
         )),
-        (StaleConnections::Evict, _) => failed_eviction(view),
+        (Some(StaleConnections::Evict), _) => failed_eviction(view),
         _ => None,
     }
+}
+
+fn has_tcp_service(view: &View<'_>) -> bool {
+    let mut services = view.facts.services.iter();
+    services.any(|service| service.has_tcp_port && matches!(standing(&view.election.name, service), Standing::Steered))
 }
 
 fn failed_eviction(view: &View<'_>) -> Option<Problem> {
@@ -44,10 +57,4 @@ fn failed_eviction(view: &View<'_>) -> Option<Problem> {
         Some(problem.quoting(fault.message.clone()))
     });
     failed.or_else(|| Problem::carried_over(view.last_judged().problem(ProblemReason::CannotEvict)?))
-}
-
-/// Whether it is too early to say how the agents are.
-pub fn is_unknown(view: &View<'_>) -> bool {
-    view.election.spec.stale_connections() == StaleConnections::Reset
-        && view.facts.capabilities.agents == Agents::Unknown
 }

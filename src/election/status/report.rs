@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
-use super::{conditions, connections, next, progress::Progress, turns};
+use super::{conditions, next, progress::Progress, turns};
 use crate::{
     api::{self, Claim, InstallationRef, Leader, Participant, PastTerm, Status, Token},
     election::{
@@ -17,7 +17,7 @@ pub fn current<'a>(state: &State<'a>, wanted: &'a [Work]) -> Option<Status> {
     let State { view, term, ref request, .. } = *state;
     let election = view.election;
     // Saying that the queue is not known would make every restart of the operator look like an outage.
-    if election.deleted || view.is_reading() || connections::is_unknown(view) {
+    if election.deleted || view.is_reading() {
         return None;
     }
     let mut status = election.status.clone();

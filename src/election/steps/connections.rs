@@ -3,13 +3,24 @@
 use std::sync::Arc;
 
 use crate::{
-    api::StaleConnections,
+    api::{Resets, StaleConnections},
     election::{
-        model::{ApiStep, Service, Step},
+        model::{Agents, ApiStep, Service, Step},
         term::{State, old_leaders},
         view::{Standing, View, standing},
     },
 };
+
+/// What the election's steered Services ask of the agent.
+pub fn resets(view: &View<'_>) -> Option<Resets> {
+    match view.election.spec.stale_connections {
+        Some(StaleConnections::Keep) => None,
+        Some(StaleConnections::Reset) => Some(Resets::AtOnce),
+        Some(StaleConnections::Evict) | None => {
+            (view.facts.capabilities.agents != Agents::Disabled).then_some(Resets::AfterGrace)
+        }
+    }
+}
 
 /// Gives the agent's label to the steered Services of an election that asks for resets, and takes it from its others.
 pub fn ask_for_resets(view: &View<'_>) -> Vec<Step> {
@@ -21,7 +32,7 @@ pub fn ask_for_resets(view: &View<'_>) -> Vec<Step> {
         let is_steered = matches!(standing(&election.name, service), Standing::Steered);
         let is_of_other_election =
             !is_steered && service.election.as_ref().is_some_and(|named| *named != election.name);
-        let resets = is_steered && election.spec.stale_connections() == StaleConnections::Reset;
+        let resets = resets(view).filter(|_| is_steered);
         (service.resets != resets && !is_of_other_election)
             .then(|| ApiStep::AskForResets { service: service.clone(), resets }.into())
     };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::route::Route;
+use super::{connections, route::Route};
 use crate::{
     api::{
         ServicePort,
@@ -97,7 +97,8 @@ fn provide_one(view: &View<'_>, kind: OwnService) -> Option<ApiStep> {
     let (election, name) = (view.election, kind.name(&view.election.name));
     let is_wanted = election.spec.wants(kind);
     let Some(service) = view.facts.services.iter().find(|service| service.name == name) else {
-        return is_wanted.then(|| ApiStep::CreateService { election: election.clone(), kind });
+        let resets = connections::resets(view).filter(|_| kind == OwnService::Leader);
+        return is_wanted.then(|| ApiStep::CreateService { election: election.clone(), kind, resets });
     };
     let shape = service.owned.as_ref().filter(|_| !service.terminating)?;
     if !is_wanted {

@@ -10,7 +10,7 @@ use super::{
     turns,
 };
 use crate::{
-    api::{self, EndedPod, OldLeader, StaleConnections},
+    api::{self, EndedPod, OldLeader},
     election::{model::Pod, view::View},
 };
 
@@ -29,7 +29,7 @@ pub fn list(view: &View<'_>, term: Option<Term<'_>>) -> Vec<OldLeader> {
     }
     let leader = term.and_then(|term| term.serving(view));
     // Evictions must not pile up while the right is missing, and then all come at once.
-    let evicts = view.election.spec.stale_connections() == StaleConnections::Evict && view.facts.capabilities.may_evict;
+    let evicts = view.election.spec.evicts() && view.facts.capabilities.may_evict;
     list.retain_mut(|old| {
         let Some(pod) = view.pod(&old.pod_uid).filter(|pod| leader.is_none_or(|leader| leader.uid != pod.uid)) else {
             return false;

@@ -63,7 +63,10 @@ impl NodeCache {
             Problem::new(ProblemReason::CannotReadNodes, Effect::Stalls, message, remedy)
         };
         if !self.may_read {
-            let problem = problem("this installation may not read nodes", "Set the chart value rbac.nodes=true.");
+            let problem = problem(
+                "this installation may not read nodes",
+                "Set the chart value rbac.nodes=true, or remove the kustomize component no-nodes.",
+            );
             return Nodes { problem: Some(problem), ..Nodes::default() };
         }
         let table = self.table.lock();

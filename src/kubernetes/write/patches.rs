@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use crate::kubernetes::{cache::raw::MANAGED_BY, request::MANAGER};
 use crate::{
     api::{
-        LeaderElection, ServicePort, Status, Uid,
+        LeaderElection, Resets, ServicePort, Status, Uid,
         keys::{self, OwnService, PodKey},
     },
     election::{DeletionCost, Election, Pod, PodKeys, Service},
@@ -68,13 +68,16 @@ pub fn unsteer(election: &str, service: &Service) -> Value {
     })
 }
 
-pub fn ask_for_resets(service: &Service, resets: bool) -> Value {
-    let labels = json!({keys::STALE_CONNECTIONS: resets.then_some(keys::RESET)});
+pub fn ask_for_resets(service: &Service, resets: Option<Resets>) -> Value {
+    let labels = json!({keys::STALE_CONNECTIONS: resets.map(|it| it.to_string())});
     json!({"metadata": {"resourceVersion": service.version.to_string(), "labels": labels}})
 }
 
-pub fn new_service(election: &Election, kind: OwnService) -> Value {
+pub fn new_service(election: &Election, kind: OwnService, resets: Option<Resets>) -> Value {
     let mut service = shape(election, kind);
+    if let Some(resets) = resets {
+        service["metadata"]["labels"][keys::STALE_CONNECTIONS] = json!(resets.to_string());
+    }
     service["apiVersion"] = json!("v1");
     service["kind"] = json!("Service");
     service["metadata"]["name"] = json!(kind.name(&election.name));

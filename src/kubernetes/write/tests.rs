@@ -126,14 +126,14 @@ async fn every_write_to_an_existing_object_names_the_version_that_it_was_decided
         GiveUp { election: election(), status: status() } => [patch_status()],
         Report { election: election(), status: status() } => [patch_status()],
         // A create has no version to name.
-        CreateService { election: election(), kind } => [write("POST services", None, None)],
+        CreateService { election: election(), kind, resets: None } => [write("POST services", None, None)],
         ReshapeService { election: election(), kind, service: service() } => [patch_service()],
         DeleteService { service: service() } =>
             [write("DELETE services/web-leader", Some(SERVICE_VERSION), Some("service-uid"))],
         // The second patch is the retry for a cluster with one IP family.
         Steer { service: service(), member: None, term: None } => [patch_service(), patch_service()],
         Unsteer { service: service() } => [patch_service()],
-        AskForResets { service: service(), resets: true } => [patch_service()],
+        AskForResets { service: service(), resets: Some(crate::api::Resets::AtOnce) } => [patch_service()],
         Disown { service: service() } => [patch_service()],
     };
     for (kind, step, expected) in cases {

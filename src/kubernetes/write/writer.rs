@@ -16,7 +16,7 @@ use super::{
     patches,
 };
 use crate::{
-    api::{Status, Uid, keys::OwnService},
+    api::{Resets, Status, Uid, keys::OwnService},
     apiserver::{
         Key, key_of,
         request::{ApiError, TIMEOUT, within},
@@ -86,7 +86,7 @@ impl Writer {
             ApiStep::Claim { election: old, status, .. }
             | ApiStep::GiveUp { election: old, status }
             | ApiStep::Report { election: old, status } => self.write_status(election, old, status).await,
-            ApiStep::CreateService { election, kind } => self.create_service(election, *kind).await,
+            ApiStep::CreateService { election, kind, resets } => self.create_service(election, *kind, *resets).await,
             ApiStep::ReshapeService { election, kind, service } => {
                 self.patch(&key(&service.name), &**service, patches::reshape(election, *kind, service)).await
             }
@@ -215,12 +215,18 @@ impl Writer {
         error.into()
     }
 
-    async fn create_service(&self, election: &Election, kind: OwnService) -> Result<Outcome, Fault> {
+    async fn create_service(
+        &self,
+        election: &Election,
+        kind: OwnService,
+        resets: Option<Resets>,
+    ) -> Result<Outcome, Fault> {
         let key = Key::new(&election.namespace, &kind.name(&election.name));
         let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..PostParams::default() };
         let create = async {
             let services = Request::new(<Service as Object>::Raw::url_path(&(), Some(&key.namespace)));
-            let request = services.create(&params, patches::new_service(election, kind).to_string().into_bytes());
+            let request =
+                services.create(&params, patches::new_service(election, kind, resets).to_string().into_bytes());
             self.client.request(request.map_err(kube::Error::BuildRequest)?).await
         };
         match within(TIMEOUT, create).await {

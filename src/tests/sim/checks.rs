@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{
-        Condition, EndReason, Event, Mode, ProblemReason, StaleConnections, Status, Token, Uid,
+        Condition, EndReason, Event, Mode, ProblemReason, Resets, StaleConnections, Status, Token, Uid,
         keys::{self, OwnService, PodKey},
     },
     election::{Call, Pod, Reseat, SeatStep, seat::Tag},
@@ -313,7 +313,11 @@ impl World {
         let harmful = status.problems.iter().find(|it| !it.is_mild() && !it.is_for(ProblemReason::LastTurnFailed));
         ensure(harmful.is_none(), &format!("a problem has outlasted its cause: {harmful:?}"))?;
         ensure(status.old_leaders.is_empty(), "an old leader is neither told nor evicted")?;
-        let resets = election.spec.stale_connections() == StaleConnections::Reset;
+        let resets = match election.spec.stale_connections {
+            Some(StaleConnections::Keep) => None,
+            Some(StaleConnections::Reset) => Some(Resets::AtOnce),
+            _ => Some(Resets::AfterGrace),
+        };
         let mut steered = self.api.services.values().filter(|service| service.election.is_some());
         ensure(steered.all(|service| service.resets == resets), "a Service has the wrong label")?;
         let followers = self.api.services.contains_key(&OwnService::Followers.name(NAME));

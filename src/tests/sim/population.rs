@@ -60,7 +60,8 @@ impl World {
         }
         if self.chance(20) {
             let may_evict = spec["mode"] != "Selector" && self.chance(60);
-            spec["staleConnections"] = json!(if may_evict { "Evict" } else { "Reset" });
+            spec["staleConnections"] =
+                json!(if may_evict { "Evict" } else { self.rng.choice(["Reset", "Keep"]).unwrap() });
         }
         self.private = (storm || matches!(self.climate, Climate::OwnParts | Climate::Partitions | Climate::Restores))
             && self.chance(50);

@@ -375,7 +375,7 @@ impl World {
                     *service != old
                 })
             }
-            Step::Api(ApiStep::CreateService { election, kind }) => {
+            Step::Api(ApiStep::CreateService { election, kind, resets }) => {
                 match self.api.services.get(&kind.name(NAME)).cloned() {
                     Some(existing) => showing(failed(FaultKind::Conflict, "409"), vec![existing]),
                     None => {
@@ -389,6 +389,7 @@ impl World {
                             }]),
                             reaches_unready_pods: election.spec.candidates().admits_unready_pods(),
                             owned: Some(shape(election)),
+                            resets: *resets,
                             ..Service::default()
                         };
                         showing(Outcome::Done, vec![self.put(service)])

@@ -91,7 +91,7 @@ fn metrics_page() -> String {
     for step in [Step::Probe(probe), Step::Call(Box::new(call))] {
         meter.record(&step, &Outcome::Done, Duration::ZERO);
     }
-    let agent = agent::AgentHealth::new();
+    let agent = agent::AgentHealth::new(None);
     agent.count_cut(("shop".to_owned(), "web".to_owned()), 1);
     metrics.render().unwrap() + &agent.metrics().unwrap()
 }

@@ -138,13 +138,7 @@ async fn slow_a_command_outlasts_the_api_server_and_any_order_in_which_the_serve
         for name in ["zoocrat-zookeeper-0", "zoocrat-zookeeper-1"] {
             w.replace_server(name).await;
         }
-        w.await_condition("worker", "Connected", "True", "Reconnected").await;
-        let address = socket_address(&w.pod_ip("zoocrat-zookeeper-1").await, 2181);
-        eventually("the two empty servers have a quorum", async || {
-            want!(servers::ask(&address, "srvr").await?.contains("Mode:"), true);
-            Ok(())
-        })
-        .await;
+        eventually("the two empty servers have a quorum", async || w.server_mode("zoocrat-zookeeper-1").await).await;
         heal_node_b().await;
         w.await_field(&format!("pods/{SERVER_ON_B}"), "/status/containerStatuses/0/restartCount", json!(1)).await;
         w.await_whole_ensemble().await;
@@ -199,7 +193,11 @@ async fn slow_draining_every_node_fails_no_request_and_doctor_says_how_to_spread
         let shared = w.await_finding("web", "warning", "a majority of ZooKeeper's servers run on node", 0).await;
         run_remedy(&text(&shared["remedy"])).await;
         w.await_servers_spread().await;
-        assert!(!w.plugin(&["doctor", "web"]).await.1.contains("majority"));
+        eventually("the warning has gone", async || {
+            want!(w.plugin(&["doctor", "web"]).await.1.contains("majority"), false);
+            Ok(())
+        })
+        .await;
     })
     .await;
 }

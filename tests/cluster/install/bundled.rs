@@ -74,7 +74,7 @@ async fn slow_a_restart_that_begins_while_one_of_three_servers_is_away_waits_for
 async fn solo_where_openshift_is_found_the_server_runs_under_an_id_that_it_does_not_choose() {
     solo_scenario("assigned-id", async |w| {
         // The lab has no such admission, so the test does what OpenShift's does.
-        let flags = ["--api-versions=security.openshift.io/v1", "--set=crds.enabled=false"];
+        let flags = ["--api-versions=security.openshift.io/v1", "--set=crds.enabled=false,agent.enabled=false"];
         let manifests = w.helm(&[&["template", "zoocrat", "charts/zoocrat"], &flags[..]].concat()).await;
         assert!(!manifests.contains("runAsUser"));
         w.try_kubectl(&["apply", "-f", "-"], &manifests).await.unwrap();

@@ -1,5 +1,9 @@
 //! The chart and the kustomize base: here the image, the RBAC and the bundled ZooKeeper are what runs.
 
+use std::io::ErrorKind;
+
+use tokio::{io::AsyncReadExt, net::TcpStream, time::timeout};
+
 use crate::support::{fixtures::*, *};
 
 const EXAMPLE: &str = "manifests/examples/web.yaml";
@@ -16,17 +20,30 @@ async fn example_fails_over(w: &World) -> Leader {
     second
 }
 
+async fn open_connection_follows(w: &World, leader: &Leader) -> Leader {
+    let mut idle = TcpStream::connect(w.address("web-leader").await.unwrap()).await.unwrap();
+    w.step_down("web", leader.token, None).await;
+    let ended = timeout(PATIENCE, idle.read_u8()).await.expect("the connection has stayed with the old leader");
+    assert_eq!(ended.unwrap_err().kind(), ErrorKind::ConnectionReset);
+    w.await_problems("web", &[]).await;
+    w.await_term_after("web", leader.token).await
+}
+
 #[tokio::test]
 async fn solo_the_chart_with_no_values_routes_to_the_leader_and_can_be_removed() {
     solo_scenario("chart", async |w| {
         w.remove_crd().await;
-        assert!(w.install_chart(&[]).await.contains("kind: LeaderElection"), "the notes should show the next step");
+        assert!(
+            w.install_whole_chart(&[]).await.contains("kind: LeaderElection"),
+            "the notes should show the next step"
+        );
         let replicas = w.list("pods", "app.kubernetes.io/component=operator").await;
         assert_eq!(replicas.len(), 2);
         assert_ne!(replicas[0]["spec"]["nodeName"], replicas[1]["spec"]["nodeName"]);
         let account = format!("--as=system:serviceaccount:{}:zoocrat", w.namespace);
         assert!(!w.kubectl(&["auth", "can-i", "--list", &account]).await.contains("secrets"));
         let leader = example_fails_over(w).await;
+        let leader = open_connection_follows(w, &leader).await;
 
         for (role, allowed, denied) in [("view", "list", "patch"), ("edit", "patch", "escalate")] {
             w.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", role]).await;
@@ -96,7 +113,7 @@ async fn solo_the_kustomize_base_routes_to_the_leader() {
         w.remove_crd().await;
         run("kubectl", &["apply", "-k", "manifests/base"]).await;
         run("kubectl", &["-n", "zoocrat", "rollout", "status", "deployment/zoocrat"]).await;
-        example_fails_over(w).await;
+        open_connection_follows(w, &example_fails_over(w).await).await;
         run("kubectl", &["delete", "-k", "manifests/base"]).await;
     })
     .await;

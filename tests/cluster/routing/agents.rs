@@ -1,78 +1,115 @@
 //! What is said when the agent is missing, or cannot work.
 
-use tokio::net::TcpListener;
+use std::time::Duration;
+
+use tokio::{net::TcpListener, process::Command};
 
 use crate::support::{fixtures::*, *};
 
 #[tokio::test]
-async fn the_agent_says_at_its_start_what_the_node_lacks() {
-    scenario("agent-check", async |_| {
-        // Each of the last three cases has a network of its own.
-        let track = "nft 'add table ip t; add chain ip t c { type filter hook output priority 0; }; add rule ip t c ct state new'";
-        let in_own_network = |setup: &str| format!("unshare --net sh -c \"ip link set lo up && {setup} && exec \\\"$0\\\" agent\"");
-        for (command, lack) in [
+async fn an_agent_that_cannot_work_stays_up_and_says_what_the_node_lacks() {
+    scenario("agent-check", async |w| {
+        let chain = "add table ip t; add chain ip t c { type filter hook output priority 0; }";
+        let in_own_network =
+            |setup: &str| format!("unshare --net sh -c \"ip link set lo up && {setup} && exec \\\"$0\\\" agent\"");
+        let cases = [
             ("setpriv --bounding-set=-net_raw --inh-caps=-all \"$0\" agent".to_owned(), "the capability NET_RAW"),
             ("setpriv --bounding-set=-net_admin --inh-caps=-all \"$0\" agent".to_owned(), "the capability NET_ADMIN"),
             (in_own_network("true"), "the agent needs the host's network"),
-            (in_own_network("ip link add kube-ipvs0 type bridge && ip address add 10.96.0.1 dev kube-ipvs0"), "IPVS mode"),
-            (in_own_network(&format!("{track} && sysctl net.netfilter.nf_conntrack_tcp_loose=0")), "tcp_loose is 0"),
-        ] {
-            let error = try_run("timeout", &["30", "sh", "-c", &command, env!("CARGO_BIN_EXE_zoocrat")], "").await.unwrap_err();
-            assert!(error.starts_with("error: the agent cannot work on this node: ") && error.contains(lack), "{error}");
+            (
+                in_own_network(&format!("nft '{chain}; add rule ip t c ct status dnat drop'")),
+                "it cannot nudge a connection",
+            ),
+        ];
+        for (index, (command, lack)) in cases.into_iter().enumerate() {
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &format!("exec {command}"), env!("CARGO_BIN_EXE_zoocrat")]);
+            let mut agent = Daemon::start(&format!("{}-agent-{index}", w.namespace), &mut shell);
+            eventually(&format!("the agent names {lack}"), async || {
+                let log = agent.log();
+                (log.contains("the agent cannot work on this node: ") && log.contains(lack)).then_some(()).ok_or(log)
+            })
+            .await;
+            assert!(agent.end("TERM").await.success());
         }
     })
     .await;
 }
 
+/// Waits for the problem, and checks that `doctor` gives it too. Returns its remedy.
+async fn await_no_agent(w: &World, words: &[&str]) -> String {
+    let problem = eventually(&format!("the problem says: {words:?}"), async || {
+        let problem = w.election("web").await["status"]["problems"][0].clone();
+        let says_it = words.iter().all(|words| problem["message"].as_str().is_some_and(|it| it.contains(words)));
+        (says_it && problem["reason"] == "NoAgent").then_some(problem.clone()).ok_or(problem.to_string())
+    })
+    .await;
+    let finding = w.await_finding("web", "problem", &format!("NoAgent: {}", text(&problem["message"])), 1).await;
+    assert_eq!(finding["remedy"], problem["remedy"]);
+    text(&problem["remedy"])
+}
+
 #[tokio::test]
-async fn status_and_doctor_say_where_no_agent_is_ready() {
+async fn no_install_waits_for_the_agent_and_the_election_says_where_and_why_none_works() {
     scenario("agent-status", async |w| {
         let port = free_port();
-        let values = format!("--set=watchNamespaces={{{}}},replicaCount=1,agent.port={port}", w.namespace);
+        let values =
+            format!("--set=watchNamespaces={{{}}},replicaCount=1,rbac.nodes=true,agent.port={port}", w.namespace);
         w.install_chart_on_shared_zookeeper(&[&values]).await;
         w.kubectl(&["apply", "-f", "manifests/examples/web.yaml"]).await;
-        w.patch("leaderelections/web", json!({"spec": {"staleConnections": "Reset"}})).await;
-        let await_complaint = async |kind: &str, text: &str| {
-            eventually(&format!("{kind} says: {text}"), async || {
-                let found = condition(&w.election("web").await, kind).clone();
-                want!((&found["status"], &found["reason"]), (&json!("True"), &json!("NoAgent")));
-                Some(self::text(&found["message"])).filter(|message| message.contains(text)).ok_or(found.to_string())
-            })
-            .await;
-            let problem = w.await_problems("web", &["NoAgent"]).await.remove(0);
-            let finding =
-                w.await_finding("web", "problem", &format!("NoAgent: {}", self::text(&problem["message"])), 1).await;
-            assert_eq!(finding["remedy"], problem["remedy"]);
-        };
-        await_complaint("Stalled", "Set the chart value agent.enabled=true").await;
-        let first = w.await_term_after("web", 0).await;
-        w.await_field("leaderelections/web", "/status/participantCount", json!(3)).await;
-        let (code, _, warning) = w.plugin(&["step-down"]).await;
-        assert!(code == 0 && warning.contains("warning: staleConnections is Reset, but"), "{warning}");
-        let leader = w.await_term_after("web", first.token).await;
+        w.await_condition("web", "Ready", "True", "Running").await;
+        w.await_problems("web", &[]).await;
+        w.edit_spec(json!({"staleConnections": "Reset"})).await;
+        assert!(await_no_agent(w, &["this installation has no agent"]).await.contains("agent.enabled=true"));
+        w.await_condition("web", "Stalled", "True", "NoAgent").await;
+        w.edit_spec(json!({"staleConnections": null})).await;
+        let leader = w.await_term_after("web", 0).await;
 
-        let _taken_on_node_a = TcpListener::bind(("::", port)).await.unwrap();
-        w.helm(&["upgrade", "zoocrat", "charts/zoocrat", "--reuse-values", "--set=agent.enabled=true"]).await;
-        await_complaint(
-            "Stalled",
-            "no agent is ready on any node. The agents' namespace needs the Pod Security level privileged",
+        let upgrade = async |values: &str| {
+            w.try_helm(&["upgrade", "zoocrat", "charts/zoocrat", "--reuse-values", "--wait", "--timeout=1m", values])
+                .await
+        };
+        let refusal = upgrade("--set=agent.enabled=true").await.unwrap_err();
+        assert!(refusal.contains("level restricted") && refusal.contains("--set agent.enabled=false"), "{refusal}");
+        let refusal_of_install = w.try_helm(&["install", "second", "charts/zoocrat", "--set=crds.enabled=false"]).await;
+        assert!(refusal_of_install.unwrap_err().contains("--set agent.enabled=false"));
+        run_remedy(&refusal).await;
+
+        let taken_on_node_a = TcpListener::bind(("::", port)).await.unwrap();
+        run("kubectl", &["label", "node", "node-a", &format!("{}=agent", w.namespace)]).await;
+        upgrade(&format!("--set=agent.enabled=true,agent.nodeSelector.{}=agent", w.namespace)).await.unwrap();
+        w.outlast(Duration::from_secs(20)).await;
+        await_no_agent(
+            w,
+            &["on node node-b there is no agent", &format!("node-a the agent does not answer on port {port}")],
         )
         .await;
+        drop(taken_on_node_a);
 
-        w.allow_privileged_pods().await;
-        w.kubectl(&["rollout", "restart", "daemonset/zoocrat-agent"]).await;
-        await_complaint("Ready", "no agent is ready on 1 of 2 nodes (node-a)").await;
+        // These stand for a network that translates Services by itself, and for Cilium.
+        let service_ip = text(&w.get("services/web-leader").await["spec"]["clusterIP"]);
+        let elsewhere = to(&w.pod_ip(&leader.pod).await).replace("daddr", "daddr set");
+        let untracked =
+            Firewall::new("untracked", &[("output", "raw", &format!("{} notrack {elsewhere}", to(&service_ip)))]).await;
+        on_node("node-b", &["ip", "link", "add", "cilium_host", "type", "bridge"]).await;
+        run("kubectl", &["label", "node", "node-b", &format!("{}=agent", w.namespace)]).await;
+        w.kubectl(&["delete", "pods", "--selector=app.kubernetes.io/component=agent"]).await;
+        w.await_rollout("daemonset/zoocrat-agent").await;
+        let causes = [
+            "node-a the agent cannot work, because conntrack does not translate",
+            "node-b the agent cannot work, because the interface cilium_host",
+        ];
+        assert!(await_no_agent(w, &causes).await.contains("set staleConnections to Evict, or to Keep"));
+        w.await_condition("web", "Degraded", "True", "NoAgent").await;
+        assert_eq!(condition(&w.election("web").await, "Ready")["status"], "True");
+        w.edit_spec(json!({"staleConnections": "Keep"})).await;
+        w.await_problems("web", &[]).await;
+        w.edit_spec(json!({"staleConnections": null})).await;
+        await_no_agent(w, &causes).await;
 
-        drop(_taken_on_node_a);
-        w.kubectl(&[
-            "delete",
-            "pods",
-            "--selector=app.kubernetes.io/component=agent",
-            "--field-selector=spec.nodeName=node-a",
-        ])
-        .await;
-        w.await_condition("web", "Ready", "True", "Running").await;
-        w.await_finding("web", "ok", "the operator", 0).await;
+        drop(untracked);
+        on_node("node-b", &["ip", "link", "delete", "cilium_host"]).await;
+        w.await_problems("web", &[]).await;
         assert_eq!(w.await_term_after("web", 0).await, leader);
 
         let account = format!("--as=system:serviceaccount:{}:zoocrat-agent", w.namespace);

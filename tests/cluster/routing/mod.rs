@@ -2,6 +2,8 @@
 
 mod agents;
 mod followers;
+mod mosquitto;
+mod networks;
 mod real_clients;
 mod redis;
 mod resets;

@@ -95,7 +95,7 @@ async fn solo_real_clients_follow_the_leader_however_it_goes() {
         let spec = json!({"type": "NodePort", "ipFamilyPolicy": "PreferDualStack", "ports": ports});
         let service = w.apply(&service("db", spec)).await;
         let probe = json!({"httpGet": {"port": 8080}, "timeoutMilliseconds": 1000});
-        w.apply(&election("web", json!({"staleConnections": "Reset", "probe": probe}))).await;
+        w.apply(&election("web", json!({"probe": probe}))).await;
         let move_to = async |pod: &str| {
             let leader = eventually("a pod leads", async || w.labelled_leader("web").await).await;
             w.step_down("web", leader.token, Some(pod)).await;

@@ -74,7 +74,7 @@ async fn only_connections_through_the_steered_service_to_the_old_leader_are_rese
 async fn with_keep_nothing_is_reset_and_the_label_follows_the_election() {
     scenario("reset-label", async |w| {
         let (_operator, _agent) = (w.operator().await, w.agent().await);
-        let first = w.elect_redis(&["node-a", "node-b"], json!({"staleConnections": null})).await;
+        let first = w.elect_redis(&["node-a", "node-b"], json!({"staleConnections": "Keep"})).await;
         w.apply(&service("own", json!({"ports": redis_ports()}))).await;
         let mut kept = KeptConnection::open(&w.redis_address("own").await, "web-0").await;
         hand_over(w, &first, "web-1").await;
@@ -111,18 +111,16 @@ async fn connections_through_a_load_balancers_address_or_to_a_node_local_service
         let balanced = KeptConnection::open(&socket_address(ip, REDIS), "web-0").await;
         let local = KeptConnection::open(&w.redis_address("local").await, "web-0").await;
 
-        let second = hand_over(w, &first, "web-1").await;
+        hand_over(w, &first, "web-1").await;
         balanced.await_reset().await;
-        agent.await_metric(CUT, 2).await;
-        assert_eq!(local.entry().await, None);
-        hand_over(w, &second, "web-0").await;
         local.await_reset().await;
+        agent.await_metric(CUT, 2).await;
     })
     .await;
 }
 
 #[tokio::test]
-async fn with_no_leader_a_client_is_cut_off_at_once_and_reset_when_one_is_back() {
+async fn with_no_leader_both_ends_of_a_connection_are_reset() {
     scenario("reset-vacant", async |w| {
         let (_operator, agent) = (w.operator().await, w.agent().await);
         w.elect_redis(&["node-b"], json!({})).await;
@@ -130,49 +128,72 @@ async fn with_no_leader_a_client_is_cut_off_at_once_and_reset_when_one_is_back()
 
         w.annotate("pods/web-0", json!({"retired.zoocrat.io/web": "true"})).await;
         agent.await_metric(CUT, 1).await;
-        assert_eq!(kept.entry().await, None);
+        kept.await_reset().await;
         eventually("the old leader has dropped its half", async || {
             let sockets = w.kubectl(&["exec", "web-0", "--", "netstat", "-tn"]).await;
             want!(sockets.lines().filter(|it| it.contains(":6379 ") && it.contains("ESTABLISHED")).count(), 0);
             Ok(())
         })
         .await;
-        agent.await_metric(WAITING, 1).await;
-        w.assert_throughout(AGENT_SEARCHES, async || assert_eq!(agent.metric(WAITING).await, 1)).await;
-
-        w.annotate("pods/web-0", json!({"retired.zoocrat.io/web": null})).await;
-        kept.await_reset().await;
-        agent.await_metric(WAITING, 0).await;
     })
     .await;
 }
 
-/// The way is blocked when the new leader's node still has an entry for the port that masquerading has drawn.
 #[tokio::test]
-async fn a_client_is_reset_though_the_way_that_its_first_answer_took_is_blocked() {
-    scenario("reset-blocked", async |w| {
-        let (_operator, mut agent) = (w.operator().await, w.agent().await);
-        let first = w.elect_redis(&["node-a", "node-b"], json!({})).await;
-        let kept = KeptConnection::open(&w.redis_address("web-leader").await, "web-0").await;
-        let node_b = std::fs::read_to_string(lab_folder().join("pid/node-b")).unwrap();
-        let nft = async |rules: &str| run("nsenter", &["--target", node_b.trim(), "--net", "nft", rules]).await;
-        let family = if lab_address().is_ipv4() { "ip" } else { "ip6" };
-        let to_leader = format!("{family} daddr {} tcp dport {REDIS} tcp flags & syn == 0", w.pod_ip("web-1").await);
-        nft(&format!(
-            "add table inet blocked; add set inet blocked ports {{ type inet_service; size 1; flags dynamic; }};
-             add chain inet blocked forward {{ type filter hook forward priority 0; }};
-             add rule inet blocked forward {to_leader} add @ports {{ tcp sport }};
-             add rule inet blocked forward {to_leader} tcp sport @ports counter drop"
-        ))
-        .await;
+async fn by_default_and_with_evict_kept_connections_are_reset_and_short_requests_finish() {
+    scenario("reset-default", async |w| {
+        let settings = json!({"ensembles": {"default": ensemble(json!({}))}});
+        let (_operator, _agent) = (w.spawn_operator(settings, &["--agent=agents"]), w.agent().await);
+        let mut leader = w.elect_redis(&["node-a", "node-b"], json!({"staleConnections": null})).await;
+        let service = w.redis_address("web-leader").await;
+        for (policy, next) in [(Value::Null, "web-1"), (json!("Evict"), "web-0")] {
+            w.edit_spec(json!({"staleConnections": policy})).await;
+            let kept = KeptConnection::open(&service, &leader.pod).await;
+            // Each request takes a third of a second, so some are always under way.
+            let request_for_ever = async || {
+                for _ in 0..1000 {
+                    let mut connection = KeptConnection::try_open(&service).await.unwrap();
+                    assert_eq!(connection.command("BLPOP nothing 0.3").await.unwrap(), "*-1");
+                }
+            };
+            tokio::select! {
+                _ = futures::future::join_all((0..4).map(|_| request_for_ever())) => panic!("the handover takes too long"),
+                next = async {
+                    let next = hand_over(w, &leader, next).await;
+                    kept.await_reset().await;
+                    w.outlast(AGENT_SEARCHES).await;
+                    next
+                } => leader = next,
+            }
+        }
+    })
+    .await;
+}
 
-        w.step_down("web", first.token, None).await;
-        agent.await_metric(CUT, 1).await;
-        // The agent sends the nudges that it owes before it exits.
-        assert!(agent.daemon.end("TERM").await.success());
+#[tokio::test]
+async fn an_agent_that_cannot_see_cuts_nothing_though_its_probes_are_dropped() {
+    scenario("reset-blind", async |w| {
+        let _operator = w.operator().await;
+        w.elect_redis(&["node-b"], json!({})).await;
+        let (service, link) = (w.redis_address("web-leader").await, Link::to("127.0.0.1:6443").await);
+        let kept = KeptConnection::open(&service, "web-0").await;
+        let agent = w.agent_with(Placement { api_server: Some(&link.address), ..Placement::default() }, &[]).await;
+
+        // The last that the agent sees is a Service with no leader.
+        w.annotate("pods/web-0", json!({"retired.zoocrat.io/web": "true"})).await;
         kept.await_reset().await;
-        assert!(nft("list table inet blocked").await.contains("counter packets 1 "));
-        nft("delete table inet blocked").await;
+        link.set_cut(true);
+        eventually("the agent is not ready", async || agent.readiness().await.err().ok_or(String::new())).await;
+        let ip = text(&w.get("services/web-leader").await["spec"]["clusterIP"]);
+        let hops = if lab_address().is_ipv4() { "ip ttl" } else { "ip6 hoplimit" };
+        let _firewall = Firewall::new("blind", &[("output", "raw", &format!("{} {hops} 1 drop", to(&ip)))]).await;
+        w.annotate("pods/web-0", json!({"retired.zoocrat.io/web": null})).await;
+        let mut bystanders = Bystanders::default();
+        bystanders.add(&service, "web-0").await;
+
+        agent.await_metric(WAITING, 1).await;
+        w.assert_throughout(AGENT_SEARCHES, async || assert_eq!(agent.metric(CUT).await, 1)).await;
+        bystanders.assert_untouched().await;
     })
     .await;
 }

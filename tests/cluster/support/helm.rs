@@ -18,9 +18,14 @@ impl World {
         self.try_helm(args).await.unwrap_or_else(|error| panic!("helm {args:?} failed: {error}"))
     }
 
-    /// Installs or upgrades the chart, and waits. Unless the values set `watchNamespaces`, it needs a `solo_scenario`.
+    /// Installs the chart without the agent, which shows that all its other pods meet the level `restricted`.
     pub async fn install_chart(&self, values: &[&str]) -> String {
         run("kubectl", &["label", "namespace", &self.namespace, "pod-security.kubernetes.io/enforce=restricted"]).await;
+        self.install_whole_chart(&[&["--set=agent.enabled=false"], values].concat()).await
+    }
+
+    /// Installs or upgrades the chart, and waits. Unless the values set `watchNamespaces`, it needs a `solo_scenario`.
+    pub async fn install_whole_chart(&self, values: &[&str]) -> String {
         self.helm(&[&["upgrade", "--install", "zoocrat", "charts/zoocrat", "--wait", "--timeout=4m"], values].concat())
             .await
     }

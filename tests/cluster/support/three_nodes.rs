@@ -46,7 +46,7 @@ impl World {
 
     /// Installs the chart, and a Deployment with the smallest election.
     pub async fn install_for_drains(&self) {
-        self.helm(&["install", "zoocrat", "charts/zoocrat", "--set=crds.enabled=false", "--wait"]).await;
+        self.install_whole_chart(&["--set=crds.enabled=false"]).await;
         self.await_servers_spread().await;
         self.apply(&fixtures::workload("Deployment", 3, fixtures::template(2))).await;
         self.apply(&fixtures::election("web", json!({}))).await;
@@ -85,14 +85,18 @@ impl World {
     async fn leading_server(&self) -> Result<String, String> {
         let mut leaders = Vec::new();
         for name in (0..3).map(|index| format!("zoocrat-zookeeper-{index}")) {
-            let pod = self.try_get(&format!("pods/{name}")).await?;
-            let address = pod["status"]["podIP"].as_str().ok_or(format!("{name} has no address"))?;
-            let reply = ask(&socket_address(address, 2181), "srvr").await?;
-            want!((&name, reply.contains("Mode:")), (&name, true));
-            leaders.extend(reply.contains("Mode: leader").then_some(name));
+            leaders.extend((self.server_mode(&name).await? == "leader").then_some(name));
         }
         want!(leaders.len(), 1);
         Ok(leaders.remove(0))
+    }
+
+    /// `leader` or `follower`, if the server serves.
+    pub async fn server_mode(&self, name: &str) -> Result<String, String> {
+        let pod = self.try_get(&format!("pods/{name}")).await?;
+        let address = pod["status"]["podIP"].as_str().ok_or(format!("{name} has no address"))?;
+        let reply = ask(&socket_address(address, 2181), "srvr").await?;
+        reply.lines().find_map(|line| line.strip_prefix("Mode: ")).map(str::to_owned).ok_or(format!("{name}: {reply}"))
     }
 
     /// Replaces a server with an empty one on the same node.

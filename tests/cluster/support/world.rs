@@ -154,6 +154,15 @@ impl World {
         }
     }
 
+    /// The first process of a pod's first container.
+    pub async fn process_of(&self, pod: &str) -> u32 {
+        let id = text(&self.get(&format!("pods/{pod}")).await["status"]["containerStatuses"][0]["containerID"]);
+        let id = id.trim_start_matches("containerd://");
+        let is_its = |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|it| it.contains(id));
+        let pids = std::fs::read_dir("/proc").unwrap().filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok());
+        pids.filter(is_its).min().unwrap()
+    }
+
     pub async fn try_kubectl(&self, args: &[&str], input: &str) -> Result<String, String> {
         try_run("kubectl", &[&["-n", &self.namespace], args].concat(), input).await
     }

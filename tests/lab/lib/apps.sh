@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Applications that elect a leader on ZooKeeper, from their makers' packages. Tests mount them into pods.
+# Real applications for the tests, which mount them into pods.
 
 from_pypi() { /usr/bin/python3 -m pip install --quiet --no-input --root-user-action=ignore --target "$@"; }
 
@@ -7,6 +7,15 @@ from_conda_forge() {
   local client
   client=$(conda_client) || die "$2 comes from conda-forge, which needs micromamba, mamba or conda"
   "$client" create --quiet --yes --no-deps --prefix "$1" --override-channels --channel conda-forge "$2" >/dev/null
+}
+
+# from_apt FOLDER PACKAGE OTHER...: unpacks a package that would start a service, and installs its libraries and the others.
+from_apt() {
+  local libraries
+  unpack_package "$2"
+  mv "$cache/apt/$2" "$1"
+  mapfile -t libraries < <(LC_ALL=C apt-cache depends "$2" | awk '$1 == "Depends:" && $2 ~ /^lib/ { print $2 }')
+  apt_install --no-upgrade "${libraries[@]}" "${@:3}"
 }
 
 # install_app NAME: into $cache/apps/NAME, unless that version is there.
@@ -18,7 +27,9 @@ install_app() {
     # This package also carries Curator and Hadoop's elector.
     spark) package=pyspark==4.3.0 ;;
     solr) package=apache-solr=9.10.1 ;;
-    *) die "there is no application \"$1\"; there are patroni, flink, spark and solr" ;;
+    mosquitto) package=mosquitto ;;
+    traefik) package=traefik=3.7.1 ;;
+    *) die "there is no application \"$1\"; there are patroni, flink, spark, solr, mosquitto and traefik" ;;
   esac
   [[ ! -e $folder.installed || $(<"$folder.installed") != "$package" ]] || return 0
   say "installing $package into $folder"
@@ -27,7 +38,8 @@ install_app() {
   case $1 in
     patroni) from_pypi "$folder" "$package" ;;
     flink | spark) from_pypi "$folder" --no-deps --no-compile "$package" ;;
-    solr) from_conda_forge "$folder" "$package" ;;
+    solr | traefik) from_conda_forge "$folder" "$package" ;;
+    mosquitto) from_apt "$folder" "$package" python3-paho-mqtt ;;
   esac
   # The pods do not run as the owner of these files.
   chmod -R a+rX "$folder"

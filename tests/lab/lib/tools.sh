@@ -116,9 +116,13 @@ install_system_packages() {
   if ((${#missing[@]})); then refresh_apt "${missing[@]}"; fi
   if have apt-cache; then require_recent_zookeeper; fi
   ((${#missing[@]})) || return 0
-  say "installing with apt: ${missing[*]}"
+  apt_install "${missing[@]}"
+}
+
+apt_install() {
+  say "installing with apt: $*"
   as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
-    apt-get install -qq --no-install-recommends --no-remove "${missing[@]}" >/dev/null
+    apt-get install -qq --no-install-recommends --no-remove "$@" >/dev/null
 }
 
 unpack_package() {

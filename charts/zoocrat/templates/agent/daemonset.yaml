@@ -1,4 +1,5 @@
 {{- if .Values.agent.enabled -}}
+{{- include "zoocrat.agent.refuseWhereForbidden" . -}}
 {{- $agent := .Values.agent -}}
 {{- $port := int $agent.port -}}
 apiVersion: apps/v1
@@ -35,22 +36,13 @@ spec:
           env:
             - name: ZOOCRAT_LISTEN
               value: ":{{ $port }}"
+            - name: ZOOCRAT_POD
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
             {{- include "zoocrat.sharedEnv" . | nindent 12 }}
-          ports:
-            - name: http
-              containerPort: {{ $port }}
-          livenessProbe:
-            httpGet:
-              path: /healthz
-              port: http
-            periodSeconds: 30
-            timeoutSeconds: 5
-          readinessProbe:
-            httpGet:
-              path: /readyz
-              port: http
-            periodSeconds: 3
-            timeoutSeconds: 2
+          # The agent declares no port and has no probe, so that it starts and is ready also where its port is taken or it
+          # cannot work. The operator asks it, and reports that on the elections.
           {{- with $agent.resources }}
           resources:
             {{- toYaml . | nindent 12 }}
@@ -69,6 +61,14 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
       nodeSelector:
         {{- merge (dict) ($agent.nodeSelector | default dict) (dict "kubernetes.io/os" "linux") | toYaml | nindent 8 }}
+      # These nodes never start a DaemonSet's pod.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+                  - {key: type, operator: NotIn, values: [virtual-kubelet]}
       # A client can be on any node.
       tolerations:
         - operator: Exists

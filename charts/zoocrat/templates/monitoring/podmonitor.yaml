@@ -11,8 +11,15 @@ spec:
     matchLabels:
       {{- include "zoocrat.agent.selector" . | nindent 6 }}
   podMetricsEndpoints:
-    - port: http
-      path: /metrics
+    - path: /metrics
+      # The agent's pod declares no port. There is a rule for each IP family.
+      relabelings:
+        {{- range $pattern, $host := dict "([^:]+)" "$1" "(.*:.*)" "[$1]" }}
+        - sourceLabels: [__meta_kubernetes_pod_ip]
+          regex: {{ quote $pattern }}
+          targetLabel: __address__
+          replacement: "{{ $host }}:{{ int $.Values.agent.port }}"
+        {{- end }}
       # Keeps a Service's namespace label, which the agent's own namespace would replace.
       honorLabels: true
       {{- with .Values.metrics.serviceMonitor.interval }}

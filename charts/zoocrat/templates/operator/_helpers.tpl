@@ -143,3 +143,33 @@ ensembles:
     {{- end }}
   {{- end }}
 {{- end }}
+
+{{/* Takes the root context, a name and rules. Gives the operator those rights in its own namespace. */}}
+{{- define "zoocrat.operator.role" -}}
+{{- $root := first . }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ index . 1 }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  labels:
+    {{- include "zoocrat.operator.labels" $root | nindent 4 }}
+rules:
+  {{- last . | trim | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ index . 1 }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  labels:
+    {{- include "zoocrat.operator.labels" $root | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ index . 1 }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "zoocrat.operator.serviceAccount" $root }}
+    namespace: {{ $root.Release.Namespace | quote }}
+{{- end }}

@@ -1,3 +1,25 @@
+{{- define "zoocrat.operator.ownRules" }}
+{{- $name := include "zoocrat.fullname" . }}
+# To create the Lease by which the replicas choose one writer. RBAC cannot limit a create by name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+# To take and renew the replicas' Lease, and to resign from it.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ quote $name }}]
+  verbs: [get, update]
+# For a standby to tell the active replica whether it reaches a leader that has fallen silent.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ print $name "-standby" | quote }}]
+  verbs: [get, patch]
+# To read the namespace's UID, which names this installation in ZooKeeper.
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [{{ quote .Release.Namespace }}]
+  verbs: [get]
+{{- end }}
 {{- $name := include "zoocrat.fullname" . -}}
 {{- /* The empty namespace stands for the whole cluster. */}}
 {{- range $namespace := .Values.watchNamespaces | default (list "") }}
@@ -64,74 +86,7 @@ subjects:
     namespace: {{ $.Release.Namespace | quote }}
 ---
 {{- end }}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ $name }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "zoocrat.operator.labels" . | nindent 4 }}
-rules:
-  # To create the Lease by which the replicas choose one writer. RBAC cannot limit a create by name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
-  # To take and renew the replicas' Lease, and to resign from it.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ quote $name }}]
-    verbs: [get, update]
-  # For a standby to tell the active replica whether it reaches a leader that has fallen silent.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ print $name "-standby" | quote }}]
-    verbs: [get, patch]
-  # To read the namespace's UID, which names this installation in ZooKeeper.
-  - apiGroups: [""]
-    resources: [namespaces]
-    resourceNames: [{{ quote .Release.Namespace }}]
-    verbs: [get]
-  {{- if .Values.agent.enabled }}
-  # To report that not every node has a ready agent.
-  - apiGroups: [apps]
-    resources: [daemonsets]
-    resourceNames: [{{ include "zoocrat.agent.name" . | quote }}]
-    verbs: [get]
-  # To name the nodes that have no ready agent.
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list]
-  {{- end }}
-  {{- with include "zoocrat.zookeeper.replaceablePod" . }}
-  # To have the bundled ZooKeeper replaced when its node is lost.
-  - apiGroups: [""]
-    resources: [pods]
-    resourceNames: [{{ quote . }}]
-    verbs: [get, delete]
-  {{- end }}
-  {{- with include "zoocrat.zookeeper.serverPods" . }}
-  # To see where the bundled servers run, and whether they were replaced.
-  - apiGroups: [""]
-    resources: [pods]
-    resourceNames: {{ . }}
-    verbs: [get]
-  {{- end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ $name }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "zoocrat.operator.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: {{ $name }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "zoocrat.operator.serviceAccount" . }}
-    namespace: {{ .Release.Namespace | quote }}
+{{- include "zoocrat.operator.role" (list . $name (include "zoocrat.operator.ownRules" .)) }}
 {{- if include "zoocrat.readsNodes" . }}
 {{- /* Installations with one name can be in several namespaces, if each has watchNamespaces. */}}
 {{- $role := print $name "-nodes-" .Release.Namespace }}
@@ -143,7 +98,7 @@ metadata:
   labels:
     {{- include "zoocrat.operator.labels" . | nindent 4 }}
 rules:
-  # To see nodes' labels and cordons, while an election's candidates ask about them.
+  # To see nodes' labels and cordons, while an election's candidates ask about them, and which nodes lack an agent.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
