@@ -8,7 +8,7 @@
 //! shows whether the reset was sent.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     io,
     net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     time::{Duration, Instant},
@@ -83,8 +83,8 @@ impl Resets {
             let source = *sources.entry(flow.client.ip()).or_insert_with(|| node::source_for(flow.client).ok());
             // A client that has no route is gone.
             let Some(source) = source else { continue };
-            if !self.ports.contains_key(&source) {
-                self.ports.insert(source, node::closed_port(source)?);
+            if let Entry::Vacant(place) = self.ports.entry(source) {
+                place.insert(node::closed_port(source)?);
             }
             // The nudge and the reset are the node's own packets, which may be in another zone than the client's.
             let (backend, zones) = (self.ports[&source].local_addr()?, &node.zones | &[flow.zone].into());

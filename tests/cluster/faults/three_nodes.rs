@@ -172,7 +172,14 @@ async fn slow_a_command_that_is_cut_off_with_the_active_replica_is_waited_for_lo
             run("lab", &["cut"]).await;
             if replaces_server {
                 w.force_delete(&format!("pods/{SERVER_ON_B}")).await;
-                let problem = w.await_finding("worker", "problem", "no leader is working", 1).await;
+                let problem = w
+                    .await_finding(
+                        "worker",
+                        "problem",
+                        "NoWorkingLeader: no leader is working: pod worker-0 may still be at work: the last",
+                        1,
+                    )
+                    .await;
                 assert_eq!(journal.runs().last(), Some(&old));
                 run_remedy(&text(&problem["remedy"])).await;
             }

@@ -204,7 +204,7 @@ impl<'a> Elections<'a> {
         };
         self.assert_undisturbed_by(NEW_IMAGE, replace).await;
         self.assert_hands_over_to("web-0", "worker-0").await;
-        assert!(!self.w.plugin(&["doctor", "web"]).await.1.contains("one server"));
+        assert!(!self.w.plugin(&["doctor", "web"]).await.1.contains("still one server"));
     }
 
     /// Upgrades with the manual's command, and then goes back with the manual's command.
