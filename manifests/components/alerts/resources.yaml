@@ -1,4 +1,5 @@
 # Generated from charts/zoocrat by `make generate`. To change it, use a kustomize overlay.
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

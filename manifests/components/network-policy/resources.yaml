@@ -1,4 +1,5 @@
 # Generated from charts/zoocrat by `make generate`. To change it, use a kustomize overlay.
+---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -1,4 +1,5 @@
 # Generated from charts/zoocrat by `make generate`. To change it, use a kustomize overlay.
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -20,6 +21,7 @@ spec:
     app.kubernetes.io/component: operator
     app.kubernetes.io/instance: zoocrat
     app.kubernetes.io/name: zoocrat
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
@@ -50,6 +52,7 @@ spec:
       app.kubernetes.io/component: agent
       app.kubernetes.io/instance: zoocrat
       app.kubernetes.io/name: zoocrat
+---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
