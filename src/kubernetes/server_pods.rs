@@ -29,7 +29,7 @@ impl ServerPods {
     }
 
     pub fn warning(&self) -> Option<Warning> {
-        self.0.iter().find_map(single_server).or_else(|| self.shared_node())
+        self.0.iter().find_map(single_server).or_else(|| self.shared_node()).or_else(|| self.0.iter().find_map(unready))
     }
 
     fn shared_node(&self) -> Option<Warning> {
@@ -51,6 +51,18 @@ impl ServerPods {
 
 fn node(pod: &Pod) -> Option<&str> {
     pod.spec.as_ref()?.node_name.as_deref()
+}
+
+fn unready(pod: &Pod) -> Option<Warning> {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let is_ready = conditions.any(|it| it.type_ == "Ready" && it.status == "True");
+    let (name, namespace) = (pod.name_any(), pod.namespace().filter(|_| !is_ready)?);
+    Some(Warning {
+        message: format!("ZooKeeper's server {name} is not ready, so the loss of another server may stop failovers"),
+        remedy: format!(
+            "A server takes about 40 seconds to start. After that, see kubectl describe pod {name} -n {namespace}"
+        ),
+    })
 }
 
 /// A StatefulSet of one server cannot grow, so it stays when the manifests of three are applied.

@@ -22,7 +22,7 @@ impl Inspection<'_> {
             return self.note(
                 Severity::Problem,
                 format!("no pod matches podSelector {selector}"),
-                "Compare it with: kubectl get pods --show-labels",
+                &format!("Compare it with: kubectl get pods -n {} --show-labels. If the pods do not exist, the Events of their workload say why.", self.election.namespace),
             );
         }
         if self.is_finished() {
@@ -111,7 +111,9 @@ impl Inspection<'_> {
     pub fn check_draining(&mut self) {
         let waits =
             |container: &Container| container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pre_stop.is_some());
-        let abrupt: Vec<&Pod> = self.members.iter().copied().filter(|pod| !containers(pod).any(waits)).collect();
+        // A delay would not keep a command under `zoocrat exec` running.
+        let abrupt: Vec<&Pod> =
+            self.members.iter().copied().filter(|pod| !containers(pod).any(|it| waits(it) || runs_exec(it))).collect();
         if !self.steered.is_empty() && !abrupt.is_empty() {
             self.note(
                 Severity::Warning,
@@ -124,10 +126,6 @@ impl Inspection<'_> {
     /// Finds pods that run `zoocrat exec` in an election without grants. If the election has no listener, neither the
     /// operator nor `exec` can notice that mistake.
     pub fn check_exec(&mut self, neighbours: &[FetchedElection]) {
-        let runs_exec = |container: &Container| {
-            let words = Vec::from_iter([&container.command, &container.args].into_iter().flatten().flatten());
-            words.windows(2).any(|pair| pair[0].ends_with("zoocrat") && pair[1] == "exec")
-        };
         let idle: Vec<&Pod> = self.members.iter().copied().filter(|pod| containers(pod).any(runs_exec)).collect();
         if self.election.spec.grant_seconds().is_none() && !idle.is_empty() {
             let another_gives_grants = neighbours.iter().any(|it| it.election.spec.grant_seconds().is_some());
@@ -154,6 +152,11 @@ impl Inspection<'_> {
             &remedy,
         );
     }
+}
+
+fn runs_exec(container: &Container) -> bool {
+    let words = Vec::from_iter([&container.command, &container.args].into_iter().flatten().flatten());
+    words.windows(2).any(|pair| pair[0].ends_with("zoocrat") && pair[1] == "exec")
 }
 
 /// Suggests a probe: a copy of the kubelet's probe if the operator can make it, or else a connection to a port of the pod.

@@ -83,12 +83,13 @@ impl Inspection<'_> {
 
     pub fn check_successors(&mut self) {
         for pod in self.members.clone() {
-            let (what, got) = match self.election.status.objection_to(&pod.name_any()) {
-                Some((Objection::FailsCheck, Some(got))) => ("check", got),
-                Some((Objection::FailsProbe, Some(got))) => ("probe", got),
+            let what = match self.election.status.objection_to(&pod.name_any()) {
+                Some((Objection::FailsCheck, Some(got))) => format!("fails the check: {got}"),
+                Some((Objection::FailsProbe, Some(got))) => format!("fails the probe: {got}"),
+                Some((Objection::CannotServe, Some(why))) => format!("cannot serve: {why}"),
                 _ => continue,
             };
-            self.note(Severity::Warning, format!("pod {} fails the {what}: {got}", pod.name_any()), "");
+            self.note(Severity::Warning, format!("pod {} {what}", pod.name_any()), "");
         }
     }
 

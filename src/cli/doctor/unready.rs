@@ -50,7 +50,8 @@ impl Unreadiness {
 
     /// `pod` is one of the pods that have this cause.
     pub fn remedy(&self, pod: &Pod, is_observed: bool) -> String {
-        let (may_be_a_sidecar, pod) = (containers(pod).nth(1).is_some(), pod.name_any());
+        let may_be_a_sidecar = containers(pod).nth(1).is_some();
+        let pod = format!("{} -n {}", pod.name_any(), pod.namespace().unwrap_or_default());
         match self {
             Self::NodeLost(node) => format!("Bring the node back, or delete it. See kubectl describe node {node}"),
             Self::Finished(_) => "Delete the pod, or narrow podSelector.".to_owned(),

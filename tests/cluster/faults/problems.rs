@@ -91,7 +91,7 @@ async fn doctor_names_why_each_member_is_not_ready_and_warns_when_all_share_a_no
         let pending = "not ready: huge; Pending, and not scheduled: 0/";
         let finding = w.await_finding("web", "problem", pending, 1).await;
         assert!(text(&finding["message"]).contains("didn't match Pod's node affinity/selector"), "{finding}");
-        assert_eq!(finding["remedy"], "See kubectl describe pod huge");
+        assert_eq!(finding["remedy"], format!("See kubectl describe pod huge -n {}", w.namespace));
         let why = w.await_condition("web", "LeaderElected", "False", "NoEligibleMember").await;
         assert_eq!(why, "no member is eligible: huge is not scheduled");
         w.await_condition("web", "Ready", "False", "Progressing").await;

@@ -57,6 +57,7 @@ async fn slow_a_lost_nodes_leaders_are_replaced_before_kubernetes_notices_whatev
                 let lost =
                     json!({"pod": "on-b", "reason": "CannotServe", "detail": "it is on a node that does not answer"});
                 w.await_field("leaderelections/plain", "/status/notNext/0", lost).await;
+                w.await_finding("plain", "warning", "pod on-b cannot serve: it is on a node that does not", 0).await;
                 heal_node_b().await;
             }
         }
@@ -147,6 +148,7 @@ async fn slow_a_command_outlasts_the_api_server_and_any_order_in_which_the_serve
             w.force_delete(&format!("pods/zoocrat-zookeeper-{index}")).await;
         }
         w.await_whole_ensemble().await;
+        w.await_finding("worker", "warning", "ZooKeeper's server zoocrat-zookeeper-0 is not ready", 0).await;
         clock.outlast_a_session(20).await;
         assert_eq!((journal.await_more().await, journal.runs().len()), (first, 1));
         assert_eq!(w.plugin(&["step-down", "worker"]).await.0, 0);
@@ -184,6 +186,9 @@ async fn slow_a_command_that_is_cut_off_with_the_active_replica_is_waited_for_lo
                 run_remedy(&text(&problem["remedy"])).await;
             }
             assert_eq!(journal.await_run_after(old.token).await.pod, "worker-1");
+            // The call of notLeader times out, and the old leader is known to have stopped all the same.
+            w.outlast(Duration::from_secs(11)).await;
+            w.await_problems("worker", &[]).await;
             heal_node_b().await;
         }
     })
