@@ -57,8 +57,7 @@ impl LocalNode {
         Ok(Self { conntrack, zones: [0].into() })
     }
 
-    /// Sends a SYN, and looks up where conntrack sent it. The handshake is never completed, so no server accepts a
-    /// connection.
+    /// Sends a SYN, and looks up where conntrack sent it. No server sees a connection.
     pub fn probe(&mut self, to: SocketAddr) -> io::Result<Probed> {
         let placeholder = closed_port(source_for(to)?)?;
         let from = placeholder.local_addr()?;

@@ -120,6 +120,21 @@ async fn connections_through_a_load_balancers_address_or_to_a_node_local_service
 }
 
 #[tokio::test]
+async fn connections_are_reset_though_the_new_leader_is_on_the_same_node_and_refuses_a_port() {
+    scenario("reset-closed", async |w| {
+        let (_operator, _agent) = (w.operator().await, w.agent().await);
+        let first = w.elect_redis(&["node-b", "node-a"], json!({})).await;
+        w.apply(&service("one-port", json!({"ports": [{"port": REDIS}]}))).await;
+        let kept = KeptConnection::open(&w.redis_address("one-port").await, "web-0").await;
+        let mut next = KeptConnection::open(&direct(w, "web-1").await, "web-1").await;
+        assert_eq!(next.command("CONFIG SET port 6380").await.unwrap(), "+OK");
+        hand_over(w, &first, "web-1").await;
+        kept.await_reset().await;
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn with_no_leader_both_ends_of_a_connection_are_reset() {
     scenario("reset-vacant", async |w| {
         let (_operator, agent) = (w.operator().await, w.agent().await);
