@@ -35,7 +35,10 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
             &["conductor"],
         ],
     ),
-    ("kubernetes", &[&["request"], &["cache"], &["agents", "client", "lease", "node_leaders", "stranded", "write"]]),
+    (
+        "kubernetes",
+        &[&["request"], &["cache", "stranded"], &["agents", "client", "lease", "node_leaders", "server_pods", "write"]],
+    ),
 ];
 
 type Module = Vec<String>;

@@ -106,17 +106,28 @@ async fn packet_loss(w: &World, samples: &mut Samples) {
     samples.add_count("default/loss/takeovers", takeovers);
 }
 
-async fn install_beside_phantoms(w: &World, values: &[&str]) -> Phantoms {
-    w.install_whole_chart(&[&["--set=crds.enabled=false"], values].concat()).await;
+async fn install_beside_phantoms(w: &World) -> Phantoms {
+    w.install_whole_chart(&["--set=crds.enabled=false"]).await;
     Phantoms::start(w).await
 }
 
+/// Sets the quota that a limit of 50m gives, on a container that already runs.
+fn hold_to_50m(pid: u32) {
+    let groups = std::fs::read_to_string(format!("/proc/{pid}/cgroup")).unwrap();
+    let group = groups.lines().filter_map(|line| line.rsplit(':').next()).find(|it| it.contains("k8s.io")).unwrap();
+    let files = [format!("/sys/fs/cgroup{group}/cpu.max"), format!("/sys/fs/cgroup/cpu{group}/cpu.cfs_quota_us")];
+    std::fs::write(files.iter().find(|file| std::fs::exists(file).unwrap()).unwrap(), "5000").unwrap();
+}
+
 async fn starved(w: &World, samples: &mut Samples) {
-    let phantoms = install_beside_phantoms(w, &["--set=resources.limits.cpu=50m"]).await;
+    let phantoms = install_beside_phantoms(w).await;
     let port = free_port();
     let server = Server::start(port, || Some("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".to_owned()));
     let elections = phantoms.elections_with(w, 200, 3, &json!({"probe": {"httpGet": {"port": port}}})).await;
     Mirror::leaders(w).await.await_all(&fleet::names(&elections, ""), |_, _| true).await;
+    for is_active in [false, true] {
+        hold_to_50m(w.process_of(&w.replica(is_active).await.0).await);
+    }
     let (pid, connections) = (w.process_of(&w.replica(true).await.0).await, server.connections());
     let cpu = gauges::cpu_time_of(pid);
     sleep(ORDEAL).await;
@@ -128,7 +139,7 @@ async fn starved(w: &World, samples: &mut Samples) {
 }
 
 async fn idle(w: &World, samples: &mut Samples) {
-    let phantoms = install_beside_phantoms(w, &[]).await;
+    let phantoms = install_beside_phantoms(w).await;
     let elections = phantoms.elections(w, ELECTIONS, MEMBERS).await;
     Mirror::leaders(w).await.await_all(&fleet::names(&elections, ""), |_, _| true).await;
     fleet::await_endpoints(w, &elections).await;

@@ -55,6 +55,7 @@ const ROWS: &[Row] = &[
     Measure("With the default probe", "default/leader/probed", Seconds, &[Typically(2.5)]),
     Measure("With no probe, and the active replica and ZooKeeper's leader on that node", "default/all/plain", Seconds, &[AtMost(10.0), Beside("lease/KILL")]),
     Measure("The same with the default probe", "default/all/probed", Seconds, &[AtMost(10.0), Beside("lease/KILL")]),
+    Measure("Lease after SIGKILL", "lease/KILL", Seconds, &[]),
     Heading("The same chart: every node is drained in turn, under load"),
     Count("Requests", "default/drain/requests", None),
     Count("Failed requests", "default/drain/failures", Some(0.0)),
