@@ -128,10 +128,8 @@ async fn starved(w: &World, samples: &mut Samples) {
     for is_active in [false, true] {
         hold_to_50m(w.process_of(&w.replica(is_active).await.0).await);
     }
-    let (pid, connections) = (w.process_of(&w.replica(true).await.0).await, server.connections());
-    let cpu = gauges::cpu_time_of(pid);
+    let connections = server.connections();
     sleep(ORDEAL).await;
-    samples.add("default/starved/cpu", (gauges::cpu_time_of(pid) - cpu).div_duration_f64(ORDEAL));
     samples.add("default/starved/probes", (server.connections() - connections) as f64 / ORDEAL.as_secs_f64());
     let elections = w.list("leaderelections", "").await;
     let deposed = elections.iter().map(|it| it["status"]["history"].as_array().map_or(0, Vec::len));

@@ -69,7 +69,6 @@ const ROWS: &[Row] = &[
     Count("Takeovers by the standby", "default/loss/takeovers", None),
     Heading("The same chart, with the replicas held to 50m of CPU: ten minutes of 200 probed elections"),
     Count("Leaders deposed", "default/starved/deposed", Some(0.0)),
-    Measure("Share of a core", "default/starved/cpu", Share, &[]),
     Measure("Probes a second, of the 440 that are due", "default/starved/probes", Number, &[]),
     Heading("The same chart: 1,000 elections of 5 pods with no probe, idle"),
     Measure("Share of a core", "default/idle/cpu", Share, &[AtMost(0.01)]),

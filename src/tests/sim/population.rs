@@ -67,6 +67,7 @@ impl World {
             && self.chance(50);
         self.has_mixed_settings = self.climate == Climate::Grants && self.private && self.chance(25);
         self.is_bundled = self.has_grants() && self.private && self.chance(60);
+        self.has_mixed_settings |= self.climate == Climate::Grants && self.is_bundled && self.chance(20);
         if self.climate == Climate::Restarts && self.has_grants() && self.rng.bool() {
             (self.private, self.is_bundled) = (true, true);
         }

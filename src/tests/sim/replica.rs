@@ -76,7 +76,8 @@ impl World {
     pub fn boot(&mut self, replica: usize) {
         note!(self, "{} starts", self.identity(replica));
         self.replicas[replica].candidate = Some(Candidate::new(&self.identity(replica)));
-        self.replicas[replica].private = if self.has_mixed_settings { self.rng.bool() } else { self.private };
+        self.replicas[replica].private =
+            if self.has_mixed_settings { self.chance(if self.is_bundled { 85 } else { 50 }) } else { self.private };
         let is_released = self.has_mixed_settings && self.rng.bool();
         self.replicas[replica].uses_either_proof = self.is_bundled && self.replicas[replica].private && !is_released;
         self.lease_round(replica);

@@ -11,7 +11,9 @@ impl World {
         };
         let (pods, services, lease) = (self.api.pods.clone(), self.api.services.clone(), self.api.lease.clone());
         note!(self, "etcd is saved");
-        self.step_down(None);
+        // If the next pod in the queue took over, it would also be the next after the restore, and so beside nobody.
+        let successor = self.rng.choice(self.api.pods.keys()).cloned();
+        self.step_down(successor);
         let delay = self.rng.u64(100..15_000);
         self.after(delay, move |world| {
             if world.weather.has_cleared {

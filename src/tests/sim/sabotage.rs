@@ -97,9 +97,9 @@ impl Sabotage {
 
     /// The other rules of grants. Few histories need them, so only a long search shows them broken.
     pub const RARELY_SHOWN: [Self; 7] = [
+        Self::NoDoubt,
         Self::NoMarkerLimit,
         Self::PrivateClaim,
-        Self::NoDoubt,
         Self::NoSeat,
         Self::StaleQueue,
         Self::NoProofsAtStart,
