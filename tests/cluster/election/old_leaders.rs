@@ -78,7 +78,7 @@ async fn the_old_leader_is_evicted_once_another_has_the_traffic_and_its_budget_a
 
         w.patch("leaderelections/web", json!({"spec": {"staleConnections": "Evict"}})).await;
         let message = w.await_condition("web", "Stalled", "True", "CannotEvict").await;
-        assert!(message.ends_with("Set the chart value rbac.evict=true."), "{message}");
+        assert!(message.ends_with("rbac.evict=true, or add the kustomize component evict."), "{message}");
         w.kubectl(&["create", "pdb", "web", "--selector=app=web", "--min-available=2"]).await;
         w.helm(&["upgrade", "zoocrat", "charts/zoocrat", "--reuse-values", "--set=rbac.evict=true", "--wait"]).await;
         w.await_condition("web", "Ready", "True", "Running").await;

@@ -152,7 +152,7 @@ async fn an_election_that_cannot_run_says_why_and_disturbs_no_other() {
             w.await_event("Warning", reason, &in_full).await;
         }
         w.await_condition("lost", "Degraded", "False", "NotRunning").await;
-        for (name, remedy) in [("lost", "Add it to the chart's ensembles"), ("barred", "Add the namespace there")] {
+        for (name, remedy) in [("lost", "Add it to ensembles"), ("barred", "Add the namespace there")] {
             let (code, findings, _) = w.plugin(&["doctor", name]).await;
             assert!(code == 1 && findings.contains(remedy), "{findings}");
         }
