@@ -5,8 +5,9 @@ use std::{fs, path::PathBuf};
 use crate::support::{fixtures::*, *};
 
 /// The blocks that are for neither the API server nor the chart, by their page and first key.
-const OTHERS: [(&str, &str); 7] = [
+const OTHERS: [(&str, &str); 8] = [
     ("choosing.md", "next"),
+    ("installing.md", "configMapGenerator"),
     ("installing.md", "resources"),
     ("monitoring.md", "components"),
     ("platforms.md", "labels"),
