@@ -13,7 +13,7 @@ use crate::{
 /// The label with which the chart gives the number of servers in a server's own ensemble.
 const SIZE: &str = "zoocrat.io/servers";
 
-/// Those of the named pods that exist.
+/// The pods of the bundled servers. A server whose pod does not exist is left out.
 pub struct ServerPods(Vec<Pod>);
 
 impl ServerPods {
