@@ -65,7 +65,7 @@ lint: tools ## Check the Rust, the scripts, the Java, the Python, the Lua, the w
 		--set zookeeper.replicas=3,zookeeper.persistence.enabled=true
 	$(lab) tool helm lint --strict --quiet --kube-version 1.34.0 $(chart) --values tests/monitoring/all-options.yaml
 	$(lab) tool luacheck --quiet --std none --read-globals obj -- manifests/argocd/health.lua
-	flake8 --max-line-length 120 tests/clients
+	flake8 --max-line-length 120 tests/clients tests/apps
 	$(lab) tool actionlint
 	$(lab) tool tests/chart/check
 	$(lab) tool tests/monitoring/check
@@ -85,10 +85,10 @@ test-faults: static ## Run the cluster tests that disturb the whole cluster for 
 	$(build_cluster_tests); $(in_lab) "$$tests" ::slow_ --skip three_nodes::
 	$(build_cluster_tests); LAB_NODES=3 $(in_lab) "$$tests" three_nodes::
 
-test-apps: static ## Test with Flink, Spark, Solr, Hadoop, Curator 5.9, Mosquitto, Traefik and ZooKeeper 3.9
-	for app in flink spark solr mosquitto traefik; do $(lab) app $$app; done
+test-apps: static ## Test with Flink, Spark, Solr, Hadoop, Curator 5.9, Mosquitto, Traefik, Celery and ZooKeeper 3.9
+	for app in flink spark solr mosquitto traefik celery; do $(lab) app $$app; done
 	$(build_cluster_tests); $(in_lab) "$$tests" --test-threads=2 apps::
-	$(build_cluster_tests); LAB_NODES=3 $(in_lab) "$$tests" mosquitto::
+	$(build_cluster_tests); LAB_NODES=3 $(in_lab) "$$tests" mosquitto:: celery::
 	$(build_cluster_tests); LAB_ZOOKEEPER=3.9 $(in_lab) "$$tests" --test-threads=4 $(on_newer_zookeeper)
 
 test-versions: static ## Run the main cluster tests on other versions, proxy modes and IP families

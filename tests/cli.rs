@@ -25,9 +25,21 @@ fn run_as(program: &str, args: &[&str]) -> (i32, String, String) {
 
 #[test]
 fn every_command_has_help_under_the_name_that_it_was_called_by() {
-    for command in
-        ["status", "watch", "history", "await", "step-down", "close", "requeue", "doctor", "run", "crd", "completion"]
-    {
+    for command in [
+        "status",
+        "watch",
+        "history",
+        "await",
+        "step-down",
+        "run-now",
+        "inject",
+        "close",
+        "requeue",
+        "doctor",
+        "run",
+        "crd",
+        "completion",
+    ] {
         for (program, shown) in [("zoocrat", "zoocrat"), ("/bin/kubectl-zoocrat", "kubectl zoocrat")] {
             let (code, help, _) = run_as(program, &[command, "--help"]);
             assert!(code == 0 && help.contains(&format!("Usage: {shown} {command}")), "{help}");

@@ -8,7 +8,7 @@ use std::{
     io::{Read, Write},
     net::{TcpListener, TcpStream},
     path::Path,
-    process::{Child, Command},
+    process::{Child, Command, Stdio},
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -47,6 +47,7 @@ struct Reply {
     status: u16,
     reading: Option<(String, u64)>,
     body: String,
+    was_killed: bool,
 }
 
 fn read_reply(mut stream: TcpStream) -> Reply {
@@ -56,7 +57,12 @@ fn read_reply(mut stream: TcpStream) -> Reply {
     let (head, body) = text.split_once("\r\n\r\n").unwrap();
     let reading = head.lines().find_map(|line| line.strip_prefix("zoocrat-reading: ")?.split_once(' '));
     let reading = reading.map(|(nonce, clock)| (nonce.to_owned(), clock.parse().unwrap()));
-    Reply { status: head[9..12].parse().unwrap(), reading, body: body.to_owned() }
+    Reply {
+        status: head[9..12].parse().unwrap(),
+        reading,
+        body: body.to_owned(),
+        was_killed: head.contains("zoocrat-killed"),
+    }
 }
 
 struct Pod {
@@ -70,7 +76,11 @@ impl Pod {
         let folder = TempDir::new().unwrap();
         let log = fs::File::create(folder.path().join("log")).unwrap();
         let mut command = exec(&[&["--port=0", "--log-format=json"], flags, &["--", "sh", "-c", script]].concat());
-        let mut pod = Self { process: command.current_dir(&folder).stderr(log).spawn().unwrap(), folder, port: 0 };
+        let mut pod = Self {
+            process: command.current_dir(&folder).stdin(Stdio::piped()).stderr(log).spawn().unwrap(),
+            folder,
+            port: 0,
+        };
         let first: Value = serde_json::from_str(pod.await_file("log").lines().next().unwrap()).unwrap();
         pod.port = first["port"].as_u64().unwrap().try_into().unwrap();
         pod
@@ -104,6 +114,14 @@ impl Pod {
 
     fn send(&self, event: &str, term: u64, grant: &Value) -> TcpStream {
         self.send_raw(&json!({"event": event, "reason": "", "podUID": UID, "term": term, "grant": grant}).to_string())
+    }
+
+    /// `notLeader`, with this many milliseconds for the command to stop.
+    fn dismiss(&self, term: u64, delay: u64, limit: u64) -> TcpStream {
+        let stop = json!({"delayMilliseconds": delay, "limitMilliseconds": limit});
+        self.send_raw(
+            &json!({"event": "notLeader", "reason": "", "podUID": UID, "term": term, "stop": stop}).to_string(),
+        )
     }
 
     fn call(&self, event: &str, term: u64, grant: &Value) -> Reply {
@@ -149,7 +167,9 @@ fn not_leader_is_answered_once_the_whole_tree_is_gone_and_no_earlier_grant_start
     assert_eq!((pod.running(), pod.file("signals")), ([true; 2], String::new()));
 
     let calls = [(); 2].map(|()| pod.send("notLeader", 7, &Value::Null));
-    assert!(calls.map(read_reply).iter().all(|reply| reply.status == 200 && reply.reading.is_some()));
+    assert!(
+        calls.map(read_reply).iter().all(|reply| reply.status == 200 && reply.reading.is_some() && reply.was_killed)
+    );
     assert_eq!((pod.running(), pod.file("signals")), ([false; 2], "TERM\n".to_owned()));
     for (event, term) in [("isLeader", 7), ("stillLeader", 7), ("isLeader", 8)] {
         assert_eq!(pod.call(event, term, &grant).status, 409);
@@ -258,6 +278,88 @@ fn a_turn_runs_once_however_often_it_is_given_and_its_status_is_the_result() {
 }
 
 #[test]
+fn a_command_gets_its_own_stop_signal_once_and_more_than_the_short_grace_while_its_grant_is_renewed() {
+    let script = "trap 'echo INT >>signals' INT; echo $$ >command; until [ -e flushed ]; do sleep 0.01; done";
+    let pod = Pod::start(&["--stop-signal=sigint", "--grace=10ms"], script);
+    pod.lead(1, 3000);
+    pod.pid("command");
+    let (stop, began) = (pod.dismiss(1, 0, LONG), Instant::now());
+    pod.await_file("signals");
+    pod.signal(Signal::INT);
+    eventually("the first grant has run out", || {
+        assert_eq!(pod.call("stillLeader", 1, &pod.grant(1, 3000)).status, 200);
+        (began.elapsed() > Duration::from_secs(3)).then_some(())
+    });
+    fs::write(pod.folder.path().join("flushed"), "").unwrap();
+    let reply = read_reply(stop);
+    assert_eq!((reply.status, reply.was_killed, pod.file("signals").as_str()), (200, false, "INT\n"));
+}
+
+#[test]
+fn a_command_that_is_stopping_is_killed_at_its_limit_or_with_its_grant_whichever_comes_first() {
+    for (left, limit) in [(LONG, 500), (3000, LONG)] {
+        let pod = Pod::start(&["--grace=10ms"], STUBBORN);
+        let grant = pod.lead(1, left);
+        assert_eq!(pod.running(), [true; 2]);
+        let (first, repeat) = (pod.dismiss(1, 0, limit), pod.dismiss(1, 0, LONG));
+        assert!(read_reply(first).was_killed && read_reply(repeat).was_killed);
+        assert_eq!((pod.running(), pod.call("isLeader", 1, &grant).status), ([false; 2], 409));
+    }
+}
+
+#[test]
+fn a_program_behind_a_shell_gets_the_stop_signal_and_its_whole_time() {
+    let program = "trap \"sleep 0.5; echo >flushed; exit\" TERM; echo >started; while :; do sleep 0.01; done";
+    let pod = Pod::start(&["--grace=10ms"], &format!("sh -c '{program}'; true"));
+    pod.lead(1, LONG);
+    pod.await_file("started");
+    assert!(!read_reply(pod.dismiss(1, 0, LONG)).was_killed);
+    assert_eq!(pod.file("flushed"), "\n");
+}
+
+#[test]
+fn a_command_reads_the_containers_input_and_a_clean_exit_leaves_a_standby() {
+    let mut pod = Pod::start(&[], "read line; echo $line >>lines");
+    pod.process.stdin.as_mut().unwrap().write_all(b"one\ntwo\n").unwrap();
+    for term in [1, 2] {
+        let grant = pod.lead(term, LONG);
+        eventually("the work has finished", || (pod.call("stillLeader", term, &grant).status == 410).then_some(()));
+        assert_eq!(pod.call("notLeader", term, &Value::Null).status, 200);
+    }
+    assert_eq!(pod.file("lines"), "one\ntwo\n");
+}
+
+#[test]
+fn a_command_that_stays_suspended_ends_its_term() {
+    let pod = Pod::start(&[], "sh -c 'kill -STOP $$'; true");
+    let grant = pod.lead(1, LONG);
+    let refusal =
+        eventually("a renewal is refused", || Some(pod.call("stillLeader", 1, &grant)).filter(|it| it.status != 200));
+    assert_eq!(refusal.body, "the command was suspended for 10 seconds");
+}
+
+#[test]
+fn after_sigterm_a_turn_goes_on_only_if_the_operator_lets_it_finish() {
+    let script = "echo >started; until [ -e go ]; do sleep 0.01; done";
+    let [finishing, stopping] = [(); 2].map(|()| Pod::start(&[], script));
+    let turns = [&finishing, &stopping].map(|pod| {
+        let turn = pod.send("takeLeadership", 1, &pod.grant(1, LONG));
+        pod.await_file("started");
+        pod.signal(Signal::TERM);
+        turn
+    });
+    let [finished, stopped] = turns;
+    let renewal = json!({"event": "stillLeader", "reason": "", "podUID": UID, "term": 1, "grant": finishing.grant(1, LONG), "mayFinish": true});
+    eventually("the other turn is stopped", || {
+        assert_eq!(read_reply(finishing.send_raw(&renewal.to_string())).status, 200);
+        stopping.file("log").contains("the command has ended").then_some(())
+    });
+    assert_eq!(read_reply(stopped).body, "the command was stopped, since its container is stopping");
+    fs::write(finishing.folder.path().join("go"), "").unwrap();
+    assert_eq!(read_reply(finished).status, 200);
+}
+
+#[test]
 fn without_the_pods_uid_nothing_starts_or_stops_and_no_reply_tells_anything() {
     let pod = Pod::start(&[], STUBBORN);
     let stranger = |event: &str, uid: &str| {
@@ -287,6 +389,7 @@ fn bad_use_is_named() {
         (exec(&["true"]).env("ZOOCRAT_POD_UID", "web-0"), "\"web-0\", which is no UID"),
         (&mut exec(&["--", "sleep 5"]), "there is no program \"sleep 5\""),
         (&mut exec(&["/etc/passwd"]), "there is no program \"/etc/passwd\""),
+        (&mut exec(&["--stop-signal=KILL", "true"]), "write one of HUP, INT"),
         (&mut exec(&["--grace=soon", "true"]), "write a time such as"),
         (&mut exec(&["--port", &port, "true"]), "give another with --port: Address already in use"),
     ] {

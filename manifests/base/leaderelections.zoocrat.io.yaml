@@ -630,8 +630,7 @@ spec:
                 description: How turns are taken. For mode Selector only.
                 properties:
                   autoRequeue:
-                    default: false
-                    description: Whether a pod joins at the back after its turn. If not, it is retired until someone requeues it.
+                    description: Whether a pod joins at the back after its turn. If not, it is retired until someone requeues it. Unset means true with a schedule or an interval, and otherwise false.
                     type: boolean
                   intervalSeconds:
                     description: The least time from the start of one turn to the start of the next, among this election's pods. The next pod waits at the head of the queue, so foreign contenders wait too.
@@ -653,6 +652,14 @@ spec:
                     description: When turns start, in a CronJob's syntax, such as "0 2 * * *". Turns never overlap. Starts that were missed are made up for by one turn, as soon as it can start.
                     maxLength: 256
                     type: string
+                  startingDeadlineSeconds:
+                    description: How late a turn may start. A time of the schedule that is missed by more is skipped. Unset means no limit.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                  suspend:
+                    description: No turn starts, except by kubectl zoocrat run-now. A turn that runs goes on, with its retries.
+                    type: boolean
                   timeZone:
                     description: The schedule's time zone, such as Europe/Berlin. Unset means UTC.
                     maxLength: 64
@@ -663,6 +670,8 @@ spec:
                   rule: '!has(self.schedule) || !has(self.intervalSeconds)'
                 - message: timeZone needs a schedule
                   rule: '!has(self.timeZone) || has(self.schedule)'
+                - message: startingDeadlineSeconds needs a schedule
+                  rule: '!has(self.startingDeadlineSeconds) || has(self.schedule)'
               whenDisconnected:
                 description: What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote takes its role away before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign contenders. Unset means Keep in mode Observe, and on a private ensemble while the queue has no foreign seat; otherwise Demote.
                 enum:
@@ -728,6 +737,11 @@ spec:
                     description: Which retry of a turn this is. Absent for the first try.
                     format: int32
                     type: integer
+                  scheduled:
+                    description: The time of the schedule that this turn is for.
+                    format: date-time
+                    maxLength: 64
+                    type: string
                   seat:
                     description: The name of the pod's znode.
                     maxLength: 253
@@ -802,6 +816,9 @@ spec:
                       format: date-time
                       maxLength: 64
                       type: string
+                    notStarted:
+                      description: The term was a turn whose work never started, so the turn passed to another pod.
+                      type: boolean
                     pod:
                       description: The pod that led.
                       maxLength: 253
@@ -1056,6 +1073,33 @@ spec:
                     type: string
                   nextStart:
                     description: When the next turn is due, by the schedule or the interval. It lies in the past while that turn cannot start.
+                    format: date-time
+                    maxLength: 64
+                    type: string
+                  requested:
+                    description: The latest turn that was started by the annotation zoocrat.io/run-now.
+                    properties:
+                      finished:
+                        description: Whether that try has ended, and no other follows.
+                        type: boolean
+                      id:
+                        description: The value of the annotation.
+                        maxLength: 253
+                        type: string
+                      term:
+                        description: The token of the turn's latest try.
+                        format: int64
+                        type: integer
+                    required:
+                    - id
+                    - term
+                    type: object
+                  schedule:
+                    description: The schedule and its zone, as the operator last saw them.
+                    maxLength: 512
+                    type: string
+                  scheduleSince:
+                    description: When the operator saw the last edit of the schedule. No turn starts for an earlier time.
                     format: date-time
                     maxLength: 64
                     type: string

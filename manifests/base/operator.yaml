@@ -33,6 +33,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
+  # To set the readiness gate that `zoocrat inject` adds.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   # To point selectors at the leader, and to create and delete the Service of spec.service.
   - apiGroups: [""]
     resources: [services]

@@ -14,7 +14,6 @@ spec:
     port: events
     grantSeconds: 20
   turns:
-    autoRequeue: true
     schedule: "0 * * * *"
     timeZone: Europe/Berlin
     maxSeconds: 600

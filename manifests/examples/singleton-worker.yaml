@@ -18,6 +18,7 @@ metadata:
   name: worker
 spec:
   replicas: 3
+  minReadySeconds: 15
   selector:
     matchLabels:
       app: worker
@@ -27,6 +28,8 @@ spec:
         app: worker
     spec:
       automountServiceAccountToken: false
+      readinessGates:  # with minReadySeconds, this holds a rollout until the new release has run
+        - conditionType: zoocrat.io/release
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

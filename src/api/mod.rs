@@ -8,9 +8,10 @@ pub use ids::{Token, Uid, Version};
 pub use protocol::{
     agent::{AgentReport, Resets},
     bulletin::{Answers, Bulletin, Links, PING_PORT, Question, Warning},
-    grant::{self, Grant, GrantRecord, Reading},
+    grant::{self, Grant, GrantRecord, Reading, StopTimes},
     keys,
     notice::{Event, Notice, NoticeLeader},
+    stop_signal::StopSignal,
 };
 pub use resource::{
     candidates::Preference,
@@ -27,6 +28,6 @@ pub use resource::{
     spec::*,
     status::*,
     template,
-    turns::{TurnResult, TurnsStatus},
+    turns::{RequestedTurn, TurnResult, TurnsStatus},
     when_disconnected::WhenDisconnected,
 };

@@ -13,7 +13,10 @@ use super::{
     http::{self, PodResponse},
 };
 use crate::{
-    api::{Event, Reading, grant::READING_HEADER},
+    api::{
+        Event, Reading,
+        grant::{KILLED_HEADER, READING_HEADER},
+    },
     election::{Call, Fault, FaultKind, Outcome},
 };
 
@@ -29,7 +32,10 @@ const DRAIN: Duration = Duration::from_secs(1);
 pub async fn deliver(call: &Call) -> Result<Outcome, Fault> {
     let mut reply = post(call).await.map_err(|fault| Fault { kind: FaultKind::Unavailable, ..fault })?;
     let result = if reply.status.is_success() {
-        if call.needs_reading { reading(&reply.headers).map(Outcome::Reading) } else { Ok(Outcome::Done) }
+        let outcome =
+            if call.needs_reading { reading(&reply.headers).map(Outcome::Reading) } else { Ok(Outcome::Done) };
+        let was_killed = call.notice.event == Event::NotLeader && reply.headers.contains_key(KILLED_HEADER);
+        outcome.map(|outcome| if was_killed { Outcome::Killed } else { outcome })
     } else {
         let _ = timeout(EXCERPT_WAIT, reply.read(1)).await;
         Err(reply.refusal(&call.path))
@@ -53,11 +59,15 @@ async fn post(call: &Call) -> Result<PodResponse<TcpStream>, Fault> {
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     let body = serde_json::to_vec(&call.notice).map_err(refused)?;
     let request = http::request(Method::POST, to, &call.path, &headers, &body)?;
-    if call.notice.event != Event::TakeLeadership {
+    if call.notice.event != Event::TakeLeadership && call.notice.stop.is_none() {
         return within(call.timeout, async { http::send(connect(to).await?, to.port(), request).await }).await;
     }
     let stream = within(call.timeout, connect(to)).await?;
     keep_alive(&stream)?;
+    if let Some(times) = call.notice.stop {
+        let limit = call.timeout + Duration::from_millis(times.limit_milliseconds);
+        return within(limit, http::send(stream, to.port(), request)).await;
+    }
     // A server may send its head at once and go on working, so the turn lasts to the end of the body.
     let mut reply = http::send(stream, to.port(), request).await?;
     reply.read(MAX_BODY).await?;

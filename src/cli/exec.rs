@@ -1,27 +1,19 @@
 //! `zoocrat exec`, and the guard that it starts.
 
-use std::{env, ffi::OsString, path::Path, time::Duration};
+use std::{env, ffi::OsString, path::Path};
 
 use anyhow::{Context, ensure};
 use rustix::fs::{Access, access};
 
-use super::{cluster::duration, log::Log};
-use crate::exec;
+use super::exec_flags::ExecFlags;
+use crate::{api::keys::POD_UID, exec};
 
 const UID_HINT: &str = "set it in the container's env, with valueFrom: {fieldRef: {fieldPath: metadata.uid}}";
 
 #[derive(clap::Args)]
 pub struct ExecArgs {
-    /// The port for the operator's events: the election's listener.port
-    #[arg(long, default_value_t = 9090)]
-    port: u16,
-
-    /// How long the command has between SIGTERM and SIGKILL [default: a fifth of the grant]
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    grace: Option<Duration>,
-
     #[command(flatten)]
-    log: Log,
+    flags: ExecFlags,
 
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
@@ -35,14 +27,15 @@ pub struct GuardArgs {
     arguments: Vec<OsString>,
 }
 
-pub async fn run(ExecArgs { port, grace, log, command }: ExecArgs) -> anyhow::Result<u8> {
+pub async fn run(ExecArgs { flags, command }: ExecArgs) -> anyhow::Result<u8> {
+    let ExecFlags { port, stop_signal, grace, log } = flags;
     log.start();
-    let uid = env::var("ZOOCRAT_POD_UID").with_context(|| format!("ZOOCRAT_POD_UID is needed; {UID_HINT}"))?;
+    let uid = env::var(POD_UID).with_context(|| format!("{POD_UID} is needed; {UID_HINT}"))?;
     // The UID serves as a secret. A pod's name would be easy to guess, and would match no event.
-    ensure!(uuid::Uuid::try_parse(uid.trim()).is_ok(), "ZOOCRAT_POD_UID is {uid:?}, which is no UID; {UID_HINT}");
+    ensure!(uuid::Uuid::try_parse(uid.trim()).is_ok(), "{POD_UID} is {uid:?}, which is no UID; {UID_HINT}");
     // A pod that lacks the program should fail now, and not only when it becomes the leader.
     command.first().map(|program| find(program.as_ref())).transpose()?;
-    exec::run(exec::ExecOptions { uid: uid.trim().to_owned(), port, grace, command }).await
+    exec::run(exec::ExecOptions { uid: uid.trim().to_owned(), port, grace, stop_signal, command }).await
 }
 
 pub async fn guard(GuardArgs { grace, program, arguments }: GuardArgs) -> anyhow::Result<u8> {

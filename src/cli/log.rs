@@ -23,6 +23,14 @@ enum LogFormat {
 }
 
 impl Log {
+    /// The flags that differ from their defaults.
+    pub fn words(&self) -> [Option<String>; 2] {
+        [
+            (self.log != LevelFilter::INFO).then(|| format!("--log={}", self.log)),
+            matches!(self.log_format, LogFormat::Json).then(|| "--log-format=json".to_owned()),
+        ]
+    }
+
     /// Libraries stay silent: their errors come back as values, and the ZooKeeper client logs session ids, from which
     /// a session's password can be computed.
     pub fn start(&self) {

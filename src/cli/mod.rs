@@ -11,13 +11,16 @@ mod crd;
 mod doctor;
 #[cfg(target_os = "linux")]
 mod exec;
+mod exec_flags;
 mod history;
+mod inject;
 mod log;
 mod operators;
 mod output;
 mod pause;
 mod retire;
 mod run;
+mod run_now;
 mod status;
 mod step_down;
 mod verify;
@@ -59,6 +62,10 @@ enum Command {
     ///
     /// Exits with 0 only if another leader has taken over, or if a Selector needs no leader now.
     StepDown(step_down::StepDownArgs),
+    /// Start one turn of a job now, and wait for its result
+    ///
+    /// Exits with 0 only if the turn has succeeded.
+    RunNow(run_now::RunNowArgs),
     /// Keep the leader in place even if it fails, as for maintenance
     Pause(pause::PauseArgs),
     /// End a pause
@@ -71,6 +78,11 @@ enum Command {
     ///
     /// Exits with 0 if it finds nothing worse than a warning, 1 if it finds a problem, and 2 on an error.
     Doctor(Query),
+    /// Read manifests, and print them with each workload's program under zoocrat exec
+    ///
+    /// Deployments, StatefulSets, DaemonSets and Pods are changed, and other documents pass through. The election that fits
+    /// each workload is printed on standard error.
+    Inject(inject::InjectArgs),
     /// Run the operator
     Run(run::RunArgs),
     /// Run the node agent, which ends connections to old leaders
@@ -78,7 +90,7 @@ enum Command {
     Agent(agent::AgentArgs),
     /// Run a command in a pod, only while that pod leads
     ///
-    /// It needs ZOOCRAT_POD_UID, and an election with listener.grantSeconds. The command gets ZOOCRAT_TERM.
+    /// zoocrat inject adds what it needs to a workload. The command gets ZOOCRAT_TERM.
     #[cfg(target_os = "linux")]
     Exec(exec::ExecArgs),
     #[cfg(target_os = "linux")]
@@ -109,6 +121,8 @@ pub async fn main() -> ExitCode {
         Command::Watch(args) => watch::run(&cluster_options, args).await,
         Command::History(args) => history::run(&cluster_options, args).await,
         Command::StepDown(args) => step_down::run(&cluster_options, args).await,
+        Command::RunNow(args) => run_now::run(&cluster_options, args).await,
+        Command::Inject(args) => inject::run(&cluster_options, args).await,
         Command::Pause(args) => pause::pause(&cluster_options, args).await,
         Command::Resume(args) => pause::resume(&cluster_options, args).await,
         Command::Close(args) => retire::close(&cluster_options, args).await,

@@ -1,10 +1,10 @@
 //! `zoocrat status`
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use serde_json::json;
 
 use super::{
-    cluster::{ClusterOptions, FetchedElection, Query},
+    cluster::{Cluster, ClusterOptions, FetchedElection, Query, ask},
     output::{self, BAD, BOLD, DOUBTFUL, GOOD, NONE, age, clean, heading, paint, span, table},
     verify,
 };
@@ -20,7 +20,8 @@ pub async fn run(cluster_options: &ClusterOptions, Query { selection, output }: 
     let mut found = cluster.select(&selection).await?;
     verify::fully(&cluster, &mut found).await;
     if let (Some(_), [only]) = (&selection.name, found.as_slice()) {
-        return output.print(&only.object, || details(&only.election));
+        let log = last_log(&cluster, &only.election).await;
+        return output.print(&only.object, || details(&only.election, log));
     }
     if found.is_empty() && output.format.is_none() {
         let place = if selection.all_namespaces {
@@ -59,7 +60,20 @@ fn overview(found: &[FetchedElection], with_namespace: bool) -> String {
     table(rows.map(|mut row| row.split_off(usize::from(!with_namespace))))
 }
 
-fn details(election: &Election) -> String {
+/// Where the log of a job's last run is.
+async fn last_log(cluster: &Cluster, election: &Election) -> Option<String> {
+    election.spec.turns()?;
+    let past = election.status.history.iter().find(|past| !past.not_started)?;
+    let (name, began) = (clean(&past.pod), past.from.0);
+    let is_the_same = |pod: &Pod| pod.metadata.creation_timestamp.as_ref().is_some_and(|created| created.0 <= began);
+    // A user who may not read pods is still told the name.
+    Some(match ask(cluster.api::<Pod>(&election.namespace).get_opt(&past.pod)).await {
+        Ok(pod) if !pod.as_ref().is_some_and(is_the_same) => format!("gone with pod {name}"),
+        _ => format!("kubectl logs {name} -n {} --since-time={began:.0}", election.namespace),
+    })
+}
+
+fn details(election: &Election, last_log: Option<String>) -> String {
     let (spec, status) = (&election.spec, &election.status);
     let since = status.leader.as_ref().map(|leader| format!(", for {}", age(leader.since.0))).unwrap_or_default();
     let facts = [
@@ -80,6 +94,12 @@ fn details(election: &Election) -> String {
             paint(DOUBTFUL, &format!("since {} ago; it is {}", age(paused.last_transition_time.0), paused.message)),
         )
     });
+    let schedule = spec.turns().and_then(|turns| {
+        let interval = turns.interval_seconds.map(|seconds| format!("every {seconds} s"));
+        let pace = turns.schedule_text().as_deref().map(clean).or(interval);
+        let parts = Vec::from_iter(pace.into_iter().chain(turns.suspend.then(|| paint(DOUBTFUL, "suspended"))));
+        (!parts.is_empty()).then(|| ("Schedule:", parts.join(", ")))
+    });
     let turns = status.turns.iter().flat_map(|turns| {
         [
             turns.next_start.as_ref().map(|at| ("Next turn:", due(at.0))),
@@ -91,7 +111,9 @@ fn details(election: &Election) -> String {
         facts
             .into_iter()
             .chain(next)
+            .chain(schedule)
             .chain(turns.flatten())
+            .chain(last_log.map(|log| ("Last log:", log)))
             .chain(paused)
             .map(|(label, value)| vec![paint(BOLD, label), value]),
     );

@@ -35,6 +35,12 @@ pub fn contradiction(election: &Election, pod: Option<&Pod>) -> Option<String> {
     let (name, claim) = (named_leader(election)?, election.status.claim.as_ref()?);
     let state = match pod.filter(|pod| pod.uid().as_ref() == Some(&claim.pod_uid.0)) {
         None => "is gone",
+        // A turn under `exec` may finish after its pod is deleted.
+        Some(pod)
+            if election.spec.mode == Mode::Selector && read_pod(pod).exec.is_some_and(|it| it.deadline.is_some()) =>
+        {
+            return None;
+        }
         Some(pod) if pod.metadata.deletion_timestamp.is_some() && election.spec.mode != Mode::Observe => {
             "is being deleted"
         }

@@ -7,7 +7,7 @@ use super::{
     steps::{
         connections, followers, grants, handover, installations, labels, listener,
         outline::outline,
-        probes, questions, report,
+        probes, questions, readiness, report,
         route::{self, Route},
         seats, services,
     },
@@ -64,6 +64,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     wanted.add(connections::ask_for_resets(view));
     wanted.add(labelling.0);
     wanted.add(followers::correct(state, &wanted.0)); // This waits for step 10.
+    wanted.add(readiness::correct(state));
 
     // Nothing waits for the rest.
     let mut plan = outline(state, &wanted.0);

@@ -3,10 +3,12 @@
 
 use serde::Deserialize;
 
-use crate::api::{Event, Grant, Reading, Token, Uid};
+use crate::api::{Event, Grant, Reading, StopTimes, Token, Uid};
 
 /// SIGKILL is sent this long before the grant ends, so that the processes are gone by then.
-const KILL_MARGIN: u64 = 250;
+const KILL_MARGIN: u64 = 500;
+/// If a process has survived SIGKILL, `exec` ends the container this long before the grant ends.
+const EXIT_MARGIN: u64 = 250;
 /// How much of a grant the grace must leave for renewals. Just before a renewal, a grant is as old as two intervals
 /// between renewals. The rest of this time allows for a late renewal.
 const RENEWAL_ROOM: u64 = 4500;
@@ -20,6 +22,9 @@ pub struct Message {
     pub election: Option<Uid>,
     pub term: Option<Token>,
     pub grant: Option<Grant>,
+    pub stop: Option<StopTimes>,
+    #[serde(default, rename = "mayFinish")]
+    pub may_finish: bool,
 }
 
 /// A grant that is in force.
@@ -39,6 +44,10 @@ impl Held {
     pub fn kill_at(self) -> u64 {
         self.until.saturating_sub(KILL_MARGIN)
     }
+
+    pub fn exit_at(self) -> u64 {
+        self.until.saturating_sub(EXIT_MARGIN)
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -46,8 +55,9 @@ pub enum Order {
     Nothing,
     Start(Held),
     Prolong(Held),
-    /// Stop the command, and answer the event only when all of the command's processes have ended.
-    Stop,
+    /// Stop the command. Once all of its processes have ended, call [`GrantHolder::end`], and then answer the event.
+    /// With no times, the grant has already ended and the short grace applies.
+    Stop(Option<StopTimes>),
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -123,8 +133,11 @@ impl GrantHolder {
                 Err(Refusal::OtherTerm)
             }
             (Event::NotLeader, _) => {
-                self.end();
-                Ok(Order::Stop)
+                let times = message.stop.filter(|_| self.held.is_some_and(|held| Some(held.term) == message.term));
+                if times.is_none() {
+                    self.end();
+                }
+                Ok(Order::Stop(times))
             }
             (Event::IsLeader | Event::TakeLeadership, None) => Err(Refusal::NoGrants),
             (_, Some((term, grant))) => self.accept(message, term, grant, now),

@@ -4,13 +4,16 @@
 //! process answers the operator (`server`, `holder`, `runner`). For each term it starts a `guard`, which is the
 //! command's parent.
 
+mod channel;
 mod clock;
 pub mod guard;
 pub mod holder;
+mod preconditions;
 mod processes;
 mod run;
 mod runner;
 mod server;
 mod signals;
+mod terminal;
 
 pub use runner::{ExecOptions, run};

@@ -9,11 +9,11 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(process::set_child_subreaper(Some(process::getpid()))?)
 }
 
-/// Collects the children that have ended. Returns whether any child is left.
-pub fn reap(mut ended: impl FnMut(Pid, WaitStatus)) -> bool {
+/// Collects the children that have ended or have been stopped. Returns whether any child is left.
+pub fn reap(mut changed: impl FnMut(Pid, WaitStatus)) -> bool {
     loop {
-        match process::wait(WaitOptions::NOHANG) {
-            Ok(Some((pid, status))) => ended(pid, status),
+        match process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+            Ok(Some((pid, status))) => changed(pid, status),
             Ok(None) => return true,
             Err(_) => return false,
         }
@@ -28,18 +28,15 @@ pub fn exit_code(status: WaitStatus) -> u8 {
 
 /// Signals every descendant. A process that is forked meanwhile is missed, so repeat the call until no child is left.
 pub fn signal_descendants(signal: Signal) {
-    let mut children = BTreeMap::<i32, Vec<i32>>::new();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let pid = entry.file_name().to_str().and_then(|name| name.parse().ok());
-        if let Some((pid, parent)) = pid.and_then(|pid| Some((pid, parent_of(pid)?))) {
-            children.entry(parent).or_default().push(pid);
-        }
-    }
-    let mut found = children.remove(&process::getpid().as_raw_pid()).unwrap_or_default();
-    while let Some(pid) = found.pop() {
-        found.extend(children.remove(&pid).unwrap_or_default());
-        send(Pid::from_raw(pid), signal);
-    }
+    descendants_of(process::getpid()).iter().for_each(|process| send(Pid::from_raw(process.pid), signal));
+}
+
+/// Whether the command under this guard is suspended: its own process is, or every process that has no child.
+pub fn is_suspended(guard: Pid) -> bool {
+    let all = descendants_of(guard);
+    let mut childless = all.iter().filter(|process| all.iter().all(|other| other.parent != process.pid)).peekable();
+    all.iter().any(|process| process.is_suspended && process.parent == guard.as_raw_pid())
+        || (childless.peek().is_some() && childless.all(|process| process.is_suspended))
 }
 
 /// Sends a signal. Errors are ignored, because the process may have ended already.
@@ -47,9 +44,36 @@ pub fn send(pid: Option<Pid>, signal: Signal) {
     let _ = pid.map(|pid| process::kill_process(pid, signal));
 }
 
-/// Reads a process's parent from `/proc`. The state and the parent follow the name, which is in brackets and may hold
-/// any byte.
-fn parent_of(pid: i32) -> Option<i32> {
+/// Whether `/proc` is there, and numbers the processes as the current process does.
+pub fn sees_itself() -> bool {
+    fs::read_link("/proc/self").is_ok_and(|link| link.to_str() == Some(&std::process::id().to_string()))
+}
+
+struct Process {
+    pid: i32,
+    parent: i32,
+    is_suspended: bool,
+}
+
+fn descendants_of(ancestor: Pid) -> Vec<Process> {
+    let mut children = BTreeMap::<i32, Vec<Process>>::new();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Some(process) = entry.file_name().to_str().and_then(|name| read(name.parse().ok()?)) {
+            children.entry(process.parent).or_default().push(process);
+        }
+    }
+    let (mut found, mut unvisited) = (Vec::new(), children.remove(&ancestor.as_raw_pid()).unwrap_or_default());
+    while let Some(process) = unvisited.pop() {
+        unvisited.extend(children.remove(&process.pid).unwrap_or_default());
+        found.push(process);
+    }
+    found
+}
+
+/// The state and the parent follow the process's name, which is in brackets and may hold any byte.
+fn read(pid: i32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
+    let stat = String::from_utf8_lossy(&stat);
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    Some(Process { pid, is_suspended: fields.next()? == "T", parent: fields.next()?.parse().ok()? })
 }

@@ -13,13 +13,13 @@ use tracing::{info, warn};
 use super::{
     clock,
     holder::{GrantHolder, Held, Message, Order, Refusal},
-    processes,
-    run::Run,
+    preconditions, processes,
+    run::{Exit, LONGEST_SUSPENSION, Run},
     server::{self, EventResponse, Responder},
     signals,
 };
 use crate::{
-    api::{Event, Token},
+    api::{Event, StopSignal, StopTimes, Token, grant},
     http::listen::Listen,
     util::text::printable,
 };
@@ -27,35 +27,58 @@ use crate::{
 /// How long the last responses get to be sent before `exec` exits.
 const FLUSH: Duration = Duration::from_millis(200);
 const MAX_REASON: usize = 64;
+/// When its container is told to stop, a turn waits this many milliseconds for a renewal that lets it finish.
+const AWAIT_LEAVE: u64 = 2 * grant::RENEW_EVERY.as_millis() as u64;
 
 pub struct ExecOptions {
     pub uid: String,
     pub port: u16,
     pub grace: Option<Duration>,
+    pub stop_signal: StopSignal,
     pub command: Vec<OsString>,
 }
 
 struct Runner {
     command: Vec<OsString>,
+    stop_signal: Signal,
     holder: GrantHolder,
     run: Option<Run>,
     /// Whether the latest run is a Selector's turn.
     is_turn: bool,
-    /// How the latest run ended, and in which term.
-    ended: Option<(Token, Result<(), String>)>,
+    /// Whether the latest run's term has ended, by `notLeader` or with its grant.
+    is_dismissed: bool,
+    ended: Option<EndedRun>,
     /// The open calls of `takeLeadership`, which wait for the command's result.
     await_result: Vec<Responder>,
-    /// The open calls of `notLeader`, which wait for the command to end.
-    await_stop: Vec<Responder>,
+    /// The open calls of `notLeader`, which wait for the command to end. Each has the term that it is for.
+    await_stop: Vec<(Option<Token>, Responder)>,
     /// The operator has not yet been told that the command has ended, and waits for that news until this time.
     owes_answer_until: Option<u64>,
     /// The status that `exec` exits with, once the command has ended and the operator has been told.
     exit: Option<u8>,
 }
 
+/// How the latest run has ended.
+struct EndedRun {
+    term: Token,
+    answer: Answer,
+    was_killed: bool,
+}
+
+#[derive(Clone)]
+enum Answer {
+    Success,
+    Failure(String),
+    /// The command was not started, so another pod may take the turn.
+    NotStarted(String),
+    /// A latch's command has exited with status 0.
+    Finished,
+}
+
 /// Returns the status to exit with.
 pub async fn run(options: ExecOptions) -> anyhow::Result<u8> {
-    let ExecOptions { uid, port, grace, command } = options;
+    let ExecOptions { uid, port, grace, stop_signal, command } = options;
+    preconditions::check()?;
     let mut signals = signals::receive()?;
     processes::adopt_orphans()?;
     let listener = Listen::Everywhere(port).bind().await;
@@ -64,14 +87,14 @@ pub async fn run(options: ExecOptions) -> anyhow::Result<u8> {
     let ((inbox, mut events), connections) = (mpsc::channel(1), TaskTracker::new());
     let server = tokio::spawn(server::serve(listener, uid.into(), inbox, connections.clone()));
 
-    let mut runner = Runner::new(command, grace);
+    let mut runner = Runner::new(command, grace, signals::of(stop_signal));
     let code = loop {
         runner.keep_time()?;
         if let Some(code) = runner.exit.filter(|_| runner.run.is_none() && runner.owes_answer_until.is_none()) {
             break code;
         }
         tokio::select! {
-            Some((message, responder)) = events.recv() => runner.hear(&message, responder).await,
+            Some((message, responder)) = events.recv() => runner.hear(&message, responder),
             Some(signal) = signals.next() => runner.pass_on(signal),
             () = clock::reach(runner.next_look()) => {}
         }
@@ -83,12 +106,14 @@ pub async fn run(options: ExecOptions) -> anyhow::Result<u8> {
 }
 
 impl Runner {
-    fn new(command: Vec<OsString>, grace: Option<Duration>) -> Self {
+    fn new(command: Vec<OsString>, grace: Option<Duration>, stop_signal: Signal) -> Self {
         Self {
             command,
+            stop_signal,
             holder: GrantHolder::new(uuid::Uuid::new_v4().simple().to_string(), grace.map(clock::millis)),
             run: None,
             is_turn: false,
+            is_dismissed: false,
             ended: None,
             await_result: Vec::new(),
             await_stop: Vec::new(),
@@ -107,7 +132,7 @@ impl Runner {
         self.lapse(now);
         self.owes_answer_until.take_if(|until| *until <= now);
         match self.run.as_mut().map(|run| (run.supervise(), run.held)) {
-            Some((Some(code), held)) => self.conclude(held.term, code),
+            Some((Some(exit), held)) => self.conclude(held.term, exit),
             Some((None, _)) => ensure!(
                 !self.run.as_ref().is_some_and(Run::has_survived),
                 "some of the command's processes cannot be killed; exiting, so that they end with the container"
@@ -119,112 +144,165 @@ impl Runner {
 
     fn lapse(&mut self, now: u64) {
         if self.holder.lapse(now) {
-            self.stop("the grant was not renewed in time");
+            self.dismiss("the grant was not renewed in time", None);
         }
     }
 
-    fn stop(&mut self, why: &str) {
-        if let Some(run) = &mut self.run {
-            info!(term = %run.held.term, why, "stopping the command");
-            run.signal(Signal::TERM);
-        }
+    /// Stops the command. It always gets at least the short grace.
+    fn dismiss(&mut self, why: &str, times: Option<StopTimes>) {
+        let (Some(run), now) = (&mut self.run, clock::now()) else { return };
+        let (delay, limit) = times.map_or((0, 0), |times| (times.delay_milliseconds, times.limit_milliseconds));
+        let limit = limit.max(run.held.grace);
+        info!(term = %run.held.term, why, within = ?Duration::from_millis(limit), "stopping the command");
+        run.signal_by(now.saturating_add(delay));
+        run.kill_by(now.saturating_add(limit));
+        self.is_dismissed = true;
     }
 
     /// Records the end of a run. Call this method when none of the command's processes is left.
-    fn conclude(&mut self, term: Token, code: u8) {
-        info!(%term, status = code, "the command has ended");
-        let was_stopped = self.holder.held().is_none();
+    fn conclude(&mut self, term: Token, Exit { code, was_signalled, was_killed, stayed_suspended }: Exit) {
+        info!(%term, status = code, needed_sigkill = was_killed, "the command has ended");
         self.run = None;
-        let result = match code {
-            _ if was_stopped => Err("the command was stopped, since its grant had ended".to_owned()),
-            _ if self.exit.is_some() => Err("the command was stopped, since its container is stopping".to_owned()),
-            0 if self.is_turn => Ok(()),
-            code => Err(format!("the command exited with status {code}")),
+        let failure = |why: &str| Answer::Failure(format!("the command {why}"));
+        let answer = match code {
+            _ if stayed_suspended => failure(&format!("was suspended for {} seconds", LONGEST_SUSPENSION / 1000)),
+            _ if self.is_dismissed => failure("was stopped, since its grant had ended"),
+            _ if was_signalled || (self.exit.is_some() && !self.is_turn) => {
+                failure("was stopped, since its container is stopping")
+            }
+            0 if self.is_turn => Answer::Success,
+            0 => Answer::Finished,
+            code => failure(&format!("exited with status {code}")),
         };
-        if self.exit.is_some() || !(self.is_turn || was_stopped) {
-            // The next renewal is refused, which ends the term.
+        // A latch's command that fails ends the container, so that the next run has a fresh one.
+        let has_failed = !self.is_turn && !self.is_dismissed && code != 0;
+        if self.exit.is_some() || has_failed {
             self.exit = Some(code);
+        }
+        // The next renewal is refused, which ends the term. A turn's term is ended by its answer.
+        if self.is_dismissed || !self.is_turn {
             self.holder.end();
         }
         for responder in std::mem::take(&mut self.await_result) {
-            self.answer(responder, result.clone());
+            self.answer(responder, answer.clone());
         }
-        for responder in std::mem::take(&mut self.await_stop) {
-            self.confirm_stop(responder);
+        self.ended = Some(EndedRun { term, answer, was_killed });
+        for (term, responder) in std::mem::take(&mut self.await_stop) {
+            self.confirm_stop(term, responder);
         }
-        self.ended = Some((term, result));
     }
 
+    /// The kubelet decides how long a container may take to stop, so no signal sets a deadline here.
     fn pass_on(&mut self, signal: Signal) {
-        if signals::STOPPING.contains(&signal) {
+        let is_stop_signal = signal == self.stop_signal || signal == Signal::TERM;
+        let stops_container = is_stop_signal || signals::STOPPING.contains(&signal);
+        if stops_container {
             self.exit.get_or_insert(0);
         }
-        self.run.iter_mut().filter(|_| signal != Signal::CHILD).for_each(|run| run.signal(signal));
+        match &mut self.run {
+            Some(run) if stops_container && self.is_turn && !self.is_dismissed => {
+                run.signal_by(clock::now() + AWAIT_LEAVE)
+            }
+            Some(run) if is_stop_signal => run.signal_by(0),
+            Some(run) if signal != Signal::CHILD => run.pass_on(signal),
+            _ => {}
+        }
     }
 
-    async fn hear(&mut self, message: &Message, responder: Responder) {
+    fn hear(&mut self, message: &Message, responder: Responder) {
         let now = clock::now();
         self.lapse(now);
-        let result = self.ended.clone().filter(|(term, _)| Some(*term) == message.term).map(|(_, result)| result);
-        match (self.holder.hear(message, now), message.event, result) {
-            (Ok(Order::Stop), ..) if self.run.is_some() => {
-                self.stop(&printable(&message.reason, MAX_REASON));
-                keep(&mut self.await_stop, responder);
+        let earlier = self.ended_in(message.term).map(|ended| ended.answer.clone());
+        match (self.holder.hear(message, now), message.event, earlier) {
+            (Ok(Order::Stop(times)), ..) if self.run.is_some() => {
+                self.dismiss(&printable(&message.reason, MAX_REASON), times);
+                self.await_stop.retain(|(_, responder)| !responder.is_closed());
+                self.await_stop.push((message.term, responder));
             }
-            (Ok(Order::Stop), ..) => self.confirm_stop(responder),
-            (Ok(Order::Nothing), ..) => self.answer(responder, Ok(())),
-            (Ok(Order::Start(held)), event, _) => match self.start(held, event == Event::TakeLeadership).await {
-                Ok(()) if self.is_turn => keep(&mut self.await_result, responder),
-                result => self.answer(responder, result),
+            (Ok(Order::Stop(_)), ..) => {
+                self.holder.end();
+                self.confirm_stop(message.term, responder);
+            }
+            (Ok(Order::Nothing), ..) => self.answer(responder, Answer::Success),
+            (Ok(Order::Start(held)), event, _) => match self.start(held, event == Event::TakeLeadership) {
+                Ok(()) if self.is_turn => self.await_result.push(responder),
+                Ok(()) => self.answer(responder, Answer::Success),
+                Err(why) => self.answer(responder, Answer::NotStarted(why)),
             },
-            (Ok(Order::Prolong(held)), event, result) => {
-                self.owes_answer_until = Some(held.until);
-                self.run.iter_mut().for_each(|run| run.prolong(held));
-                // A new replica of the operator repeats the call of a turn.
-                match result {
-                    _ if event != Event::TakeLeadership => self.answer(responder, Ok(())),
-                    Some(result) => self.answer(responder, result),
-                    None => keep(&mut self.await_result, responder),
+            (Ok(Order::Prolong(held)), event, earlier) => {
+                self.prolong(held, message.may_finish);
+                // The operator repeats the call of a turn after a takeover, and when the connection has broken.
+                match earlier {
+                    _ if event != Event::TakeLeadership => self.answer(responder, Answer::Success),
+                    Some(answer) => self.answer(responder, answer),
+                    None => {
+                        self.await_result.retain(|responder| !responder.is_closed());
+                        self.await_result.push(responder);
+                    }
                 }
             }
-            (Err(Refusal::Ended), Event::TakeLeadership, Some(result)) => self.answer(responder, result),
-            (Err(Refusal::Ended), _, Some(Err(why))) => self.answer(responder, Err(why)),
+            (Err(Refusal::Ended), event, Some(answer))
+                if event == Event::TakeLeadership || !matches!(answer, Answer::Success) =>
+            {
+                self.answer(responder, answer)
+            }
             (Err(refusal), event, _) => {
                 warn!("refusing {}: {refusal}", event.name());
-                self.answer(responder, Err(refusal.to_string()));
+                let answer = if refusal == Refusal::Late { Answer::NotStarted } else { Answer::Failure };
+                self.answer(responder, answer(refusal.to_string()));
             }
         }
     }
 
-    async fn start(&mut self, held: Held, is_turn: bool) -> Result<(), String> {
+    fn start(&mut self, held: Held, is_turn: bool) -> Result<(), String> {
         let run = match (&self.run, self.exit) {
             (Some(_), _) => Err("the last run of the command has not ended".to_owned()),
             (_, Some(_)) => Err("the container is stopping".to_owned()),
-            _ => Run::start(held, &self.command).await.map_err(|error| format!("cannot start the command: {error}")),
+            _ => Run::start(held, &self.command, self.stop_signal)
+                .map_err(|error| format!("cannot start the command: {error}")),
         };
         self.run = Some(run.inspect_err(|why| {
             warn!("{why}");
             self.holder.end();
         })?);
         info!(term = %held.term, "starting the command");
-        (self.is_turn, self.ended, self.owes_answer_until) = (is_turn, None, Some(held.until));
+        (self.is_turn, self.is_dismissed, self.ended) = (is_turn, false, None);
+        self.owes_answer_until = Some(held.until);
         Ok(())
     }
 
-    fn confirm_stop(&mut self, responder: Responder) {
+    fn prolong(&mut self, held: Held, may_finish: bool) {
+        self.owes_answer_until = Some(held.until);
+        let Some(run) = &mut self.run else { return };
+        run.prolong(held);
+        if may_finish && !self.is_dismissed {
+            run.let_finish();
+        }
+    }
+
+    fn ended_in(&self, term: Option<Token>) -> Option<&EndedRun> {
+        self.ended.as_ref().filter(|ended| Some(ended.term) == term)
+    }
+
+    fn confirm_stop(&mut self, term: Option<Token>, responder: Responder) {
         // If the operator has hung up, it will ask again.
         self.owes_answer_until.take_if(|_| !responder.is_closed());
-        self.answer(responder, Ok(()));
+        let was_killed = self.ended_in(term).is_some_and(|ended| ended.was_killed);
+        let _ = responder.send(EventResponse { was_killed, ..self.response(Answer::Success) });
     }
 
-    fn answer(&self, responder: Responder, result: Result<(), String>) {
-        let status = if result.is_ok() { StatusCode::OK } else { StatusCode::CONFLICT };
-        let reading = Some(self.holder.reading(clock::now()));
-        let _ = responder.send(EventResponse { status, text: result.err().unwrap_or_default(), reading });
+    fn answer(&self, responder: Responder, answer: Answer) {
+        let _ = responder.send(self.response(answer));
     }
-}
 
-fn keep(open: &mut Vec<Responder>, responder: Responder) {
-    open.retain(|responder| !responder.is_closed());
-    open.push(responder);
+    fn response(&self, answer: Answer) -> EventResponse {
+        let (status, text) = match answer {
+            Answer::Success => (200, String::new()),
+            Answer::Failure(why) => (409, why),
+            Answer::NotStarted(why) => (grant::NOT_STARTED, why),
+            Answer::Finished => (grant::WORK_FINISHED, "the command exited with status 0".to_owned()),
+        };
+        let status = StatusCode::from_u16(status).unwrap_or(StatusCode::CONFLICT);
+        EventResponse { status, text, reading: Some(self.holder.reading(clock::now())), was_killed: false }
+    }
 }

@@ -15,7 +15,10 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::holder::Message;
 use crate::{
-    api::{Reading, grant::READING_HEADER},
+    api::{
+        Reading,
+        grant::{KILLED_HEADER, READING_HEADER},
+    },
     http::server::{self, ConnectionLimits, ServerRequest, ServerResponse},
 };
 
@@ -31,6 +34,7 @@ pub struct EventResponse {
     pub status: StatusCode,
     pub text: String,
     pub reading: Option<Reading>,
+    pub was_killed: bool,
 }
 
 /// Carries the response to one event back to the connection that the event came on.
@@ -75,7 +79,12 @@ impl EventConnection {
 
     /// A client without the UID learns nothing: not the UID, not the nonce, and not whether the command runs.
     async fn respond(&self, request: ServerRequest, uid: &str, inbox: &Inbox) -> EventResponse {
-        let refuse = |status: StatusCode, text: &str| EventResponse { status, text: text.to_owned(), reading: None };
+        let refuse = |status: StatusCode, text: &str| EventResponse {
+            status,
+            text: text.to_owned(),
+            reading: None,
+            was_killed: false,
+        };
         let Ok(body) = Limited::new(request.into_body(), MAX_BODY).collect().await.map(|body| body.to_bytes()) else {
             return refuse(StatusCode::PAYLOAD_TOO_LARGE, "the body is too long, or has broken off");
         };
@@ -99,12 +108,15 @@ impl EventConnection {
 }
 
 impl From<EventResponse> for ServerResponse {
-    fn from(EventResponse { status, text, reading }: EventResponse) -> Self {
+    fn from(EventResponse { status, text, reading, was_killed }: EventResponse) -> Self {
         let mut response = Self::new(text.into());
         *response.status_mut() = status;
         // A reading has only letters, digits and punctuation, so it is always a valid value.
         if let Some(Ok(value)) = reading.map(|reading| HeaderValue::try_from(reading.to_string())) {
             response.headers_mut().insert(READING_HEADER, value);
+        }
+        if was_killed {
+            response.headers_mut().insert(KILLED_HEADER, HeaderValue::from_static("true"));
         }
         response
     }

@@ -6,9 +6,15 @@ use futures::{Stream, stream};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// An image can name any of these signals as the signal that stops its container.
+use crate::api::StopSignal;
+
+/// These signals stop the container, whichever signal stops the command.
 pub const STOPPING: [Signal; 3] = [Signal::TERM, Signal::INT, Signal::QUIT];
 const OTHERS: [Signal; 5] = [Signal::HUP, Signal::USR1, Signal::USR2, Signal::WINCH, Signal::CHILD];
+
+pub fn of(signal: StopSignal) -> Signal {
+    Signal::from_named_raw(signal as i32).unwrap_or(Signal::TERM)
+}
 
 pub fn receive() -> io::Result<impl Stream<Item = Signal> + Unpin> {
     let one = |kind: Signal| {

@@ -1,4 +1,4 @@
-//! All YAML goes through here: `serde_yaml` is no longer maintained, and this keeps it replaceable.
+//! The YAML of the settings and of the CLI's output. `serde_yaml` is no longer maintained, and this keeps it replaceable.
 
 use serde::{Serialize, de::DeserializeOwned};
 

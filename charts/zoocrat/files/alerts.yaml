@@ -45,7 +45,7 @@ groups:
       - alert: ZoocratLeaderFlapping
         expr: |
           sum by (namespace, election) (increase(zoocrat_terms_ended_total{
-            reason!~"TurnFinished|TurnFailed|TimeUp|SteppedDown|Returned|NodeCordoned|CannotServe|Retired|PodDeleted|Deselected|ElectionDeleted"
+            reason!~"NewRelease|CommandFinished|TurnFinished|TurnFailed|TimeUp|SteppedDown|Returned|NodeCordoned|CannotServe|Retired|PodDeleted|Deselected|ElectionDeleted"
           }[15m])) > 4
         labels:
           severity: warning

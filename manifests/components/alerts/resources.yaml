@@ -56,7 +56,7 @@ spec:
           leader.'
       expr: |
         sum by (namespace, election) (increase(zoocrat_terms_ended_total{
-          reason!~"TurnFinished|TurnFailed|TimeUp|SteppedDown|Returned|NodeCordoned|CannotServe|Retired|PodDeleted|Deselected|ElectionDeleted"
+          reason!~"NewRelease|CommandFinished|TurnFinished|TurnFailed|TimeUp|SteppedDown|Returned|NodeCordoned|CannotServe|Retired|PodDeleted|Deselected|ElectionDeleted"
         }[15m])) > 4
       labels:
         severity: warning

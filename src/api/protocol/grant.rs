@@ -9,6 +9,12 @@ use serde::{Deserialize, Serialize};
 pub const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// The header of a reply that has the pod's [`Reading`].
 pub const READING_HEADER: &str = "zoocrat-reading";
+/// The header of a reply to `notLeader`, if the work ended only by SIGKILL.
+pub const KILLED_HEADER: &str = "zoocrat-killed";
+/// The status with which a renewal is refused because a latch's work has finished.
+pub const WORK_FINISHED: u16 = 410;
+/// The status with which `zoocrat exec` refuses a turn whose command it has not started.
+pub const NOT_STARTED: u16 = 503;
 const MAX_NONCE: usize = 64;
 
 /// What a pod says of itself in every reply.
@@ -27,6 +33,15 @@ pub struct Grant {
     /// On the pod's clock.
     pub until: u64,
     pub seconds: u16,
+}
+
+/// How long the work may take to stop, counted from the arrival of `notLeader`. The grant is renewed meanwhile.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StopTimes {
+    /// The stop signal may wait this long for the kubelet, which first runs a preStop hook.
+    pub delay_milliseconds: u64,
+    pub limit_milliseconds: u64,
 }
 
 /// What a term's grants are like. An edit of the spec or of the settings does not change that.

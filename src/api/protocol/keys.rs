@@ -12,10 +12,16 @@ pub const STEP_DOWN: &str = "zoocrat.io/step-down";
 pub const SUCCESSOR: &str = "zoocrat.io/successor";
 /// Annotation on an election: the token of that term, a space, and who asks, for the history.
 pub const STEP_DOWN_BY: &str = "zoocrat.io/step-down-by";
+/// Annotation on an election: any word. Each new word asks for one turn now.
+pub const RUN_NOW: &str = "zoocrat.io/run-now";
 /// Annotation on an election: a [`Pause`](crate::api::Pause).
 pub const PAUSED: &str = "zoocrat.io/paused";
 /// Annotation on a pod: of two that are Ready, a ReplicaSet removes the one with the lower cost.
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+/// Readiness gate of a pod under `exec`, and the pod's condition that the operator sets for it.
+pub const RELEASE: &str = "zoocrat.io/release";
+/// The variable that `exec` needs. The operator knows a container under `exec` by it.
+pub const POD_UID: &str = "ZOOCRAT_POD_UID";
 
 /// Label on the replicas' Lease, by which `doctor` finds it.
 pub const OPERATOR: &str = "zoocrat.io/operator";

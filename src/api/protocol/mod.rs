@@ -5,3 +5,4 @@ pub mod bulletin;
 pub mod grant;
 pub mod keys;
 pub mod notice;
+pub mod stop_signal;

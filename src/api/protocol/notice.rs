@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::grant::Grant;
+use super::grant::{Grant, StopTimes};
 use crate::api::{
     ids::{Token, Uid},
     resource::status::Participant,
@@ -28,6 +28,12 @@ pub struct Notice {
     pub participants: Vec<Participant>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grant: Option<Grant>,
+    /// Only in `notLeader`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop: Option<StopTimes>,
+    /// Only in `stillLeader`: the pod is deleted, and its turn may go on until `notLeader` comes.
+    #[serde(rename = "mayFinish", skip_serializing_if = "std::ops::Not::not")]
+    pub may_finish: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::VariantArray)]

@@ -11,6 +11,8 @@ pub enum EndReason {
     NodeCordoned,
     /// The leader lacks a named port or runs to completion, and a member that does neither has become fit.
     CannotServe,
+    /// A pod of a new template gets its trial.
+    NewRelease,
     PodDeleted,
     PodNotReady,
     ContainerRestarted,
@@ -28,6 +30,8 @@ pub enum EndReason {
     ListenerFailed,
     /// The pod refused a renewal of its grant, or none reached it in time.
     GrantLost,
+    /// A latch's command has exited with status 0.
+    CommandFinished,
     /// `takeLeadership` returned 2xx.
     TurnFinished,
     /// `takeLeadership` returned another status.
@@ -63,6 +67,7 @@ impl EndReason {
             Self::Returned =>           (Relocation, Held, SentAway,     CutShort,  AtOnce,     Nothing,    Expected),
             Self::NodeCordoned =>       (Relocation, Held, SentAway,     CutShort,  AtOnce,     NodeName,   Expected),
             Self::CannotServe =>        (Relocation, Held, SentAway,     CutShort,  AtOnce,     Nothing,    Expected),
+            Self::NewRelease =>         (Relocation, Held, SentAway,     CutShort,  AtOnce,     Nothing,    Expected),
             Self::PodDeleted =>         (Pod,        Ends, SentAway,     CutShort,  AtOnce,     Nothing,    Expected),
             Self::PodNotReady =>        (Pod,        Held, Blameless,    CutShort,  AtOnce,     Nothing,    Counts),
             Self::ContainerRestarted => (Pod,        Held, Blameless,    CutShort,  AtOnce,     Nothing,    Counts),
@@ -75,6 +80,7 @@ impl EndReason {
             Self::NodeLost =>           (Pod,        Held, Unresponsive, CutShort,  AtOnce,     NodeName,   Counts),
             Self::ListenerFailed =>     (Pod,        Held, NeverLed,     Failed,    Backoff,    Listener,   Counts),
             Self::GrantLost =>          (Pod,        Ends, SentAway,     CutShort,  ShortPause, Grant,      Counts),
+            Self::CommandFinished =>    (Pod,        Ends, SentAway,     Succeeded, AtOnce,     Nothing,    Expected),
             Self::TurnFinished =>       (Pod,        Held, SentAway,     Succeeded, IfBrief,    Nothing,    Expected),
             Self::TurnFailed =>         (Pod,        Held, SentAway,     Failed,    IfBrief,    Listener,   Expected),
             Self::TimeUp =>             (Pod,        Held, SentAway,     TimedOut,  AtOnce,     Nothing,    Expected),

@@ -2,6 +2,7 @@
 
 pub mod candidates;
 pub mod crd;
+mod cron;
 pub mod end_reason;
 pub mod id_pattern;
 pub mod path;

@@ -207,6 +207,11 @@ pub struct Claim {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<i32>,
 
+    /// The time of the schedule that this turn is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_WORD))]
+    pub scheduled: Option<Time>,
+
     /// When the term began.
     #[schemars(length(max = MAX_WORD))]
     pub since: MicroTime,
@@ -286,6 +291,10 @@ pub struct PastTerm {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_DETAIL))]
     pub detail: Option<String>,
+
+    /// The term was a turn whose work never started, so the turn passed to another pod.
+    #[serde(default, rename = "notStarted", skip_serializing_if = "std::ops::Not::not")]
+    pub not_started: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

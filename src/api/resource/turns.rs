@@ -4,16 +4,24 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::api::ids::Token;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "!has(self.schedule) || !has(self.intervalSeconds)", "message": "give either schedule or intervalSeconds"},
     {"rule": "!has(self.timeZone) || has(self.schedule)", "message": "timeZone needs a schedule"},
+    {"rule": "!has(self.startingDeadlineSeconds) || has(self.schedule)", "message": "startingDeadlineSeconds needs a schedule"},
 ]))]
 pub struct Turns {
-    /// Whether a pod joins at the back after its turn. If not, it is retired until someone requeues it.
-    #[serde(default)]
-    pub auto_requeue: bool,
+    /// Whether a pod joins at the back after its turn. If not, it is retired until someone requeues it. Unset means
+    /// true with a schedule or an interval, and otherwise false.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auto_requeue: Option<bool>,
+
+    /// No turn starts, except by kubectl zoocrat run-now. A turn that runs goes on, with its retries.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
 
     /// The longest turn, counted from status.leader.since. Unset means no limit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -37,6 +45,11 @@ pub struct Turns {
     #[schemars(length(max = 64))]
     pub time_zone: Option<String>,
 
+    /// How late a turn may start. A time of the schedule that is missed by more is skipped. Unset means no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub starting_deadline_seconds: Option<i32>,
+
     /// How often a turn that failed or was cut short passes to the next pod at once, without waiting for the
     /// schedule or the interval. Unset means 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -46,13 +59,25 @@ pub struct Turns {
 
 impl Turns {
     pub const UNSET: Self = Self {
-        auto_requeue: false,
+        auto_requeue: None,
+        suspend: false,
+        starting_deadline_seconds: None,
         max_seconds: None,
         interval_seconds: None,
         schedule: None,
         time_zone: None,
         retries: None,
     };
+
+    pub fn requeue(&self) -> bool {
+        self.auto_requeue.unwrap_or(self.are_paced())
+    }
+
+    /// The schedule with its zone, in one form for all ways to space it.
+    pub fn schedule_text(&self) -> Option<String> {
+        let expression = Vec::from_iter(self.schedule.as_ref()?.split_whitespace()).join(" ");
+        Some(format!("{expression} ({})", self.time_zone.as_deref().unwrap_or("UTC").trim()))
+    }
 
     /// Whether a turn waits for its time.
     pub fn are_paced(&self) -> bool {
@@ -77,6 +102,34 @@ pub struct TurnsStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub last_success: Option<Time>,
+
+    /// The schedule and its zone, as the operator last saw them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 512))]
+    pub schedule: Option<String>,
+
+    /// When the operator saw the last edit of the schedule. No turn starts for an earlier time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub schedule_since: Option<Time>,
+
+    /// The latest turn that was started by the annotation zoocrat.io/run-now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested: Option<RequestedTurn>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RequestedTurn {
+    /// The value of the annotation.
+    #[schemars(length(max = 253))]
+    pub id: String,
+
+    /// The token of the turn's latest try.
+    pub term: Token,
+
+    /// Whether that try has ended, and no other follows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub finished: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray)]

@@ -111,7 +111,7 @@ impl Inspection<'_> {
     pub fn check_draining(&mut self) {
         let waits =
             |container: &Container| container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pre_stop.is_some());
-        // A delay would not keep a command under `zoocrat exec` running.
+        // Under `zoocrat exec` the next command starts only after this one has ended, so a delay would gain nothing.
         let abrupt: Vec<&Pod> =
             self.members.iter().copied().filter(|pod| !containers(pod).any(|it| waits(it) || runs_exec(it))).collect();
         if !self.steered.is_empty() && !abrupt.is_empty() {

@@ -75,9 +75,9 @@ impl Inspection<'_> {
     }
 
     pub fn check_schedule(&mut self) {
-        if self.election.spec.turns().is_some_and(|turns| turns.schedule.is_some() && !turns.auto_requeue) {
+        if self.election.spec.turns().is_some_and(|turns| turns.are_paced() && !turns.requeue()) {
             let remedy = "For a job that goes on, set turns.autoRequeue: true.";
-            self.note(Severity::Warning, "each pod retires after one turn, and then the schedule stops", remedy);
+            self.note(Severity::Warning, "each pod retires after one turn, and then the job stops", remedy);
         }
     }
 

@@ -4,8 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp};
 
-use super::{pod::Pod, seat::Tag};
-use crate::api::Notice;
+use super::{
+    outcome::{Fault, FaultCause},
+    pod::Pod,
+    seat::Tag,
+};
+use crate::api::{Notice, grant};
 
 /// Posts a listener event. A reply other than 2xx is a refusal.
 #[derive(Clone, Debug)]
@@ -24,6 +28,13 @@ pub struct Call {
 impl Call {
     pub fn concerns_a_grant(&self) -> bool {
         self.needs_reading || self.notice.grant.is_some()
+    }
+
+    /// Whether this failure of `takeLeadership` shows that the call has started no work. That call has no time limit once
+    /// it is connected, so silence means that it never was.
+    pub fn has_started_nothing(&self, fault: &Fault) -> bool {
+        matches!(fault.cause, FaultCause::Silence | FaultCause::ClosedPort | FaultCause::UnknownPortName)
+            || (self.pod.exec.is_some() && fault.cause == FaultCause::Status(grant::NOT_STARTED))
     }
 }
 

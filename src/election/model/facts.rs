@@ -110,6 +110,7 @@ pub struct Election {
     pub successor: Option<String>,
     pub step_down_by: Option<String>,
     pub paused: Option<String>,
+    pub run_now: Option<String>,
     /// Why the spec cannot be used.
     pub invalid: Option<String>,
     /// The spec is invalid only for this version of zoocrat, which therefore leaves the leader, labels and Services as
@@ -176,10 +177,10 @@ impl Election {
         !self.deleted && self.invalid.is_none() && self.spec.pod_selector.matches(&pod.labels)
     }
 
-    /// Whether nobody is meant to lead: every member has retired, and neither a latch's Service nor a schedule waits
-    /// for a leader.
+    /// Whether nobody is meant to lead: every member has retired, and no Service of a latch, schedule or
+    /// interval waits for a leader.
     pub fn is_finished(&self, retired: impl IntoIterator<Item = bool>, has_service: bool) -> bool {
-        let may_finish = self.spec.turns().is_some_and(|turns| turns.schedule.is_none())
+        let may_finish = self.spec.turns().is_some_and(|turns| !turns.are_paced())
             || (self.spec.mode == Mode::Latch && !has_service);
         let mut retired = retired.into_iter().peekable();
         may_finish && retired.peek().is_some() && retired.all(|is_retired| is_retired)

@@ -2,6 +2,7 @@
 
 mod call;
 mod either_proof;
+mod exec;
 mod facts;
 mod learned;
 mod memory;
@@ -21,6 +22,7 @@ mod step;
 
 pub use call::*;
 pub use either_proof::*;
+pub use exec::*;
 pub use facts::*;
 pub use learned::*;
 pub use memory::*;

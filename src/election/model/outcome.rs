@@ -17,6 +17,8 @@ pub enum Outcome {
     Number(i128),
     /// A listener has answered 2xx, with this reading.
     Reading(Reading),
+    /// A listener has answered `notLeader` with 2xx and a reading, and says that its work ended only by SIGKILL.
+    Killed,
     /// A plan has cancelled the step.
     Cancelled,
     Failed(Fault),

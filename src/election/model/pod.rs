@@ -2,10 +2,10 @@
 
 use std::net::IpAddr;
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp};
 use litemap::LiteMap;
 
-use super::seat::Tag;
+use super::{exec::Exec, seat::Tag};
 use crate::{
     api::{
         Claim, Token, Uid, Version,
@@ -40,18 +40,22 @@ pub struct Pod {
     pub host_ip: Option<IpAddr>,
     /// The containers include init containers, since a sidecar is one.
     pub containers: Box<[Container]>,
+    /// Whether the pod is Ready, or would be without the readiness gate that the operator sets.
     pub ready: bool,
     /// All of the pod's containers run, apart from init containers.
     pub running: bool,
     /// Kubernetes has given up the pod's node, so what the containers last reported means nothing.
     pub node_lost: bool,
     pub terminating: bool,
+    /// The pod's phase is Succeeded or Failed.
+    pub finished: bool,
     /// The pod's containers are not restarted when they succeed, as in a Job.
     pub runs_to_completion: bool,
     /// How often all containers together have restarted.
     pub restarts: i64,
     pub revision: Option<Revision>,
     pub deletion_cost: DeletionCost,
+    pub exec: Option<Box<Exec>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,7 +67,7 @@ pub struct Container {
 }
 
 /// Which template of which Deployment, StatefulSet or DaemonSet a pod was made from.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Revision {
     pub workload: Tag,
     pub template: Tag,
@@ -104,6 +108,14 @@ impl Pod {
 
     pub fn has_port_named(&self, name: &str) -> bool {
         self.ports.iter().any(|(own, _)| own == name)
+    }
+
+    /// The number of this port of the pod.
+    pub fn port(&self, port: &IntOrString) -> Option<i32> {
+        match port {
+            IntOrString::Int(number) => Some(*number),
+            IntOrString::String(name) => self.ports.iter().find(|(own, _)| own == name).map(|(_, it)| (*it).into()),
+        }
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {

@@ -15,6 +15,7 @@ pub enum Purpose {
     Promote(String),
     Label(String),
     Adjust(String),
+    SetReadinessGate(String),
     Evict(String),
 
     Claim,
@@ -54,6 +55,7 @@ impl fmt::Display for Purpose {
             Self::Promote(pod) => write!(f, "promote pod {pod}"),
             Self::Label(pod) => write!(f, "label pod {pod}"),
             Self::Adjust(pod) => write!(f, "update pod {pod}"),
+            Self::SetReadinessGate(pod) => write!(f, "set the readiness gate of pod {pod}"),
             Self::Evict(pod) => write!(f, "evict pod {pod}"),
             Self::Claim => write!(f, "store the claim"),
             Self::GiveUp => write!(f, "withdraw the claim"),

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{
     Claim, Condition, InstallationRef, Objection, OldLeader, PastTerm, ProblemReason, RefusedRequest, ReportedProblem,
-    Status, Token, WhenDisconnected,
+    Status, Token, TurnsStatus, WhenDisconnected,
 };
 
 #[derive(Clone, Copy)]
@@ -26,6 +26,15 @@ impl<'a> Record<'a> {
     /// Whether no replica has reported on the election yet.
     pub fn is_new(self) -> bool {
         self.0.condition(Condition::READY).is_none()
+    }
+
+    /// Whether the status was written for this generation of the spec.
+    pub fn describes(self, generation: i64) -> bool {
+        self.0.observed_generation == generation
+    }
+
+    pub fn turns(self) -> Option<&'a TurnsStatus> {
+        self.0.turns.as_ref()
     }
 
     pub fn is_ready(self) -> bool {

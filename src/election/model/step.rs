@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use super::{
     call::Call,
+    exec::ReadinessGate,
     facts::Election,
     outcome::Outcome,
     pod::{Pod, PodKeys},
@@ -53,6 +54,11 @@ pub enum ApiStep {
     Adjust {
         pod: Arc<Pod>,
         keys: PodKeys,
+    },
+    /// Sets the pod's condition for its readiness gate.
+    SetReadinessGate {
+        pod: Arc<Pod>,
+        gate: ReadinessGate,
     },
     /// Evicts an old leader, if its disruption budget allows.
     Evict {
@@ -252,6 +258,7 @@ impl ApiStep {
             | Self::ReshapeService { .. }
             | Self::DeleteService { .. }
             | Self::Unsteer { .. }
+            | Self::SetReadinessGate { .. }
             | Self::Evict { .. }
             | Self::AskForResets { .. }
             | Self::Disown { .. } => WriteClass::Upkeep,
@@ -273,9 +280,11 @@ impl ApiStep {
         match self {
             Self::FindPod { uid, .. } => Lane::Pod(uid.clone()),
             Self::Promote(write) => Lane::Pod(write.pod().uid.clone()),
-            Self::Demote { pod, .. } | Self::Label { pod, .. } | Self::Adjust { pod, .. } | Self::Evict { pod } => {
-                Lane::Pod(pod.uid.clone())
-            }
+            Self::Demote { pod, .. }
+            | Self::Label { pod, .. }
+            | Self::Adjust { pod, .. }
+            | Self::SetReadinessGate { pod, .. }
+            | Self::Evict { pod } => Lane::Pod(pod.uid.clone()),
             Self::Claim { .. } | Self::GiveUp { .. } | Self::Report { .. } => Lane::Status,
             Self::CreateService { election, kind, .. } => Lane::Service(kind.name(&election.name)),
             Self::ReshapeService { service, .. }
@@ -294,6 +303,7 @@ impl ApiStep {
             Self::Promote(write) => Purpose::Promote(write.pod().name.clone()),
             Self::Label { pod, .. } => Purpose::Label(pod.name.clone()),
             Self::Adjust { pod, .. } => Purpose::Adjust(pod.name.clone()),
+            Self::SetReadinessGate { pod, .. } => Purpose::SetReadinessGate(pod.name.clone()),
             Self::Evict { pod } => Purpose::Evict(pod.name.clone()),
             Self::Claim { .. } => Purpose::Claim,
             Self::GiveUp { .. } => Purpose::GiveUp,

@@ -17,7 +17,7 @@ const MOST_ASKED: usize = 32;
 /// The application knows nothing of retiring. It leads on in a pod that terminates, until it gives up its seat.
 pub fn bar(why: Ineligibility) -> Bar {
     match why {
-        Ineligibility::Retired => Bar::Nothing,
+        Ineligibility::Retired | Ineligibility::Unguarded => Bar::Nothing,
         Ineligibility::Terminating => Bar::Following,
         Ineligibility::ElectionDeleted | Ineligibility::Deselected | Ineligibility::NotReady => Bar::Everything,
     }

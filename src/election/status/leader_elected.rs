@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{candidates, progress::Progress, queue, services, wording::some_of};
+use super::{candidates, commands, progress::Progress, queue, services, wording::some_of};
 use crate::{
     api::{Leader, LeaderState, Mode, ProblemReason, keys},
     election::{
         model::{Effect, Fault, Leadership, Pod, ProbeVerdict, Problem, Topic},
         remedies,
-        term::{Choice, Stage, State, Term, next_turn, probe, rejoin_at, silence},
+        term::{
+            Choice, Stage, State, Term,
+            next_turn::{self, Wait},
+            probe, rejoin_at, silence,
+        },
         view::{Handicap, Ineligibility, Passes, View},
     },
 };
@@ -157,17 +161,29 @@ fn nobody(state: &State<'_>) -> Leadership {
         Leadership::blocked()
     } else if let Some(term) = state.term.filter(|term| !term.is_over()) {
         match state.awaits_grant() {
+            _ if let Some(pod) = state.stopping_pod() => Leadership::new(
+                LeaderState::HandingOver,
+                format!("the handover waits for the work in pod {} to stop", pod.name),
+            ),
             Some(_) => awaited_grant(view, &format!("pod {}", term.claim.pod)),
             None => handover_under_way(view, term),
         }
     } else if next_turn::obstacle(view).is_some() {
         Leadership::blocked()
+    } else if let Some(problem) = commands::unguarded(view) {
+        Leadership::Problem(problem)
     } else if state.choice == Choice::Nobody {
         Leadership::Problem(candidates::nobody_passes_check("every eligible member fails candidates.check"))
     } else if matches!(state.choice, Choice::Open) && !next_turn::must_wait(view, state.term) {
         Leadership::new(LeaderState::HandingOver, "the next leader is being chosen")
-    } else if let Some(at) = next_turn::waits_until(view, state.term) {
-        Leadership::new(LeaderState::BetweenTurns, format!("pod {} takes the next turn at {at:.0}", next.name))
+    } else if let Some(wait) = next_turn::wait(view, state.term) {
+        let message = match wait {
+            Wait::Until(at) => format!("pod {} takes the next turn at {at:.0}", next.name),
+            Wait::ForReplacement(at) => format!("the retry waits for the deleted pod's replacement, until {at:.0}"),
+            Wait::Suspended => "turns are suspended".to_owned(),
+            Wait::ForRequest => "the schedule names no time that comes, so only run-now starts a turn".to_owned(),
+        };
+        Leadership::new(LeaderState::BetweenTurns, message)
     } else if state.awaits_grant().is_some() {
         awaited_grant(view, "an earlier leader")
     } else if let Some(at) = rejoin_at(view, state.term).filter(|_| seated.is_none()) {
@@ -206,14 +222,18 @@ fn no_eligible_member(view: &View<'_>) -> Leadership {
     let describe = |pod: &Arc<Pod>| match (view.ineligibility(pod), &pod.node) {
         (Some(Ineligibility::Terminating), _) => format!("{} is terminating", pod.name),
         (Some(Ineligibility::Retired), _) => format!("{} has retired", pod.name),
+        (Some(Ineligibility::Unguarded), _) => format!("{} runs without zoocrat exec", pod.name),
         (_, None) => format!("{} is not scheduled", pod.name),
         (_, Some(node)) if pod.node_lost => format!("{} is on the lost node {node}", pod.name),
         _ => format!("{} is not ready", pod.name),
     };
-    Leadership::new(
-        LeaderState::NoEligibleMember,
-        format!("no member is eligible: {}", some_of(members.into_iter().map(describe), ", ")),
-    )
+    let has_retired = |pod: &&Arc<Pod>| view.ineligibility(pod) == Some(Ineligibility::Retired);
+    let is_job = view.election.spec.turns().is_some_and(|turns| turns.are_paced() && !turns.requeue());
+    let remedy = (is_job && members.iter().any(has_retired)).then(|| {
+        "Each pod retires after one turn. Set turns.autoRequeue: true, and run kubectl zoocrat requeue POD for each pod.".to_owned()
+    });
+    let message = format!("no member is eligible: {}", some_of(members.into_iter().map(describe), ", "));
+    Leadership::State { state: LeaderState::NoEligibleMember, message, remedy }
 }
 
 fn awaited_grant(view: &View<'_>, holder: &str) -> Leadership {

@@ -17,7 +17,7 @@ pub fn problems(view: &View<'_>, status: &Status) -> impl Iterator<Item = Proble
 
 fn not_leader(view: &View<'_>, status: &Status) -> Option<Problem> {
     // With grants, a term is over only once its pod has stopped, whether or not the pod has said so.
-    view.election.spec.grant_seconds().is_none().then_some(())?;
+    view.record.claim()?.grant.is_none().then_some(())?;
     let fault = |old: &OldLeader| view.memory.lanes.fault(&Purpose::DeliverNotLeader(old.pod.clone(), old.term));
     let untold = || status.old_leaders.iter().filter(|old| old.awaits_not_leader);
     let failed = untold().filter_map(|old| Some((&**view.pod(&old.pod_uid)?, fault(old)?)));

@@ -1,6 +1,7 @@
 //! What to tell people: the status, its problems and conditions, and the Events that a change of them is worth.
 
 mod candidates;
+mod commands;
 mod conditions;
 mod connections;
 mod events;

@@ -59,6 +59,7 @@ fn unseated<'a>(view: &View<'a>) -> impl Iterator<Item = (&'a Arc<Pod>, Objectio
         Some(Ineligibility::NotReady | Ineligibility::Deselected | Ineligibility::ElectionDeleted) => {
             (pod, Objection::NotReady)
         }
+        Some(Ineligibility::Unguarded) => (pod, Objection::Unguarded),
         None => (pod, Objection::NotSeated),
     })
 }

@@ -1,8 +1,8 @@
 //! Gathers everything that is wrong into `status.problems`.
 
 use super::{
-    candidates, connections, listeners, pause, progress::Progress, queue, services, turns, wording::whole_seconds,
-    work::Assessment,
+    candidates, commands, connections, listeners, pause, progress::Progress, queue, services, turns,
+    wording::whole_seconds, work::Assessment,
 };
 use crate::{
     api::{self, ProblemReason, ReportedProblem, Status},
@@ -36,6 +36,7 @@ pub fn all(
     problems.extend(queue::problems(state, progress));
     problems.extend(work.problems(state, leadership));
     problems.extend(turns::problems(view, status));
+    problems.extend(commands::problems(state));
     problems.extend(listeners::problems(view, status));
     problems.extend(candidates::problems(state));
     problems.sort_by_key(|problem| (problem.reason, problem.effect));

@@ -10,7 +10,10 @@ use crate::{
         term::{Request, Stage, State, Term, grants, old_leaders},
         view::{Place, View},
     },
+    util::text::printable,
 };
+
+const KILLED: &str = "the command had to be killed with SIGKILL";
 
 /// The status as it should be, unless this is no time to say. `wanted` are the steps that are still to be done.
 pub fn current<'a>(state: &State<'a>, wanted: &'a [Work]) -> Option<Status> {
@@ -74,6 +77,7 @@ pub fn frozen(view: &View<'_>) -> Status {
 pub fn with_claim(view: &View<'_>, previous: Option<Term<'_>>, token: Token, claim: Claim) -> Status {
     let mut status = view.election.status.clone();
     close_history(view, &mut status, previous);
+    turns::note_request(view, previous, token, &mut status);
     conditions::announce_handover(view, &claim.pod, &mut status);
     status.term = Some(token);
     status.claim = Some(claim);
@@ -111,6 +115,12 @@ fn close_history(view: &View<'_>, status: &mut Status, term: Option<Term<'_>>) {
     status.old_leaders = old_leaders::list(view, term);
     if let Some(past) = term.and_then(|term| term.past(view)).filter(|past| status.history.first() != Some(past)) {
         add_to_history(status, past);
+    }
+    // The pod may answer only after its term has entered the history.
+    let killed = status.history.iter_mut().find(|past| Some(past.term) == view.memory.members.killed_in);
+    if let Some(past) = killed.filter(|past| !past.detail.as_ref().is_some_and(|detail| detail.starts_with(KILLED))) {
+        let rest = past.detail.take().map(|detail| format!("; {detail}")).unwrap_or_default();
+        past.detail = Some(printable(&format!("{KILLED}{rest}"), api::MAX_DETAIL));
     }
 }
 

@@ -6,8 +6,12 @@ use super::wording::whole_seconds;
 use crate::{
     api::{EndDetail, EndedPod, LeaderState, PastTerm, ProblemReason},
     election::{
-        model::{Effect, Leadership, Problem, Purpose},
-        term::{Stage, State, Term, next_turn, probe, working},
+        model::{Effect, Leadership, Problem},
+        term::{
+            State,
+            next_turn::{self, Wait},
+            probe, working,
+        },
     },
 };
 
@@ -29,8 +33,11 @@ impl Assessment {
         if is_leaderless_by_design(state, leadership) {
             return Self { needs_leader: false, has_worked: false, lacking_since: None };
         }
-        if term.is_none_or(|term| term.is_over()) && next_turn::waits_until(view, term).is_some() {
-            let lacking_since = leadership.is(LeaderState::NoEligibleMember).then(lacking_since).flatten();
+        if term.is_none_or(|term| term.is_over())
+            && let Some(wait) = next_turn::wait(view, term)
+        {
+            let lacks_members = leadership.is(LeaderState::NoEligibleMember) && !matches!(wait, Wait::Suspended);
+            let lacking_since = lacks_members.then(lacking_since).flatten();
             return Self { needs_leader: false, has_worked: false, lacking_since };
         }
         let leader = term.and_then(|term| term.serving(view)).filter(|_| leadership.holds());
@@ -40,7 +47,7 @@ impl Assessment {
                 let awaits_probe = view.election.spec.probe.is_some() && !probe::passes(view, leader);
                 (!awaits_probe && working::trial_ends(view, term).is_none(), None)
             }
-            None if is_command_stopping(state) => (false, stored.map(whole_seconds)),
+            None if state.stopping_pod().is_some() => (false, stored.map(whole_seconds)),
             None => (success.is_some(), lacking_since()),
         };
         Self { needs_leader: true, has_worked, lacking_since }
@@ -77,13 +84,6 @@ fn is_leaderless_by_design(state: &State<'_>, leadership: &Leadership) -> bool {
     (has_foreign_leader && view.facts.rivals.is_empty())
         || view.members().all(|pod| pod.terminating)
         || view.facts.is_finished()
-}
-
-/// Whether the old leader's command has been told to stop, and is still doing so.
-fn is_command_stopping(state: &State<'_>) -> bool {
-    let Some(term @ Term { stage: Stage::Demoted(pod, _), token, claim }) = state.term else { return false };
-    let has_failed = state.view.memory.lanes.fault(&Purpose::DeliverNotLeader(pod.name.clone(), token)).is_some();
-    claim.grant.is_some() && !term.was_deposed() && !has_failed
 }
 
 fn terms_keep_failing(latest: &PastTerm) -> Problem {

@@ -47,6 +47,8 @@ pub fn bare(view: &View<'_>, pod: &Arc<Pod>, event: Event, reason: String) -> Op
             leader: None,
             participants: Vec::new(),
             grant: None,
+            stop: None,
+            may_finish: false,
         },
         state: None,
         needs_reading: false,

@@ -10,7 +10,10 @@ use crate::{
     api::{Claim, Event, Grant, GrantRecord, Mode, Token, grant::RENEW_EVERY, keys::PodKey},
     election::{
         model::{Call, Grantee, Lane, Plan, Pod, Step, Work},
-        term::grants::{self, PROOF_CHECK},
+        term::{
+            grants::{self, PROOF_CHECK},
+            stopping,
+        },
         view::View,
     },
 };
@@ -23,8 +26,8 @@ const BEAT: Duration = Duration::from_millis(100);
 pub fn start(view: &View<'_>, token: Token, claim: &Claim, mut call: Call) -> Option<Work> {
     if let Some(record) = claim.grant {
         let grantee = view.term_memory.grantee.as_deref()?;
-        if grantee.was_started {
-            // The call is outstanding until it returns, and is never sent again.
+        if grantee.was_started && !grantee.must_repeat {
+            // The call is outstanding until it returns.
             return view
                 .memory
                 .lanes
@@ -44,7 +47,7 @@ pub fn start(view: &View<'_>, token: Token, claim: &Claim, mut call: Call) -> Op
 /// `stillLeader`, if it is due. The plan is told when to look again. `may_start` says whether [`start`] is being asked too.
 pub fn renew(view: &View<'_>, may_start: bool, plan: &mut Plan) -> Option<Step> {
     let ((token, claim), now) = (view.record.term()?, view.now.instant);
-    let (record, pod) = claim.grant.zip(labelled(view, token, claim))?;
+    let (record, pod) = claim.grant.zip(grant_holder(view, token, claim))?;
     let Some(grantee) = view.term_memory.grantee.as_deref() else { return still_leader(view, pod, None) };
     if grantee.has_stopped || grants::verdict(view, claim).is_some() {
         return None;
@@ -54,7 +57,7 @@ pub fn renew(view: &View<'_>, may_start: bool, plan: &mut Plan) -> Option<Step> 
         return None;
     }
     let Some((reading, received)) = &grantee.reading else { return still_leader(view, pod, None) };
-    let is_started = grantee.was_started || is_inherited(view, may_start);
+    let is_started = grantee.was_started || is_inherited(view, may_start) || is_inherited_stop(view, pod, token);
     if is_started && may_grant(view, claim, record, *received) {
         return still_leader(view, pod, Some(record.grant_from(reading)));
     }
@@ -66,14 +69,20 @@ fn may_grant(view: &View<'_>, claim: &Claim, record: GrantRecord, received: Inst
     grants::is_proved_after(view, record, received) && grants::has_its_seat(view, claim, record)
 }
 
-/// The term's pod, from its promotion until its demotion. While the demotion fails, the pod keeps its work and its
-/// traffic.
-fn labelled<'a>(view: &View<'a>, token: Token, claim: &Claim) -> Option<&'a Arc<Pod>> {
+/// The term's pod, from its promotion until its demotion, and then while its command stops. While the demotion fails, the
+/// pod keeps its work and its traffic.
+fn grant_holder<'a>(view: &View<'a>, token: Token, claim: &Claim) -> Option<&'a Arc<Pod>> {
     let is_over = view.term_memory.is_over || view.record.is_term_over();
     view.pod(&claim.pod_uid).filter(|pod| {
         let keys = view.keys_of(pod);
-        !is_over && keys.has_term(token) && keys.token(PodKey::Ended) < Some(token)
+        let is_demoted = keys.token(PodKey::Ended) >= Some(token);
+        !is_over && if is_demoted { stopping::is_renewed(view, pod) } else { keys.has_term(token) }
     })
+}
+
+/// Whether the pod may be stopping a command that an earlier replica has started.
+fn is_inherited_stop(view: &View<'_>, pod: &Pod, token: Token) -> bool {
+    !view.term_memory.began_here && pod.keys_of(&view.election.name).token(PodKey::Ended) >= Some(token)
 }
 
 /// Whether an earlier replica has started the work, and this one will not repeat that call now.
@@ -102,5 +111,6 @@ fn on_a_beat(view: &View<'_>, moment: Instant) -> Instant {
 fn still_leader(view: &View<'_>, pod: &Arc<Pod>, grant: Option<Grant>) -> Option<Step> {
     let mut call = events::to_leader(view, pod, Event::StillLeader)?;
     (call.notice.grant, call.needs_reading, call.timeout) = (grant, true, call.timeout.min(RENEW_EVERY));
+    call.notice.may_finish = stopping::may_finish_until(view, pod).is_some();
     Some(Step::Call(Box::new(call)))
 }

@@ -12,7 +12,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 
 use super::labels;
 use crate::{
@@ -47,7 +47,7 @@ pub fn demote(state: &State<'_>) -> Option<Step> {
     };
     let mut keys = view.keys_of(pod).clone();
     // This write retires the pod too, so that no crash can give it a second turn. A turn that never began does not count.
-    if turns::leads_once(view) && keys.has_term(token) && !keys.has(PodKey::Retired) {
+    if turns::leads_once(view) && keys.has_term(token) && !turns::is_unstarted(view) && !keys.has(PodKey::Retired) {
         keys.set(PodKey::Retired, Some(format!("after turn {token}")));
     }
     keys.set(PodKey::Role, (view.is_eligible(pod) && !keys.has(PodKey::Retired)).then_some(keys::FOLLOWER));
@@ -89,6 +89,9 @@ pub fn claim(state: &State<'_>) -> Option<Step> {
         container,
         grant: grants::record(view),
         retry: next_turn::retry(view, state.term),
+        scheduled: next_turn::due(view, state.term)
+            .filter(|at| *at <= view.now.wall && view.election.schedule.is_some())
+            .map(Time),
         since: MicroTime(view.now.wall),
     };
     let status = status::with_claim(view, state.term, token, claim);
@@ -136,7 +139,7 @@ fn give_up(state: &State<'_>, pod: &Pod, refusal: Option<&Fault>) -> Option<Step
         return None;
     }
     let detail = refusal.map(|fault| printable(&fault.message, api::MAX_DETAIL));
-    let status = status::with_past_term(view, term.entry(EndReason::PromotionRefused, detail, view.now.wall));
+    let status = status::with_past_term(view, term.entry(view, EndReason::PromotionRefused, detail, view.now.wall));
     Some(ApiStep::GiveUp { election: view.election.clone(), status: status.into() }.into())
 }
 
@@ -152,6 +155,9 @@ fn next_leader<'a>(state: &State<'a>) -> Option<(&'a Seat, &'a Arc<Pod>)> {
     let view = state.view;
     let is_chosen = matches!(state.choice, Choice::Queue | Choice::Member(_));
     if !is_chosen || state.term.is_some_and(|term| !term.is_over()) || next_turn::must_wait(view, state.term) {
+        return None;
+    }
+    if view.unguarded_members().next().is_some() {
         return None;
     }
     // The member label comes first, so that moving a Service to the pod is the only write that endpoints wait for.

@@ -8,7 +8,7 @@ use crate::{
     election::{
         model::{Call, Lane, Pod, SentState, Step, Work, seat::Tag},
         status::{self, Published},
-        term::{Stage, State, Term, old_leaders},
+        term::{Stage, State, Term, old_leaders, stopping},
         view::View,
     },
 };
@@ -19,7 +19,8 @@ const BROADCAST_WIDTH: usize = 64;
 /// `notLeader`, which the handover waits for.
 pub fn tell_old_leader(state: &State<'_>) -> Option<Step> {
     let Term { stage: Stage::Demoted(pod, reason), token, claim } = state.term? else { return None };
-    let call = events::not_leader(state.view, pod, token, reason)?;
+    let mut call = events::not_leader(state.view, pod, token, reason)?;
+    call.notice.stop = claim.grant.and_then(|_| stopping::times(state.view, pod, reason));
     Some(Step::Call(Box::new(Call { needs_reading: claim.grant.is_some(), ..call })))
 }
 
@@ -52,6 +53,10 @@ pub fn outdated_calls(state: &State<'_>) -> Vec<Lane> {
     let (view, term) = (state.view, state.term);
     let running = term.filter(|term| !term.is_demoted()).map(|term| term.token);
     let is_outdated = |step: &Step| match step {
+        // These calls serve while the command stops. Afterwards a short `notLeader` takes the place of the patient one.
+        Step::Call(call) if call.notice.stop.is_some() || call.notice.event == Event::StillLeader => {
+            term.is_none_or(|term| term.is_over() || call.notice.term != Some(term.token))
+        }
         Step::Call(call) if call.notice.event == Event::NotLeader => {
             // Nothing waited for it, and it must not hold up the pod's next term.
             term.is_some_and(|term| term.claim.pod_uid == call.pod.uid && call.notice.term < Some(term.token))
@@ -81,7 +86,8 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
         .facts
         .pods
         .iter()
-        .filter(|pod| view.election.selects(pod) && pod.ip.is_some() && !pod.terminating && !open(pod));
+        .filter(|pod| view.election.selects(pod) && pod.ip.is_some() && !pod.terminating && !open(pod))
+        .filter(|pod| !view.is_unguarded(pod));
     let mut room = BROADCAST_WIDTH
         .saturating_sub(view.memory.lanes.in_flight().filter(|(lane, _)| matches!(lane, Lane::Broadcast(_))).count());
     let fits = |step: &Step| {

@@ -12,6 +12,7 @@ pub mod outline;
 mod pacing;
 pub mod probes;
 pub mod questions;
+pub mod readiness;
 pub mod report;
 pub mod route;
 pub mod seats;

@@ -77,5 +77,6 @@ fn our_pod_is_about_to_lead(state: &State<'_>) -> bool {
         && !view.is_cut_off()
         && !view.election.deleted
         && !next_turn::must_wait(view, state.term)
+        && view.unguarded_members().next().is_none()
         && state.awaits_grant().is_none()
 }

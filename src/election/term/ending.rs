@@ -4,7 +4,7 @@
 //! is found in `step_down.rs` or `relocation.rs`. A reason that time alone brings about must also be in
 //! `State::next_change` or `State::next_timeout`, or nothing wakes the election for it.
 
-use super::{grants, listener, probe, request::Request, silence, turns};
+use super::{grants, listener, probe, request::Request, silence, stopping, turns};
 use crate::{
     api::{self, Claim, EndDetail, EndReason, InPause, Token, WhenDisconnected, keys::PodKey},
     election::{
@@ -44,7 +44,10 @@ fn causes(view: &View<'_>, claim: &Claim, pod: &Pod, steps_down: bool) -> Vec<(E
     let mut causes = Vec::new();
     // A restarted container has forgotten that it led, though its pod may never have been seen unready.
     causes.extend(pod.has_restarted_since(claim).then_some(not_final(EndReason::ContainerRestarted)));
-    causes.extend(view.bars_to_leading(pod).map(|why| (why.end_reason(), has_finished(why))));
+    let may_finish = stopping::may_finish_until(view, pod).is_some();
+    let counts =
+        |why: &Ineligibility| !may_finish || !matches!(why, Ineligibility::Terminating | Ineligibility::NotReady);
+    causes.extend(view.bars_to_leading(pod).filter(counts).map(|why| (why.end_reason(), has_finished(why))));
     causes.extend(steps_down.then_some(not_final(EndReason::SteppedDown)));
     causes.extend((probe::judge(view, pod) == ProbeVerdict::Depose).then_some(not_final(EndReason::ProbeFailed)));
     causes.extend((silence::judge_node(view, pod) == ProbeVerdict::Depose).then_some(not_final(EndReason::NodeLost)));

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::listener;
 use crate::{
-    api::{Claim, EndReason, GrantRecord, Mode},
+    api::{Claim, EndReason, GrantRecord, Mode, grant::WORK_FINISHED},
     election::{
-        model::{EitherProof, FirstSeat, Lane, seat::Tag, with_drift},
+        model::{EitherProof, FaultCause, FirstSeat, Lane, seat::Tag, with_drift},
         view::View,
     },
 };
@@ -109,10 +109,16 @@ fn runs_out(view: &View<'_>, since: Instant, length: Duration) -> Option<Instant
 /// Why the grant ends the term.
 pub fn verdict(view: &View<'_>, claim: &Claim) -> Option<EndReason> {
     let (lapses_at, grantee) = lapses_at(view, claim).zip(view.term_memory.grantee.as_deref())?;
-    if must_start(view) && grantee.reading.is_none() && grantee.failure.is_some() {
-        return Some(EndReason::ListenerFailed);
+    // After a takeover the work may be running, and one lost call must not end it.
+    let has_failed = grantee.refusal().is_some() || (grantee.failure.is_some() && view.term_memory.began_here);
+    match grantee.refusal().map(|fault| fault.cause) {
+        _ if must_start(view) && grantee.reading.is_none() && has_failed => Some(EndReason::ListenerFailed),
+        Some(FaultCause::Status(WORK_FINISHED)) if view.election.spec.mode == Mode::Latch => {
+            Some(EndReason::CommandFinished)
+        }
+        Some(_) => Some(EndReason::GrantLost),
+        None => (lapses_at <= view.now.instant).then_some(EndReason::GrantLost),
     }
-    (grantee.has_refused() || lapses_at <= view.now.instant).then_some(EndReason::GrantLost)
 }
 
 /// What went wrong with the grant, for the history.

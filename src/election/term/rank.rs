@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::release::Release;
 use crate::api::Objection;
 
 /// The least is the best, and the first field that differs decides.
@@ -15,6 +16,7 @@ pub struct Rank {
     /// See [`Handicap`](crate::election::view::Handicap).
     pub cannot_serve: bool,
     pub fails_probe: bool,
+    pub release: Release,
     /// The member stepped down or failed as the leader this many terms ago. Without this field it would often win
     /// again.
     pub was_sent_away: Option<Reverse<usize>>,
@@ -42,6 +44,8 @@ impl Rank {
                 Objection::CannotServe,
             ),
             (self.fails_probe, Objection::FailsProbe),
+            (self.release > Release::Accepted.max(winner.release), Objection::ReleaseNotAccepted),
+            (self.release != winner.release, Objection::AboutToBeReplaced),
             (self.was_sent_away != winner.was_sent_away, Objection::HasJustLed),
             (self.number != winner.number, Objection::LowerNumber),
             (self.has_just_led != winner.has_just_led, Objection::HasJustLed),

@@ -25,7 +25,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// The pause is spent outside the queue, so other contenders do not wait for it. It is the same for all such pods:
 /// the history is too short to keep a count for each.
 pub fn rejoin_at(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
-    if view.election.spec.turns().is_some_and(|turns| !turns.auto_requeue || turns.are_paced()) {
+    let needs_no_pause = view.election.spec.turns().is_some_and(|turns| !turns.requeue() || turns.are_paced());
+    if needs_no_pause && !term.is_some_and(|term| term.never_started(view)) {
         return None;
     }
     // A pod whose command has exited is about to exit too, and is still Ready. Lost grants make no streak, since the
@@ -57,6 +58,7 @@ pub fn ended_terms<'a>(view: &View<'a>, term: Option<Term<'_>>) -> impl Iterator
 
 pub fn is_futile(view: &View<'_>, past: &PastTerm) -> bool {
     match past.reason.policy().rejoin {
+        Rejoin::Backoff if past.not_started => true,
         Rejoin::Backoff | Rejoin::IfBrief if view.election.spec.turns().is_some() => {
             past.to.0.duration_since(past.from.0) < BRIEF
         }

@@ -1,4 +1,4 @@
-//! The handovers that the spec asks for: off a cordoned node, and back to a better-preferred member.
+//! The handovers that the spec asks for: to a new release, off a cordoned node, and back to a better-preferred member.
 //!
 //! The successor is chosen only once the leader has stopped, so such a move can miss, and end with a leader that is no
 //! better. After a miss the next waits longer, and after a few there is none, so that leadership comes to rest.
@@ -10,6 +10,7 @@ use std::{
 
 use super::{
     ending, rejoin,
+    release::{Release, Releases},
     shortlist::{Contender, Shortlist},
     stage::{Stage, Term},
     successor,
@@ -18,7 +19,7 @@ use crate::{
     api::{Cause, EndReason, Mode, PastTerm, Uid},
     election::{
         model::{Attempts, Pod, Topic},
-        view::{Handicap, View, preference},
+        view::{Handicap, Rollouts, View, preference},
     },
 };
 
@@ -53,10 +54,17 @@ pub struct Relocation<'a> {
 }
 
 impl<'a> Relocation<'a> {
-    pub fn of(view: &View<'a>, term: Option<Term<'a>>, list: &Shortlist<'a>) -> Self {
+    pub fn of(view: &View<'a>, term: Option<Term<'a>>, list: &Shortlist<'a>, releases: &Releases) -> Self {
         let candidates = view.election.spec.candidates();
         let serving = term.filter(|_| view.queue.is_some()).and_then(|term| Some((term, term.serving(view)?)));
         let Some((term, leader)) = serving else { return Self::default() };
+        // No term could follow.
+        if view.unguarded_members().next().is_some() {
+            return Self::default();
+        }
+        if let Some(next) = to_new_release(view, term, list).filter(|_| releases.of_pod(leader) != Release::Due) {
+            return Self { next, ..Self::default() };
+        }
         let cannot_serve = view.election.spec.mode == Mode::Latch && Handicap::lasting(view, leader).is_some();
         if !cannot_serve && !candidates.leave_cordoned_nodes && candidates.return_after().is_none() {
             return Self::default();
@@ -104,6 +112,13 @@ impl<'a> Relocation<'a> {
     }
 }
 
+fn to_new_release<'a>(view: &View<'a>, term: Term<'a>, list: &Shortlist<'a>) -> Option<Move<'a>> {
+    let is_due = |it: &Contender<'a>| it.rank.release == Release::Due && !it.rank.cannot_serve;
+    list.contenders.iter().find(|it| is_due(it)).filter(|_| view.connection().is_up())?;
+    let target = list.forecast(view).into_iter().next().filter(|it| is_due(it) && is_fit(view, list, it))?;
+    Some(schedule(view, term, target.pod, view.now.instant, EndReason::NewRelease))
+}
+
 /// Whether all who matter have answered since the move was first wanted.
 pub fn has_fresh_answers<'a>(view: &View<'a>, list: &Shortlist<'a>) -> bool {
     let is_probed = |target: &Contender<'a>| list.fresh(view, Topic::Probe, target.pod).is_some();
@@ -143,6 +158,7 @@ fn open_attempts<'a>(view: &View<'a>, term: Term<'a>) -> impl Iterator<Item = At
     let is_open = move |attempts: &Attempts| {
         let is_aim = |leader: &Arc<Pod>| match attempts.reason {
             EndReason::CannotServe => Handicap::lasting(view, leader).is_none(),
+            EndReason::NewRelease => Rollouts::of(view).urgency(leader).is_none(),
             _ => !preference::is_cordoned(view, leader) && preference::rank(view, leader) <= attempts.aim,
         };
         let goes_on = view.record.past_terms().first().is_some_and(|last| is_part_of_a_move(view, last));

@@ -2,7 +2,13 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
-use super::{rank::Rank, rejoin, stage::Term};
+use super::{
+    next_turn,
+    rank::Rank,
+    rejoin,
+    release::{Release, Releases},
+    stage::Term,
+};
 use crate::{
     api::{EndedPod, Mode, Objection},
     election::{
@@ -40,6 +46,7 @@ pub struct Circumstances<'a, 'b> {
     pub joining: &'b [&'a Arc<Pod>],
     /// The member that a step-down names.
     pub named: Option<&'a Arc<Pod>>,
+    pub releases: &'b Releases,
 }
 
 impl<'a> Shortlist<'a> {
@@ -51,6 +58,9 @@ impl<'a> Shortlist<'a> {
         let mut contenders = in_queue_order(view, circumstances);
         if spec.mode == Mode::Latch {
             rank(view, circumstances, &mut contenders);
+        } else if next_turn::retry(view, term).is_some() {
+            let rollouts = Rollouts::of(view);
+            contenders.iter_mut().for_each(|it| it.rank.goes_soon = rollouts.urgency(it.pod));
         }
         contenders.sort_by_key(|contender| contender.rank);
         let mut count = 0;
@@ -148,6 +158,11 @@ fn rank<'a>(view: &View<'a>, circumstances: &Circumstances<'a, '_>, contenders: 
             own.and_then(Term::end_reason).is_some_and(|reason| reason.policy().pod == EndedPod::Blameless);
         let terms_ago = (rank.has_just_led && !is_blameless).then_some(0);
         rank.was_sent_away = terms_ago.or_else(|| failed.iter().position(|past| past.pod == pod.name)).map(Reverse);
+        rank.release = match circumstances.releases.of_pod(pod) {
+            // A pod that has just been asked to step down must not win again for its trial's sake.
+            Release::Due if terms_ago.is_some() => Release::Accepted,
+            release => release,
+        };
         rank.is_cordoned = preference::is_cordoned(view, pod);
         rank.goes_soon = rollouts.urgency(pod);
         rank.preference = preference::rank(view, pod);

@@ -94,12 +94,26 @@ impl<'a> Term<'a> {
         if let Some(stored) = view.record.end_of_term() {
             return Some(stored.clone());
         }
-        Some(self.entry(reason, self.detail(view, reason), at))
+        Some(self.entry(view, reason, self.detail(view, reason), at))
     }
 
-    pub fn entry(&self, reason: EndReason, detail: Option<String>, at: Timestamp) -> PastTerm {
+    pub fn entry(&self, view: &View<'_>, reason: EndReason, detail: Option<String>, at: Timestamp) -> PastTerm {
         let (pod, from) = (self.claim.pod.clone(), self.claim.since.clone());
-        PastTerm { term: self.token, pod, to: MicroTime(at.max(from.0)), from, reason, detail }
+        PastTerm {
+            term: self.token,
+            pod,
+            to: MicroTime(at.max(from.0)),
+            from,
+            reason,
+            detail,
+            not_started: turns::is_unstarted(view),
+        }
+    }
+
+    /// Whether the term was a turn that has ended before its work started.
+    pub fn never_started(&self, view: &View<'_>) -> bool {
+        let remembered = || self.end_reason().is_some() && turns::is_unstarted(view);
+        view.record.end_of_term().map_or_else(remembered, |past| past.not_started)
     }
 
     /// The detail for the history, as it was when this reason first ended the term.

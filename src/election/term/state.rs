@@ -7,19 +7,20 @@ use k8s_openapi::jiff::Timestamp;
 use super::{
     grants, listener, next_turn, old_leaders, probe,
     rejoin::{self, rejoin_at},
+    release::{self, Releases},
     relocation::{self, Move, Relocation},
     request::Request,
     seating::{self, Seating},
     shortlist::{Circumstances, Shortlist},
     stage::{Stage, Term},
-    step_down,
+    step_down, stopping,
     successor::{self, Choice},
     turns, working,
 };
 use crate::{
     api::EndReason,
     election::{
-        model::{Attempts, Ending, FirstSeat},
+        model::{Attempts, Ending, FirstSeat, Grantee, Pod, Purpose},
         view::View,
     },
 };
@@ -29,6 +30,7 @@ pub struct State<'a> {
     pub request: Request<'a>,
     /// The latest term. `None` before the first term.
     pub term: Option<Term<'a>>,
+    pub releases: Releases,
     pub shortlist: Shortlist<'a>,
     pub relocation: Relocation<'a>,
     pub choice: Choice<'a>,
@@ -46,18 +48,20 @@ impl<'a> State<'a> {
         let is_spent = term.is_some_and(|term| seating::is_spent(view, term, &request));
         let seating = Seating::of(view, term, is_spent, Choice::Queue).filter(|_| !view.election.deleted);
 
+        let releases = Releases::of(view, term);
         let named = step_down::named_successor(view, &request);
         let shortlist = seating.as_ref().map_or_else(Shortlist::default, |Seating { joining, .. }| {
-            Shortlist::of(view, &Circumstances { term, is_spent, joining, named })
+            Shortlist::of(view, &Circumstances { term, is_spent, joining, named, releases: &releases })
         });
         let choice = successor::choose(view, term, &shortlist, named.map(AsRef::as_ref));
         let seating = match choice {
             Choice::Member(_) | Choice::Foreign => Seating::of(view, term, is_spent, choice),
             _ => seating,
         };
-        let relocation = Relocation::of(view, term, &shortlist);
+        let relocation = Relocation::of(view, term, &shortlist, &releases);
         let first_seat = grants::first_seat(view, term.filter(|term| !term.is_demoted()).map(|term| term.claim));
-        Self { view, request, term, shortlist, relocation, choice, seating, first_seat }.with_voluntary_ending()
+        Self { view, request, term, releases, shortlist, relocation, choice, seating, first_seat }
+            .with_voluntary_ending()
     }
 
     /// Ends a term that could go on, once ZooKeeper and the members have shown that somebody can follow.
@@ -110,6 +114,17 @@ impl<'a> State<'a> {
         }
     }
 
+    /// The pod whose work under grants has been told to stop, and is still doing so.
+    pub fn stopping_pod(&self) -> Option<&'a Pod> {
+        let (view, term @ Term { stage: Stage::Demoted(pod, _), token, claim }) = (self.view, self.term?) else {
+            return None;
+        };
+        let is_silent = |grantee: &Grantee| grantee.failure.is_some() && grantee.refusal().is_none();
+        let has_failed = view.memory.lanes.fault(&Purpose::DeliverNotLeader(pod.name.clone(), token)).is_some()
+            || view.term_memory.grantee.as_deref().is_some_and(is_silent);
+        (claim.grant.is_some() && !term.was_deposed() && !has_failed).then_some(pod)
+    }
+
     /// Until when a pod that has lost its seat keeps the Services, in the hope that the next winner passes the probe.
     pub fn awaits_winner_until(&self) -> Option<Timestamp> {
         let Stage::Over(EndReason::SeatLost, at) = self.term?.stage else { return None };
@@ -140,7 +155,10 @@ impl<'a> State<'a> {
             running.and_then(|term| probe::start(view, term.claim)),
             old_leaders::eviction_time(view, self.term),
             view.election.pause().end(),
-            next_turn::waits_until(view, self.term),
+            running.and_then(|term| stopping::may_finish_until(view, view.pod(&term.claim.pod_uid)?)),
+            next_turn::next_change(view, self.term),
+            release::trial_ends(view, self.term),
+            self.releases.failure().map(|failure| turns::after(failure.to.0, release::BACKOFF)),
             rejoin_at(view, self.term),
             self.awaits_winner_until(),
             rejoin::probe_streak_until(view, self.term),

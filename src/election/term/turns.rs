@@ -21,5 +21,11 @@ pub fn deadline(view: &View<'_>, claim: &Claim) -> Option<Timestamp> {
 
 /// Whether a pod is out after its turn, until someone requeues it.
 pub fn leads_once(view: &View<'_>) -> bool {
-    view.election.spec.turns().is_some_and(|turns| !turns.auto_requeue)
+    view.election.spec.turns().is_some_and(|turns| !turns.requeue())
+}
+
+/// Whether this replica knows that the latest turn's work has not started.
+pub fn is_unstarted(view: &View<'_>) -> bool {
+    let (spec, memory) = (&view.election.spec, view.term_memory);
+    spec.turns().is_some() && spec.listener.is_some() && memory.began_here && memory.possible_starts == 0
 }

@@ -30,12 +30,13 @@ pub fn overdue_after(since: Timestamp) -> Timestamp {
 
 /// The latest terms, newest first, as far as each has failed at once. A leader that has passed its trial ends the series.
 ///
-/// Turns on a schedule or an interval make no series, since the election needs no leader between them.
+/// Turns on a schedule or an interval make a series only by not starting, since the election needs no leader between them.
 pub fn series(view: &View<'_>, term: Option<Term<'_>>) -> Vec<PastTerm> {
     let running = term.filter(|term| term.end_reason().is_none());
     let has_led = |term: Term<'_>| term.serving(view).is_some() || view.record.has_leader_accepted();
     let has_lasted = |term: Term<'_>| has_led(term) && proven_at(view, term) <= view.now.wall;
-    if view.election.spec.turns().is_some_and(|turns| turns.are_paced()) || running.is_some_and(has_lasted) {
+    let is_paced = view.election.spec.turns().is_some_and(|turns| turns.are_paced());
+    if running.is_some_and(has_lasted) {
         return Vec::new();
     }
     // An election that is Ready after a long gap needed no leader in that gap.
@@ -43,7 +44,7 @@ pub fn series(view: &View<'_>, term: Option<Term<'_>>) -> Vec<PastTerm> {
     let mut next_began = running.map_or(view.now.wall, |term| term.claim.since.0);
     let belongs = |past: &Cow<'_, PastTerm>| {
         let is_recent = std::mem::replace(&mut next_began, past.from.0) < overdue_after(past.to.0);
-        (is_recent || ignores_gaps) && has_failed_at_once(view, past)
+        (is_recent || ignores_gaps) && (past.not_started || (!is_paced && has_failed_at_once(view, past)))
     };
     ending_or_ended(view, term).take_while(belongs).map(Cow::into_owned).collect()
 }
@@ -96,7 +97,7 @@ fn ending_or_ended<'a>(view: &View<'a>, term: Option<Term<'_>>) -> impl Iterator
     let at = view.term_memory.first_ending().map_or(view.now.wall, |ending| ending.at);
     let ending = term.filter(|term| !term.is_over()).and_then(|term| {
         let reason = term.end_reason()?;
-        Some(Cow::Owned(term.entry(reason, term.detail(view, reason), at)))
+        Some(Cow::Owned(term.entry(view, reason, term.detail(view, reason), at)))
     });
     ending.into_iter().chain(ended_terms(view, term))
 }

@@ -95,6 +95,7 @@ fn lost_grants_keep_a_pod_out_of_the_queue_for_half_a_second_however_many_there_
         let mut facts = settled(now);
         let (from, to) = (MicroTime(now.wall), MicroTime(now.wall));
         let past = |token| PastTerm {
+            not_started: false,
             term: Token(token),
             pod: "web-0".into(),
             from: from.clone(),

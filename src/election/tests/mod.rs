@@ -83,6 +83,7 @@ fn settled(now: Now) -> Facts {
         container: None,
         grant: None,
         retry: None,
+        scheduled: None,
         since: MicroTime(now.wall),
     });
     election.status.term = Some(Token(7));

@@ -55,7 +55,9 @@ impl Script {
     fn end_term(&mut self, reason: EndReason, second: u64) {
         let (to, status) = (MicroTime(self.now(second).wall), self.status());
         let (term, from) = (status.term.unwrap(), status.claim.as_ref().unwrap().since.clone());
-        status.history.insert(0, PastTerm { term, pod: "web-0".into(), from, to, reason, detail: None });
+        status
+            .history
+            .insert(0, PastTerm { term, pod: "web-0".into(), from, to, reason, detail: None, not_started: false });
         status.leader = None;
     }
 

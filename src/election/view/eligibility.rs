@@ -13,10 +13,12 @@ pub enum Ineligibility {
     Deselected,
     Retired,
     NotReady,
+    /// See [`View::is_unguarded`](super::View::is_unguarded).
+    Unguarded,
 }
 
 impl Ineligibility {
-    /// All that apply to the pod, in the order of their precedence.
+    /// All that the pod alone shows, in the order of their precedence.
     pub fn all(election: &Election, pod: &Pod) -> impl Iterator<Item = Self> + use<> {
         [
             (election.deleted, Self::ElectionDeleted),
@@ -36,6 +38,7 @@ impl Ineligibility {
             Self::Deselected => EndReason::Deselected,
             Self::Retired => EndReason::Retired,
             Self::NotReady => EndReason::PodNotReady,
+            Self::Unguarded => EndReason::CannotServe,
         }
     }
 }

@@ -35,6 +35,8 @@ pub struct View<'a> {
     pub queue: Option<Vec<Place<'a>>>,
     /// The round of the probes whose results count.
     pub round: Option<Round>,
+    /// The workloads that have a member under `exec`. Empty unless the election gives grants.
+    pub guarded_workloads: BTreeSet<Tag>,
 }
 
 /// All that differs between seats that the operator holds (`held.rs`) and seats that an application holds (`observe/`).

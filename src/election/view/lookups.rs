@@ -20,7 +20,21 @@ impl<'a> View<'a> {
     pub fn new(facts: &'a Facts, memory: &'a Memory, seats: &'static dyn SeatRules, now: Now) -> Self {
         let (election, record) = (&facts.election, facts.election.record());
         let (tag, term_memory) = (Tag::of(&election.uid), memory.term(record.token()));
-        let mut view = Self { facts, memory, term_memory, now, election, record, tag, seats, queue: None, round: None };
+        let guarded = facts.pods.iter().filter(|pod| pod.exec.is_some() && election.spec.grant_seconds().is_some());
+        let guarded_workloads = guarded.filter_map(|pod| Some(pod.revision?.workload)).collect();
+        let mut view = Self {
+            facts,
+            memory,
+            term_memory,
+            now,
+            election,
+            record,
+            tag,
+            seats,
+            queue: None,
+            round: None,
+            guarded_workloads,
+        };
         let children = facts.zookeeper.children.as_deref().filter(|_| !view.is_cut_off());
         view.queue = children.map(|children| seats.places(facts, memory, children));
         view.round = seats.round(&view);
@@ -141,7 +155,20 @@ impl<'a> View<'a> {
     }
 
     pub fn ineligibility(&self, pod: &Pod) -> Option<Ineligibility> {
-        Ineligibility::all(self.election, pod).find(|why| self.seats.bar(*why) != Bar::Nothing)
+        let own = Ineligibility::all(self.election, pod).find(|why| self.seats.bar(*why) != Bar::Nothing);
+        own.or_else(|| self.is_unguarded(pod).then_some(Ineligibility::Unguarded))
+    }
+
+    /// Whether the pod runs its program without `exec`, or is about to, while other pods of its workload have `exec`.
+    pub fn is_unguarded(&self, pod: &Pod) -> bool {
+        pod.exec.is_none()
+            && !pod.finished
+            && pod.revision.is_some_and(|it| self.guarded_workloads.contains(&it.workload))
+    }
+
+    /// No term starts while there is such a member.
+    pub fn unguarded_members(&self) -> impl Iterator<Item = &'a Arc<Pod>> {
+        self.facts.pods.iter().filter(|pod| self.is_unguarded(pod) && self.election.selects(pod))
     }
 
     /// All that keeps the pod from leading.

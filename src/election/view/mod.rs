@@ -15,5 +15,5 @@ pub use handicap::Handicap;
 pub use indexed::{Passes, SeatRules, View, Winner};
 pub use nodes::LOST_AFTER;
 pub use place::{Mismatch, Place};
-pub use rollout::Rollouts;
+pub use rollout::{ORDINAL, Rollouts};
 pub use services::{Standing, selected_member, standing};

@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::indexed::View;
 use crate::election::model::{Pod, Revision, seat::Tag};
 
-const ORDINAL: &str = "apps.kubernetes.io/pod-index";
+pub const ORDINAL: &str = "apps.kubernetes.io/pod-index";
 
 /// When the newest pod of each workload and template was created.
 pub struct Rollouts(BTreeMap<(Tag, Tag), Timestamp>);

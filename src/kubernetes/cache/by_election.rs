@@ -259,6 +259,7 @@ mod tests {
                     container: None,
                     grant: None,
                     retry: None,
+                    scheduled: None,
                     since: k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime(Default::default()),
                 });
                 cache.update(&key.namespace, |store| store.watched(&None, &key, election));

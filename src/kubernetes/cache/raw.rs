@@ -11,8 +11,9 @@ use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{IdPattern, LeaderElection, Schedule, Spec, Uid, Version, keys, template},
+    api::{self, IdPattern, LeaderElection, Schedule, Spec, Uid, Version, keys, template},
     election::Election,
+    util::text::printable,
 };
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -61,6 +62,7 @@ pub fn lean_metadata<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, 
         generation: Option<i64>,
         creation_timestamp: Option<Time>,
         deletion_timestamp: Option<Time>,
+        deletion_grace_period_seconds: Option<i64>,
         labels: Option<BTreeMap<String, String>>,
         annotations: Option<BTreeMap<String, String>>,
     }
@@ -73,6 +75,7 @@ pub fn lean_metadata<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, 
         generation: lean.generation,
         creation_timestamp: lean.creation_timestamp,
         deletion_timestamp: lean.deletion_timestamp,
+        deletion_grace_period_seconds: lean.deletion_grace_period_seconds,
         labels: lean.labels,
         annotations: lean.annotations,
         ..ObjectMeta::default()
@@ -141,6 +144,7 @@ impl Object for Election {
             successor: entry(metadata.annotations.as_ref(), keys::SUCCESSOR),
             step_down_by: entry(metadata.annotations.as_ref(), keys::STEP_DOWN_BY),
             paused: entry(metadata.annotations.as_ref(), keys::PAUSED),
+            run_now: entry(metadata.annotations.as_ref(), keys::RUN_NOW).map(|id| printable(&id, api::MAX_NAME)),
             invalid,
             frozen,
             deleted: metadata.deletion_timestamp.is_some(),

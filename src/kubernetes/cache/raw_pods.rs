@@ -1,9 +1,14 @@
 //! Pods as they arrive, and their conversion to facts.
 
-use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use std::time::Duration;
+
+use k8s_openapi::{
+    api::core::v1 as core,
+    apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
+};
 use kube::Resource;
 use litemap::LiteMap;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
 use super::raw::{Object, entry, lean_metadata, uid, version};
@@ -12,7 +17,7 @@ use crate::{
         Uid, Version,
         keys::{self, PodKey},
     },
-    election::{self, DeletionCost, Pod, PodKeys, Revision, seat::Tag},
+    election::{self, DeletionCost, Exec, Pod, PodKeys, ReadinessGate, Revision, seat::Tag},
     util::{Labels, Shrink},
 };
 
@@ -34,15 +39,44 @@ struct PodSpec {
     subdomain: Option<String>,
     node_name: Option<Box<str>>,
     restart_policy: String,
+    termination_grace_period_seconds: Option<i64>,
+    readiness_gates: Vec<core::PodReadinessGate>,
     containers: Vec<RawContainer>,
     init_containers: Vec<RawContainer>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct RawContainer {
     name: Box<str>,
     ports: Vec<core::ContainerPort>,
+    env: Vec<Variable>,
+    lifecycle: Option<Lifecycle>,
+    startup_probe: Option<RawProbe>,
+    liveness_probe: Option<RawProbe>,
+    readiness_probe: Option<RawProbe>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Variable {
+    name: Box<str>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Lifecycle {
+    pre_stop: Option<IgnoredAny>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct RawProbe {
+    #[serde(rename = "tcpSocket", alias = "httpGet", alias = "grpc")]
+    target: Option<ProbeTarget>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct ProbeTarget {
+    port: IntOrString,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -109,14 +143,15 @@ impl Object for Pod {
         };
         let described: Box<[_]> = spec.containers.iter().chain(&spec.init_containers).map(describe).collect();
         let running = described.iter().take(spec.containers.len()).all(|container| container.running);
-        let readiness = status.conditions.iter().find(|condition| condition.r#type == "Ready");
+        let (readiness, ready, exec) =
+            (status.condition("Ready"), is_ready(&spec, &status), exec(&metadata, &spec, &status));
+        let finished = matches!(status.phase.as_str(), "Succeeded" | "Failed");
         let ports = spec.containers.into_iter().chain(spec.init_containers).flat_map(|container| container.ports);
         let ports = ports.filter(|port| port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP"));
         let name = metadata.name.take();
         let created = metadata.creation_timestamp.take().map(|time| time.0).unwrap_or_default();
         let starts = containers.clone().filter_map(|container| container.state.running.as_ref()?.started_at.as_ref());
-        let address =
-            |text: &str| text.parse().ok().filter(|_| !matches!(status.phase.as_str(), "Succeeded" | "Failed"));
+        let address = |text: &str| text.parse().ok().filter(|_| !finished);
         let uid = uid(&metadata);
         Self {
             tag: Tag::of(&uid),
@@ -135,7 +170,9 @@ impl Object for Pod {
             node: spec.node_name,
             host_ip: status.host_ip.parse().ok(),
             containers: described,
-            ready: readiness.is_some_and(|ready| ready.status == "True"),
+            ready,
+            finished,
+            exec,
             running,
             // The kubelet always gives a reason. The node controller only sets the condition to false.
             node_lost: readiness.is_some_and(|ready| ready.status == "False" && ready.reason.is_empty()),
@@ -158,6 +195,50 @@ impl Object for Pod {
     fn version(&self) -> Version {
         self.version
     }
+}
+
+impl PodStatus {
+    fn condition(&self, kind: &str) -> Option<&PodCondition> {
+        self.conditions.iter().find(|condition| condition.r#type == kind)
+    }
+
+    fn holds(&self, kind: &str) -> bool {
+        self.condition(kind).is_some_and(|condition| condition.status == "True")
+    }
+}
+
+impl PodSpec {
+    fn has_our_gate(&self) -> bool {
+        self.readiness_gates.iter().any(|gate| gate.condition_type == keys::RELEASE)
+    }
+}
+
+fn is_ready(spec: &PodSpec, status: &PodStatus) -> bool {
+    if !spec.has_our_gate() {
+        return status.holds("Ready");
+    }
+    let mut gates = spec.readiness_gates.iter().map(|gate| gate.condition_type.as_str());
+    status.holds("ContainersReady") && gates.all(|kind| kind == keys::RELEASE || status.holds(kind))
+}
+
+fn exec(metadata: &ObjectMeta, spec: &PodSpec, status: &PodStatus) -> Option<Box<Exec>> {
+    let runs_exec = |container: &&RawContainer| container.env.iter().any(|it| *it.name == *keys::POD_UID);
+    let container = spec.containers.iter().chain(&spec.init_containers).find(runs_exec)?;
+    let probes = [&container.startup_probe, &container.liveness_probe, &container.readiness_probe];
+    let grace = metadata.deletion_grace_period_seconds.or(spec.termination_grace_period_seconds);
+    Some(Box::new(Exec {
+        container: container.name.clone(),
+        grace: Duration::from_secs(grace.and_then(|it| u32::try_from(it).ok()).unwrap_or_default().into()),
+        deadline: metadata.deletion_timestamp.as_ref().map(|time| time.0),
+        has_pre_stop: container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pre_stop.is_some()),
+        probes: probes.into_iter().flatten().map(|probe| probe.target.as_ref().map(|it| it.port.clone())).collect(),
+        readiness_gate: match status.condition(keys::RELEASE).filter(|condition| condition.status == "True") {
+            _ if !spec.has_our_gate() => ReadinessGate::Open,
+            Some(condition) if condition.reason == ReadinessGate::OnTrial.condition().1 => ReadinessGate::OnTrial,
+            Some(_) => ReadinessGate::Open,
+            None => ReadinessGate::Closed,
+        },
+    }))
 }
 
 /// Finds a pod's workload and template. A Deployment's pods are named after its ReplicaSets, whose names end with the

@@ -1,5 +1,6 @@
-//! The bodies of writes. Every patch is a JSON merge patch that names the version it applies to.
+//! The bodies of writes. Every patch names the version that it applies to.
 
+use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, api::ObjectMeta};
 use serde_json::{Map, Value, json};
 
@@ -9,7 +10,7 @@ use crate::{
         LeaderElection, Resets, ServicePort, Status, Uid,
         keys::{self, OwnService, PodKey},
     },
-    election::{DeletionCost, Election, Pod, PodKeys, Service},
+    election::{DeletionCost, Election, Pod, PodKeys, ReadinessGate, Service},
 };
 
 const UNREADY: &str = "publishNotReadyAddresses";
@@ -26,6 +27,13 @@ pub fn pod_keys(election: &str, pod: &Pod, keys: &PodKeys) -> Value {
         patch["metadata"]["annotations"][keys::DELETION_COST] = json!(value);
     }
     patch
+}
+
+/// This is a strategic merge patch, which leaves the pod's other conditions alone. The others are JSON merge patches.
+pub fn readiness_gate(pod: &Pod, gate: ReadinessGate) -> Value {
+    let ((status, reason, message), now) = (gate.condition(), format!("{:.0}", Timestamp::now()));
+    let condition = json!({"type": keys::RELEASE, "status": status, "reason": reason, "message": message, "lastTransitionTime": now});
+    json!({"metadata": {"resourceVersion": pod.version.to_string()}, "status": {"conditions": [condition]}})
 }
 
 pub fn status(election: &Election, status: &Status) -> Value {

@@ -121,6 +121,8 @@ async fn every_write_to_an_existing_object_names_the_version_that_it_was_decided
         Promote(Promote::for_test(pod(), keys(), in_an_hour())) => [patch_pod()],
         Label { pod: pod(), keys: keys() } => [patch_pod()],
         Adjust { pod: pod(), keys: keys() } => [patch_pod()],
+        SetReadinessGate { pod: pod(), gate: Default::default() } =>
+            [write("PATCH pods/web-0/status", Some(POD_VERSION), None)],
         Evict { pod: pod() } => [write("POST pods/web-0/eviction", Some(POD_VERSION), Some("pod-uid"))],
         Claim { election: election(), status: status(), pod: pod() } => [patch_status()],
         GiveUp { election: election(), status: status() } => [patch_status()],

@@ -101,6 +101,11 @@ impl Writer {
             ApiStep::AskForResets { service, resets } => {
                 self.patch(&key(&service.name), &**service, patches::ask_for_resets(service, *resets)).await
             }
+            ApiStep::SetReadinessGate { pod, gate } => {
+                let (pods, patch) = (self.api::<Pod>(&election.namespace), patches::readiness_gate(pod, *gate));
+                let reply = within(TIMEOUT, pods.patch_status(&pod.name, &params(), &Patch::Strategic(patch))).await;
+                self.settle(&key(&pod.name), &**pod, reply, true).await
+            }
             ApiStep::Evict { pod } => self.evict(&key(&pod.name), pod).await,
             ApiStep::Disown { service } => self.disown(&key(&service.name), service).await,
         }

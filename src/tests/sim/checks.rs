@@ -196,6 +196,12 @@ impl World {
         let interval = self.api.election().and_then(|election| election.spec.turns()?.interval_seconds).unwrap_or(0);
         let began = claim.since.0.as_millisecond();
         let early = self.ledger.last_claim.replace(began).is_some_and(|last| began - last < i64::from(interval) * 1000);
+        if let Some(past) = new.history.first().filter(|past| past.not_started) {
+            self.count("turns that passed on unstarted");
+            let has_run = old.claim.as_ref().is_some_and(|old| self.workers.has_started(&old.pod_uid, past.term));
+            let same_try = old.claim.as_ref().is_some_and(|old| old.retry == claim.retry);
+            return self.require(!has_run && same_try, || format!("Turns: term {} passed on wrongly", past.term));
+        }
         if let Some(retry) = claim.retry {
             self.count("retries");
             let follows = old.claim.as_ref().is_some_and(|old| old.retry.unwrap_or(0) + 1 == retry);
@@ -289,7 +295,7 @@ impl World {
         let leader = seated.first().ok_or("nobody is seated")?;
         for pod in self.api.pods.values() {
             let keys = pod.keys_of(NAME);
-            let once = election.spec.mode == Mode::Selector && !election.spec.turns().unwrap().auto_requeue;
+            let once = election.spec.mode == Mode::Selector && !election.spec.turns().unwrap().requeue();
             let role = match seated.iter().filter(|seated| seated.uid == pod.uid).count() {
                 0 if once && keys.has(PodKey::Retired) => None,
                 1 if pod.uid == leader.uid => Some(keys::LEADER),

@@ -111,6 +111,7 @@ fn promises_hold_in_every_history() {
         "commands started",
         "grants renewed without the Lease",
         "grants renewed by the marker alone",
+        "grants renewed while a command stopped",
         "moments of waiting for a second quorum",
         "events that came twice",
         "events that a worker refused",
@@ -120,6 +121,7 @@ fn promises_hold_in_every_history() {
         "leaders that the standby vouched for",
         "leaders replaced for a lost node",
         "retries",
+        "turns that passed on unstarted",
         "probes that were repeated with no decision",
         "unhindered moments with a Service off the leader",
     ] {

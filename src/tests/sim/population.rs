@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Mode, Spec},
-    election::{Container, Election, Pod, Service, seat::Tag},
+    election::{Container, Election, Exec, Pod, Service, seat::Tag},
 };
 
 impl World {
@@ -40,6 +40,9 @@ impl World {
             Climate::Restarts if !self.observes() && self.chance(30) => 20,
             _ => 0,
         };
+        if self.has_grants() {
+            self.workers.grace = self.rng.choice([None, Some(3), Some(15)]).unwrap();
+        }
         if self.has_grants() || self.chance(40) {
             spec["listener"] = self.listener();
         }
@@ -119,6 +122,10 @@ impl World {
             host_ip: Some(address_of(&node_of(name))),
             containers: [Container { name: "app".into(), ready: true, running: true, restarts: 0 }].into(),
             ip,
+            exec: self
+                .workers
+                .grace
+                .map(|seconds| Exec { grace: Duration::from_secs(seconds), ..Exec::default() }.into()),
             ready: true,
             ..Pod::default()
         });
@@ -127,7 +134,11 @@ impl World {
     /// The pod terminates, and after this long another has its name.
     pub fn replace_pod(&mut self, pod: &Pod, after: u64) {
         let (name, uid) = (pod.name.clone(), pod.uid.clone());
-        self.edit(&name, |pod: &mut Pod| pod.terminating = true);
+        let now = self.now().wall;
+        self.edit(&name, |pod: &mut Pod| {
+            pod.terminating = true;
+            pod.exec.iter_mut().for_each(|exec| exec.deadline = exec.deadline.or(Some(now + exec.grace)));
+        });
         self.after(after, move |world| {
             if world.api.pods.get(&name).is_some_and(|pod| pod.uid == uid) {
                 world.remove::<Pod>(&name);

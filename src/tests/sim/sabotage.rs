@@ -63,6 +63,8 @@ pub enum Sabotage {
     /// A 404 passes for an answer to `notLeader`, or silence does too.
     AnyReply,
     Silence,
+    /// A command that is stopping passes for stopped at the end of the grant that it had when it was told.
+    EarlyAnswer,
     /// A term is over once its pod is demoted or gone.
     NoWait,
     /// A replica waits only for the grants that it gave itself.
@@ -80,7 +82,8 @@ pub enum Sabotage {
 }
 
 impl Sabotage {
-    pub const OF_GRANTS: [Self; 12] = [
+    pub const OF_GRANTS: [Self; 13] = [
+        Self::EarlyAnswer,
         Self::NoServerList,
         Self::NoNonce,
         Self::NoReading,

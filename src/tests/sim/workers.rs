@@ -2,7 +2,7 @@
 //!
 //! The workers speak through the real `GrantHolder`. A worker knows nothing of its Pod object, and outlives it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     sabotage::Sabotage,
@@ -21,10 +21,19 @@ const DRIFT: u64 = 20;
 pub struct Workers {
     /// The longest grant of this history, in seconds. 0 if it has none.
     pub longest: u16,
+    /// The pods' grace period in seconds, if they run `exec`. Otherwise they have a listener of their own.
+    pub grace: Option<u64>,
     pods: BTreeMap<Uid, Worker>,
     pub starts: u64,
+    started: BTreeSet<(Uid, Token)>,
     /// Until then a worker in another cluster runs.
     pub foreigner_until: u64,
+}
+
+impl Workers {
+    pub fn has_started(&self, pod: &Uid, term: Token) -> bool {
+        self.started.contains(&(pod.clone(), term))
+    }
 }
 
 struct Worker {
@@ -34,6 +43,8 @@ struct Worker {
     rate: u64,
     offset: u64,
     work: Option<Work>,
+    /// The worker keeps its grant until the work has stopped.
+    is_stopping: bool,
 }
 
 /// In true time. It goes on to the last moment of its grant, unless it ends sooner by itself or on an order.
@@ -76,7 +87,10 @@ impl World {
                 None => (self.rng.choice([1000 - drift, 1000, 1000 + drift]).unwrap(), self.rng.u64(..1 << 40)),
             };
             let holder = GrantHolder::new(self.api.next_version().to_string(), None);
-            self.workers.pods.insert(pod.clone(), Worker { name: name.to_owned(), holder, rate, offset, work: None });
+            self.workers.pods.insert(
+                pod.clone(),
+                Worker { name: name.to_owned(), holder, rate, offset, work: None, is_stopping: false },
+            );
         }
     }
 
@@ -117,6 +131,7 @@ impl World {
             }
         };
         let (travel, back, timeout) = (self.travel(), self.travel(), millis(call.timeout));
+        let timeout = timeout + call.notice.stop.filter(|_| is_reached).map_or(0, |times| times.limit_milliseconds);
         if !is_reached && self.chance(35) {
             // The pod's address has passed to another pod.
             return finish(self, 2, failed(FaultKind::Refused, "404"), &call.pod.uid);
@@ -144,12 +159,17 @@ impl World {
     /// The reply, and when it is sent.
     fn hear(&mut self, Call { pod, notice, needs_reading, .. }: &Call) -> Option<(u64, Outcome)> {
         let (time, sabotage) = (self.time, self.sabotage);
-        let stopping = *[2, self.rng.u64(..2500), u64::from(u32::MAX)].get(self.rng.usize(0..3)).unwrap();
+        let stopping =
+            *[2, self.rng.u64(..2500), self.rng.u64(..20_000), u32::MAX.into()].get(self.rng.usize(0..4)).unwrap();
         // Once the faults have stopped a turn goes on, so that there is a state to settle in.
         let turn = (!self.weather.has_cleared).then(|| self.rng.u64(1..15_000));
         let worker = self.workers.pods.get_mut(&pod.uid).unwrap();
         let now = worker.clock(time);
         worker.holder.lapse(now);
+        if worker.is_stopping && worker.works_until() <= time {
+            worker.holder.end();
+            worker.is_stopping = false;
+        }
 
         let mut message = Message {
             event: notice.event,
@@ -157,6 +177,8 @@ impl World {
             election: Some(notice.election_uid.clone()),
             term: notice.term,
             grant: notice.grant.clone(),
+            stop: notice.stop,
+            may_finish: notice.may_finish,
         };
         match (sabotage, &mut message.grant) {
             (Some(Sabotage::NoNonce), Some(grant)) => grant.nonce = worker.holder.reading(now).nonce,
@@ -173,31 +195,43 @@ impl World {
             Ok(Order::Prolong(held)) => {
                 worker.work = worker.work.map(|work| Work { grant_ends: worker.true_time(held.until), ..work });
             }
-            Ok(Order::Stop) => worker.work.iter_mut().for_each(|work| work.done_at = work.done_at.min(time + stopping)),
+            Ok(Order::Stop(times)) => {
+                let stopping = times.map_or(stopping, |times| stopping.min(times.limit_milliseconds));
+                worker.work.iter_mut().for_each(|work| work.done_at = work.done_at.min(time + stopping));
+                worker.is_stopping = times.is_some();
+            }
             _ => {}
         }
         let success = if *needs_reading { Outcome::Reading(worker.holder.reading(now)) } else { Outcome::Done };
         let done_at = worker.work.filter(|work| Some(work.term) == notice.term).map(|work| work.done_at);
         let reply = match &order {
             Err(refusal) => Some((0, failed(FaultKind::Refused, refusal))),
-            Ok(Order::Stop) => Some((worker.works_until().saturating_sub(time), success)),
+            Ok(Order::Stop(Some(_))) if sabotage != Some(Sabotage::EarlyAnswer) => {
+                Some((done_at.unwrap_or(time).saturating_sub(time), success))
+            }
+            Ok(Order::Stop(_)) => Some((worker.works_until().saturating_sub(time), success)),
             Ok(_) if is_turn => done_at.filter(|at| *at < u64::MAX).map(|at| (at.saturating_sub(time), success)),
             Ok(_) => Some((0, success)),
         };
+        let is_stopping = worker.is_stopping;
         if !matches!(order, Ok(Order::Nothing)) {
             note!(self, "    {} hears {} of term {:?}: {order:?}", pod.name, notice.event.name(), notice.term);
         }
         match order {
-            Ok(Order::Start(_)) => {
+            Ok(Order::Start(held)) => {
+                self.workers.started.insert((pod.uid.clone(), held.term));
                 self.workers.starts += 1;
                 self.count("commands started");
                 self.check_alone();
             }
+            Ok(Order::Prolong(_)) if is_stopping => self.count("grants renewed while a command stopped"),
             Ok(Order::Prolong(_)) if !(0..2).any(|replica| self.is_active(replica)) => self.count(if self.is_bundled {
                 "grants renewed by the marker alone"
             } else {
                 "grants renewed without the Lease"
             }),
+            // The handover waits for the command, and the Services stay with its pod meanwhile.
+            Ok(Order::Stop(Some(_))) => self.hinder(reply.as_ref().map_or(0, |(delay, _)| *delay)),
             Err(_) => self.count("events that a worker refused"),
             _ => {}
         }

@@ -48,6 +48,8 @@ pub fn notice(event: Event) -> Notice {
     Notice {
         election_uid: Default::default(),
         grant: Some(crate::api::Grant { nonce: String::new(), until: 0, seconds: 0 }),
+        stop: Some(crate::api::StopTimes { delay_milliseconds: 0, limit_milliseconds: 0 }),
+        may_finish: true,
         event,
         reason: text(),
         election: text(),

@@ -1,6 +1,7 @@
 //! Who leads, and how terms begin and end.
 
 mod checks;
+mod cronjobs;
 mod curator;
 mod handicaps;
 mod latch;

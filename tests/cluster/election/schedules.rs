@@ -5,7 +5,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use crate::support::{fixtures::*, *};
 
 fn turns(turns: Value) -> Value {
-    json!({"mode": "Selector", "turns": with(json!({"autoRequeue": true}), turns)})
+    json!({"mode": "Selector", "turns": turns})
 }
 
 fn time(value: &Value) -> Timestamp {
@@ -22,7 +22,7 @@ fn distant() -> (Value, Timestamp) {
 /// Changes the status as if the last turn had begun three days ago. The operator must be down.
 async fn let_days_pass(w: &World) {
     let since = format!("{:.6}", Timestamp::now() - SignedDuration::from_hours(72));
-    w.patch_status("leaderelections/web", json!({"claim": {"since": since}})).await;
+    w.patch_status("leaderelections/web", json!({"claim": {"since": since}, "turns": {"scheduleSince": null}})).await;
 }
 
 #[tokio::test]
@@ -34,7 +34,11 @@ async fn missed_starts_come_to_one_late_turn_which_never_overlaps_another() {
         w.apply(&election("web", with(turns(schedule.clone()), json!({"listener": {"port": 9090}})))).await;
         let waiting = w.await_condition("web", "LeaderElected", "False", "BetweenTurns").await;
         assert_eq!(waiting, format!("pod web-0 takes the next turn at {due}"));
-        assert_eq!(w.election("web").await["status"]["turns"], json!({"nextStart": due}));
+        assert_eq!(w.election("web").await["status"]["turns"]["nextStart"], json!(due));
+
+        w.edit_spec(json!({"turns": {"schedule": "0 0 31 2 *"}})).await;
+        w.await_field("leaderelections/web", "/status/turns/nextStart", Value::Null).await;
+        w.await_condition("web", "Ready", "True", "Running").await;
 
         for (mistake, cause) in [
             (json!({"schedule": "0 25 * * *"}), "turns.schedule \"0 25 * * *\" cannot be read"),
@@ -46,7 +50,7 @@ async fn missed_starts_come_to_one_late_turn_which_never_overlaps_another() {
         assert_eq!(w.witness.terms("web").await, []);
 
         // A turn is still running when the next two starts are due.
-        w.edit_spec(json!({"turns": {"schedule": null, "timeZone": null}})).await;
+        w.edit_spec(json!({"turns": {"schedule": null, "timeZone": null, "autoRequeue": true}})).await;
         w.await_leader("web", "web-0").await;
         w.edit_spec(json!({"turns": schedule})).await;
         operator.end("TERM").await;
@@ -60,12 +64,25 @@ async fn missed_starts_come_to_one_late_turn_which_never_overlaps_another() {
 
         operator.end("TERM").await;
         let_days_pass(w).await;
-        let _operator = w.operator().await;
+        operator = w.operator().await;
         w.await_field("leaderelections/web", "/status/history/2/reason", json!("TurnFinished")).await;
         w.await_condition("web", "LeaderElected", "False", "BetweenTurns").await;
         assert_eq!(w.witness.terms("web").await.len(), 3);
         let shown = w.plugin(&["status", "web"]).await.1;
         assert!(shown.contains(&due.to_string()) && shown.contains("Succeeded"), "{shown}");
+
+        // Neither a start that is too late, nor one before an edit, is made up for.
+        let just_now = (Timestamp::now() - SignedDuration::from_mins(1)).strftime("%M %H * * *").to_string();
+        let moved = json!({"startingDeadlineSeconds": null, "schedule": just_now, "timeZone": null});
+        for edit in [json!({"startingDeadlineSeconds": 3600}), moved] {
+            operator.end("TERM").await;
+            let_days_pass(w).await;
+            w.edit_spec(json!({"turns": edit})).await;
+            operator = w.operator().await;
+            w.await_condition("web", "LeaderElected", "False", "BetweenTurns").await;
+            w.await_decisions().await;
+            assert_eq!(w.witness.terms("web").await.len(), 3);
+        }
 
         // A schedule that has run out of pods has not finished.
         w.edit_spec(json!({"turns": {"autoRequeue": false}})).await;

@@ -2,7 +2,7 @@
 
 use std::{fs, io::Write, os::unix::fs::PermissionsExt, path::PathBuf};
 
-use super::{Leader, Value, World, eventually, fixtures, json, with};
+use super::{Leader, Value, World, eventually, fixtures, json, try_run, with};
 
 /// A script that writes a line twenty times a second, from a child that has detached. Both the script and the child
 /// ignore SIGTERM. The kubelet turns each `$$` into `$`.
@@ -16,6 +16,12 @@ pub struct Journal(PathBuf);
 /// The part of an election's spec that asks for grants of this length.
 pub fn grants(seconds: u32) -> Value {
     json!({"listener": {"port": 9090, "grantSeconds": seconds}, "service": null})
+}
+
+/// The workload, as `zoocrat inject exec` prints it.
+pub async fn injected(workload: &Value, flags: &[&str]) -> Value {
+    let args = [&["inject", concat!("--image=zoocrat:", env!("CARGO_PKG_VERSION")), "exec"], flags].concat();
+    serde_json::from_str(&try_run(env!("CARGO_BIN_EXE_zoocrat"), &args, &workload.to_string()).await.unwrap()).unwrap()
 }
 
 impl World {
@@ -56,6 +62,20 @@ impl Journal {
         pod
     }
 
+    /// A workload named `web` whose program is this script, with no `exec`. Its pods set `ZOOCRAT_TERM` only under `exec`.
+    pub fn plain_workload(&self, kind: &str, replicas: u32, script: &str) -> Value {
+        let mut spec =
+            fixtures::pod_with_host_files("web", "", &[(self.0.to_str().unwrap(), "/shared")])["spec"].take();
+        let changes = json!({"command": ["sh", "-c", script], "ports": null, "lifecycle": null});
+        spec["containers"][0] = with(spec["containers"][0].take(), changes);
+        let template = json!({"metadata": {"labels": {"app": "web"}}, "spec": with(spec, json!({"nodeName": null}))});
+        fixtures::workload(kind, replicas, template)
+    }
+
+    pub fn text(&self) -> String {
+        fs::read_to_string(&self.0).unwrap()
+    }
+
     pub fn append(&self, line: &str) {
         writeln!(fs::File::options().append(true).open(&self.0).unwrap(), "{line}").unwrap();
     }
@@ -66,7 +86,7 @@ impl Journal {
 
     /// Each unbroken stretch of one run's lines. It fails if two runs have interleaved.
     pub fn runs(&self) -> Vec<Leader> {
-        let text = fs::read_to_string(&self.0).unwrap();
+        let text = self.text();
         let mut lines = Vec::from_iter(text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')));
         lines.dedup();
         let run = |line: &&str| {
@@ -89,7 +109,7 @@ impl Journal {
 
     /// Waits until a second's worth of further lines has come, and gives the last run.
     pub async fn await_more(&self) -> Leader {
-        let lines = || fs::read_to_string(&self.0).unwrap().lines().count();
+        let lines = || self.text().lines().count();
         let wanted = lines() + 20;
         eventually(
             "the work goes on",

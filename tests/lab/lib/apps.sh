@@ -27,16 +27,17 @@ install_app() {
     # This package also carries Curator and Hadoop's elector.
     spark) package=pyspark==4.3.0 ;;
     solr) package=apache-solr=9.10.1 ;;
+    celery) package='celery[redis]==5.5.3' ;;
     mosquitto) package=mosquitto ;;
     traefik) package=traefik=3.7.1 ;;
-    *) die "there is no application \"$1\"; there are patroni, flink, spark, solr, mosquitto and traefik" ;;
+    *) die "there is no application \"$1\"; there are patroni, flink, spark, solr, celery, mosquitto and traefik" ;;
   esac
   [[ ! -e $folder.installed || $(<"$folder.installed") != "$package" ]] || return 0
   say "installing $package into $folder"
   rm -rf "$folder" "$folder.installed"
   mkdir -p "$cache/apps"
   case $1 in
-    patroni) from_pypi "$folder" "$package" ;;
+    patroni | celery) from_pypi "$folder" "$package" ;;
     flink | spark) from_pypi "$folder" --no-deps --no-compile "$package" ;;
     solr | traefik) from_conda_forge "$folder" "$package" ;;
     mosquitto) from_apt "$folder" "$package" python3-paho-mqtt ;;

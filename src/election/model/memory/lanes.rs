@@ -113,7 +113,7 @@ impl Lanes {
     pub(super) fn record(&mut self, step: &Step, outcome: &Outcome, now: Instant) {
         self.in_flight.remove(&step.lane());
         let earlier = self.backoffs.remove(&step.purpose());
-        let Some(fault) = outcome.fault().filter(|_| is_retried(step)) else { return };
+        let Some(fault) = outcome.fault().filter(|fault| is_retried(step, fault)) else { return };
         let count = earlier.map_or(1, |backoff| backoff.count.saturating_add(1));
         let outlives_settling = matches!(
             step,
@@ -132,13 +132,14 @@ impl Lanes {
 }
 
 /// Whether the step is tried again after a back-off. For the other steps, the failure is the answer.
-fn is_retried(step: &Step) -> bool {
+fn is_retried(step: &Step, fault: &Fault) -> bool {
     match step {
         Step::Api(_) | Step::ListPods | Step::Seats(_) | Step::Prove { .. } => true,
         Step::Probe(_) => false,
         Step::Call(call) => match call.notice.event {
             Event::StateChanged | Event::NotLeader => true,
-            Event::IsLeader | Event::TakeLeadership | Event::StillLeader => false,
+            Event::TakeLeadership => call.concerns_a_grant() && fault.kind == FaultKind::Unavailable,
+            Event::IsLeader | Event::StillLeader => false,
         },
     }
 }

@@ -24,6 +24,8 @@ pub struct MemberMemory {
     pub gone: Option<Uid>,
     /// For each pod, the latest term whose `notLeader` it has accepted.
     pub heard_not_leader: LiteMap<Uid, Token>,
+    /// The latest term whose pod has said that its work ended only by SIGKILL.
+    pub killed_in: Option<Token>,
     pub sent_states: LiteMap<Uid, SentState>,
     /// How the latest `stateChanged` failed, for each pod that was eligible when it was sent.
     pub failed_states: LiteMap<Uid, Fault>,
@@ -70,6 +72,7 @@ impl MemberMemory {
         let pod = &call.pod.uid;
         match (call.notice.event, outcome.fault()) {
             (Event::NotLeader, None) => {
+                self.killed_in = call.notice.term.filter(|_| *outcome == Outcome::Killed).or(self.killed_in);
                 self.heard_not_leader.extend(call.notice.term.map(|term| (pod.clone(), term)));
             }
             (Event::StateChanged, Some(fault)) => {

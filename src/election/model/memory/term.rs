@@ -19,6 +19,10 @@ use crate::{
 pub struct TermMemory {
     token: Option<Token>,
     pub promotion: Promotion,
+    /// This replica has stored the term's first claim.
+    pub began_here: bool,
+    /// How many of this replica's calls of `takeLeadership` may have started the work.
+    pub possible_starts: u32,
     /// How `isLeader` or `takeLeadership` ended.
     pub start_reply: Option<StartReply>,
     /// Present once the pod has been called about a grant.
@@ -70,12 +74,15 @@ impl TermMemory {
 
     /// A step that starts was made from the latest facts, so its term is the current one.
     pub(super) fn start(&mut self, step: &Step, now: Instant) {
+        if matches!(step, Step::Call(call) if call.notice.event == Event::TakeLeadership) {
+            self.possible_starts += 1;
+        }
         match step {
             Step::Api(ApiStep::Promote(_)) => self.promotion.promotion_sent(),
             Step::Api(ApiStep::GiveUp { .. }) => self.promotion.give_up_sent(),
             Step::Call(call) if let Some(token) = call.notice.term.filter(|_| call.concerns_a_grant()) => {
                 self.enter(token);
-                self.grantee.get_or_insert_with(|| Box::new(Grantee::new(now))).start(call);
+                self.grantee.get_or_insert_with(|| Box::new(Grantee::new(now))).start(call, now);
             }
             Step::Call(call) if call.notice.event == Event::NotLeader && self.is_of(call.notice.term) => {
                 self.not_leader_since.get_or_insert(now);
@@ -97,6 +104,7 @@ impl TermMemory {
                 let replaced = election.record().term().filter(|(old, _)| *old == token);
                 let (since, replaced_since) = (claim.since.0, replaced.map(|(_, old)| old.since.0));
                 self.enter(token);
+                self.began_here |= replaced.is_none();
                 self.promotion.claim_stored(StoredClaim { token, since, replaced_since, pod_version: pod.version });
             }
             Step::Api(ApiStep::Promote(write)) if self.is_of(write.keys().token(PodKey::Term)) && !is_rejected => {
@@ -120,8 +128,13 @@ impl TermMemory {
 
     fn record_call(&mut self, call: &Call, outcome: &Outcome, now: Instant) {
         self.grantee.iter_mut().for_each(|grantee| grantee.record(call, outcome, now));
+        if call.notice.event == Event::TakeLeadership && outcome.fault().is_some_and(|it| call.has_started_nothing(it))
+        {
+            self.possible_starts = self.possible_starts.saturating_sub(1);
+        }
         match call.notice.event {
             _ if *outcome == Outcome::Cancelled => {}
+            Event::TakeLeadership if call.concerns_a_grant() && outcome.is_silence() => {}
             Event::IsLeader | Event::TakeLeadership => {
                 self.start_reply = Some(match outcome.fault() {
                     Some(fault) if fault.kind == FaultKind::Refused => StartReply::Failure(fault.to_string()),

@@ -1,0 +1,100 @@
+//! `zoocrat inject`
+
+mod documents;
+mod election;
+mod workload;
+
+use std::{collections::BTreeSet, fs, io, path::PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::{Api, api::ListParams};
+
+use self::workload::{Injection, Workload};
+use super::{
+    cluster::{ClusterOptions, ask},
+    exec_flags::ExecFlags,
+    output,
+};
+
+/// A whole rendered chart is far smaller.
+const MAX_INPUT: u64 = 64 << 20;
+const OPERATORS: &str = "app.kubernetes.io/name=zoocrat,app.kubernetes.io/component=operator";
+
+#[derive(clap::Args)]
+#[command(disable_help_subcommand = true)]
+pub struct InjectArgs {
+    /// The manifests, in YAML or JSON [default: standard input]
+    #[arg(short, long = "filename", value_name = "FILE", global = true)]
+    file: Option<PathBuf>,
+
+    /// The container to change. Workloads that lack it pass through [default: the only one of each workload]
+    #[arg(long, value_name = "NAME", global = true)]
+    container: Option<String>,
+
+    /// The image to copy zoocrat from [default: that of the cluster's operator]
+    #[arg(long, global = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    image: Option<String>,
+
+    #[command(subcommand)]
+    what: Injected,
+}
+
+#[derive(clap::Subcommand)]
+enum Injected {
+    /// Run the container's program only while its pod leads
+    Exec(ExecFlags),
+}
+
+/// Prints nothing unless every workload can be changed, so that no unguarded workload reaches `kubectl apply`.
+pub async fn run(cluster_options: &ClusterOptions, args: InjectArgs) -> anyhow::Result<()> {
+    let InjectArgs { file, container, mut image, what: Injected::Exec(flags) } = args;
+    ensure!(flags.port != 0, "--port must be from 1 to 65535");
+    let mut documents = documents::parse(&read(file)?)?;
+    let objects = documents.iter_mut().flat_map(|document| document.objects());
+    let mut workloads = Vec::from_iter(objects.filter_map(Workload::of));
+    if let Some(name) = &container {
+        workloads.retain(|workload| workload.has_container(name));
+        ensure!(!workloads.is_empty(), "no Deployment, StatefulSet, DaemonSet or Pod has a container named {name:?}");
+    }
+    if image.is_none() && workloads.iter().any(Workload::needs_image) {
+        image = Some(operators_image(cluster_options).await.context("cannot find the operator's image; give --image")?);
+    }
+    let injection = Injection { container: container.as_deref(), image: image.as_deref(), flags: &flags };
+    let mut elections = Vec::new();
+    for mut workload in workloads {
+        let changed = workload.inject(&injection).with_context(|| workload.title())?;
+        elections.push(election::describe(&workload, &changed)?);
+    }
+    output::print(&documents::render(&documents)?)?;
+    if elections.is_empty() {
+        eprintln!("# Nothing was changed, since the input has no Deployment, StatefulSet, DaemonSet or Pod.");
+    }
+    eprint!("{}", elections.join("---\n"));
+    Ok(())
+}
+
+fn read(file: Option<PathBuf>) -> anyhow::Result<String> {
+    let file = file.filter(|file| file.as_os_str() != "-");
+    let failure =
+        || file.as_ref().map_or("cannot read standard input".to_owned(), |file| format!("cannot read {file:?}"));
+    let input: Box<dyn io::Read> = match &file {
+        Some(file) => Box::new(fs::File::open(file).with_context(failure)?),
+        None => Box::new(io::stdin()),
+    };
+    let text = io::read_to_string(io::Read::take(input, MAX_INPUT + 1)).with_context(failure)?;
+    ensure!(text.len() as u64 <= MAX_INPUT, "the input is longer than {} MiB", MAX_INPUT >> 20);
+    Ok(text)
+}
+
+/// Anybody who may create a Deployment can give it these labels, so all that have them must agree.
+async fn operators_image(cluster_options: &ClusterOptions) -> anyhow::Result<String> {
+    let deployments = Api::<Deployment>::all(cluster_options.connect().await?.client);
+    let found = ask(deployments.list(&ListParams::default().labels(OPERATORS))).await?;
+    let image = |deployment: Deployment| deployment.spec?.template.spec?.containers.into_iter().next()?.image;
+    match &Vec::from_iter(BTreeSet::from_iter(found.into_iter().filter_map(image)))[..] {
+        [only] => Ok(only.clone()),
+        [] => bail!("no Deployment has the labels {OPERATORS}"),
+        several => bail!("the cluster's operators have different images: {}", several.join(", ")),
+    }
+}
