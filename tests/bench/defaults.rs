@@ -41,15 +41,9 @@ async fn load_image(w: &World) {
     run("sh", &["-c", unpack, env!("CARGO_PKG_VERSION"), folder.to_str().unwrap()]).await;
 }
 
-async fn two_elections(w: &World) {
-    w.install_on_three_nodes().await;
-    w.apply(&election("probed", json!({"probe": {"httpGet": {"port": 8080}}}))).await;
-    w.apply(&election("plain", json!({}))).await;
-}
-
 /// Measures from the old leader's last answer to the new leader's first answer.
 async fn cuts(w: &World, samples: &mut Samples) {
-    two_elections(w).await;
+    w.install_with_two_elections().await;
     for (case, replica, leading_server) in [("leader", Replica::Neither, false), ("all", Replica::Active, true)] {
         for round in 0..CUTS {
             w.put_on_node_b(replica, leading_server).await;
@@ -83,7 +77,7 @@ async fn drains(w: &World, samples: &mut Samples) {
 /// The replica that loses packets soon loses the Lease too. It is then made active again, until it has been so for the
 /// whole time.
 async fn packet_loss(w: &World, samples: &mut Samples) {
-    two_elections(w).await;
+    w.install_with_two_elections().await;
     w.lead_with("probed", "on-c").await;
     w.lead_with("plain", "on-a").await;
     let count_terms = async || w.witness.terms("probed").await.len() + w.witness.terms("plain").await.len();

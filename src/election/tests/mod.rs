@@ -2,6 +2,7 @@
 //!
 //! A fault that the simulator has found is kept here as a script, since any change to the rules gives its seed another history.
 
+mod commands;
 mod endings;
 mod installations;
 mod observed;

@@ -77,10 +77,10 @@ async fn missed_starts_come_to_one_late_turn_which_never_overlaps_another() {
         for edit in [json!({"startingDeadlineSeconds": 3600}), moved] {
             operator.end("TERM").await;
             let_days_pass(w).await;
-            w.edit_spec(json!({"turns": edit})).await;
+            w.patch("leaderelections/web", json!({"spec": {"turns": edit}})).await;
             operator = w.operator().await;
-            w.await_condition("web", "LeaderElected", "False", "BetweenTurns").await;
             w.await_decisions().await;
+            w.await_condition("web", "LeaderElected", "False", "BetweenTurns").await;
             assert_eq!(w.witness.terms("web").await.len(), 3);
         }
 
@@ -125,10 +125,13 @@ async fn a_turn_that_is_cut_short_passes_on_and_one_that_keeps_failing_raises_an
         assert_eq!(journal.await_run_after(first.token).await.pod, "web-1");
         assert_eq!(w.election("web").await["status"]["turns"]["lastResult"], Value::Null);
 
-        w.edit_spec(json!({"turns": {"maxSeconds": 1}})).await;
+        w.edit_spec(json!({"turns": {"maxSeconds": 4}})).await;
         w.await_condition("web", "LeaderElected", "False", "BetweenTurns").await;
         let message = w.await_condition("web", "Ready", "True", "LastTurnFailed").await;
-        assert!(message.starts_with("the turn of pod web-2 did not finish its work: TimeUp. "), "{message}");
+        assert!(
+            message.starts_with("the turn of pod web-2 did not finish its work: TimeUp; the command had to be killed"),
+            "{message}"
+        );
         oracle.await_warning("ZoocratTurnFailed", &["LastTurnFailed", "web-2", "turns.retries"]).await;
         assert_eq!(w.witness.terms("web").await.len(), 3);
         journal.runs();

@@ -8,7 +8,9 @@ async fn sent(w: &World) -> Vec<(i64, String)> {
     let headers =
         messages.lines().rev().filter_map(|line| Some(serde_json::from_str::<Value>(line).ok()?["headers"].take()));
     let tasks = Vec::from_iter(headers.map(|it| (it["slot"].as_i64().unwrap(), text(&it["pod"]))));
-    assert!(tasks.is_sorted_by(|earlier, later| earlier.0 < later.0), "a task was sent twice: {tasks:?}");
+    // The last task of a pod that is cut off can arrive late, so the order says nothing.
+    let slots = std::collections::BTreeSet::from_iter(tasks.iter().map(|(slot, _)| slot));
+    assert_eq!(slots.len(), tasks.len(), "a task was sent twice: {tasks:?}");
     tasks
 }
 

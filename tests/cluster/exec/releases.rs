@@ -16,7 +16,8 @@ async fn roll_out(w: &World, journal: &Journal, kind: &str, replicas: u32, scrip
     let workload = injected(&journal.plain_workload(kind, replicas, script), &[]).await;
     let own =
         if kind == "StatefulSet" { json!({"serviceName": "web"}) } else { json!({"progressDeadlineSeconds": 60}) };
-    w.apply(&with(workload, json!({"spec": own}))).await;
+    let manifest = with(workload, json!({"spec": own})).to_string();
+    w.try_kubectl(&["apply", "--server-side", "--force-conflicts", "-f", "-"], &manifest).await.unwrap();
 }
 
 async fn reasons_after(w: &World, token: i64) -> Vec<String> {

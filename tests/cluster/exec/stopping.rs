@@ -135,7 +135,7 @@ async fn postgresql_needs_no_crash_recovery_after_a_step_down_with_an_idle_clien
                 Ok(())
             })
             .await;
-            let leader = w.labelled_leader("web").await.unwrap();
+            let leader = eventually("the leader works", async || w.labelled_leader("web").await).await;
             let mut idle = TcpStream::connect(socket_address(&w.pod_ip(&leader.pod).await, 5432)).await.unwrap();
             idle.write_all(b"\0\0\0\x25\0\x03\0\0user\0test\0database\0postgres\0\0").await.unwrap();
             idle.readable().await.unwrap();

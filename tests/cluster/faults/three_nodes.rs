@@ -4,13 +4,6 @@ use std::time::{Duration, Instant};
 
 use crate::support::{fixtures::*, *};
 
-/// The election `probed` has the default probe, and `plain` has none. Both have the pods on-a, on-b and on-c.
-async fn two_elections(w: &World) {
-    w.install_on_three_nodes().await;
-    w.apply(&election("probed", json!({"probe": {"httpGet": {"port": 8080}}}))).await;
-    w.apply(&election("plain", json!({}))).await;
-}
-
 /// Starts the election `worker`, whose command first runs on the first of these nodes.
 async fn workers(w: &World, nodes: [&str; 2]) -> Journal {
     let (journal, labels) = (w.journal("journal"), json!({"app": "worker"}));
@@ -37,7 +30,7 @@ async fn time_until_another_answers(address: &str, cut: Instant) -> Duration {
 #[tokio::test]
 async fn slow_a_lost_nodes_leaders_are_replaced_before_kubernetes_notices_whatever_else_the_node_held() {
     solo_scenario("lost-node", async |w| {
-        two_elections(w).await;
+        w.install_with_two_elections().await;
         let journal = workers(w, ["node-a", "node-c"]).await;
         for leading_server in [false, true] {
             for replica in [Replica::Neither, Replica::Standby, Replica::Active] {
@@ -70,7 +63,7 @@ async fn slow_a_lost_nodes_leaders_are_replaced_before_kubernetes_notices_whatev
 #[tokio::test]
 async fn slow_a_faulty_link_of_the_active_replica_deposes_nobody_wherever_the_standby_is() {
     solo_scenario("faulty-link", async |w| {
-        two_elections(w).await;
+        w.install_with_two_elections().await;
         // The standby is on node-a, so it has no say about a leader there.
         for leader in ["on-c", "on-a"] {
             let before = [w.lead_with("probed", leader).await, w.lead_with("plain", leader).await];
@@ -94,7 +87,7 @@ async fn slow_a_faulty_link_of_the_active_replica_deposes_nobody_wherever_the_st
 #[tokio::test]
 async fn slow_a_replica_that_reaches_no_other_nodes_pods_gives_way_to_a_standby_that_reaches_the_leader() {
     solo_scenario("give-way", async |w| {
-        two_elections(w).await;
+        w.install_with_two_elections().await;
         w.put_on_node_b(Replica::Active, false).await;
         let before = [w.lead_with("probed", "on-c").await, w.lead_with("plain", "on-a").await];
         let (standby, _) = w.replica(false).await;
