@@ -28,8 +28,8 @@ impl World {
     /// The election `probed` has the default probe, and `plain` has none. Both have the pods on-a, on-b and on-c.
     pub async fn install_with_two_elections(&self) {
         self.install_on_three_nodes().await;
-        self.apply(&election("probed", json!({"probe": {"httpGet": {"port": 8080}}}))).await;
-        self.apply(&election("plain", json!({}))).await;
+        self.apply(&fixtures::election("probed", json!({"probe": {"httpGet": {"port": 8080}}}))).await;
+        self.apply(&fixtures::election("plain", json!({}))).await;
     }
 
     /// Installs the chart with no value that changes its pods, and starts the members on-a, on-b and on-c.
