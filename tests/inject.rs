@@ -33,7 +33,7 @@ spec:
           resources: {limits: {memory: 1Gi, cpu: 0.5, nvidia.com/gpu: 1}}
           securityContext: {capabilities: {drop: [ALL], add: [SETUID, SETGID]}}
           livenessProbe: {httpGet: {port: 8080, path: /health}, periodSeconds: 5}
-          startupProbe: {httpGet: {port: 8080}, failureThreshold: 6}
+          startupProbe: {httpGet: {port: 8080}, failureThreshold: 9}
 "#;
 
 /// The output and the error output, or only the error output of a failure.
@@ -85,15 +85,14 @@ fn a_workload_gets_what_exec_needs_and_keeps_the_meaning_of_all_the_rest() {
     assert_eq!(election["metadata"], json!({"name": "worker", "namespace": "shop"}));
     assert_eq!(election["spec"]["listener"], json!({"port": 9191, "grantSeconds": 20}));
     let probe = json!({
-        "httpGet": {"port": 8080, "path": "/health"}, "leaderOnly": true, "initialDelayMilliseconds": 60000,
+        "httpGet": {"port": 8080, "path": "/health"}, "leaderOnly": true, "initialDelayMilliseconds": 90000,
         "periodMilliseconds": 5000, "timeoutMilliseconds": 1000, "failureThreshold": 3,
     });
     assert_eq!(election["spec"]["probe"], probe);
 
     // A second run needs neither the flags nor a cluster.
     for again in [&flags[..], &["exec"]] {
-        let (repeated, notes) = inject(again, &output).unwrap();
-        assert_eq!((&repeated, &documents(&notes)[0]["spec"]["listener"]["port"]), (&output, &json!(9191)));
+        assert_eq!(inject(again, &output).unwrap(), (output.clone(), notes.clone()));
     }
     assert_eq!(inject(&["--image=zoocrat:2", "exec"], &output).unwrap().0, output.replace("zoocrat:1", "zoocrat:2"));
 }
@@ -154,9 +153,11 @@ fn what_cannot_be_guarded_is_refused_with_its_cause_and_nothing_is_printed() {
         (&["--container=worker"], with_sidecar, "container proxy uses port 9090"),
         (&["--container=web"], WORKER.to_owned(), "has a container named \"web\""),
         (&[], WORKER.replace("{name: secret,", "{name: zoocrat,"), "a volume named zoocrat"),
-        (&[], WORKER.replace("env:", "env: none"), "its pod spec cannot be read"),
+        (&[], WORKER.replace("env:", "env: none"), "its pod spec cannot be read: containers[0].env"),
         (&[], format!("{SETTINGS}---\na: [\n"), "the document that starts at line 10"),
-        (&[], "Error: chart not found\n---\ntext".to_owned(), "document 2 of the input is not a manifest"),
+        (&[], format!("{SETTINGS}---\ntext"), "document 2 of the input is not a manifest"),
+        (&[], "Error: chart not found".to_owned(), "the input has no manifest"),
+        (&[], WORKER.replace("worker:1", "{{ .Values.image }}"), "render it first"),
         (&[], "\n".to_owned(), "the input has no manifest"),
         (&[], "#".repeat(65 << 20), "longer than 64 MiB"),
         (&["-f", "/nonexistent"], String::new(), "cannot read \"/nonexistent\""),
@@ -164,5 +165,7 @@ fn what_cannot_be_guarded_is_refused_with_its_cause_and_nothing_is_printed() {
         let error = inject(&[args, &["--image=zoocrat:1", "exec"]].concat(), &input).unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
+    assert!(inject(&["--image=it", "exec", "--grace=150s"], WORKER).unwrap_err().contains("less than 150 s"));
+    assert!(inject(&["--image=it", "exec", "--grace=30s"], WORKER).unwrap().1.contains("grantSeconds: 61"));
     assert!(inject(&["exec"], WORKER).unwrap_err().contains("give --image"));
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tabwriter::TabWriter;
 
 use crate::{
-    api::{Claim, Condition, LeaderState, NotNext, ReportedProblem, Status, Token},
+    api::{Claim, Condition, LeaderState, NotNext, PastTerm, ReportedProblem, Status, Token},
     election::Election,
     util::{text::printable, yaml},
 };
@@ -103,6 +103,11 @@ pub fn contender(id: &str, pod: Option<&str>) -> String {
 
 pub fn short_id(id: &str) -> String {
     printable(id, ID_WIDTH)
+}
+
+/// The command that prints the log of this term, and of the pod's later terms.
+pub fn log_command(namespace: &str, past: &PastTerm) -> String {
+    format!("kubectl logs {} -n {namespace} --since-time={:.0}", clean(&past.pod), past.from.0)
 }
 
 pub fn leader(status: &Status) -> String {

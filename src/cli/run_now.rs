@@ -12,7 +12,7 @@ use super::{
     output::{self, OutputOptions, clean},
 };
 use crate::{
-    api::{Condition, EndedTurn, Mode, PastTerm, ProblemReason, RequestedTurn, Token, keys},
+    api::{Condition, EndedTurn, LeaderState, Mode, PastTerm, ProblemReason, RequestedTurn, Token, keys},
     election::Election,
 };
 
@@ -61,7 +61,7 @@ pub async fn run(cluster_options: &ClusterOptions, args: RunNowArgs) -> anyhow::
             bail!("no turn of {name} can start: {why}");
         }
     };
-    let (pod, logs) = (clean(&past.pod), format!("kubectl logs {} -n {}", clean(&past.pod), election.namespace));
+    let (pod, logs) = (clean(&past.pod), output::log_command(&election.namespace, &past));
     let has_no_result = election.spec.listener.is_none() && past.reason.policy().turn == EndedTurn::TimedOut;
     let detail = past.detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
     ensure!(
@@ -92,7 +92,7 @@ fn outcome(election: &Election, id: &str, latest_try: &mut Option<Token>) -> Opt
         status.problem(ProblemReason::NoWorkingLeader).or(status.problem(ProblemReason::NoMemberForNextTurn));
     let halts = status.problems.first().filter(|_| status.holds(Condition::STALLED) && !status.holds(Condition::READY));
     match is_stuck.or(halts) {
-        _ if has_started => None,
+        _ if has_started || status.leader_state() == Some(LeaderState::AwaitingGrant) => None,
         Some(problem) => Some(Err(problem.in_full())),
         None if election.run_now.as_deref() != Some(id) => Some(Err("somebody has changed the request".to_owned())),
         None => None,

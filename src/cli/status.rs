@@ -69,7 +69,7 @@ async fn last_log(cluster: &Cluster, election: &Election) -> Option<String> {
     // A user who may not read pods is still told the name.
     Some(match ask(cluster.api::<Pod>(&election.namespace).get_opt(&past.pod)).await {
         Ok(pod) if !pod.as_ref().is_some_and(is_the_same) => format!("gone with pod {name}"),
-        _ => format!("kubectl logs {name} -n {} --since-time={began:.0}", election.namespace),
+        _ => output::log_command(&election.namespace, past),
     })
 }
 

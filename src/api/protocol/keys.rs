@@ -20,6 +20,8 @@ pub const PAUSED: &str = "zoocrat.io/paused";
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 /// Readiness gate of a pod under `exec`, and the pod's condition that the operator sets for it.
 pub const RELEASE: &str = "zoocrat.io/release";
+/// Annotation on a pod under `exec`: the election's probe, as `zoocrat inject` made it from the liveness probe that it removed.
+pub const PROBE: &str = "zoocrat.io/probe";
 /// The variable that `exec` needs. The operator knows a container under `exec` by it.
 pub const POD_UID: &str = "ZOOCRAT_POD_UID";
 

@@ -42,14 +42,15 @@ pub fn parse(input: &str) -> anyhow::Result<Vec<Document>> {
         Ok(values) => documents.extend(values.into_iter().map(|value| document(None, value))),
         Err(_) => {
             for (line, text) in split(input) {
-                let value =
-                    from_yaml(&text).with_context(|| format!("cannot read the document that starts at line {line}"))?;
+                let hint = if text.contains("{{") { " (if it is a template, render it first)" } else { "" };
+                let value = from_yaml(&text)
+                    .with_context(|| format!("cannot read the document that starts at line {line}{hint}"))?;
                 documents.push(document(Some(text), value));
             }
         }
     }
     documents.retain(|document| !document.value.is_null());
-    ensure!(!documents.is_empty(), "the input has no manifest");
+    ensure!(documents.iter().any(|document| document.value["kind"].is_string()), "the input has no manifest");
     let odd = documents.iter().position(|document| !document.value.is_object());
     odd.map_or(Ok(documents), |index| Err(anyhow!("document {} of the input is not a manifest", index + 1)))
 }

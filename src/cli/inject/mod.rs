@@ -2,6 +2,7 @@
 
 mod documents;
 mod election;
+mod probe;
 mod workload;
 
 use std::{collections::BTreeSet, fs, io, path::PathBuf};
@@ -69,6 +70,7 @@ pub async fn run(cluster_options: &ClusterOptions, args: InjectArgs) -> anyhow::
     output::print(&documents::render(&documents)?)?;
     if elections.is_empty() {
         eprintln!("# Nothing was changed, since the input has no Deployment, StatefulSet, DaemonSet or Pod.");
+        eprintln!("# To replace a CronJob, write a Deployment, and an election in mode Selector.");
     }
     eprint!("{}", elections.join("---\n"));
     Ok(())

@@ -5,9 +5,9 @@
 use anyhow::{Context, bail, ensure};
 use clap::Parser;
 use k8s_openapi::api::core::v1::{Container, PodSpec};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::probe;
 use crate::{
     api::{StopSignal, keys},
     cli::exec_flags::ExecFlags,
@@ -30,11 +30,10 @@ pub struct Injection<'a> {
 
 /// What the workload's election must know.
 pub struct Changed {
-    pub port: u16,
-    /// The container as it was.
-    pub container: Container,
-    /// Whether the container was under `exec` already.
-    pub was_guarded: bool,
+    pub flags: ExecFlags,
+    pub probe: Option<Value>,
+    /// What the user should know about running this pod as a standby.
+    pub notes: Vec<&'static str>,
 }
 
 pub struct Workload<'a> {
@@ -45,7 +44,7 @@ pub struct Workload<'a> {
 
 #[derive(Parser)]
 #[command(no_binary_name = true)]
-struct EarlierFlags {
+struct FlagsAlone {
     #[command(flatten)]
     flags: ExecFlags,
 }
@@ -92,12 +91,13 @@ impl<'a> Workload<'a> {
         ensure!(!name.is_empty(), "it has no name");
         let pod = self.object.pointer_mut(self.pointer).context("it has no pod spec")?;
         // The typed copy answers questions, and shows that the fields which are changed below have their right types.
-        let typed = PodSpec::deserialize(&*pod).context("its pod spec cannot be read")?;
+        let typed: PodSpec = serde_path_to_error::deserialize(&*pod).context("its pod spec cannot be read")?;
         let (index, container) = choose(&typed, injection.container)?;
-        let (command, port, was_guarded) = command_line(container, injection.flags)?;
-        check_conflicts(&typed, container, port, was_guarded)?;
+        let (command, flags) = command_line(container, injection.flags)?;
+        check_conflicts(&typed, container, flags.port)?;
 
-        change_container(&mut pod["containers"][index], &typed, command, port);
+        change_container(&mut pod["containers"][index], &typed, command, flags.port);
+        let removed = container.liveness_probe.as_ref().filter(|_| pod["containers"][index]["livenessProbe"].is_null());
         add_copy(pod, &typed, container, injection.image);
         if !is_pod {
             add(&mut pod["readinessGates"], "conditionType", json!({"conditionType": keys::RELEASE}));
@@ -107,7 +107,40 @@ impl<'a> Workload<'a> {
             // The election needs a label to select.
             self.object["metadata"]["labels"] = json!({"app": name.trim_end_matches('-')});
         }
-        Ok(Changed { port, container: container.clone(), was_guarded })
+        let probe =
+            self.keep_probe(removed.and_then(|it| probe::for_election(it, container.startup_probe.as_ref())))?;
+        let has_hook = container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.post_start.is_some());
+        let has_claim = typed.volumes.iter().flatten().any(|volume| volume.persistent_volume_claim.is_some());
+        let notes = [
+            (probe.is_some(), "The probe takes the place of the program's liveness probe, which a standby would fail."),
+            (
+                removed.is_some() && probe.is_none(),
+                "The liveness probe was removed. To replace a leader that hangs, add: probe: {tcpSocket: {port: PORT}, leaderOnly: true}",
+            ),
+            (has_hook, "The postStart hook also runs on a standby, and must succeed without the program."),
+            (has_claim, "Standbys mount the persistent volume too. With ReadWriteOnce, all pods must be on one node."),
+        ];
+        Ok(Changed {
+            flags,
+            probe,
+            notes: notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect(),
+        })
+    }
+
+    /// Stores a new probe in the pod's annotations, or reads the stored one. So a second run prints the same election.
+    fn keep_probe(&mut self, new: Option<Value>) -> anyhow::Result<Option<Value>> {
+        let pod = self.object.pointer_mut(self.pointer.trim_end_matches("/spec")).context("it has no pod template")?;
+        let Some(probe) = new else {
+            let stored = pod["metadata"]["annotations"][keys::PROBE].as_str().map(serde_json::from_str);
+            return stored.transpose().with_context(|| format!("its annotation {} cannot be read", keys::PROBE));
+        };
+        let is_map = |value: &Value| value.is_object() || value.is_null();
+        ensure!(
+            is_map(&pod["metadata"]) && is_map(&pod["metadata"]["annotations"]),
+            "its pod's annotations are not a map"
+        );
+        pod["metadata"]["annotations"][keys::PROBE] = json!(probe.to_string());
+        Ok(Some(probe))
     }
 }
 
@@ -126,12 +159,12 @@ fn choose<'a>(pod: &'a PodSpec, wanted: Option<&str>) -> anyhow::Result<(usize, 
     found.with_context(|| format!("it has several containers; choose one with --container: {names}"))
 }
 
-/// The container's new command, the port for events, and whether the container was under `exec` already. Such a container
-/// keeps its flags, unless new ones are given.
-fn command_line(container: &Container, flags: &ExecFlags) -> anyhow::Result<(Vec<String>, u16, bool)> {
+/// The container's new command, and the flags in it. A container that is under `exec` already keeps its flags, unless new
+/// ones are given.
+fn command_line(container: &Container, flags: &ExecFlags) -> anyhow::Result<(Vec<String>, ExecFlags)> {
     let Container { name, image, command, lifecycle, .. } = container;
     let mut words = flags.words();
-    let (program, port, was_guarded) = match command.as_deref().unwrap_or_default() {
+    let program = match command.as_deref().unwrap_or_default() {
         [] => bail!(
             "container {name} has no command, and the image's entrypoint is not known here; put the entrypoint into \
              command, and the image's Cmd into args if there are none. This prints both: docker image inspect --format \
@@ -141,26 +174,24 @@ fn command_line(container: &Container, flags: &ExecFlags) -> anyhow::Result<(Vec
         [program, exec, rest @ ..] if program == PROGRAM && exec == "exec" => {
             let end = rest.iter().position(|word| word == "--");
             let (earlier, program) = rest.split_at(end.context("its command runs zoocrat exec with no --")?);
-            let port = match words.is_empty() {
-                true => EarlierFlags::try_parse_from(earlier).context("its flags for exec cannot be read")?.flags.port,
-                false => flags.port,
-            };
             words = if words.is_empty() { earlier.to_vec() } else { words };
-            (&program[1..], port, true)
+            &program[1..]
         }
         _ if is_guarded(container) => bail!("container {name} already runs zoocrat exec, in a way of its own"),
-        program => (program, flags.port, false),
+        program => program,
     };
     let declared = lifecycle.as_ref().and_then(|lifecycle| lifecycle.stop_signal.as_ref());
     if let Some(signal) = declared.filter(|_| !words.iter().any(|word| word.starts_with("--stop-signal"))) {
         let signal = StopSignal::parse(signal).map_err(anyhow::Error::msg).context("lifecycle.stopSignal")?;
         words.push(format!("--stop-signal={signal}"));
     }
+    let FlagsAlone { flags } = FlagsAlone::try_parse_from(&words).context("its flags for exec cannot be read")?;
     let start = [PROGRAM, "exec"].map(str::to_owned).into_iter().chain(words).chain(["--".to_owned()]);
-    Ok((start.chain(program.iter().cloned()).collect(), port, was_guarded))
+    Ok((start.chain(program.iter().cloned()).collect(), flags))
 }
 
-fn check_conflicts(pod: &PodSpec, container: &Container, port: u16, was_guarded: bool) -> anyhow::Result<()> {
+fn check_conflicts(pod: &PodSpec, container: &Container, port: u16) -> anyhow::Result<()> {
+    let was_guarded = is_guarded(container);
     let all = || pod.containers.iter().chain(pod.init_containers.iter().flatten());
     if let Some(other) = all().find(|other| other.name != container.name && is_guarded(other)) {
         bail!("container {} already runs zoocrat exec, and a pod can have only one", other.name);
@@ -191,7 +222,9 @@ fn change_container(container: &mut Value, pod: &PodSpec, command: Vec<String>, 
     add(&mut container["volumeMounts"], "mountPath", json!({"name": NAME, "mountPath": FOLDER, "readOnly": true}));
 
     // A standby runs no program, and would fail the program's probes.
-    let asks_exec = |probe: &Value| probe["tcpSocket"]["port"] == port || probe["tcpSocket"]["port"] == PORT_NAME;
+    let own = container["ports"].as_array().into_iter().flatten().find(|it| it["containerPort"] == port);
+    let names = [json!(port), own.map(|it| it["name"].clone()).unwrap_or_default()];
+    let asks_exec = |probe: &Value| probe.pointer("/tcpSocket/port").is_some_and(|target| names.contains(target));
     if let Some(fields) = container.as_object_mut() {
         fields.retain(|field, probe| !field.ends_with("Probe") || asks_exec(probe));
         fields.entry("readinessProbe").or_insert(json!({"tcpSocket": {"port": port}, "periodSeconds": 2}));

@@ -31,7 +31,7 @@ fn failed_release(state: &State<'_>) -> Option<Problem> {
     let (pod, reason) = (&failure.pod, failure.reason);
     let message = format!("the rollout is held, because the new release has failed in pod {pod}: {reason}{detail}");
     let remedy = format!(
-        "See kubectl logs --previous {pod}, and then undo the rollout or roll out a mended release. This release is tried \
+        "Read the log of pod {pod}, with --previous if it has restarted. Then undo the rollout or roll out a mended release. This release is tried \
          again after {} minutes, or on a step-down.",
         release::BACKOFF.as_secs() / 60
     );

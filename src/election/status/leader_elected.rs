@@ -62,7 +62,12 @@ fn our_leader(state: &State<'_>, pod: &Pod) -> Leadership {
             LeaderState::PodLeads,
             format!("pod {name} leads, as it passes the probe and the path has no seat"),
         )
-    } else if awaits_first_pass(state, pod) || probe::is_starting(view, pod) {
+    } else if let Some(fault) =
+        probe::record(view, pod).and_then(|it| it.fault()).filter(|_| probe::is_starting(view, pod))
+    {
+        let message = format!("pod {name} has yet to pass the probe, and has 60 seconds to start: {}", fault.message);
+        Leadership::with_remedy(LeaderState::HandingOver, message, "If that lasts, look at the pod's log.")
+    } else if awaits_first_pass(state, pod) {
         Leadership::new(LeaderState::HandingOver, format!("pod {name} has yet to pass the probe"))
     } else {
         Leadership::new(LeaderState::PodLeads, format!("pod {name} leads"))

@@ -2,7 +2,7 @@
 
 use super::wording::whole_seconds;
 use crate::{
-    api::{ProblemReason, RequestedTurn, Status, Token, TurnResult, TurnsStatus},
+    api::{EndedTurn, ProblemReason, RequestedTurn, Status, Token, TurnResult, TurnsStatus},
     election::{
         model::{Effect, Problem},
         term::{Stage, Term, next_turn},
@@ -60,6 +60,8 @@ fn failure(view: &View<'_>, status: &Status) -> Option<Problem> {
         .find(|past| next_turn::result(view, past.reason) == Some(TurnResult::Failed))?;
     let detail = past.detail.as_ref().map(|detail| format!("; {detail}")).unwrap_or_default();
     let message = format!("the turn of pod {} did not finish its work: {}{detail}", past.pod, past.reason);
-    let remedy = "That pod's log may say why. turns.retries sets how many more tries follow at once.";
+    let timed_out = past.reason.policy().turn == EndedTurn::TimedOut;
+    let cause = if timed_out { "The turn took longer than turns.maxSeconds." } else { "That pod's log may say why." };
+    let remedy = format!("{cause} turns.retries sets how many more tries follow at once.");
     Some(Problem::new(ProblemReason::LastTurnFailed, Effect::Degrades, message, remedy))
 }

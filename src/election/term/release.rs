@@ -12,7 +12,7 @@ use crate::{
     api::{Cause, EndedTurn, Flapping, Mode, PastTerm},
     election::{
         model::{Pod, ReadinessGate, Revision},
-        view::{Rollouts, View},
+        view::View,
     },
 };
 
@@ -42,7 +42,7 @@ impl Releases {
         let mut releases = BTreeMap::new();
         for pod in view.members().filter(|pod| !is_open(pod) && !pod.terminating) {
             if let Some(revision) = pod.revision.filter(|_| view.election.spec.mode == Mode::Latch) {
-                releases.entry(revision).or_insert_with(|| judge(view, term, pod, revision));
+                releases.entry(revision).or_insert_with(|| judge(view, term, revision));
             }
         }
         Self(releases)
@@ -62,7 +62,7 @@ fn is_open(pod: &Pod) -> bool {
     pod.exec.as_ref().is_none_or(|exec| exec.readiness_gate == ReadinessGate::Open)
 }
 
-fn judge<'a>(view: &View<'a>, term: Option<Term<'a>>, pod: &Pod, revision: Revision) -> (Release, Option<PastTerm>) {
+fn judge<'a>(view: &View<'a>, term: Option<Term<'a>>, revision: Revision) -> (Release, Option<PastTerm>) {
     let pods = || view.members().filter(|pod| pod.revision == Some(revision));
     let is_own = |past: &PastTerm| pods().any(|pod| pod.name == past.pod && pod.created <= past.from.0);
     let leader = term.and_then(|term| term.serving(view)).filter(|leader| leader.revision == Some(revision));
@@ -88,18 +88,28 @@ fn judge<'a>(view: &View<'a>, term: Option<Term<'a>>, pod: &Pod, revision: Revis
     let release = match view.members().any(|other| is_predecessor(other)) {
         // A foreign contender may lead at any time, and is never overtaken.
         true if view.is_paused() || view.has_foreign_seats() => Release::Accepted,
-        true if Rollouts::of(view).urgency(pod).is_some() => Release::Superseded,
+        true if is_superseded(view, revision) => Release::Superseded,
         true => Release::Due,
         false => Release::Accepted,
     };
     (release, None)
 }
 
-/// Whether the leader's command has passed the probe or, with no probe, has outlasted a renewal of its grant.
+/// Whether the workload has a newer pod of another template that awaits its trial. A newer pod of an accepted template
+/// says nothing, since it may only replace one that was evicted.
+fn is_superseded(view: &View<'_>, revision: Revision) -> bool {
+    let of = |revision: Revision| view.members().filter(move |pod| pod.revision == Some(revision));
+    let created = of(revision).map(|pod| pod.created).max();
+    let newer = view.members().filter(|pod| !pod.terminating && !is_open(pod) && Some(pod.created) > created);
+    newer.filter_map(|pod| pod.revision).any(|it| it.workload == revision.workload && !of(it).any(|pod| is_open(pod)))
+}
+
+/// Whether the leader's command has passed the probe or, while it is not probed, has outlasted a renewal of its grant.
 pub fn is_working(view: &View<'_>, leader: &Pod) -> bool {
-    match view.election.spec.probe {
-        Some(_) => probe::record(view, leader).is_some_and(|record| record.has_passed()),
-        None => view.term_memory.grantee.as_ref().is_some_and(|grantee| grantee.was_prolonged),
+    let first_probe = view.record.claim().and_then(|claim| probe::start(view, claim));
+    match view.election.spec.probe.is_some() && first_probe.is_none_or(|at| at <= view.now.wall) {
+        true => probe::record(view, leader).is_some_and(|record| record.has_passed()),
+        false => view.term_memory.grantee.as_ref().is_some_and(|grantee| grantee.was_prolonged),
     }
 }
 

@@ -79,6 +79,8 @@ fn a_release_that_has_failed_is_tried_again_only_after_the_back_off() {
         let (template, readiness_gate) =
             if index == 2 { ("new", ReadinessGate::Closed) } else { ("old", ReadinessGate::Open) };
         pod.revision = Some(Revision { workload: Tag::default(), template: Tag::of_bytes(template.as_bytes()) });
+        // An old pod that has replaced an evicted one is newer than the new pod.
+        pod.created = now.wall + Duration::from_secs(u64::from(index == 1));
         pod.exec = Some(Exec { readiness_gate, ..Exec::default() }.into());
     }
     let status = &mut Arc::make_mut(&mut facts.election).status;

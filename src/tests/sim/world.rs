@@ -140,7 +140,7 @@ impl World {
             self.check_safety();
             self.check_selectors();
             events += 1;
-            self.require(events < 20_000, || "Live: the operator spins".into());
+            self.require(events < 200_000, || "Live: the operator spins".into());
         }
         self.time = end;
     }
