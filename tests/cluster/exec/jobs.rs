@@ -98,10 +98,20 @@ async fn slow_a_turn_that_a_dead_pod_never_started_passes_on_with_no_retry() {
         let first = w.election("web").await["status"]["history"][1].take();
         assert_eq!((&first["pod"], &first["notStarted"]), (&json!("web-0"), &json!(true)));
 
-        let due = Timestamp::from_second((Timestamp::now().as_second() + 70) / 60 * 60).unwrap();
         heal_node_b().await;
-        w.edit_spec(json!({"turns": {"schedule": due.strftime("%M %H * * *").to_string()}})).await;
+        // The pod on the lost node was passed over, and is put first again.
+        w.annotate("pods/web-1", json!({"retired.zoocrat.io/web": "by hand"})).await;
+        w.await_queue("web", &["web-0"]).await;
+        eventually("the operator reaches web-0 again", async || {
+            want!(w.election("web").await["status"]["oldLeaders"], Value::Null);
+            Ok(())
+        })
+        .await;
+        w.outlast(SLOWEST_RETRY + MARGIN).await;
+        w.annotate("pods/web-1", json!({"retired.zoocrat.io/web": null})).await;
         w.await_queue("web", &["web-0", "web-1"]).await;
+        let due = Timestamp::from_second((Timestamp::now().as_second() + 70) / 60 * 60).unwrap();
+        w.edit_spec(json!({"turns": {"schedule": due.strftime("%M %H * * *").to_string()}})).await;
         await_clock(due - SignedDuration::from_secs(1)).await;
         run("lab", &["cut"]).await;
         let scheduled = journal.await_run_after(journal.runs()[0].token).await;

@@ -66,6 +66,7 @@ async fn slow_a_command_goes_on_stopping_through_a_takeover_and_is_killed_in_tim
         let second = w.operator().await;
         let long = |spec: &mut Value| spec["terminationGracePeriodSeconds"] = json!(3600);
         let (journal, _) = start(w, &["node-b", "node-a"], STUBBORN, long).await;
+        w.await_condition("web", "Ready", "True", "Running").await;
         w.step_down("web", journal.await_run_after(0).await.token, Some("web-1")).await;
         w.await_role("web-0", Some("follower")).await;
         let (old, grant) = (journal.await_more().await, std::time::Duration::from_secs(6));
