@@ -12,7 +12,7 @@ use crate::{
     phantoms::Phantoms,
     samples::Samples,
     server::Server,
-    support::{fixtures::*, *},
+    support::*,
 };
 
 const CUTS: u64 = 5;

@@ -298,7 +298,7 @@ async fn slow_an_upgrade_with_helm_template_disturbs_nothing() {
 }
 
 #[tokio::test]
-async fn solo_an_upgrade_and_a_rollback_on_an_outside_zookeeper_disturb_nothing() {
+async fn slow_an_upgrade_and_a_rollback_on_an_outside_zookeeper_disturb_nothing() {
     solo_scenario("format-2-outside", async |w| {
         let connect = format!("--set=zookeeper.connectString={}", shared_zookeeper_for_pods());
         assert_survives_beside_java(w, &[&connect]).await;
