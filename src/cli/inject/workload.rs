@@ -111,7 +111,9 @@ impl<'a> Workload<'a> {
             self.keep_probe(removed.and_then(|it| probe::for_election(it, container.startup_probe.as_ref())))?;
         let has_hook = container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.post_start.is_some());
         let has_claim = typed.volumes.iter().flatten().any(|volume| volume.persistent_volume_claim.is_some());
+        let serves = container.ports.iter().flatten().any(|port| port.container_port != i32::from(flags.port));
         let notes = [
+            (serves, "A Service of these pods also reaches the standbys, until you label it zoocrat.io/election=NAME."),
             (probe.is_some(), "The probe takes the place of the program's liveness probe, which a standby would fail."),
             (
                 removed.is_some() && probe.is_none(),
