@@ -33,6 +33,7 @@ const CTA_NAT_V6_MINIP: u16 = 4;
 const CTA_PROTONAT_PORT_MIN: u16 = 1;
 const CTA_PROTOINFO_TCP_FLAGS_ORIGINAL: u16 = 4;
 const CTA_PROTOINFO_TCP_FLAGS_REPLY: u16 = 5;
+const IP_CT_TCP_FLAG_CLOSE_INIT: u8 = 4;
 const IP_CT_TCP_FLAG_BE_LIBERAL: u8 = 8;
 const CTA_FILTER: u16 = 25;
 const CTA_FILTER_REPLY_FLAGS: u16 = 2;
@@ -128,11 +129,13 @@ impl Conntrack {
             };
             let port = DefaultNla::new(CTA_PROTONAT_PORT_MIN, flow.backend.port().to_be_bytes().into());
             // The connection's sequence numbers are not known, so conntrack must not check them.
-            let liberal = |side| ProtoInfoTCP::Other(DefaultNla::new(side, [IP_CT_TCP_FLAG_BE_LIBERAL; 2].into()));
+            // With CLOSE_INIT, an entry that has seen a reset gives way to a new connection from the same port.
+            let flags = IP_CT_TCP_FLAG_BE_LIBERAL | IP_CT_TCP_FLAG_CLOSE_INIT;
+            let flagged = |side| ProtoInfoTCP::Other(DefaultNla::new(side, [flags; 2].into()));
             let tcp = vec![
                 ProtoInfoTCP::State(ESTABLISHED),
-                liberal(CTA_PROTOINFO_TCP_FLAGS_ORIGINAL),
-                liberal(CTA_PROTOINFO_TCP_FLAGS_REPLY),
+                flagged(CTA_PROTOINFO_TCP_FLAGS_ORIGINAL),
+                flagged(CTA_PROTOINFO_TCP_FLAGS_REPLY),
             ];
             let rest = vec![
                 Attribute::CtaTupleReply(tuple(flow.frontend, flow.client)),

@@ -25,8 +25,10 @@ use super::{
 
 /// Linux answers only one nudge of a connection in half a second.
 const BETWEEN_ROUNDS: Duration = Duration::from_millis(600);
-/// A trap would also catch a new connection from the same port, so it is removed after this time.
+/// A trap that has seen no reset would also catch a new connection from the same port, so it is removed after this time.
 const TRAP_STAYS: Duration = Duration::from_millis(100);
+/// So many traps are set at once, and their clients are nudged before the next traps are set.
+const TRAPS_AT_ONCE: usize = 32;
 /// A nudge can be lost. And a flowtable goes on forwarding a flow for up to two seconds after it was cut.
 const ROUNDS: usize = 6;
 /// Older kernels answer at least 500 SYNs a second on open connections, which is a little more than this many in a round.
@@ -36,9 +38,11 @@ const SYNS_ANSWERED: usize = 250;
 pub struct Resets {
     pub due: Instant,
     round: usize,
-    flows: Vec<Flow>,
+    rounds: usize,
     /// The flows whose client is not known to be reset.
     clients: Vec<Flow>,
+    /// The flows whose backend is not known to be reset.
+    backends: Vec<Flow>,
     traps: Vec<Flow>,
     /// The closed ports, by the address of this node that they are on.
     ports: BTreeMap<IpAddr, TcpSocket>,
@@ -47,27 +51,43 @@ pub struct Resets {
 impl Resets {
     pub fn of(flows: Vec<Flow>) -> Self {
         let (traps, ports) = Default::default();
-        Self { due: Instant::now(), round: 0, clients: flows.clone(), flows, traps, ports }
+        let rounds = ROUNDS + flows.len() / SYNS_ANSWERED;
+        Self { due: Instant::now(), round: 0, rounds, clients: flows.clone(), backends: flows, traps, ports }
     }
 
     pub fn are_done(&self) -> bool {
-        self.traps.is_empty() && self.round >= ROUNDS + self.flows.len() / SYNS_ANSWERED
+        self.traps.is_empty() && (self.round >= self.rounds || self.clients.is_empty() && self.backends.is_empty())
     }
 
     /// Takes the step that is due. A step that fails is not repeated before the next round.
     pub fn advance(&mut self, node: &mut LocalNode) -> io::Result<()> {
         if !self.traps.is_empty() {
             self.due = Instant::now() + BETWEEN_ROUNDS - TRAP_STAYS;
-            return self.remove_traps(node);
+            return self.remove_traps(node).and(self.nudge_backends(node));
         }
         (self.round, self.due) = (self.round + 1, Instant::now() + BETWEEN_ROUNDS);
         let nudged = self.nudge_clients(node);
-        if !self.traps.is_empty() {
-            self.due = Instant::now() + TRAP_STAYS;
+        if self.traps.is_empty() {
+            return nudged.and(self.nudge_backends(node));
+        }
+        self.due = Instant::now() + TRAP_STAYS;
+        nudged
+    }
+
+    fn nudge_backends(&mut self, node: &mut LocalNode) -> io::Result<()> {
+        if self.round > 1 {
+            // A nudge has an entry of its own, which closes when the backend's answer is reset.
+            let in_each_zone = |flow: &Flow| {
+                Vec::from_iter(node.zones.iter().map(|zone| Flow::between(flow.peer, flow.backend, *zone)))
+            };
+            let nudges = Vec::from_iter(self.backends.iter().flat_map(in_each_zone));
+            let entries = node.conntrack.look_up(&nudges)?;
+            let done = BTreeSet::from_iter(entries.iter().filter(|it| !it.is_open).map(|it| ends(&it.flow)));
+            self.backends.retain(|flow| !done.contains(&(flow.peer, flow.backend)));
         }
         // The old leader is often gone, and its address with it.
-        packets::send(&Vec::from_iter(self.flows.iter().map(Segment::to_backend)));
-        nudged
+        packets::send(&Vec::from_iter(self.backends.iter().map(Segment::to_backend)));
+        Ok(())
     }
 
     fn nudge_clients(&mut self, node: &mut LocalNode) -> io::Result<()> {
@@ -90,10 +110,14 @@ impl Resets {
             let (backend, zones) = (self.ports[&source].local_addr()?, &node.zones | &[flow.zone].into());
             traps.extend(zones.into_iter().map(|zone| Flow { backend, zone, ..*flow }));
         }
-        self.traps = node.conntrack.create(&traps)?;
-        let round = self.round as u32;
-        let nudges = self.traps.chunk_by(|a, b| ends(a) == ends(b)).map(|traps| Segment::to_client(&traps[0], round));
-        packets::send(&Vec::from_iter(nudges)).pop().map_or(Ok(()), Err)
+        let (round, mut error) = (self.round as u32, None);
+        for some in Vec::from_iter(traps.chunk_by(|a, b| ends(a) == ends(b))).chunks(TRAPS_AT_ONCE) {
+            let set = node.conntrack.create(&some.concat())?;
+            let nudges = set.chunk_by(|a, b| ends(a) == ends(b)).map(|traps| Segment::to_client(&traps[0], round));
+            error = packets::send(&Vec::from_iter(nudges)).pop().or(error);
+            self.traps.extend(set);
+        }
+        error.map_or(Ok(()), Err)
     }
 
     fn remove_traps(&mut self, node: &mut LocalNode) -> io::Result<()> {

@@ -52,8 +52,9 @@ async fn only_connections_through_the_steered_service_to_the_old_leader_are_rese
         let link = eventually("web-0 replicates", async || entry(&outgoing).await.ok_or(String::new())).await;
 
         let kept = KeptConnection::open(&service, "web-0").await;
-        hand_over(w, &first, "web-1").await;
-        kept.await_reset().await;
+        let (again, _) = tokio::join!(kept.reconnect_from_same_port(), hand_over(w, &first, "web-1"));
+        let mut again = again.unwrap();
+        assert_eq!(again.pod, "web-1");
         bystanders.add(&service, "web-1").await;
         assert_eq!(agent.metric(CUT).await, 1);
 
@@ -65,6 +66,7 @@ async fn only_connections_through_the_steered_service_to_the_old_leader_are_rese
         })
         .await;
         bystanders.assert_untouched().await;
+        assert_eq!(again.ask().await.unwrap(), "web-1");
         assert_eq!(entry(&outgoing).await, Some(link));
     })
     .await;
@@ -278,7 +280,7 @@ async fn a_tenant_cannot_end_the_connections_of_another_namespace() {
                 point_at(to).await;
                 own.await_reset().await;
             }
-victim.assert_throughout(AGENT_SEARCHES, async || assert_eq!(agent.metric(CUT).await, 2)).await;
+            victim.assert_throughout(AGENT_SEARCHES, async || assert_eq!(agent.metric(CUT).await, 2)).await;
         };
         victim.beside("reset-tenant", tenant).await;
         bystanders.assert_untouched().await;

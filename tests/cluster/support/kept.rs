@@ -7,7 +7,7 @@ use std::{
 
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::TcpStream,
+    net::{TcpSocket, TcpStream},
     time::timeout,
 };
 
@@ -26,7 +26,11 @@ pub struct KeptConnection {
 
 impl KeptConnection {
     pub async fn try_open(address: &str) -> io::Result<Self> {
-        let mut connection = Self { stream: BufReader::new(TcpStream::connect(address).await?), pod: String::new() };
+        Self::over(TcpStream::connect(address).await?).await
+    }
+
+    async fn over(stream: TcpStream) -> io::Result<Self> {
+        let mut connection = Self { stream: BufReader::new(stream), pod: String::new() };
         connection.pod = connection.ask().await?;
         Ok(connection)
     }
@@ -72,6 +76,16 @@ impl KeptConnection {
     pub async fn await_reset(mut self) -> Instant {
         assert_eq!(timeout(PATIENCE, self.end()).await.expect("no reset came"), io::ErrorKind::ConnectionReset);
         Instant::now()
+    }
+
+    /// Waits for the reset, and at once connects again from the same port, as a client with many connections may.
+    pub async fn reconnect_from_same_port(self) -> io::Result<Self> {
+        let (client, server) = (self.stream.get_ref().local_addr()?, self.stream.get_ref().peer_addr()?);
+        let socket = if client.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        self.await_reset().await;
+        socket.set_reuseaddr(true)?;
+        socket.bind(client)?;
+        Self::over(socket.connect(server).await?).await
     }
 
     /// The id of the connection's entry in conntrack. An entry that was deleted may come back by itself, but with
