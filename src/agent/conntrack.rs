@@ -119,6 +119,13 @@ impl Conntrack {
         self.each(flows, NLM_F_ACK, |flow| ConntrackMessage::Delete([key(flow), vec![id(flow)]].concat()), drop)
     }
 
+    /// Deletes each flow's entry if it still leads to the flow's backend. Unlike an id, that tells the entry from one that
+    /// has just replaced it: the kernel derives the id from the entry's place in memory, which it uses again at once.
+    pub fn cut_by_backend(&mut self, flows: &[Flow]) -> io::Result<()> {
+        let delete = |flow: &Flow| ConntrackMessage::Delete(in_zone(Attribute::CtaTupleReply(tuple(flow.backend, flow.peer)), flow));
+        self.each(flows, NLM_F_ACK, delete, drop).map(drop)
+    }
+
     /// Makes an established entry for each flow that has none, which translates the flow to its `backend`. Returns the
     /// flows that got an entry.
     pub fn create(&mut self, flows: &[Flow]) -> io::Result<Vec<Flow>> {
@@ -221,10 +228,15 @@ fn nest(kind: u16, inner: &[impl Nla]) -> DefaultNla {
     DefaultNla::new(kind | NLA_F_NESTED, value)
 }
 
-/// The attributes that name a flow's entry. A kernel without zones refuses even the zone 0.
+/// The attributes that name a flow's entry.
 fn key(flow: &Flow) -> Vec<Attribute> {
+    in_zone(Attribute::CtaTupleOrig(tuple(flow.client, flow.frontend)), flow)
+}
+
+/// A kernel without zones refuses even the zone 0.
+fn in_zone(tuple: Attribute, flow: &Flow) -> Vec<Attribute> {
     let zone = (flow.zone != 0).then(|| Attribute::Other(DefaultNla::new(CTA_ZONE, flow.zone.to_be_bytes().into())));
-    [Attribute::CtaTupleOrig(tuple(flow.client, flow.frontend))].into_iter().chain(zone).collect()
+    [tuple].into_iter().chain(zone).collect()
 }
 
 fn tuple(from: SocketAddr, to: SocketAddr) -> Vec<Tuple> {

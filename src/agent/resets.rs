@@ -126,7 +126,7 @@ impl Resets {
         let mut entries = node.conntrack.look_up(&traps)?;
         entries.retain(|entry| ports.contains(&entry.flow.backend));
         self.forget_clients(entries.iter().filter(|entry| !entry.is_open).map(|entry| &entry.flow));
-        node.conntrack.cut(&Vec::from_iter(entries.iter().map(|entry| entry.flow))).map(drop)
+        node.conntrack.cut_by_backend(&Vec::from_iter(entries.iter().map(|entry| entry.flow)))
     }
 
     fn forget_clients<'a>(&mut self, done: impl Iterator<Item = &'a Flow>) {

@@ -73,6 +73,28 @@ async fn only_connections_through_the_steered_service_to_the_old_leader_are_rese
 }
 
 #[tokio::test]
+async fn slow_thousands_of_clients_that_reconnect_at_once_are_each_reset_once_in_every_handover() {
+    scenario("reset-many", async |w| {
+        rlimit::increase_nofile_limit(u64::MAX).unwrap();
+        let (_operator, _agent) = (w.operator().await, w.agent().await);
+        let mut leader = w.elect_redis(&["node-b", "node-a"], json!({})).await;
+        let (service, mut clients) = (w.redis_address("web-leader").await, Vec::new());
+        for _ in 0..5000 {
+            clients.push(KeptConnection::open(&service, "web-0").await);
+        }
+        for next in ["web-1", "web-0"].repeat(3) {
+            let follow = async |client: KeptConnection| {
+                client.await_reset().await;
+                KeptConnection::try_open(&service).await.unwrap()
+            };
+            (clients, leader) = tokio::join!(futures::future::join_all(clients.into_iter().map(follow)), hand_over(w, &leader, next));
+            assert!(clients.iter().all(|client| client.pod == next));
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn with_keep_nothing_is_reset_and_the_label_follows_the_election() {
     scenario("reset-label", async |w| {
         let (_operator, _agent) = (w.operator().await, w.agent().await);
