@@ -98,9 +98,10 @@ test-release: tools dist ## Follow the README from a release to a routed Service
 	$(lab) with tests/release/check
 	tests/release/package --install
 
-soak: tools ## Simulate 100,000 histories, then inflict ten minutes of faults on a real cluster
+soak: tools ## Simulate 100,000 histories, fuzz the parsers, then inflict ten minutes of faults on a real cluster
 	SIM_SEEDS=$(SIM_SEEDS) cargo test --locked --profile soak --bin zoocrat -- \
 		sim::promises sim::the_other_rules --include-ignored --nocapture
+	FUZZ=100 cargo test --locked --profile soak --bin zoocrat -- properties:: calls::tests::
 	tests=$$(cargo test --locked --test soak --no-run $(json) | $(call executable,soak)); \
 	$(lab) with env SOAK_SEED=$(SOAK_SEED) SOAK_SECONDS=$(SOAK_SECONDS) "$$tests" --nocapture
 

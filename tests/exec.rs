@@ -9,12 +9,16 @@ use std::{
     net::{TcpListener, TcpStream},
     path::Path,
     process::{Child, Command, Stdio},
+    sync::atomic::{AtomicU64, Ordering},
     thread::sleep,
     time::{Duration, Instant},
 };
 
+use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
+use base64::{Engine, engine::general_purpose::STANDARD};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 const UID: &str = "0b9d6f0e-6f0c-4c55-9d53-0f3f1c0a7a11";
@@ -38,8 +42,19 @@ fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
 
 fn exec(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_zoocrat"));
-    command.arg("exec").args(arguments).env("ZOOCRAT_POD_UID", format!("{UID}\n"));
+    command.arg("exec").args(arguments).env("ZOOCRAT_POD_UID", format!("{UID}\n")).env("ZOOCRAT_KEY_FILE", "/dev/null");
     command
+}
+
+fn key(seed: u8) -> Ed25519KeyPair {
+    Ed25519KeyPair::from_seed_unchecked(&[seed; 32]).unwrap()
+}
+
+/// The header's value, as the manual describes it.
+fn sign(key: &Ed25519KeyPair, body: &str) -> String {
+    static SENT: AtomicU64 = AtomicU64::new(0);
+    let text = format!("test {} {:x}", SENT.fetch_add(1, Ordering::Relaxed), Sha256::digest(body));
+    format!("{text} {}", STANDARD.encode(key.sign(text.as_bytes())))
 }
 
 #[derive(Debug, PartialEq)]
@@ -76,6 +91,8 @@ impl Pod {
         let folder = TempDir::new().unwrap();
         let log = fs::File::create(folder.path().join("log")).unwrap();
         let mut command = exec(&[&["--port=0", "--log-format=json"], flags, &["--", "sh", "-c", script]].concat());
+        fs::write(folder.path().join("key"), STANDARD.encode(key(1).public_key())).unwrap();
+        command.env("ZOOCRAT_KEY_FILE", "key");
         let mut pod = Self {
             process: command.current_dir(&folder).stdin(Stdio::piped()).stderr(log).spawn().unwrap(),
             folder,
@@ -105,9 +122,16 @@ impl Pod {
     }
 
     fn send_raw(&self, body: &str) -> TcpStream {
+        self.send_with(&sign(&key(1), body), body)
+    }
+
+    fn send_with(&self, signature: &str, body: &str) -> TcpStream {
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
-        let request = format!("POST / HTTP/1.1\r\nHost: pod\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+        let request = format!(
+            "POST / HTTP/1.1\r\nHost: pod\r\nZoocrat-Signature: {signature}\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        );
         stream.write_all(request.as_bytes()).unwrap();
         stream
     }
@@ -157,7 +181,7 @@ impl Drop for Pod {
 
 #[test]
 fn not_leader_is_answered_once_the_whole_tree_is_gone_and_no_earlier_grant_starts_it_again() {
-    let pod = Pod::start(&["--grace=1s"], &format!("echo $ZOOCRAT_TERM,$ZOOCRAT_POD_UID >>terms; {STUBBORN}"));
+    let pod = Pod::start(&["--grace=1s"], &format!("echo $ZOOCRAT_TERM >>terms; {STUBBORN}"));
     assert_eq!(pod.call("stillLeader", 7, &pod.grant(7, LONG)).status, 409, "a renewal starts nothing");
     let grant = pod.lead(7, LONG);
     assert_eq!(pod.running(), [true; 2]);
@@ -176,7 +200,7 @@ fn not_leader_is_answered_once_the_whole_tree_is_gone_and_no_earlier_grant_start
     }
     assert_eq!(pod.call("isLeader", 9, &pod.grant(9, 500)).body, "the grant came too late");
     pod.lead(9, LONG);
-    eventually("it runs again", || (pod.file("terms") == "7,\n9,\n").then_some(()));
+    eventually("it runs again", || (pod.file("terms") == "7\n9\n").then_some(()));
 }
 
 #[test]
@@ -360,20 +384,34 @@ fn after_sigterm_a_turn_goes_on_only_if_the_operator_lets_it_finish() {
 }
 
 #[test]
-fn without_the_pods_uid_nothing_starts_or_stops_and_no_reply_tells_anything() {
+fn only_a_fresh_signed_event_for_this_pod_starts_or_stops_anything_and_no_other_reply_tells_anything() {
     let pod = Pod::start(&[], STUBBORN);
-    let stranger = |event: &str, uid: &str| {
-        let event = json!({"event": event, "reason": "", "podUID": uid, "term": 1, "grant": pod.grant(1, LONG)});
-        read_reply(pod.send_raw(&event.to_string()))
+    let event = |name: &str, uid: &str| {
+        json!({"event": name, "reason": "", "podUID": uid, "term": 1, "grant": pod.grant(1, LONG)}).to_string()
     };
-    let refusal = stranger("isLeader", "");
-    assert_eq!((refusal.status, &refusal.reading), (403, &None));
-    let idle = Vec::from_iter((0..100).map(|_| TcpStream::connect(("127.0.0.1", pod.port)).unwrap()));
+    let refuses_forgeries_of = |name: &str| {
+        let (body, elsewhere) = (event(name, UID), event(name, &UID.replace('0', "1")));
+        for (signature, body, status) in [
+            (String::new(), &body, 401),
+            (sign(&key(2), &body), &body, 401),
+            (sign(&key(1), &elsewhere), &body, 401),
+            (sign(&key(1), &elsewhere), &elsewhere, 403),
+        ] {
+            let reply = read_reply(pod.send_with(&signature, body));
+            assert_eq!((reply.status, reply.reading), (status, None));
+        }
+    };
+    refuses_forgeries_of("isLeader");
     assert!(!pod.file("log").contains("starting the command"));
 
+    // If this event counted twice, the second time it would stop the command.
+    let recorded = event("notLeader", UID);
+    let signature = sign(&key(1), &recorded);
+    assert_eq!(read_reply(pod.send_with(&signature, &recorded)).status, 200);
+    let idle = Vec::from_iter((0..100).map(|_| TcpStream::connect(("127.0.0.1", pod.port)).unwrap()));
     pod.lead(1, LONG);
-    assert_eq!(stranger("notLeader", &UID[..35]), refusal);
-    assert_eq!(read_reply(pod.send_raw("{")).status, 400);
+    assert_eq!(read_reply(pod.send_with(&signature, &recorded)).body, "this event has come before");
+    refuses_forgeries_of("notLeader");
     assert_eq!((pod.running(), pod.file("signals")), ([true; 2], String::new()));
     idle[0].set_read_timeout(Some(Duration::from_secs(30))).unwrap();
     assert_eq!((&idle[0]).read(&mut [0]).unwrap(), 0, "idle connections do not pile up");
@@ -387,6 +425,7 @@ fn bad_use_is_named() {
         (&mut exec(&[]), "<COMMAND>"),
         (exec(&["true"]).env_remove("ZOOCRAT_POD_UID"), "ZOOCRAT_POD_UID is needed; set it in the container's env"),
         (exec(&["true"]).env("ZOOCRAT_POD_UID", "web-0"), "\"web-0\", which is no UID"),
+        (exec(&["true"]).env_remove("ZOOCRAT_KEY_FILE"), "pass the workload through zoocrat inject"),
         (&mut exec(&["--", "sleep 5"]), "there is no program \"sleep 5\""),
         (&mut exec(&["/etc/passwd"]), "there is no program \"/etc/passwd\""),
         (&mut exec(&["--stop-signal=KILL", "true"]), "write one of HUP, INT"),

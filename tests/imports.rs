@@ -37,7 +37,11 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
     ),
     (
         "kubernetes",
-        &[&["request"], &["cache", "stranded"], &["agents", "client", "lease", "node_leaders", "server_pods", "write"]],
+        &[
+            &["request"],
+            &["cache", "stranded"],
+            &["agents", "client", "lease", "node_leaders", "own_secret", "server_pods", "write"],
+        ],
     ),
 ];
 

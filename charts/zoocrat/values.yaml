@@ -63,6 +63,9 @@ serviceAccount:
 rbac:
   # Lets Kubernetes' role view read elections, and edit and admin change them. Ignored with watchNamespaces.
   aggregate: true
+  # ValidatingAdmissionPolicies that let the operator write only its own keys on pods, and only the Services of elections.
+  # null means true, unless watchNamespaces is set.
+  admissionPolicies: null
   # Lets the operator evict pods in the namespaces that it watches. staleConnections: Evict needs this right.
   evict: false
   # Lets the operator watch nodes. nodeSelector and leaveCordonedNodes in an election's candidates need this right.
@@ -132,7 +135,8 @@ zookeeper:
   namespace: ""
   # How long seats outlive an operator that has gone silent.
   sessionTimeoutSeconds: 15
-  # The Kubernetes namespaces whose elections may use this ensemble. Empty means all.
+  # The Kubernetes namespaces whose elections may use this ensemble. ["*"] or empty means all.
+  # With `auth` or a client certificate, you must set this, or have {namespace} in `namespace`.
   allowedNamespaces: []
   # Where the operator keeps its own nodes, outside `namespace`. Empty means /zoocrat.
   markerPath: ""
@@ -157,7 +161,8 @@ zookeeper:
     # Has the keys username and password.
     secret: ""
 
-  # Everything below concerns the bundled ZooKeeper only. It has no TLS and no authentication.
+  # Everything below concerns the bundled ZooKeeper only. It has no TLS.
+  # It asks for a password that only the operator has, unless you set `networkPolicy.peers` or `private: false`.
 
   # 1 or 3. Three servers ride out the loss of one. With one server, no leader is replaced while its pod is away.
   # null means 3. With persistence, peers or private: false, you must state the number.

@@ -4,4 +4,5 @@ ensembles:
     connectString: "zoocrat-zookeeper-0.zoocrat-zookeeper:2181,zoocrat-zookeeper-1.zoocrat-zookeeper:2181,zoocrat-zookeeper-2.zoocrat-zookeeper:2181"
     sessionTimeoutSeconds: 15
     private: true
+    generatedPassword: true
     serverPods: ["zoocrat-zookeeper-0","zoocrat-zookeeper-1","zoocrat-zookeeper-2"]

@@ -617,7 +617,7 @@ spec:
                 - ports
                 type: object
               sharedPath:
-                description: Says that this path is shared with an election in another namespace, on purpose. Their pods are one queue either way, but unless both elections say so, it is reported as an accident.
+                description: Says that this path is shared with an election in another namespace, on purpose. If both elections say so, their pods are one queue. Otherwise the later election does not run.
                 type: boolean
               staleConnections:
                 description: What becomes of the connections that are open to an old leader. If this is not set, the node agent resets those through a steered Service, one second after new connections have moved. Reset does not wait that second. Keep leaves them. Evict resets them too, and also evicts the old leader's pod, which the installation must allow.

@@ -29,7 +29,7 @@ rules:
   - apiGroups: [zoocrat.io]
     resources: [leaderelections/status]
     verbs: [patch]
-  # To follow the members, and to write their role labels and token annotations.
+  # To follow the members, and to write their role labels, their tokens and the public key.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
@@ -159,6 +159,15 @@ rules:
     resources: [leases]
     resourceNames: ["zoocrat-standby"]
     verbs: [get, patch]
+  # To keep the key that signs events, and the password of the bundled ZooKeeper.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: ["zoocrat-keys"]
+    verbs: [get, update]
+  # To make that Secret again if it is deleted.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
   # To read the namespace's UID, which names this installation in ZooKeeper.
   - apiGroups: [""]
     resources: [namespaces]
@@ -183,6 +192,211 @@ subjects:
   - kind: ServiceAccount
     name: zoocrat
     namespace: "zoocrat"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: zoocrat-pods-zoocrat
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods, pods/status]
+        operations: [UPDATE]
+  # The account's namespace is left open, since kustomize can change it. Only an operator may write an election's status.
+  matchConditions:
+    - name: is-the-operator
+      expression: >-
+        request.userInfo.username.startsWith('system:serviceaccount:')
+        && request.userInfo.username.endsWith(':zoocrat')
+        && authorizer.group('zoocrat.io').resource('leaderelections').subresource('status')
+        .namespace('').check('patch').allowed()
+  variables:
+    - name: old
+      expression: "dyn(request.operation == 'CREATE' ? object : oldObject)"
+    - name: new
+      expression: "dyn(request.operation == 'DELETE' ? oldObject : object)"
+    - name: labels
+      expression: "[variables.old, variables.new].map(it, has(it.metadata.labels) ? it.metadata.labels : dyn({}))"
+    - name: annotations
+      expression: "[variables.old, variables.new].map(it, has(it.metadata.annotations) ? it.metadata.annotations : dyn({}))"
+    - name: changedKeys
+      expression: >-
+        [variables.labels, variables.annotations].map(pair,
+        pair[0].filter(key, !(key in pair[1])) + pair[1].filter(key, !(key in pair[0]) || pair[0][key] != pair[1][key]))
+    - name: keepsOwners
+      expression: "['ownerReferences', 'finalizers'].all(field, variables.old.metadata[?field] == variables.new.metadata[?field])"
+    - name: otherConditions
+      expression: >-
+        [variables.old, variables.new].map(it,
+        has(it.status.conditions) ? it.status.conditions.filter(each, each.type != 'zoocrat.io/release') : dyn([]))
+  validations:
+    - message: zoocrat may not change a pod's spec, owners or finalizers
+      expression: variables.old.spec == variables.new.spec && variables.keepsOwners
+    - message: zoocrat may change only its own labels and annotations on a pod
+      expression: >-
+        variables.changedKeys.all(keys, keys.all(key, key.matches('^(role|member|follower|term|ended|retired)[.]zoocrat[.]io/')
+        || key in ['zoocrat.io/key', 'controller.kubernetes.io/pod-deletion-cost']))
+    - message: zoocrat may change only its own condition in a pod's status
+      expression: >-
+        variables.otherConditions[0] == variables.otherConditions[1]
+        && [variables.old, variables.new].all(it, it.status.all(field,
+        field == 'conditions' || variables.old.status[?field] == variables.new.status[?field]))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: zoocrat-services-zoocrat
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [services]
+        operations: [CREATE, UPDATE, DELETE]
+  # The account's namespace is left open, since kustomize can change it. Only an operator may write an election's status.
+  matchConditions:
+    - name: is-the-operator
+      expression: >-
+        request.userInfo.username.startsWith('system:serviceaccount:')
+        && request.userInfo.username.endsWith(':zoocrat')
+        && authorizer.group('zoocrat.io').resource('leaderelections').subresource('status')
+        .namespace('').check('patch').allowed()
+  variables:
+    - name: old
+      expression: "dyn(request.operation == 'CREATE' ? object : oldObject)"
+    - name: new
+      expression: "dyn(request.operation == 'DELETE' ? oldObject : object)"
+    - name: labels
+      expression: "[variables.old, variables.new].map(it, has(it.metadata.labels) ? it.metadata.labels : dyn({}))"
+    - name: annotations
+      expression: "[variables.old, variables.new].map(it, has(it.metadata.annotations) ? it.metadata.annotations : dyn({}))"
+    - name: changedKeys
+      expression: >-
+        [variables.labels, variables.annotations].map(pair,
+        pair[0].filter(key, !(key in pair[1])) + pair[1].filter(key, !(key in pair[0]) || pair[0][key] != pair[1][key]))
+    - name: keepsOwners
+      expression: "['ownerReferences', 'finalizers'].all(field, variables.old.metadata[?field] == variables.new.metadata[?field])"
+    - name: selectors
+      expression: "[variables.old, variables.new].map(it, has(it.spec.selector) ? it.spec.selector : dyn({}))"
+    - name: isOwn
+      expression: >-
+        variables.old.metadata.name.matches('-(leader|followers)$')
+        && (variables.labels[0][?'app.kubernetes.io/managed-by'] == optional.of('zoocrat')
+        || has(variables.old.metadata.ownerReferences) && variables.old.metadata.ownerReferences.exists(it, it.kind == 'LeaderElection'))
+    - name: isSteered
+      expression: >-
+        [variables.labels[0], variables.annotations[0], variables.selectors[0]].exists(keys, keys.exists(key,
+        key in ['zoocrat.io/election', 'zoocrat.io/term', 'zoocrat.io/stale-connections'] || key.startsWith('member.zoocrat.io/')))
+  validations:
+    - message: zoocrat may write only its own Services, and those that are labelled for an election
+      expression: variables.isOwn || request.operation == 'UPDATE' && variables.isSteered
+    - message: zoocrat may make a Service select only the members of an election
+      expression: >-
+        request.operation == 'DELETE' || variables.selectors[1].all(key, key.matches('^(member|follower)[.]zoocrat[.]io/')
+        || request.operation == 'UPDATE' && variables.selectors[0][?key] == variables.selectors[1][?key])
+    - message: zoocrat may not open a Service to the outside
+      expression: >-
+        request.operation == 'CREATE' ? variables.new.spec.type == 'ClusterIP' && !has(variables.new.spec.externalIPs)
+        : (variables.new.spec.type == 'ClusterIP' || variables.new.spec.type == variables.old.spec.type)
+        && variables.old.spec.?externalIPs == variables.new.spec.?externalIPs
+    - message: zoocrat may change only the selector of a Service that is not its own
+      expression: >-
+        variables.isOwn || variables.keepsOwners
+        && variables.changedKeys.all(keys, keys.all(key, key in ['zoocrat.io/term', 'zoocrat.io/stale-connections']))
+        && [variables.old, variables.new].all(it, it.spec.all(field,
+        field in ['selector', 'ipFamilyPolicy', 'ipFamilies'] || variables.old.spec[?field] == variables.new.spec[?field]))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: zoocrat-secrets-zoocrat
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [secrets]
+        operations: [CREATE]
+  # The account's namespace is left open, since kustomize can change it. Only an operator may write an election's status.
+  matchConditions:
+    - name: is-the-operator
+      expression: >-
+        request.userInfo.username.startsWith('system:serviceaccount:')
+        && request.userInfo.username.endsWith(':zoocrat')
+        && authorizer.group('zoocrat.io').resource('leaderelections').subresource('status')
+        .namespace('').check('patch').allowed()
+  validations:
+    - message: zoocrat may create only the Secret for its own keys
+      expression: object.type == 'Opaque' && object.metadata.name.endsWith('-keys')
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: zoocrat-pods-zoocrat
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  policyName: zoocrat-pods-zoocrat
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: zoocrat-services-zoocrat
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  policyName: zoocrat-services-zoocrat
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: zoocrat-secrets-zoocrat
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  policyName: zoocrat-secrets-zoocrat
+  validationActions: [Deny]
+---
+# The operator fills this Secret, so that no key is in Helm's release or in a rendered manifest.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: zoocrat-keys
+  namespace: "zoocrat"
+  labels:
+    app.kubernetes.io/name: "zoocrat"
+    app.kubernetes.io/instance: "zoocrat"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.3.0"
+type: Opaque
 ---
 apiVersion: apps/v1
 kind: Deployment

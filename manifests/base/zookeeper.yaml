@@ -38,6 +38,7 @@ metadata:
     app.kubernetes.io/name: "zoocrat"
     app.kubernetes.io/instance: "zoocrat"
     app.kubernetes.io/component: zookeeper
+    zoocrat.io/password: required
     zoocrat.io/servers: "3"
 spec:
   serviceName: zoocrat-zookeeper
@@ -45,12 +46,12 @@ spec:
   replicas: 3
   # No server is ready before a majority runs.
   podManagementPolicy: Parallel
-  # A selector is immutable, so with the size in it no tool can grow a running ensemble and split it.
   selector:
     matchLabels:
       app.kubernetes.io/component: zookeeper
       app.kubernetes.io/instance: zoocrat
       app.kubernetes.io/name: zoocrat
+      zoocrat.io/password: required
       zoocrat.io/servers: "3"
   template:
     metadata:
@@ -58,6 +59,7 @@ spec:
         app.kubernetes.io/component: zookeeper
         app.kubernetes.io/instance: zoocrat
         app.kubernetes.io/name: zoocrat
+        zoocrat.io/password: required
         zoocrat.io/servers: "3"
     spec:
       automountServiceAccountToken: false
@@ -85,6 +87,17 @@ spec:
               # Java reads sun.net.inetaddr.negative.ttl only if this setting of its own is empty.
               echo networkaddress.cache.negative.ttl= >/config/java.security
               JVMFLAGS+=" -Djava.security.properties=/config/java.security"
+              # shellcheck shell=bash
+              # Java reads the password from a file, so that it is in no command line and in no log.
+              password=$(</secret/password)
+              echo "$password" >/config/password
+              module="org.apache.zookeeper.server.auth.DigestLoginModule required"
+              printf '%s { %s %s; };\n' >/config/jaas.conf \
+                Server "$module" "user_zoocrat=\"$password\"" \
+                QuorumServer "$module" "user_zoocrat=\"$password\"" \
+                QuorumLearner "$module" "username=\"zoocrat\" password=\"$password\""
+              # In FIPS mode, newer versions refuse DIGEST-MD5.
+              JVMFLAGS+=" -Djava.security.auth.login.config=/config/jaas.conf -Dzookeeper.fips-mode=false"
               # shellcheck shell=bash disable=SC2016
               ask() { timeout 2 bash -c 'exec 3<>"/dev/tcp/$0/2181" && printf "$1" >&3 && cat <&3' "$1" "$2"; }
               serves() { [[ $(ask "$1" srvr) == *Mode:* ]]; }
@@ -143,6 +156,11 @@ spec:
                 maxSessionTimeout=60000
                 quorumListenOnAllIPs=true
                 clientPort=2181
+                authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider
+                sessionRequireClientSASLAuth=true
+                quorum.auth.enableSasl=true
+                quorum.auth.learnerRequireSasl=true
+                quorum.auth.serverRequireSasl=true
             - name: ZOO_4LW_COMMANDS_WHITELIST
               value: ruok,srvr,mntr
             - name: ZOO_ADMINSERVER_ENABLED
@@ -179,6 +197,7 @@ spec:
                   ask() { timeout 2 bash -c 'exec 3<>"/dev/tcp/$0/2181" && printf "$1" >&3 && cat <&3' "$1" "$2"; }
                   serves() { [[ $(ask "$1" srvr) == *Mode:* ]]; }
                   others_serve() { for server; do [[ $server == "$HOSTNAME".* ]] || serves "$server" || return; done; }
+                  [[ $(</secret/password) == "$(</config/password)" ]] || { echo "the password has changed"; exit 1; }
                   [[ $(ask 127.0.0.1 ruok) == imok ]] && { serves 127.0.0.1 || ! others_serve "$@"; }
                 - liveness
                 - zoocrat-zookeeper-0.zoocrat-zookeeper.zoocrat.svc
@@ -258,7 +277,16 @@ spec:
               mountPath: /config
             - name: tmp
               mountPath: /tmp
+            - name: secret
+              mountPath: /secret
+              readOnly: true
       volumes:
+        # The pod starts only once the operator has filled the Secret.
+        - name: secret
+          secret:
+            secretName: zoocrat-keys
+            items:
+              - {key: password, path: password}
         - name: data
           emptyDir: {}
         - name: config
@@ -277,7 +305,6 @@ spec:
                     app.kubernetes.io/instance: "zoocrat"
                     app.kubernetes.io/component: zookeeper
 ---
-# ZooKeeper asks for no credentials, so whoever reaches it can join or disturb any election.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

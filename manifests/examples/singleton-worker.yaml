@@ -69,26 +69,14 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: zoocrat, mountPath: /opt/zoocrat, readOnly: true}
+            - {name: zoocrat-key, mountPath: /run/zoocrat, readOnly: true}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
       volumes:
         - name: zoocrat
           emptyDir: {}
----
-# Only the operator may reach these pods. Give the namespace that it is installed in, and add your program's own ports.
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  name: worker
-spec:
-  podSelector:
-    matchLabels:
-      app: worker
-  ingress:
-    - from:
-        - namespaceSelector:
-            matchLabels:
-              kubernetes.io/metadata.name: zoocrat
-      ports:
-        - port: 9090
+        - name: zoocrat-key  # exec checks the operator's events with this key
+          downwardAPI:
+            items:
+              - {path: key, fieldRef: {fieldPath: "metadata.annotations['zoocrat.io/key']"}}

@@ -122,7 +122,9 @@ impl Conntrack {
     /// Deletes each flow's entry if it still leads to the flow's backend. Unlike an id, that tells the entry from one that
     /// has just replaced it: the kernel derives the id from the entry's place in memory, which it uses again at once.
     pub fn cut_by_backend(&mut self, flows: &[Flow]) -> io::Result<()> {
-        let delete = |flow: &Flow| ConntrackMessage::Delete(in_zone(Attribute::CtaTupleReply(tuple(flow.backend, flow.peer)), flow));
+        let delete = |flow: &Flow| {
+            ConntrackMessage::Delete(in_zone(Attribute::CtaTupleReply(tuple(flow.backend, flow.peer)), flow))
+        };
         self.each(flows, NLM_F_ACK, delete, drop).map(drop)
     }
 

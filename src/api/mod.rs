@@ -11,6 +11,7 @@ pub use protocol::{
     grant::{self, Grant, GrantRecord, Reading, StopTimes},
     keys,
     notice::{Event, Notice, NoticeLeader},
+    signature::{self, Signed, Signer},
     stop_signal::StopSignal,
 };
 pub use resource::{

@@ -7,6 +7,7 @@ use hyper::{HeaderMap, Method};
 use super::{
     connection::{connect, refused, within},
     http,
+    metered::{MAX_REPLY, Metered},
 };
 use crate::{api::AgentReport, election::Fault};
 
@@ -16,7 +17,7 @@ const MAX_BODY: usize = 1024;
 pub async fn ask_agent(address: SocketAddr) -> Result<AgentReport, Fault> {
     within(TIMEOUT, async {
         let request = http::request(Method::GET, address, "/report", &HeaderMap::new(), &[])?;
-        let mut reply = http::send(connect(address).await?, address.port(), request).await?;
+        let mut reply = http::send(Metered::new(connect(address).await?, MAX_REPLY), address.port(), request).await?;
         reply.read(MAX_BODY).await?;
         serde_json::from_slice(&reply.start).map_err(refused)
     })

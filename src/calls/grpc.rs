@@ -6,10 +6,14 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper::{HeaderMap, Request, body::Bytes, client::conn::http2, header};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use prost::Message;
-use tokio::{net::TcpStream, task::JoinSet};
+use tokio::task::JoinSet;
 use tower::BoxError;
 
-use super::{connection::refused, http::USER_AGENT};
+use super::{
+    connection::refused,
+    http::{USER_AGENT, root_cause},
+    metered::Stream,
+};
 use crate::{
     api::Grpc,
     election::{Fault, FaultCause},
@@ -31,9 +35,10 @@ struct HealthCheckResponse {
     status: i32,
 }
 
-pub async fn check_health(stream: TcpStream, to: SocketAddr, grpc: &Grpc) -> Result<(), Fault> {
-    let not_grpc =
-        |why: BoxError| refused(format!("no gRPC reply from port {}: {why}", to.port())).caused_by(FaultCause::NotGrpc);
+pub async fn check_health(stream: impl Stream + Send + 'static, to: SocketAddr, grpc: &Grpc) -> Result<(), Fault> {
+    let not_grpc = |why: BoxError| {
+        refused(format!("no gRPC reply from port {}: {}", to.port(), root_cause(&*why))).caused_by(FaultCause::NotGrpc)
+    };
     let request = HealthCheckRequest { service: grpc.service.clone().unwrap_or_default() };
     let (metadata, body) = call(stream, to, &request.encode_to_vec()).await.map_err(not_grpc)?;
     let code = metadata.get("grpc-status").and_then(|code| code.to_str().ok()?.parse::<u8>().ok());
@@ -53,14 +58,17 @@ pub async fn check_health(stream: TcpStream, to: SocketAddr, grpc: &Grpc) -> Res
 
 /// Returns the headers merged with the trailers, and the body. An error's status may be in the headers or in the
 /// trailers.
-async fn call(stream: TcpStream, to: SocketAddr, message: &[u8]) -> Result<(HeaderMap, Bytes), BoxError> {
+async fn call(
+    stream: impl Stream + Send + 'static,
+    to: SocketAddr,
+    message: &[u8],
+) -> Result<(HeaderMap, Bytes), BoxError> {
     let framed = [&[0][..], &u32::try_from(message.len())?.to_be_bytes(), message].concat();
     let request = Request::post(format!("http://{to}/grpc.health.v1.Health/Check"))
         .header(header::CONTENT_TYPE, "application/grpc")
         .header(header::TE, "trailers")
         .header(header::USER_AGENT, USER_AGENT)
         .body(Full::new(Bytes::from(framed)))?;
-    stream.set_nodelay(true)?;
     let (mut sender, driver) = http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
     let mut connection = JoinSet::new();
     connection.spawn(driver);

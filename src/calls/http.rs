@@ -2,15 +2,7 @@
 //!
 //! The caller's task drives hyper's connection, so a call needs no task of its own and may borrow its stream.
 
-use std::{
-    error::Error,
-    future::poll_fn,
-    io,
-    iter::successors,
-    net::SocketAddr,
-    pin::{Pin, pin},
-    task::{Context, Poll},
-};
+use std::{error::Error, future::poll_fn, io, iter::successors, net::SocketAddr, pin::pin};
 
 use http_body_util::{BodyExt, Full};
 use hyper::{
@@ -21,9 +13,8 @@ use hyper::{
     http::uri::PathAndQuery,
 };
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::connection::refused;
+use super::{connection::refused, lenient::Lenient, metered::Stream};
 use crate::{
     election::{Fault, FaultCause},
     util::text::printable,
@@ -38,9 +29,6 @@ const EXCERPT: usize = 120;
 const KEPT: usize = 1024;
 
 type PodRequest = hyper::Request<Full<Bytes>>;
-
-pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
-impl<S: AsyncRead + AsyncWrite + Unpin> Stream for S {}
 
 pub struct PodResponse<S: Stream> {
     pub status: StatusCode,
@@ -86,9 +74,10 @@ pub async fn send<S: Stream>(stream: S, port: u16, request: PodRequest) -> Resul
         // Header names are capitalized as Go writes them, for the listeners that mind.
         let (mut sender, connection) = http1::Builder::new()
             .title_case_headers(true)
+            .allow_obsolete_multiline_headers_in_responses(true)
             .max_buf_size(MAX_HEAD)
             .max_headers(MAX_HEADERS)
-            .handshake(TokioIo::new(Lenient { stream, has_written: false }))
+            .handshake(TokioIo::new(Lenient::new(stream)))
             .await?;
         let mut connection = PodConnection(Some(Box::new(connection)));
         let response = connection.drive(sender.send_request(request)).await?;
@@ -149,46 +138,13 @@ impl<S: Stream> PodConnection<S> {
     }
 }
 
-/// A stream that hides from hyper two habits of simple servers, which hyper would take for errors.
-struct Lenient<S> {
-    stream: S,
-    has_written: bool,
+/// Hyper's own text for an error of I/O says only what hyper was doing.
+pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    successors(Some(error), |error| (*error).source()).last().unwrap_or(error)
 }
 
-impl<S: Stream> AsyncRead for Lenient<S> {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        // A server such as `nc -l` responds without waiting for the request. The first write wakes this reader.
-        if !self.has_written {
-            return Poll::Pending;
-        }
-        Pin::new(&mut self.stream).poll_read(context, buffer).map(|result| match result {
-            // Many servers close a TLS connection without announcing it, and the kubelet accepts that.
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
-            result => result,
-        })
-    }
-}
-
-impl<S: Stream> AsyncWrite for Lenient<S> {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        if !std::mem::replace(&mut self.has_written, true) {
-            context.waker().wake_by_ref();
-        }
-        Pin::new(&mut self.stream).poll_write(context, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
-    }
-}
-
-/// Reports the root cause, since hyper's own text for an error of I/O says only what hyper was doing.
 fn broken(port: u16, error: &hyper::Error) -> Fault {
-    let cause = successors(Some(error as &dyn Error), |error| (*error).source()).last().unwrap_or(error);
+    let cause = root_cause(error);
     let is_cut_short = cause.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::UnexpectedEof);
     let why = if error.is_incomplete_message() || is_cut_short {
         "the connection closed before the reply was complete".to_owned()

@@ -1,6 +1,6 @@
 //! Posts a listener event.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use hyper::{
     Method,
@@ -11,17 +11,21 @@ use tokio::{net::TcpStream, time::timeout};
 use super::{
     connection::{address, connect, keep_alive, refused, within},
     http::{self, PodResponse},
+    metered::{MAX_REPLY, Metered},
 };
 use crate::{
     api::{
-        Event, Reading,
+        Event, Reading, Signer,
         grant::{KILLED_HEADER, READING_HEADER},
+        signature,
     },
     election::{Call, Fault, FaultKind, Outcome},
 };
 
 /// A body that is longer than this counts as ended.
 const MAX_BODY: usize = 1 << 20;
+/// The limit on the whole reply to `takeLeadership`, with its heads and its framing.
+const MAX_TURN_REPLY: usize = 2 * MAX_BODY;
 /// An error's body is quoted if it comes this soon after the head.
 const EXCERPT_WAIT: Duration = Duration::from_millis(20);
 /// How long the body is still read after the head has given the answer, so that the listener's writes do not fail.
@@ -29,8 +33,8 @@ const DRAIN: Duration = Duration::from_secs(1);
 
 /// Posts the event. Only a reply from the pod counts as a refusal. After any other failure, the event counts as not
 /// received.
-pub async fn deliver(call: &Call) -> Result<Outcome, Fault> {
-    let mut reply = post(call).await.map_err(|fault| Fault { kind: FaultKind::Unavailable, ..fault })?;
+pub async fn deliver(call: &Call, signer: Arc<Signer>) -> Result<Outcome, Fault> {
+    let mut reply = post(call, &signer).await.map_err(|fault| Fault { kind: FaultKind::Unavailable, ..fault })?;
     let result = if reply.status.is_success() {
         let outcome =
             if call.needs_reading { reading(&reply.headers).map(Outcome::Reading) } else { Ok(Outcome::Done) };
@@ -54,22 +58,26 @@ fn reading(headers: &HeaderMap) -> Result<Reading, Fault> {
     reading.map_err(|error| refused(format!("the header Zoocrat-Reading cannot be read: {error}")))
 }
 
-async fn post(call: &Call) -> Result<PodResponse<TcpStream>, Fault> {
+async fn post(call: &Call, signer: &Signer) -> Result<PodResponse<Metered<TcpStream>>, Fault> {
     let to = address(&call.pod, &call.port)?;
-    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     let body = serde_json::to_vec(&call.notice).map_err(refused)?;
+    let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+    headers.insert(signature::HEADER, signer.sign(&body).try_into().map_err(refused)?);
     let request = http::request(Method::POST, to, &call.path, &headers, &body)?;
     if call.notice.event != Event::TakeLeadership && call.notice.stop.is_none() {
-        return within(call.timeout, async { http::send(connect(to).await?, to.port(), request).await }).await;
+        return within(call.timeout, async {
+            http::send(Metered::new(connect(to).await?, MAX_REPLY), to.port(), request).await
+        })
+        .await;
     }
     let stream = within(call.timeout, connect(to)).await?;
     keep_alive(&stream)?;
     if let Some(times) = call.notice.stop {
         let limit = call.timeout + Duration::from_millis(times.limit_milliseconds);
-        return within(limit, http::send(stream, to.port(), request)).await;
+        return within(limit, http::send(Metered::new(stream, MAX_REPLY), to.port(), request)).await;
     }
     // A server may send its head at once and go on working, so the turn lasts to the end of the body.
-    let mut reply = http::send(stream, to.port(), request).await?;
+    let mut reply = http::send(Metered::new(stream, MAX_TURN_REPLY), to.port(), request).await?;
     reply.read(MAX_BODY).await?;
     Ok(reply)
 }

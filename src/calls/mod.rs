@@ -5,9 +5,13 @@ mod agent;
 mod connection;
 mod grpc;
 mod http;
+mod lenient;
 mod listener;
+mod metered;
 mod ping;
 mod probe;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 pub use agent::ask_agent;

@@ -7,12 +7,14 @@ use std::{net::SocketAddr, time::Duration};
 use futures::FutureExt;
 use hyper::{
     Method,
-    header::{ACCEPT, HOST, HeaderMap, HeaderName, HeaderValue, USER_AGENT},
+    header::{ACCEPT, HOST, HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING, USER_AGENT},
 };
 
 use super::{
     connection::{address, connect, forget, refused, within},
-    grpc, http, tls,
+    grpc, http,
+    metered::{MAX_REPLY, Metered, Stream},
+    tls,
 };
 use crate::{
     api::{Handler, HttpGet, Scheme},
@@ -34,32 +36,38 @@ pub async fn check(pod: &Pod, handler: &Handler, timeout: Duration) -> Result<Ou
 async fn ask(pod: &Pod, handler: &Handler, pass: fn(&[u8]) -> Outcome) -> Result<Outcome, Fault> {
     let to = address(pod, handler.port().ok_or_else(|| refused("there is no handler"))?)?;
     let mut stream = connect(to).await?;
+    // A request that follows a handshake must not wait for the acknowledgement of the handshake's last message.
+    if handler.grpc.is_some() || handler.http_get.as_ref().is_some_and(|get| get.scheme == Some(Scheme::Https)) {
+        stream.set_nodelay(true).map_err(refused)?;
+    }
     if let Some(health) = &handler.grpc {
-        return grpc::check_health(stream, to, health).boxed().await.map(|()| Outcome::Done);
+        return grpc::check_health(Metered::new(stream, MAX_REPLY), to, health).boxed().await.map(|()| Outcome::Done);
     }
     let Some(get) = &handler.http_get else { return Ok(Outcome::Done) };
+    let metered = Metered::new(&mut stream, MAX_REPLY);
     let result = match get.scheme {
-        Some(Scheme::Https) => {
-            async { fetch(tls::handshake(&mut stream, to).await?, to, get, pass).await }.boxed().await
-        }
-        Some(Scheme::Http) | None => fetch(&mut stream, to, get, pass).await,
+        Some(Scheme::Https) => async { fetch(tls::handshake(metered, to).await?, to, get, pass).await }.boxed().await,
+        Some(Scheme::Http) | None => fetch(metered, to, get, pass).await,
     };
     tokio::spawn(forget(stream));
     result
 }
 
-fn number(body: &[u8]) -> Option<i128> {
+pub(super) fn number(body: &[u8]) -> Option<i128> {
     str::from_utf8(body).ok()?.trim_start_matches('\u{FEFF}').trim().parse().ok()
 }
 
-async fn fetch(
-    stream: impl http::Stream,
+pub(super) async fn fetch(
+    stream: impl Stream,
     to: SocketAddr,
     get: &HttpGet,
     pass: fn(&[u8]) -> Outcome,
 ) -> Result<Outcome, Fault> {
     let request = http::request(Method::GET, to, &get.path, &headers(get)?, &[])?;
     let mut reply = http::send(stream, to.port(), request).await?;
+    if reply.headers.get_all(TRANSFER_ENCODING).iter().any(|it| !it.as_bytes().eq_ignore_ascii_case(b"chunked")) {
+        return Err(refused("the reply has a Transfer-Encoding other than chunked"));
+    }
     reply.read(MAX_BODY).await?;
     match reply.status {
         status if status.is_success() => Ok(pass(&reply.start)),

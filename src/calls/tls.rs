@@ -6,7 +6,6 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use tokio::net::TcpStream;
 use tokio_rustls::{
     TlsConnector,
     client::TlsStream,
@@ -21,7 +20,7 @@ use tokio_rustls::{
     },
 };
 
-use super::connection::refused;
+use super::{connection::refused, metered::Stream};
 use crate::election::{Fault, FaultCause};
 
 static CONNECTOR: LazyLock<Result<TlsConnector, Error>> = LazyLock::new(|| {
@@ -33,11 +32,9 @@ static CONNECTOR: LazyLock<Result<TlsConnector, Error>> = LazyLock::new(|| {
     Ok(Arc::new(config).into())
 });
 
-pub async fn handshake(stream: &mut TcpStream, to: SocketAddr) -> Result<TlsStream<&mut TcpStream>, Fault> {
+pub async fn handshake<S: Stream>(stream: S, to: SocketAddr) -> Result<TlsStream<S>, Fault> {
     let failed =
         |error| refused(format!("no TLS handshake on port {}: {error}", to.port())).caused_by(FaultCause::NotTls);
-    // The request follows the handshake's last message, and must not wait for its acknowledgement.
-    stream.set_nodelay(true).map_err(failed)?;
     CONNECTOR.as_ref().map_err(refused)?.connect(to.ip().into(), stream).await.map_err(failed)
 }
 

@@ -6,6 +6,7 @@ use super::{cluster::duration, log::Log};
 use crate::api::StopSignal;
 
 pub const DEFAULT_PORT: u16 = 9090;
+pub const KEY_FILE: &str = "/run/zoocrat/key";
 
 #[derive(clap::Args)]
 pub struct ExecFlags {

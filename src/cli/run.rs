@@ -39,7 +39,7 @@ pub struct RunArgs {
     #[arg(long, env = "ZOOCRAT_WATCH_NAMESPACE", value_name = "NS", value_delimiter = ',', value_parser = name)]
     watch_namespace: Vec<String>,
 
-    /// The Lease, in the operator's own namespace, by which replicas choose the one that writes
+    /// The Lease, in the operator's own namespace, by which replicas choose the one that writes. Their keys are in the Secret NAME-keys
     #[arg(long, env = "ZOOCRAT_LEASE", value_name = "NAME", default_value = "zoocrat", value_parser = name)]
     lease: String,
 

@@ -65,6 +65,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     wanted.add(labelling.0);
     wanted.add(followers::correct(state, &wanted.0)); // This waits for step 10.
     wanted.add(readiness::correct(state));
+    wanted.add(labels::give_keys(view));
 
     // Nothing waits for the rest.
     let mut plan = outline(state, &wanted.0);

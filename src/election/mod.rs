@@ -22,4 +22,6 @@ mod view;
 pub use conductor::{Admission, Conductor, Sources};
 pub use dissolve::has_left_traces;
 pub use model::*;
+#[cfg(test)]
+pub use observe::hosts::hosts;
 pub use status::{Announcement, announcements, succession};

@@ -60,6 +60,9 @@ pub fn for_observed_probe(cause: FaultCause) -> &'static str {
 
 pub fn for_listener(cause: FaultCause) -> &'static str {
     match cause {
+        FaultCause::Status(401) => {
+            "The pod must read the operator's key from its annotation zoocrat.io/key, in a volume that has no subPath."
+        }
         FaultCause::Status(404 | 405) => "Compare listener.path with the path at which the pod takes a POST.",
         _ => for_connection(cause).unwrap_or("Look at the pod's log. The listener must answer with 2xx."),
     }

@@ -1,7 +1,7 @@
 //! `zoocrat exec`: a listener that runs a command while its pod has a grant.
 //!
 //! `exec` runs as two processes, so that the command ends in time if either process is killed or stopped. The main
-//! process answers the operator (`server`, `holder`, `runner`). For each term it starts a `guard`, which is the
+//! process answers the operator (`server`, `verifier`, `holder`, `runner`). For each term it starts a `guard`, which is the
 //! command's parent.
 
 mod channel;
@@ -15,5 +15,6 @@ mod runner;
 mod server;
 mod signals;
 mod terminal;
+mod verifier;
 
 pub use runner::{ExecOptions, run};

@@ -61,9 +61,7 @@ impl Run {
         channel.send(Instruction::KillAt(held.kill_at()));
         let mut guard = Command::new("/proc/self/exe");
         guard.arg0("zoocrat").args(["guard", &held.grace.to_string(), "--"]).args(command);
-        // The command does not get the UID: another pod needs only the UID to send events, and programs do print their
-        // environment.
-        guard.env("ZOOCRAT_TERM", held.term.to_string()).env_remove(crate::api::keys::POD_UID);
+        guard.env("ZOOCRAT_TERM", held.term.to_string());
         Ok(Self {
             held,
             guard: Pid::from_child(&guard.stdin(input).process_group(0).spawn()?),

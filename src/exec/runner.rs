@@ -1,6 +1,6 @@
 //! Starts and stops the command as the grant holder says, and answers each event as soon as the protocol allows.
 
-use std::{ffi::OsString, time::Duration};
+use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use anyhow::{Context, ensure};
 use futures::StreamExt;
@@ -15,8 +15,9 @@ use super::{
     holder::{GrantHolder, Held, Message, Order, Refusal},
     preconditions, processes,
     run::{Exit, LONGEST_SUSPENSION, Run},
-    server::{self, EventResponse, Responder},
+    server::{EventResponse, EventServer, Responder},
     signals,
+    verifier::Verifier,
 };
 use crate::{
     api::{Event, StopSignal, StopTimes, Token, grant},
@@ -32,6 +33,7 @@ const AWAIT_LEAVE: u64 = 2 * grant::RENEW_EVERY.as_millis() as u64;
 
 pub struct ExecOptions {
     pub uid: String,
+    pub key_file: PathBuf,
     pub port: u16,
     pub grace: Option<Duration>,
     pub stop_signal: StopSignal,
@@ -77,7 +79,8 @@ enum Answer {
 
 /// Returns the status to exit with.
 pub async fn run(options: ExecOptions) -> anyhow::Result<u8> {
-    let ExecOptions { uid, port, grace, stop_signal, command } = options;
+    let ExecOptions { uid, key_file, port, grace, stop_signal, command } = options;
+    let verifier = Verifier::new(key_file)?;
     preconditions::check()?;
     let mut signals = signals::receive()?;
     processes::adopt_orphans()?;
@@ -85,7 +88,7 @@ pub async fn run(options: ExecOptions) -> anyhow::Result<u8> {
     let listener = listener.with_context(|| format!("cannot listen on port {port}; give another with --port"))?;
     info!(port = listener.local_addr()?.port(), "standing by");
     let ((inbox, mut events), connections) = (mpsc::channel(1), TaskTracker::new());
-    let server = tokio::spawn(server::serve(listener, uid.into(), inbox, connections.clone()));
+    let server = tokio::spawn(EventServer { uid, verifier, inbox }.serve(listener, connections.clone()));
 
     let mut runner = Runner::new(command, grace, signals::of(stop_signal));
     let code = loop {

@@ -1,33 +1,32 @@
-//! Receives events over HTTP, and passes on the events that carry this pod's UID.
+//! Receives events over HTTP, and passes on those that the operator has signed for this pod.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::Context;
 use http_body_util::{BodyExt, Limited};
 use hyper::{StatusCode, header::HeaderValue};
 use serde::Deserialize;
-use subtle::ConstantTimeEq;
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::TcpListener,
     sync::{mpsc, oneshot},
 };
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::task::TaskTracker;
 
-use super::holder::Message;
+use super::{
+    holder::Message,
+    verifier::{Rejection, Verifier},
+};
 use crate::{
     api::{
         Reading,
         grant::{KILLED_HEADER, READING_HEADER},
+        signature,
     },
-    http::server::{self, ConnectionLimits, ServerRequest, ServerResponse},
+    http::server::{self, ServerRequest, ServerResponse, Visitor},
 };
 
 /// A body of this size holds an event with a full list of participants.
 const MAX_BODY: usize = 512 << 10;
-const LIMITS: ConnectionLimits = ConnectionLimits { keep_alive: false, max_head: 16 << 10 };
-/// When more connections than this have yet to show the UID, the oldest is closed. Idle connections therefore cannot shut
-/// the operator out.
-const MAX_UNAUTHENTICATED: usize = 32;
 
 /// What `exec` responds to an event.
 pub struct EventResponse {
@@ -47,63 +46,61 @@ struct Addressed {
     pod_uid: String,
 }
 
-/// Accepts connections until the future is dropped.
-pub async fn serve(listener: TcpListener, uid: Arc<str>, inbox: Inbox, connections: TaskTracker) {
-    let mut unauthenticated = VecDeque::<EventConnection>::new();
-    loop {
-        let stream = server::accept(&listener).await;
-        unauthenticated.retain(|connection| !connection.is_settled.is_cancelled());
-        if unauthenticated.len() >= MAX_UNAUTHENTICATED {
-            unauthenticated.pop_front().inspect(|oldest| oldest.must_close.cancel());
-        }
-        let connection = EventConnection::default();
-        unauthenticated.push_back(connection.clone());
-        connections.spawn(connection.serve(stream, uid.clone(), inbox.clone()));
-    }
+pub struct EventServer {
+    pub uid: String,
+    pub verifier: Verifier,
+    pub inbox: Inbox,
 }
 
-/// A connection, which carries one request.
-#[derive(Clone, Default)]
-struct EventConnection {
-    /// This token is cancelled once the connection has shown the UID or has ended.
-    is_settled: CancellationToken,
-    must_close: CancellationToken,
-}
-
-impl EventConnection {
-    async fn serve(self, stream: TcpStream, uid: Arc<str>, inbox: Inbox) {
-        let respond = |request| async { self.respond(request, &uid, &inbox).await.into() };
-        self.must_close.run_until_cancelled(server::serve(stream, LIMITS, respond)).await;
-        self.is_settled.cancel();
+impl EventServer {
+    /// Accepts connections until the future is dropped.
+    pub async fn serve(self, listener: TcpListener, connections: TaskTracker) {
+        let shared = Arc::new(self);
+        let respond = move |request, visitor| {
+            let server = shared.clone();
+            async move { server.respond(request, visitor).await.into() }
+        };
+        server::serve(listener, connections, respond).await
     }
 
-    /// A client without the UID learns nothing: not the UID, not the nonce, and not whether the command runs.
-    async fn respond(&self, request: ServerRequest, uid: &str, inbox: &Inbox) -> EventResponse {
-        let refuse = |status: StatusCode, text: &str| EventResponse {
+    /// A stranger learns nothing: not the nonce, and not whether the command runs.
+    async fn respond(&self, request: ServerRequest, visitor: Visitor) -> EventResponse {
+        let refuse = |status: StatusCode, text: &dyn ToString| EventResponse {
             status,
-            text: text.to_owned(),
+            text: text.to_string(),
             reading: None,
             was_killed: false,
         };
-        let Ok(body) = Limited::new(request.into_body(), MAX_BODY).collect().await.map(|body| body.to_bytes()) else {
-            return refuse(StatusCode::PAYLOAD_TOO_LARGE, "the body is too long, or has broken off");
+        let (head, body) = request.into_parts();
+        let header = head.headers.get(signature::HEADER).and_then(|value| value.to_str().ok());
+        let mut body = Limited::new(body, MAX_BODY);
+        let signed = match self.verifier.admit(header.unwrap_or_default()).await {
+            Ok(signed) => signed,
+            Err(rejection) => {
+                // Closing a connection with unread data would reset it, and the response could be lost.
+                while let Some(Ok(_)) = body.frame().await {}
+                return refuse(StatusCode::UNAUTHORIZED, &rejection);
+            }
         };
-        let Ok(Addressed { pod_uid }) = serde_json::from_slice(&body) else {
-            return refuse(StatusCode::BAD_REQUEST, "this is zoocrat exec, which takes only the operator's events");
+        let Ok(body) = body.collect().await.map(|body| body.to_bytes()) else {
+            return refuse(StatusCode::PAYLOAD_TOO_LARGE, &"the body is too long, or has broken off");
         };
-        if !bool::from(pod_uid.as_bytes().ct_eq(uid.as_bytes())) {
+        if !signed.covers(&body) {
+            return refuse(StatusCode::UNAUTHORIZED, &Rejection::Unsigned);
+        }
+        if !serde_json::from_slice(&body).is_ok_and(|Addressed { pod_uid }| pod_uid == self.uid) {
             return refuse(
                 StatusCode::FORBIDDEN,
-                "the event is for another pod, or ZOOCRAT_POD_UID is not metadata.uid",
+                &"the event is for another pod, or ZOOCRAT_POD_UID is not metadata.uid",
             );
         }
-        self.is_settled.cancel();
+        visitor.trust();
         let response = async {
             let (responder, response) = oneshot::channel();
-            inbox.send((serde_json::from_slice(&body)?, responder)).await.context("zoocrat exec is exiting")?;
+            self.inbox.send((serde_json::from_slice(&body)?, responder)).await.context("zoocrat exec is exiting")?;
             response.await.context("zoocrat exec is exiting")
         };
-        response.await.unwrap_or_else(|error| refuse(StatusCode::SERVICE_UNAVAILABLE, &error.to_string()))
+        response.await.unwrap_or_else(|error| refuse(StatusCode::SERVICE_UNAVAILABLE, &error))
     }
 }
 

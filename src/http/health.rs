@@ -1,22 +1,25 @@
 //! The health and metrics endpoints of the operator and of the agent.
 
-use std::{fmt, future::ready, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use anyhow::Context;
 use hyper::{
     Method, StatusCode,
+    body::Bytes,
     header::{ALLOW, CONTENT_TYPE, HeaderName, HeaderValue},
 };
+use tokio::net::TcpListener;
+use tokio_util::task::TaskTracker;
 use tracing::info;
 
 use super::{
     listen::Listen,
-    server::{self, ConnectionLimits, ServerRequest, ServerResponse},
+    pages::Pages,
+    server::{self, ServerRequest, ServerResponse},
 };
 
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-const LIMITS: ConnectionLimits = ConnectionLimits { keep_alive: true, max_head: 408 << 10 };
 
 /// What a program reports about itself.
 pub trait Monitored: Send + Sync + 'static {
@@ -34,33 +37,39 @@ pub trait Monitored: Send + Sync + 'static {
 pub async fn serve(listen: &Listen, program: Arc<impl Monitored>) -> anyhow::Result<()> {
     let listener = listen.bind().await.context("cannot listen on the address that --listen gives")?;
     info!(address = %listener.local_addr()?, "listening");
-    tokio::spawn(async move {
-        loop {
-            let (stream, program) = (server::accept(&listener).await, program.clone());
-            tokio::spawn(server::serve(stream, LIMITS, move |request| ready(respond(&request, &*program))));
-        }
-    });
+    tokio::spawn(serve_on(listener, program));
     Ok(())
 }
 
-fn respond(request: &ServerRequest, program: &dyn Monitored) -> ServerResponse {
-    let page = match request.uri().path() {
-        "/healthz" => healthz,
-        "/readyz" => readyz,
-        "/metrics" => metrics,
-        "/report" => report,
-        _ => return response(StatusCode::NOT_FOUND, None, String::new()),
-    };
-    match *request.method() {
-        // Hyper leaves the body out of a response to HEAD.
-        Method::GET | Method::HEAD => page(program),
-        _ => response(StatusCode::METHOD_NOT_ALLOWED, Some((ALLOW, "GET,HEAD")), String::new()),
+async fn serve_on(listener: TcpListener, program: Arc<impl Monitored>) {
+    let pages = Arc::<Pages>::default();
+    server::serve(listener, TaskTracker::new(), move |request, _| respond(request, program.clone(), pages.clone()))
+        .await
+}
+
+async fn respond(request: ServerRequest, program: Arc<impl Monitored>, pages: Arc<Pages>) -> ServerResponse {
+    // Hyper leaves the body out of a response to HEAD.
+    let may_read = matches!(*request.method(), Method::GET | Method::HEAD);
+    match request.uri().path() {
+        "/healthz" | "/readyz" | "/metrics" | "/report" if !may_read => {
+            response(StatusCode::METHOD_NOT_ALLOWED, Some((ALLOW, "GET,HEAD")), "")
+        }
+        "/healthz" => healthz(),
+        "/readyz" => readyz(&*program),
+        "/metrics" => match pages.get(|| program.metrics()).await {
+            Ok(page) => response(StatusCode::OK, Some((CONTENT_TYPE, OPEN_METRICS)), page),
+            Err(fmt::Error) => response(StatusCode::INTERNAL_SERVER_ERROR, None, ""),
+        },
+        "/report" if let Some(page) = program.report() => {
+            response(StatusCode::OK, Some((CONTENT_TYPE, "application/json")), page)
+        }
+        _ => response(StatusCode::NOT_FOUND, None, ""),
     }
 }
 
 /// Liveness depends on no server. A restart cures no outage, and would end the operator's session, which holds the seats.
-fn healthz(_: &dyn Monitored) -> ServerResponse {
-    response(StatusCode::OK, Some((CONTENT_TYPE, PLAIN_TEXT)), "ok\n".to_owned())
+fn healthz() -> ServerResponse {
+    response(StatusCode::OK, Some((CONTENT_TYPE, PLAIN_TEXT)), "ok\n")
 }
 
 fn readyz(program: &dyn Monitored) -> ServerResponse {
@@ -71,22 +80,8 @@ fn readyz(program: &dyn Monitored) -> ServerResponse {
     response(status, Some((CONTENT_TYPE, PLAIN_TEXT)), text)
 }
 
-fn metrics(program: &dyn Monitored) -> ServerResponse {
-    match program.metrics() {
-        Ok(page) => response(StatusCode::OK, Some((CONTENT_TYPE, OPEN_METRICS)), page),
-        Err(fmt::Error) => response(StatusCode::INTERNAL_SERVER_ERROR, None, String::new()),
-    }
-}
-
-fn report(program: &dyn Monitored) -> ServerResponse {
-    match program.report() {
-        Some(page) => response(StatusCode::OK, Some((CONTENT_TYPE, "application/json")), page),
-        None => response(StatusCode::NOT_FOUND, None, String::new()),
-    }
-}
-
-fn response(status: StatusCode, header: Option<(HeaderName, &'static str)>, body: String) -> ServerResponse {
-    let mut response = ServerResponse::new(body.into());
+fn response(status: StatusCode, header: Option<(HeaderName, &'static str)>, body: impl Into<Bytes>) -> ServerResponse {
+    let mut response = ServerResponse::new(body.into().into());
     *response.status_mut() = status;
     response.headers_mut().extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
@@ -96,7 +91,7 @@ fn response(status: StatusCode, header: Option<(HeaderName, &'static str)>, body
 mod tests {
     use tokio::{
         io::{AsyncReadExt, AsyncWriteExt},
-        net::{TcpListener, TcpStream},
+        net::{TcpSocket, TcpStream},
     };
 
     use super::*;
@@ -113,9 +108,35 @@ mod tests {
         }
     }
 
+    async fn start() -> std::net::SocketAddr {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(serve_on(listener, Arc::new(Unready)));
+        address
+    }
+
+    #[tokio::test]
+    #[cfg(target_os = "linux")]
+    async fn a_flood_closes_only_its_own_connections() {
+        let address = start().await;
+        let mut slow = TcpStream::connect(address).await.unwrap();
+        slow.write_all(b"GET /healthz HTTP/1.1\r\n").await.unwrap();
+        let mut flood = Vec::new();
+        for _ in 0..200 {
+            let socket = TcpSocket::new_v4().unwrap();
+            socket.bind("127.0.0.2:0".parse().unwrap()).unwrap();
+            flood.push(socket.connect(address).await.unwrap());
+        }
+        assert_eq!(flood[130].read(&mut [0]).await.unwrap(), 0);
+        slow.write_all(b"\r\n").await.unwrap();
+        let mut text = String::new();
+        slow.read_to_string(&mut text).await.unwrap();
+        assert!(text.starts_with("HTTP/1.1 200 "), "{text}");
+    }
+
     #[tokio::test]
     async fn each_page_takes_get_and_head_and_nothing_else_is_served() {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = start().await;
         let cases = [
             ("GET /healthz?verbose", "200", "content-type: text/plain; charset=utf-8", "ok\n"),
             ("HEAD /healthz", "200", "content-length: 3", ""),
@@ -126,9 +147,8 @@ mod tests {
             ("POST /healthz/", "404", "content-length: 0", ""),
         ];
         for (line, status, header, body) in cases {
-            let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+            let mut client = TcpStream::connect(address).await.unwrap();
             client.write_all(format!("{line} HTTP/1.1\r\nConnection: close\r\n\r\n").as_bytes()).await.unwrap();
-            server::serve(server::accept(&listener).await, LIMITS, |request| ready(respond(&request, &Unready))).await;
             let mut text = String::new();
             client.read_to_string(&mut text).await.unwrap();
             let (head, rest) = text.split_once("\r\n\r\n").unwrap();

@@ -2,4 +2,5 @@
 
 pub mod health;
 pub mod listen;
+mod pages;
 pub mod server;

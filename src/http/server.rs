@@ -1,6 +1,6 @@
-//! Accepts connections and speaks HTTP/1.1 on them.
+//! Accepts connections and speaks HTTP/1.1 on them, within limits that hold against a flood.
 
-use std::{convert::Infallible, time::Duration};
+use std::{collections::VecDeque, convert::Infallible, net::IpAddr, time::Duration};
 
 use futures::FutureExt;
 use http_body_util::Full;
@@ -10,44 +10,88 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
+use socket2::SockRef;
 use tokio::{
     net::{TcpListener, TcpStream},
-    time::sleep,
+    task::yield_now,
+    time::{sleep, timeout},
 };
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+/// How many connections of strangers may be open. Each carries one request.
+const MAX_STRANGERS: usize = 64;
+const STRANGER_STAYS: Duration = Duration::from_secs(10);
+const MAX_HEAD: usize = 16 << 10;
+/// The kernel's buffers of a connection count against the container's memory limit.
+const SOCKET_BUFFER: usize = 64 << 10;
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 pub type ServerRequest = hyper::Request<Incoming>;
 pub type ServerResponse = hyper::Response<Full<Bytes>>;
 
-/// What a client may do on one connection.
-#[derive(Clone, Copy)]
-pub struct ConnectionLimits {
-    /// Whether the client may send more than one request.
-    pub keep_alive: bool,
-    /// The most bytes that a request's head may have.
-    pub max_head: usize,
+/// One connection.
+#[derive(Clone)]
+pub struct Visitor {
+    address: IpAddr,
+    /// This token is cancelled once the connection is trusted or has ended.
+    is_settled: CancellationToken,
+    must_close: CancellationToken,
 }
 
-/// Waits for the next connection. An error, such as a lack of file descriptors, only delays it.
-pub async fn accept(listener: &TcpListener) -> TcpStream {
-    loop {
-        match listener.accept().await {
-            Ok((stream, _)) => return stream,
-            Err(_) => sleep(ACCEPT_RETRY).await,
+impl Visitor {
+    /// Frees the connection from the limits on the number of strangers, and on their time.
+    pub fn trust(&self) {
+        self.is_settled.cancel();
+    }
+
+    /// A connection that breaks concerns only its client, and is not reported.
+    async fn serve<F: Future<Output = ServerResponse>>(
+        self,
+        stream: TcpStream,
+        respond: impl Fn(ServerRequest, Self) -> F,
+    ) {
+        let service = service_fn(|request| respond(request, self.clone()).map(Ok::<_, Infallible>));
+        let connection = http1::Builder::new()
+            .keep_alive(false)
+            .max_buf_size(MAX_HEAD)
+            .serve_connection(TokioIo::new(stream), service);
+        tokio::select! {
+            _ = connection => {}
+            () = self.must_close.cancelled() => {}
+            Err(_) = timeout(STRANGER_STAYS, self.is_settled.cancelled()) => {}
         }
+        self.is_settled.cancel();
     }
 }
 
-/// Responds to requests until the connection ends. A connection that breaks concerns only its client, and is not reported.
-pub async fn serve<F>(stream: TcpStream, limits: ConnectionLimits, respond: impl Fn(ServerRequest) -> F)
-where
-    F: Future<Output = ServerResponse>,
-{
-    let service = service_fn(move |request| respond(request).map(Ok::<_, Infallible>));
-    let _ = http1::Builder::new()
-        .keep_alive(limits.keep_alive)
-        .max_buf_size(limits.max_head)
-        .serve_connection(TokioIo::new(stream), service)
-        .await;
+/// Accepts connections until the future is dropped. An error, such as a lack of file descriptors, only delays that.
+pub async fn serve<F: Future<Output = ServerResponse> + Send + 'static>(
+    listener: TcpListener,
+    connections: TaskTracker,
+    respond: impl Fn(ServerRequest, Visitor) -> F + Clone + Send + Sync + 'static,
+) {
+    let socket = SockRef::from(&listener);
+    let _ = socket.set_recv_buffer_size(SOCKET_BUFFER).and(socket.set_send_buffer_size(SOCKET_BUFFER));
+    let mut strangers = VecDeque::<Visitor>::new();
+    loop {
+        let Ok((stream, from)) = listener.accept().await else {
+            sleep(ACCEPT_RETRY).await;
+            continue;
+        };
+        strangers.retain(|stranger| !stranger.is_settled.is_cancelled());
+        if strangers.len() >= MAX_STRANGERS {
+            make_room(&mut strangers);
+        }
+        let visitor = Visitor { address: from.ip(), is_settled: Default::default(), must_close: Default::default() };
+        strangers.push_back(visitor.clone());
+        connections.spawn(visitor.serve(stream, respond.clone()));
+        yield_now().await;
+    }
+}
+
+/// Closes the oldest connection of the address that has the most. So a flood closes only its own connections.
+fn make_room(strangers: &mut VecDeque<Visitor>) {
+    let count = |address: IpAddr| strangers.iter().filter(|stranger| stranger.address == address).count();
+    let oldest = (0..strangers.len()).rev().max_by_key(|index| count(strangers[*index].address));
+    oldest.and_then(|index| strangers.remove(index)).inspect(|stranger| stranger.must_close.cancel());
 }

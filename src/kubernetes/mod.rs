@@ -6,6 +6,7 @@ mod cache;
 pub mod client;
 pub mod lease;
 mod node_leaders;
+pub mod own_secret;
 mod request;
 pub mod server_pods;
 pub mod stranded;

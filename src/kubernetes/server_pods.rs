@@ -12,6 +12,8 @@ use crate::{
 
 /// The label with which the chart gives the number of servers in a server's own ensemble.
 const SIZE: &str = "zoocrat.io/servers";
+/// The label of three servers that ask for a password.
+const PASSWORD: &str = "zoocrat.io/password";
 
 /// The pods of the bundled servers. A server whose pod does not exist is left out.
 pub struct ServerPods(Vec<Pod>);
@@ -28,8 +30,9 @@ impl ServerPods {
         self.0.iter().map(|pod| raw::uid(&pod.metadata)).collect()
     }
 
-    pub fn warning(&self) -> Option<Warning> {
-        self.0.iter().find_map(single_server).or_else(|| self.shared_node()).or_else(|| self.0.iter().find_map(unready))
+    pub fn warning(&self, has_password: bool) -> Option<Warning> {
+        let outdated = |pod: &Pod| single_server(pod).or_else(|| open_server(pod).filter(|_| has_password));
+        self.0.iter().find_map(outdated).or_else(|| self.shared_node()).or_else(|| self.0.iter().find_map(unready))
     }
 
     fn shared_node(&self) -> Option<Warning> {
@@ -77,6 +80,20 @@ fn single_server(pod: &Pod) -> Option<Warning> {
             .to_owned(),
         remedy: format!(
             "Delete that server, and apply the manifests again: kubectl delete statefulset/{}{claims} --cascade=foreground -n {}",
+            owner.name,
+            pod.namespace()?
+        ),
+    })
+}
+
+/// Three servers cannot take on a password one by one, so they stay when manifests with a password are applied.
+fn open_server(pod: &Pod) -> Option<Warning> {
+    let owner = pod.owner_references().first().filter(|_| !pod.labels().contains_key(PASSWORD))?;
+    Some(Warning {
+        message: "ZooKeeper's servers still ask for no password, so any pod that reaches them can disturb elections"
+            .to_owned(),
+        remedy: format!(
+            "Stop the servers, and apply the manifests again: kubectl delete statefulset/{} --cascade=foreground -n {}",
             owner.name,
             pod.namespace()?
         ),

@@ -33,6 +33,7 @@ pub struct Findings {
 pub struct ThreeServers {
     pub client: Client,
     pub pods: Vec<String>,
+    pub has_password: bool,
     pub name: String,
     pub ensemble: Ensemble,
     pub findings: Arc<Mutex<Findings>>,
@@ -45,7 +46,7 @@ impl ThreeServers {
             let marker_made = self.ensemble.settled_marker();
             let (pods, now) = (ServerPods::read(&self.client, &self.pods).await, Instant::now());
             let warning = match &pods {
-                Ok(pods) => pods.warning(),
+                Ok(pods) => pods.warning(self.has_password),
                 Err(error) if error.code() == Some(403) => Some(Warning {
                     message: format!(
                         "the operator cannot read ZooKeeper's pods, so commands stop without the API server: {error}"

@@ -82,7 +82,7 @@ impl Driver {
         let seats = self.shared.seats(&election);
         let access = self.shared.ensembles.get(&election.spec.ensemble).map(|(settings, _)| &settings.access);
         let path_use = (seats.as_ref().ok().zip(access))
-            .map(|(seats, access)| self.shared.paths.enter(&access.servers, seats.path(), &self.key, &self.waker));
+            .map(|(seats, access)| self.shared.paths.enter(&access.servers, seats.path(), &election, &self.waker));
         let placement = Placement { seats: seats.as_ref().ok(), problem: seats.as_ref().err(), path_use };
         let mut conductor = Conductor::run(election, self.shared.probes.lock().remove(&self.key).unwrap_or_default());
         tokio::select! {
@@ -189,7 +189,7 @@ impl Driver {
                 None => ready(Err(Fault::new(FaultKind::Refused, "the election has no ensemble"))).boxed(),
             },
             Step::Prove { began, .. } => self.prove(seats, *began).boxed(),
-            Step::Call(call) => calls::deliver(call).boxed(),
+            Step::Call(call) => calls::deliver(call, self.shared.signer.borrow().clone()).boxed(),
             Step::Probe(call) => match call.topic() {
                 Topic::Check => calls::check(&call.pod, &call.handler, call.timeout).boxed(),
                 Topic::Probe => calls::probe(&call.pod, &call.handler, call.timeout).boxed(),

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use kube::Client;
+use tokio::sync::watch;
 
 use super::{lookout::Lookout, metrics::Metrics, settings::Settings, troubles::Troubles};
 use crate::{
+    api::Signer,
     fencing::high_water::HighWater,
     kubernetes::{client::WatchClients, lease::AnswerBoard},
 };
@@ -25,6 +27,7 @@ pub struct Installation {
     pub agent: Option<String>,
     pub may_evict: bool,
     pub may_read_nodes: bool,
+    pub signer: watch::Receiver<Arc<Signer>>,
     pub lookout: Arc<Lookout>,
     pub answer_board: AnswerBoard,
     pub high_water: Arc<HighWater>,

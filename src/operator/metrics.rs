@@ -56,7 +56,6 @@ struct Series {
     is_finished: bool,
     stands_back_for: Option<String>,
     /// An election that is on the same path by accident.
-    rival: Option<String>,
     /// The counters, by the metric's name and its further labels.
     counts: LiteMap<(&'static str, Labels), Counter>,
 }
@@ -110,7 +109,7 @@ impl Metrics {
 }
 
 impl Meter {
-    pub fn see(&self, election: &Arc<Election>, rival: Option<&String>, is_finished: bool) {
+    pub fn see(&self, election: &Arc<Election>, is_finished: bool) {
         let elections = &mut self.metrics.0.lock().elections;
         match elections.get_mut(&self.key) {
             _ if election.deleted => drop(elections.remove(&self.key)),
@@ -120,12 +119,12 @@ impl Meter {
                 for past in election.status.history.iter().take_while(|past| Some(past.term) > counted) {
                     series.counts.entry(("terms_ended", vec![("reason", past.reason.to_string())])).or_default().inc();
                 }
-                (series.election, series.rival, series.is_finished) = (election.clone(), rival.cloned(), is_finished);
+                (series.election, series.is_finished) = (election.clone(), is_finished);
             }
-            None => drop(elections.insert(
-                self.key.clone(),
-                Series { election: election.clone(), rival: rival.cloned(), is_finished, ..Series::default() },
-            )),
+            None => drop(
+                elections
+                    .insert(self.key.clone(), Series { election: election.clone(), is_finished, ..Series::default() }),
+            ),
         }
     }
 
@@ -305,8 +304,14 @@ impl Collector for Metrics {
         let participants =
             |it: &Series| vec![(Vec::new(), it.status().participant_count.unwrap_or_default().unsigned_abs())];
         family("election_participants", gauge, "The length of the queue", each(&participants))?;
-        let rival = |it: &Series| Vec::from_iter(it.rival.clone().map(|rival| (vec![("other", rival)], 1)));
-        family("election_path_collision", gauge, "Another election is on this one's path by accident", each(&rival))?;
+        let rival =
+            |it: &Series| Vec::from_iter(it.election.path_taken_by.clone().map(|rival| (vec![("other", rival)], 1)));
+        family(
+            "election_path_collision",
+            gauge,
+            "An earlier election in another namespace has this one's path",
+            each(&rival),
+        )?;
         let finished = |it: &Series| vec![(Vec::new(), it.is_finished.into())];
         family("election_finished", gauge, "Every member has retired, and no leader is expected", each(&finished))?;
         let paused = |it: &Series| vec![(Vec::new(), it.status().holds(Condition::PAUSED).into())];

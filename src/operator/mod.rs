@@ -4,6 +4,7 @@ mod agents;
 mod bundled;
 mod driver;
 mod installation;
+mod keyring;
 mod limits;
 mod lookout;
 mod metrics;

@@ -14,6 +14,7 @@ use tracing::{info, warn};
 
 use super::{
     installation::Installation,
+    keyring,
     lookout::Lookout,
     metrics::Metrics,
     settings::Settings,
@@ -29,6 +30,7 @@ use crate::{
     kubernetes::{
         self,
         lease::{self, AnswerBoard, Lease, LeaseAction},
+        own_secret::OwnSecret,
     },
 };
 
@@ -90,6 +92,8 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
     let mut lease = Lease::new(client.clone(), &options.lease, &identity, &options.namespaces, high_water.clone());
     let work = async {
         let name = prepare(&client, &options.namespaces, &lease, &troubles).await;
+        let secret = OwnSecret::new(client.clone(), format!("{}-keys", options.lease));
+        let (signer, _keyring) = keyring::open(secret, &options.settings, &troubles).await;
         let Options { settings, namespaces, node, agent, may_evict, may_read_nodes, .. } = options;
         let installation = Installation {
             lookout: Arc::new(Lookout::new()),
@@ -104,6 +108,7 @@ pub async fn run(mut config: kube::Config, options: Options) -> anyhow::Result<(
             agent,
             may_evict,
             may_read_nodes,
+            signer,
             high_water,
             troubles,
             metrics,

@@ -1,6 +1,6 @@
 //! The settings file: the ensembles that elections can use.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
@@ -8,17 +8,17 @@ use serde_json::json;
 
 use crate::{
     api::{DEFAULT_ENSEMBLE, MAX_PATH, ProblemReason, ZkPath, template},
-    election::{Effect, Problem},
+    election::{Effect, Problem, seat},
     util::{text::read_file, yaml},
     zookeeper::{Access, AclPolicy, Auth, ConnectString, Tls},
 };
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     pub ensembles: BTreeMap<String, EnsembleSettings>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct EnsembleSettings {
     pub access: Access,
     /// The pod of its one server, in the operator's namespace, to delete when its node is lost.
@@ -50,6 +50,8 @@ struct Entry {
     marker_path: Option<String>,
     #[serde(default)]
     private: bool,
+    #[serde(default)]
+    generated_password: bool,
     replace_pod: Option<String>,
     #[serde(default)]
     server_pods: Vec<String>,
@@ -130,10 +132,12 @@ impl Entry {
             marker_path: self.connect_string.chroot.join(&marker_path),
             tls: self.tls,
             auth: self.auth,
+            generated_password: self.generated_password.then(Arc::default),
             acl: self.acl.unwrap_or_default(),
         };
         let [has_cert, has_key] =
             access.tls.as_ref().map_or([false; 2], |tls| [tls.cert_file.is_some(), tls.key_file.is_some()]);
+        ensure!(!self.generated_password || access.auth.is_none(), "generatedPassword and auth exclude each other");
         ensure!(has_cert == has_key, "tls.certFile and tls.keyFile go together");
         ensure!(
             access.acl == AclPolicy::Open || has_cert || access.auth.is_some(),
@@ -143,9 +147,10 @@ impl Entry {
             !zookeepers_own().encloses(&access.marker_path),
             "markerPath is under /zookeeper, which ZooKeeper keeps for itself"
         );
-        if let Some(bad) = self.allowed_namespaces.iter().flatten().find(|namespace| !is_label(namespace)) {
+        let allowed_namespaces = self.allowed_namespaces.filter(|allowed| *allowed != ["*"]);
+        if let Some(bad) = allowed_namespaces.iter().flatten().find(|namespace| !is_label(namespace)) {
             return Err(anyhow!(
-                "allowedNamespaces has {bad:?}, which is not a namespace's name; leave the key out to allow all"
+                "allowedNamespaces has {bad:?}, which is not a namespace's name; write [\"*\"] to allow all"
             ));
         }
         ensure!(
@@ -170,7 +175,7 @@ impl Entry {
             server_pods: self.server_pods,
             chroot: self.connect_string.chroot,
             namespace,
-            allowed_namespaces: self.allowed_namespaces,
+            allowed_namespaces,
             marker_paths: Vec::new(),
         };
         ensemble.prefix("default").context("namespace")?;
@@ -201,6 +206,9 @@ impl EnsembleSettings {
                 "path: with {{namespace}} filled in and the ensemble's prefix, it has more than {MAX_PATH} characters"
             );
             return Err(bad_path(ProblemReason::InvalidSpec, message));
+        }
+        if let Some(name) = path.as_str().split('/').find(|name| seat::tags_in(name).is_some()) {
+            return Err(bad_path(ProblemReason::ReservedPath, format!("{name} in the path is named like a seat")));
         }
         let markers = self.marker_paths.iter().map(|markers| (markers.clone(), "the operator"));
         let mut reserved = [(zookeepers_own(), "ZooKeeper")].into_iter().chain(markers);
@@ -242,7 +250,8 @@ impl std::fmt::Display for Settings {
         self.ensembles.iter().try_for_each(|(name, EnsembleSettings { access, chroot, namespace, allowed_namespaces, .. })| {
             let Access { servers, session_timeout, marker_path, acl, private, .. } = access;
             let allowed = allowed_namespaces.as_ref().map_or("all".to_owned(), |allowed| allowed.join(","));
-            let (tls, auth) = (access.tls.is_some(), access.auth.as_ref().map_or("none".to_owned(), |auth| format!("{:?}", auth.scheme)));
+            let no_auth = if access.generated_password.is_some() { "generated" } else { "none" };
+            let (tls, auth) = (access.tls.is_some(), access.auth.as_ref().map_or(no_auth.to_owned(), |auth| format!("{:?}", auth.scheme)));
             let prefix = chroot.child(namespace);
             writeln!(f, "{name}: servers={servers} prefix={prefix} session={session_timeout:?} markers={marker_path} namespaces={allowed} tls={tls} auth={auth} acl={acl:?} private={private}")
         })
@@ -267,7 +276,14 @@ mod tests {
     #[test]
     fn reserved_paths_cannot_be_used_or_enclosed() {
         let ensemble = ensemble("connectString: zk, markerPath: /ops/markers").unwrap();
-        for path in ["/zookeeper", "/zookeeper/x", "/ops", "/ops/markers", "/ops/markers/x"] {
+        for path in [
+            "/zookeeper",
+            "/zookeeper/x",
+            "/a/_c_ba7816bf-8f01-cfea-e3b0-c44298fc1c14-latch-0000000007/b",
+            "/ops",
+            "/ops/markers",
+            "/ops/markers/x",
+        ] {
             assert_eq!(ensemble.locate("shop", path).unwrap_err().reason, ProblemReason::ReservedPath, "{path}");
         }
         assert!(ensemble.locate("shop", "/ops/markers2").is_ok());
@@ -289,7 +305,7 @@ mod tests {
             ("connectString: zk, auth: 'me:secret'", "ensembles.default.auth: invalid type: a string, expected"),
             ("connectString: zk, tls: {}", "ensembles.default.tls: missing field `caFile`"),
             ("connectString: zk, tls: ", "ensembles.default.tls: "),
-            ("connectString: zk, allowedNamespaces: ['*']", "ensembles.default: allowedNamespaces has \"*\""),
+            ("connectString: zk, allowedNamespaces: [a, '*']", "ensembles.default: allowedNamespaces has \"*\""),
             ("connectString: zk, replacePod: zk-0", "ensembles.default: replacePod needs private: true"),
             ("connectString: zk, private: true, replacePod: a/b", "ensembles.default: replacePod is \"a/b\""),
             ("connectString: zk, serverPods: [a, b]", "ensembles.default: serverPods must name one pod for each"),

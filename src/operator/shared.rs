@@ -10,8 +10,8 @@ use super::{
     troubles::Troubles,
 };
 use crate::{
-    api::{self, InstallationRef, ProblemReason},
-    election::{self, Agents, Effect, EitherProof, Election, Probes, Problem, seat::Tag},
+    api::{InstallationRef, ProblemReason, Signer},
+    election::{self, Agents, Effect, EitherProof, Election, Probes, Problem},
     fencing::authority::Authority,
     kubernetes::{Cache, Key, LiveLists, NodeCache, WatchHealth, Writer},
     zookeeper::{Ensemble, Seats},
@@ -24,6 +24,7 @@ pub struct Shared {
     pub operator: Arc<InstallationRef>,
     pub agents: watch::Receiver<Agents>,
     pub may_evict: bool,
+    pub signer: watch::Receiver<Arc<Signer>>,
     /// What the replica found while it stood by. Each election takes its own.
     pub probes: Mutex<BTreeMap<Key, Probes>>,
     /// See [`election::LeaseTimes::taken`].
@@ -59,11 +60,6 @@ impl Shared {
             let remedy = "Add it to ensembles, in the chart's values or kustomize's config.yaml. If the name is wrong, create the election again, since spec.ensemble cannot change.";
             Problem::new(ProblemReason::UnknownEnsemble, Effect::Halts, message, remedy)
         })?;
-        Ok(Seats::new(
-            ensemble.clone(),
-            settings.locate(&election.namespace, &election.path())?,
-            Tag::of(&election.uid),
-            election.spec.mode == api::Mode::Observe,
-        ))
+        Ok(Seats::new(ensemble.clone(), settings.locate(&election.namespace, &election.path())?, election))
     }
 }

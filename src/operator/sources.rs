@@ -32,7 +32,11 @@ pub struct Caches<'a> {
 
 impl Sources for Caches<'_> {
     fn election(&self) -> Option<Arc<Election>> {
-        self.shared.cache.election(self.key)
+        let election = self.shared.cache.election(self.key)?;
+        Some(match &self.placement.path_use {
+            Some(path_use) => path_use.judge(election),
+            None => election,
+        })
     }
 
     fn has_listed(&self) -> bool {
@@ -51,16 +55,15 @@ impl Sources for Caches<'_> {
             ..self.facts_for_renewal(election)
         };
         if !election.is_provisional() {
-            self.meter.see(election, facts.rivals.first(), facts.is_finished());
+            self.meter.see(election, facts.is_finished());
         }
         facts
     }
 
     fn facts_for_renewal(&self, election: &Arc<Election>) -> Facts {
-        let (shared, Placement { seats, path_use, .. }) = (self.shared, self.placement);
+        let (shared, is_shut_out) = (self.shared, election.path_taken_by.is_some());
         Facts {
-            rivals: path_use.as_ref().map(|path| path.rivals(election.spec.shared_path)).unwrap_or_default(),
-            zookeeper: seats.map_or_else(|| self.without_ensemble(), Seats::facts),
+            zookeeper: self.placement.seats.map_or_else(|| self.without_ensemble(), |seats| seats.facts(is_shut_out)),
             nodes: Nodes::default(),
             reach: Reach::default(),
             pods: Vec::from_iter(shared.cache.claimed_pod(election)),
@@ -68,7 +71,11 @@ impl Sources for Caches<'_> {
             slices: Vec::new(),
             election: election.clone(),
             operator: shared.operator.clone(),
-            capabilities: Capabilities { agents: shared.agents.borrow().clone(), may_evict: shared.may_evict },
+            capabilities: Capabilities {
+                agents: shared.agents.borrow().clone(),
+                may_evict: shared.may_evict,
+                key: Some(shared.signer.borrow().public_key().clone()),
+            },
             lease: LeaseTimes { renewed: shared.authority.renewed(), taken: *shared.taken.lock() },
             either_proof: shared.either_proof(election),
         }
@@ -88,6 +95,7 @@ impl Caches<'_> {
             short_timeout: None,
             path: None,
             children: None,
+            nested_path: None,
             is_path_missing: false,
             last_token: None,
             are_children_current: false,

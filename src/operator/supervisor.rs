@@ -102,8 +102,10 @@ pub async fn supervise(
         }
         if !settings.server_pods.is_empty() {
             let (client, pods, findings) = (installation.client.clone(), settings.server_pods.clone(), bundled.clone());
+            let has_password = settings.access.generated_password.is_some();
             chores.spawn(
-                ThreeServers { client, pods, name: name.clone(), ensemble: ensemble.clone(), findings }.follow(),
+                ThreeServers { client, pods, has_password, name: name.clone(), ensemble: ensemble.clone(), findings }
+                    .follow(),
             );
         }
         (name.clone(), (settings.clone(), ensemble))
@@ -111,6 +113,8 @@ pub async fn supervise(
     let nodes = Arc::new(NodeCache::new(installation.may_read_nodes));
     let node_client = installation.watch_clients.values().next().unwrap_or(&installation.client);
     let mut node_watch = NodeWatch::new(node_client.clone(), nodes.clone());
+    let mut signer = installation.signer.clone();
+    signer.mark_unchanged();
     let shared = Arc::new(Shared {
         ensembles: installation.settings.ensembles.iter().map(connect).collect(),
         lookout: installation.lookout.clone(),
@@ -124,6 +128,7 @@ pub async fn supervise(
         operator: Arc::new(operator),
         agents: agents.clone(),
         may_evict: installation.may_evict,
+        signer: signer.clone(),
         probes: Mutex::new(inheritance.probes),
         taken: Mutex::new(inheritance.since),
         bundled,
@@ -157,6 +162,7 @@ pub async fn supervise(
                 let resets = |it: Arc<Election>| it.spec.relies_on_agent();
                 wakers.keys().filter(|key| cache.election(key).is_some_and(resets)).cloned().collect()
             }
+            Ok(()) = signer.changed() => wakers.keys().cloned().collect(),
             () = watches.stopped() => return,
         };
         for key in changed {

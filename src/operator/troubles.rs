@@ -19,6 +19,7 @@ const MOST_SHOWN: usize = 16;
 /// Where a trouble lies. The variants go from the widest to the narrowest.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
+    Secret,
     Lease,
     /// A standby, which has no watches, may not list.
     Access(Scope),
@@ -106,7 +107,7 @@ impl Troubles {
 
 fn place(source: &Source) -> Option<String> {
     match source {
-        Source::Lease => None,
+        Source::Secret | Source::Lease => None,
         Source::Access(scope) | Source::ElectionWatch(scope) | Source::Watch(scope, _) => {
             Some(scope.clone().unwrap_or_default())
         }

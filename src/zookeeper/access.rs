@@ -1,11 +1,11 @@
 //! How to reach an ensemble.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use super::credentials::{AclPolicy, Auth, Credentials, Tls};
+use super::credentials::{AclPolicy, Auth, Credentials, GeneratedPassword, Tls};
 use crate::api::ZkPath;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Access {
     /// The servers as `host:port`, separated by commas.
     pub servers: String,
@@ -18,12 +18,18 @@ pub struct Access {
     pub marker_path: ZkPath,
     pub tls: Option<Tls>,
     pub auth: Option<Auth>,
+    /// Set for the bundled servers, if they ask for the password that the operator has made.
+    pub generated_password: Option<Arc<GeneratedPassword>>,
     pub acl: AclPolicy,
 }
 
 impl Access {
     /// Reads the credentials from their files, as the files are now.
     pub fn credentials(&self) -> Result<Credentials, String> {
-        Credentials::read(self.tls.as_ref(), self.auth.as_ref())
+        let credentials = Credentials::read(self.tls.as_ref(), self.auth.as_ref())?;
+        Ok(match &self.generated_password {
+            Some(password) => credentials.with(password),
+            None => credentials,
+        })
     }
 }

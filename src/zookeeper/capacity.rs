@@ -17,13 +17,24 @@ use crate::{
 /// header.
 const CEILING: usize = 2_090_000;
 
+/// A namespace may take this many times the room that it leaves free, so that it cannot take the others' last room.
+const SHARE: usize = 9;
+
 /// The bytes that each election's seats take in the transaction that ends the session.
 #[derive(Default)]
 pub struct Capacity(Mutex<Shares>);
 
+/// An election and its Kubernetes namespace.
+#[derive(Clone, Copy)]
+pub struct Holder {
+    pub namespace: Tag,
+    pub election: Tag,
+}
+
 #[derive(Default)]
 struct Shares {
     by_election: BTreeMap<Tag, usize>,
+    by_namespace: BTreeMap<Tag, usize>,
     total: usize,
 }
 
@@ -34,33 +45,45 @@ pub fn seat_bytes(path: &ZkPath) -> usize {
 }
 
 impl Capacity {
-    pub fn free_bytes(&self) -> usize {
-        MAX_SESSION_BYTES.saturating_sub(self.0.lock().total)
+    pub fn free_bytes(&self, holder: Holder) -> usize {
+        self.0.lock().free_bytes(holder)
     }
 
-    pub fn holds_seats_of(&self, election: Tag) -> bool {
-        self.0.lock().by_election.contains_key(&election)
+    pub fn holds_seats_of(&self, holder: Holder) -> bool {
+        self.0.lock().by_election.contains_key(&holder.election)
     }
 
     /// Reserves room before a write that makes the election's share grow. If the result is false, the write must not be
     /// sent.
-    pub fn reserve(&self, election: Tag, bytes: usize, may_overdraw: bool) -> bool {
+    pub fn reserve(&self, holder: Holder, bytes: usize, may_overdraw: bool) -> bool {
         let mut shares = self.0.lock();
-        let fits = shares.total + bytes <= if may_overdraw { CEILING } else { MAX_SESSION_BYTES };
+        let fits = if may_overdraw { shares.total + bytes <= CEILING } else { bytes <= shares.free_bytes(holder) };
         if fits {
-            shares.total += bytes;
-            *shares.by_election.entry(election).or_default() += bytes;
+            let before = shares.by_election.get(&holder.election).copied().unwrap_or_default();
+            shares.set(holder, before + bytes);
         }
         fits
     }
 
     /// Records what the election's seats really take, after a read. The figure replaces what was reserved.
-    pub fn record(&self, election: Tag, bytes: usize) {
-        let mut shares = self.0.lock();
-        let before = match bytes {
-            0 => shares.by_election.remove(&election),
-            _ => shares.by_election.insert(election, bytes),
+    pub fn record(&self, holder: Holder, bytes: usize) {
+        self.0.lock().set(holder, bytes);
+    }
+}
+
+impl Shares {
+    fn free_bytes(&self, holder: Holder) -> usize {
+        let used = self.by_namespace.get(&holder.namespace).copied().unwrap_or_default();
+        (SHARE * MAX_SESSION_BYTES.saturating_sub(self.total)).saturating_sub(used) / (SHARE + 1)
+    }
+
+    fn set(&mut self, holder: Holder, bytes: usize) {
+        let replace = |map: &mut BTreeMap<Tag, usize>, key: Tag, bytes: usize| {
+            if bytes == 0 { map.remove(&key) } else { map.insert(key, bytes) }.unwrap_or_default()
         };
-        shares.total = shares.total - before.unwrap_or_default() + bytes;
+        let before = replace(&mut self.by_election, holder.election, bytes);
+        let in_namespace = self.by_namespace.get(&holder.namespace).copied().unwrap_or_default();
+        replace(&mut self.by_namespace, holder.namespace, in_namespace - before + bytes);
+        self.total = self.total - before + bytes;
     }
 }

@@ -1,9 +1,13 @@
 //! TLS and authentication, from mounted files. The files' contents must not be logged, so `Credentials` does not
 //! implement `Debug`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use sha1::{Digest, Sha1};
 use zookeeper_client::{Acl, AuthId, Connector, Permission, SaslOptions, TlsOptions};
@@ -52,6 +56,25 @@ impl AclPolicy {
     }
 }
 
+/// The user that the chart gives to the bundled servers.
+const BUNDLED_USER: &str = "zoocrat";
+
+/// The password of the bundled servers, as the operator's own Secret has it now.
+#[derive(Default)]
+pub struct GeneratedPassword(Mutex<String>);
+
+impl GeneratedPassword {
+    pub fn set(&self, password: &str) {
+        password.clone_into(&mut self.0.lock());
+    }
+}
+
+impl fmt::Debug for GeneratedPassword {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("GeneratedPassword").finish_non_exhaustive()
+    }
+}
+
 /// What the files held when they were read.
 #[derive(Clone, PartialEq)]
 pub struct Credentials {
@@ -77,6 +100,10 @@ impl Credentials {
                 .map(|auth| Ok::<_, String>((auth.scheme, line(&auth.username_file)?, line(&auth.password_file)?)))
                 .transpose()?,
         })
+    }
+
+    pub fn with(self, password: &GeneratedPassword) -> Self {
+        Self { login: Some((AuthScheme::Sasl, BUNDLED_USER.to_owned(), password.0.lock().clone())), ..self }
     }
 
     pub fn scheme(&self) -> Option<AuthScheme> {

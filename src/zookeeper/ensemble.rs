@@ -1,11 +1,13 @@
 //! An ensemble, as elections and metrics see it.
 
 use std::{
+    collections::BTreeMap,
     pin::pin,
-    sync::Arc,
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use tokio::{
     sync::{Semaphore, watch},
     time::timeout,
@@ -22,11 +24,20 @@ use super::{
     timing,
     tokens::Tokens,
 };
-use crate::{api::ZkPath, election::Connection, fencing::authority::Authority};
+use crate::{
+    api::ZkPath,
+    election::{Connection, seat::Tag},
+    fencing::authority::Authority,
+};
 
 /// How many elections adopt their seats at once. This many keep a distant server busy.
 const ADOPTIONS_AT_ONCE: usize = 256;
 const ADOPTION_HANGS_AFTER: Duration = Duration::from_secs(1);
+
+/// How many znodes that others have written are read at once. Each can have 1 MiB.
+const FOREIGN_READS_AT_ONCE: usize = 16;
+/// How many children, other than their own seats, the elections of one Kubernetes namespace may keep in memory together.
+pub(super) const MAX_FOREIGN_CHILDREN: usize = 50_000;
 
 /// A handle on the task that keeps the session.
 #[derive(Clone)]
@@ -38,6 +49,8 @@ pub struct Ensemble {
     pub(super) private: bool,
     adoptions: TaskTracker,
     turns: Arc<Semaphore>,
+    pub(super) foreign_reads: Arc<Semaphore>,
+    allowances: Arc<Mutex<BTreeMap<Tag, Weak<Semaphore>>>>,
 }
 
 impl Ensemble {
@@ -77,6 +90,8 @@ impl Ensemble {
             private,
             adoptions,
             turns: Semaphore::new(ADOPTIONS_AT_ONCE).into(),
+            foreign_reads: Semaphore::new(FOREIGN_READS_AT_ONCE).into(),
+            allowances: Arc::default(),
         }
     }
 
@@ -120,6 +135,26 @@ impl Ensemble {
             paths.retain(|used| used.path.strong_count() > 0);
             paths.push(PathInUse { path: Arc::downgrade(path), written });
         });
+    }
+
+    pub(super) fn unregister(&self, path: &Arc<ZkPath>) {
+        self.paths.send_modify(|paths| paths.retain(|used| used.path.as_ptr() != Arc::as_ptr(path)));
+    }
+
+    /// Returns the paths of running elections that pass the test. Its flag says whether the election writes there.
+    pub(super) fn paths_that(&self, test: impl Fn(&ZkPath, bool) -> bool) -> Vec<Arc<ZkPath>> {
+        self.paths.borrow().iter().filter_map(|used| used.path.upgrade().filter(|it| test(it, used.written))).collect()
+    }
+
+    /// Returns the namespace's permits for foreign children.
+    pub(super) fn allowance(&self, namespace: Tag) -> Arc<Semaphore> {
+        let mut all = self.allowances.lock();
+        all.get(&namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let new = Arc::new(Semaphore::new(MAX_FOREIGN_CHILDREN));
+            all.retain(|_, old| old.strong_count() > 0);
+            all.insert(namespace, Arc::downgrade(&new));
+            new
+        })
     }
 }
 

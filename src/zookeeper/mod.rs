@@ -17,7 +17,7 @@ mod tokens;
 
 pub use access::Access;
 pub use connect_string::ConnectString;
-pub use credentials::{AclPolicy, Auth, Tls};
+pub use credentials::{AclPolicy, Auth, GeneratedPassword, Tls};
 pub use ensemble::{Ensemble, is_reachable};
 pub use seats::Seats;
 pub use tokens::Tokens;

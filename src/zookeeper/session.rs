@@ -107,6 +107,9 @@ impl Session {
                 ProblemReason::AuthFailed,
                 "ZooKeeper refused the credentials",
                 match credentials.scheme() {
+                    _ if access.generated_password.is_some() => {
+                        "Wait. The bundled servers restart by themselves, a few minutes after their password has changed."
+                    }
                     Some(AuthScheme::Sasl) => SASL_REMEDY,
                     _ => "Check the username and the password.",
                 },
@@ -124,7 +127,8 @@ impl Session {
                 ));
             }
         };
-        if credentials.scheme() == Some(AuthScheme::Sasl) {
+        // The bundled servers' password only keeps others out, so a server that does not ask for it will do.
+        if credentials.scheme() == Some(AuthScheme::Sasl) && access.generated_password.is_none() {
             // A server without SASL lets the client in all the same, as nobody.
             match timeout(access.connection_timeout, client.list_auth_users()).await.unwrap_or(Err(Error::Timeout)) {
                 Ok(users) if users.iter().any(|user| user.scheme() == "sasl") => {}

@@ -14,3 +14,4 @@ mod faults;
 mod install;
 mod observe;
 mod routing;
+mod trust;

@@ -250,10 +250,10 @@ tests:
           - exp_labels: {severity: warning, namespace: shop, election: web, other: staging/web}
             exp_annotations:
               runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
-              summary: "shop/web shares its path with staging/web."
+              summary: "shop/web does not run, because staging/web has its path."
               description: >-
-                Only one of their pods leads. Create one of them again with {namespace} in its path, or if
-                that is meant, set sharedPath to true on each.
+                Create the election again with {namespace} in its path. If sharing
+                is meant, set sharedPath to true on each.
 
   - name: some connections cannot follow the leader
     interval: 1m

@@ -1,7 +1,7 @@
 # Chart values that turn every optional template on. They are rendered, and never installed.
 logFormat: json
 watchNamespaces: [zoocrat, team-a]
-rbac: {evict: true}
+rbac: {evict: true, admissionPolicies: true}
 agent: {enabled: true, nodeSelector: {pool: apps}, priorityClassName: system-node-critical}
 networkPolicy:
   enabled: true
@@ -23,6 +23,7 @@ ensembles:
   billing:
     connectString: 127.0.0.1:2283
     sessionTimeoutSeconds: 30
+    allowedNamespaces: ["*"]
     acl: Creator
     tls: {caSecret: zk-ca}
     auth: {scheme: Digest, secret: billing-login}

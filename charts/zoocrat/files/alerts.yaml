@@ -81,7 +81,7 @@ groups:
           max by (namespace, election, reason) (
             zoocrat_election_problem{reason=~"InvalidSpec|UnknownEnsemble|ForbiddenEnsemble|ReservedPath|InvalidSchedule|InvalidPattern|InvalidPause"}
             or zoocrat_election_problem{reason=~"BadCredentials|AuthFailed|TlsFailed|AccessDenied|CannotReadNodes|ServiceConflict"}
-            or zoocrat_election_problem{reason=~"MixedRecipes|StrayNode|TooManySeats|KeepWithForeignSeats"}
+            or zoocrat_election_problem{reason=~"SharedPath|MixedRecipes|StrayNode|TooManySeats|KeepWithForeignSeats"}
             or zoocrat_election_condition{type="Stalled"} == 1
           )
         for: 5m
@@ -163,10 +163,10 @@ groups:
           severity: warning
         annotations:
           runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
-          summary: "{{ $labels.namespace }}/{{ $labels.election }} shares its path with {{ $labels.other }}."
+          summary: "{{ $labels.namespace }}/{{ $labels.election }} does not run, because {{ $labels.other }} has its path."
           description: >-
-            Only one of their pods leads. Create one of them again with {namespace} in its path, or if
-            that is meant, set sharedPath to true on each.
+            Create the election again with {namespace} in its path. If sharing
+            is meant, set sharedPath to true on each.
 
       - alert: ZoocratWatchDown
         expr: min by (namespace, job, scope) (zoocrat_watch_up) == 0

@@ -92,7 +92,7 @@ spec:
         max by (namespace, election, reason) (
           zoocrat_election_problem{reason=~"InvalidSpec|UnknownEnsemble|ForbiddenEnsemble|ReservedPath|InvalidSchedule|InvalidPattern|InvalidPause"}
           or zoocrat_election_problem{reason=~"BadCredentials|AuthFailed|TlsFailed|AccessDenied|CannotReadNodes|ServiceConflict"}
-          or zoocrat_election_problem{reason=~"MixedRecipes|StrayNode|TooManySeats|KeepWithForeignSeats"}
+          or zoocrat_election_problem{reason=~"SharedPath|MixedRecipes|StrayNode|TooManySeats|KeepWithForeignSeats"}
           or zoocrat_election_condition{type="Stalled"} == 1
         )
       for: 5m
@@ -164,11 +164,11 @@ spec:
         severity: warning
     - alert: ZoocratSharedPath
       annotations:
-        description: Only one of their pods leads. Create one of them again with {namespace}
-          in its path, or if that is meant, set sharedPath to true on each.
+        description: Create the election again with {namespace} in its path. If sharing
+          is meant, set sharedPath to true on each.
         runbook: docs/guides/troubleshooting.md#a-service-reaches-nobody
-        summary: '{{ $labels.namespace }}/{{ $labels.election }} shares its path with
-          {{ $labels.other }}.'
+        summary: '{{ $labels.namespace }}/{{ $labels.election }} does not run, because
+          {{ $labels.other }} has its path.'
       expr: |
         max by (namespace, election) (zoocrat_election_problem{reason="SharedPath"})
         * on (namespace, election) group_right max by (namespace, election, other) (zoocrat_election_path_collision)

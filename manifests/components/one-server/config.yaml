@@ -4,4 +4,5 @@ ensembles:
     connectString: "zoocrat-zookeeper-0.zoocrat-zookeeper:2181"
     sessionTimeoutSeconds: 15
     private: true
+    generatedPassword: true
     replacePod: "zoocrat-zookeeper-0"

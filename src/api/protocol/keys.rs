@@ -22,6 +22,10 @@ pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 pub const RELEASE: &str = "zoocrat.io/release";
 /// Annotation on a pod under `exec`: the election's probe, as `zoocrat inject` made it from the liveness probe that it removed.
 pub const PROBE: &str = "zoocrat.io/probe";
+/// Annotation on a member of an election with a listener: the public key that checks events.
+pub const KEY: &str = "zoocrat.io/key";
+/// How a volume of the downward API names that annotation.
+pub const KEY_FIELD: &str = "metadata.annotations['zoocrat.io/key']";
 /// The variable that `exec` needs. The operator knows a container under `exec` by it.
 pub const POD_UID: &str = "ZOOCRAT_POD_UID";
 

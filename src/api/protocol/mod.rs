@@ -5,4 +5,5 @@ pub mod bulletin;
 pub mod grant;
 pub mod keys;
 pub mod notice;
+pub mod signature;
 pub mod stop_signal;

@@ -59,6 +59,11 @@ impl ZkPath {
         other.0.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
+    /// The paths from the topmost below the root down to this one.
+    pub fn lineage(&self) -> Vec<&str> {
+        self.0.match_indices('/').skip(1).map(|(at, _)| &self.0[..at]).chain([self.0.as_str()]).collect()
+    }
+
     pub fn as_str(&self) -> &str {
         if self.0.is_empty() { "/" } else { &self.0 }
     }

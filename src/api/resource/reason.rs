@@ -61,6 +61,7 @@ pub enum Objection {
     NotSeated,
     BehindForeignContender,
     FailsCheck,
+    AwaitsKey,
     PromotionRefused,
     CannotServe,
     ReleaseNotAccepted,

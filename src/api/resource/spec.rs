@@ -68,8 +68,8 @@ pub struct Spec {
     #[schemars(length(max = 512), extend("x-kubernetes-validations" = path_rules()))]
     pub path: String,
 
-    /// Says that this path is shared with an election in another namespace, on purpose. Their pods are one queue
-    /// either way, but unless both elections say so, it is reported as an accident.
+    /// Says that this path is shared with an election in another namespace, on purpose. If both elections say so,
+    /// their pods are one queue. Otherwise the later election does not run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared_path: bool,
 

@@ -2,25 +2,19 @@
 
 mod documents;
 mod election;
+mod image;
 mod probe;
 mod workload;
 
-use std::{collections::BTreeSet, fs, io, path::PathBuf};
+use std::{fs, io, path::PathBuf};
 
-use anyhow::{Context, bail, ensure};
-use k8s_openapi::api::apps::v1::Deployment;
-use kube::{Api, api::ListParams};
+use anyhow::{Context, ensure};
 
 use self::workload::{Injection, Workload};
-use super::{
-    cluster::{ClusterOptions, ask},
-    exec_flags::ExecFlags,
-    output,
-};
+use super::{cluster::ClusterOptions, exec_flags::ExecFlags, output};
 
 /// A whole rendered chart is far smaller.
 const MAX_INPUT: u64 = 64 << 20;
-const OPERATORS: &str = "app.kubernetes.io/name=zoocrat,app.kubernetes.io/component=operator";
 
 #[derive(clap::Args)]
 #[command(disable_help_subcommand = true)]
@@ -59,7 +53,8 @@ pub async fn run(cluster_options: &ClusterOptions, args: InjectArgs) -> anyhow::
         ensure!(!workloads.is_empty(), "no Deployment, StatefulSet, DaemonSet or Pod has a container named {name:?}");
     }
     if image.is_none() && workloads.iter().any(Workload::needs_image) {
-        image = Some(operators_image(cluster_options).await.context("cannot find the operator's image; give --image")?);
+        image =
+            Some(image::of_operator(cluster_options).await.context("cannot find the operator's image; give --image")?);
     }
     let injection = Injection { container: container.as_deref(), image: image.as_deref(), flags: &flags };
     let mut elections = Vec::new();
@@ -87,16 +82,4 @@ fn read(file: Option<PathBuf>) -> anyhow::Result<String> {
     let text = io::read_to_string(io::Read::take(input, MAX_INPUT + 1)).with_context(failure)?;
     ensure!(text.len() as u64 <= MAX_INPUT, "the input is longer than {} MiB", MAX_INPUT >> 20);
     Ok(text)
-}
-
-/// Anybody who may create a Deployment can give it these labels, so all that have them must agree.
-async fn operators_image(cluster_options: &ClusterOptions) -> anyhow::Result<String> {
-    let deployments = Api::<Deployment>::all(cluster_options.connect().await?.client);
-    let found = ask(deployments.list(&ListParams::default().labels(OPERATORS))).await?;
-    let image = |deployment: Deployment| deployment.spec?.template.spec?.containers.into_iter().next()?.image;
-    match &Vec::from_iter(BTreeSet::from_iter(found.into_iter().filter_map(image)))[..] {
-        [only] => Ok(only.clone()),
-        [] => bail!("no Deployment has the labels {OPERATORS}"),
-        several => bail!("the cluster's operators have different images: {}", several.join(", ")),
-    }
 }

@@ -17,6 +17,9 @@ use crate::{
 const NAME: &str = "zoocrat";
 const FOLDER: &str = "/opt/zoocrat";
 const PROGRAM: &str = "/opt/zoocrat/zoocrat";
+/// The volume with the operator's key. Its file is the default of `exec --key-file`.
+const KEY_VOLUME: &str = "zoocrat-key";
+const KEY_FOLDER: &str = "/run/zoocrat";
 const PORT_NAME: &str = "events";
 /// A pod that is Ready while it is on trial must not count as available before the trial has ended.
 const MIN_READY_SECONDS: i64 = 15;
@@ -99,6 +102,8 @@ impl<'a> Workload<'a> {
         change_container(&mut pod["containers"][index], &typed, command, flags.port);
         let removed = container.liveness_probe.as_ref().filter(|_| pod["containers"][index]["livenessProbe"].is_null());
         add_copy(pod, &typed, container, injection.image);
+        let key = json!({"items": [{"path": "key", "fieldRef": {"fieldPath": keys::KEY_FIELD}}]});
+        add(&mut pod["volumes"], "name", json!({"name": KEY_VOLUME, "downwardAPI": key}));
         if !is_pod {
             add(&mut pod["readinessGates"], "conditionType", json!({"conditionType": keys::RELEASE}));
             let seconds = &mut self.object["spec"]["minReadySeconds"];
@@ -203,10 +208,15 @@ fn check_conflicts(pod: &PodSpec, container: &Container, port: u16) -> anyhow::R
     if let Some(user) = all().find(|user| has_port(user) && !is_ours(user)) {
         bail!("container {} uses port {port}; give exec another, as in: zoocrat inject exec --port 9091", user.name);
     }
-    let is_taken = all().any(|other| other.name == NAME)
-        || pod.volumes.iter().flatten().any(|volume| volume.name == NAME)
-        || container.volume_mounts.iter().flatten().any(|mount| mount.mount_path == FOLDER);
-    ensure!(was_guarded || !is_taken, "it already has a container or a volume named {NAME}, or a mount at {FOLDER}");
+    for (name, folder) in [(NAME, FOLDER), (KEY_VOLUME, KEY_FOLDER)] {
+        let is_taken = all().any(|other| other.name == name)
+            || pod.volumes.iter().flatten().any(|volume| volume.name == name)
+            || container.volume_mounts.iter().flatten().any(|mount| mount.mount_path == folder);
+        ensure!(
+            was_guarded || !is_taken,
+            "it already has a container or a volume named {name}, or a mount at {folder}"
+        );
+    }
     Ok(())
 }
 
@@ -221,7 +231,9 @@ fn change_container(container: &mut Value, pod: &PodSpec, command: Vec<String>, 
         false => json!({"containerPort": port, "name": PORT_NAME}),
     };
     add(&mut container["ports"], "containerPort", declared);
-    add(&mut container["volumeMounts"], "mountPath", json!({"name": NAME, "mountPath": FOLDER, "readOnly": true}));
+    for (name, folder) in [(NAME, FOLDER), (KEY_VOLUME, KEY_FOLDER)] {
+        add(&mut container["volumeMounts"], "mountPath", json!({"name": name, "mountPath": folder, "readOnly": true}));
+    }
 
     // A standby runs no program, and would fail the program's probes.
     let own = container["ports"].as_array().into_iter().flatten().find(|it| it["containerPort"] == port);

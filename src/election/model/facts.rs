@@ -44,8 +44,6 @@ pub struct Facts {
     pub nodes: Nodes,
     pub reach: Reach,
     pub zookeeper: ZooKeeper,
-    /// The elections in other namespaces that are on the same path by accident, as `namespace/name`.
-    pub rivals: Vec<String>,
     /// This installation.
     pub operator: Arc<InstallationRef>,
     pub capabilities: Capabilities,
@@ -64,11 +62,13 @@ pub struct LeaseTimes {
     pub taken: Instant,
 }
 
-/// What this installation has for making open connections follow the leader.
+/// What this installation has to work with.
 #[derive(Clone, Debug, Default)]
 pub struct Capabilities {
     pub agents: Agents,
     pub may_evict: bool,
+    /// The public key that checks its events.
+    pub key: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -116,6 +116,8 @@ pub struct Election {
     /// The spec is invalid only for this version of zoocrat, which therefore leaves the leader, labels and Services as
     /// they are.
     pub frozen: bool,
+    /// The earlier election in another namespace that has this path, as `namespace/name`. This election then has no members.
+    pub path_taken_by: Option<String>,
     /// The object is gone or going; the rest is how it was last seen.
     pub deleted: bool,
 }
@@ -174,7 +176,10 @@ impl Election {
     }
 
     pub fn selects(&self, pod: &Pod) -> bool {
-        !self.deleted && self.invalid.is_none() && self.spec.pod_selector.matches(&pod.labels)
+        !self.deleted
+            && self.invalid.is_none()
+            && self.path_taken_by.is_none()
+            && self.spec.pod_selector.matches(&pod.labels)
     }
 
     /// Whether nobody is meant to lead: every member has retired, and no Service of a latch, schedule or
@@ -211,6 +216,8 @@ pub struct ZooKeeper {
     /// The path's children in the server's order. `None` until the present session has read them, and from a write
     /// whose outcome is unknown until they were read again.
     pub children: Option<Arc<[Seat]>>,
+    /// The name of a child that only leads to another election's path. `children` leaves such children out.
+    pub nested_path: Option<Arc<str>>,
     /// The path has no children, because it does not exist.
     pub is_path_missing: bool,
     /// The last token that was taken on the path. Only a private ensemble keeps it, and only until it loses its data.

@@ -54,6 +54,8 @@ pub enum FaultCause {
     /// The API server accepted a write, and stored no change.
     Dropped,
     DisruptionBudget,
+    /// The path would be a new child of a path that has foreign contenders.
+    BelowContenders,
     /// Nothing came from the pod.
     Silence,
     ClosedPort,

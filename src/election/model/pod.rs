@@ -56,6 +56,10 @@ pub struct Pod {
     pub revision: Option<Revision>,
     pub deletion_cost: DeletionCost,
     pub exec: Option<Box<Exec>>,
+    /// A hash of the public key in the pod's annotation.
+    pub key: Option<Tag>,
+    /// A volume of the pod has that annotation.
+    pub mounts_key: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -16,6 +16,7 @@ pub enum Purpose {
     Label(String),
     Adjust(String),
     SetReadinessGate(String),
+    GiveKey(String),
     Evict(String),
 
     Claim,
@@ -56,6 +57,7 @@ impl fmt::Display for Purpose {
             Self::Label(pod) => write!(f, "label pod {pod}"),
             Self::Adjust(pod) => write!(f, "update pod {pod}"),
             Self::SetReadinessGate(pod) => write!(f, "set the readiness gate of pod {pod}"),
+            Self::GiveKey(pod) => write!(f, "write the key on pod {pod}"),
             Self::Evict(pod) => write!(f, "evict pod {pod}"),
             Self::Claim => write!(f, "store the claim"),
             Self::GiveUp => write!(f, "withdraw the claim"),

@@ -8,11 +8,13 @@ use crate::{
     util::text::printable,
 };
 
-/// A child of the election's path. Curator filters none out, so every child counts as a seat.
+/// A child of the election's path. Curator filters none out, so every child but another election's path counts as a seat.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Seat {
     pub name: String,
     pub payload: Vec<u8>,
+    /// The payload is long and the seat is far back, so the payload was not kept.
+    pub lacks_payload: bool,
     /// The seat lives as long as this replica's present session.
     pub held: bool,
     pub is_ephemeral: bool,
@@ -74,12 +76,16 @@ pub fn seat_prefix(mode: Mode, election: Tag, pod: Tag) -> String {
     format!("_c_{}-{}", uuid::Uuid::from_u64_pair(election.0, pod.0), Recipe::of(mode).lock_name())
 }
 
+/// The tags of the election and of the pod, if the name begins as the operator's seats do.
+pub fn tags_in(name: &str) -> Option<(Tag, Tag)> {
+    let (election, pod) = uuid::Uuid::try_parse(name.strip_prefix("_c_")?.get(..36)?).ok()?.as_u64_pair();
+    Some((Tag(election), Tag(pod)))
+}
+
 impl Seat {
     /// The tag of the pod that sits here, if the seat is this election's.
     pub fn occupant(&self, election: Tag) -> Option<Tag> {
-        let uuid = uuid::Uuid::try_parse(self.name.strip_prefix("_c_")?.get(..36)?).ok()?;
-        let (first, second) = uuid.as_u64_pair();
-        (Tag(first) == election).then_some(Tag(second))
+        tags_in(&self.name).filter(|(first, _)| *first == election).map(|(_, pod)| pod)
     }
 
     /// The recipe that makes such names. `None` for a child that is no contender's.

@@ -60,6 +60,11 @@ pub enum ApiStep {
         pod: Arc<Pod>,
         gate: ReadinessGate,
     },
+    /// Writes the public key that checks events.
+    GiveKey {
+        pod: Arc<Pod>,
+        key: Arc<str>,
+    },
     /// Evicts an old leader, if its disruption budget allows.
     Evict {
         pod: Arc<Pod>,
@@ -259,6 +264,7 @@ impl ApiStep {
             | Self::DeleteService { .. }
             | Self::Unsteer { .. }
             | Self::SetReadinessGate { .. }
+            | Self::GiveKey { .. }
             | Self::Evict { .. }
             | Self::AskForResets { .. }
             | Self::Disown { .. } => WriteClass::Upkeep,
@@ -284,6 +290,7 @@ impl ApiStep {
             | Self::Label { pod, .. }
             | Self::Adjust { pod, .. }
             | Self::SetReadinessGate { pod, .. }
+            | Self::GiveKey { pod, .. }
             | Self::Evict { pod } => Lane::Pod(pod.uid.clone()),
             Self::Claim { .. } | Self::GiveUp { .. } | Self::Report { .. } => Lane::Status,
             Self::CreateService { election, kind, .. } => Lane::Service(kind.name(&election.name)),
@@ -304,6 +311,7 @@ impl ApiStep {
             Self::Label { pod, .. } => Purpose::Label(pod.name.clone()),
             Self::Adjust { pod, .. } => Purpose::Adjust(pod.name.clone()),
             Self::SetReadinessGate { pod, .. } => Purpose::SetReadinessGate(pod.name.clone()),
+            Self::GiveKey { pod, .. } => Purpose::GiveKey(pod.name.clone()),
             Self::Evict { pod } => Purpose::Evict(pod.name.clone()),
             Self::Claim { .. } => Purpose::Claim,
             Self::GiveUp { .. } => Purpose::GiveUp,

@@ -1,7 +1,7 @@
 //! Mode Observe, in which the application holds the seats and the operator only reads them.
 
 mod conditions;
-mod hosts;
+pub(super) mod hosts;
 mod id_advice;
 mod queue;
 mod rules;

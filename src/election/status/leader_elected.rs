@@ -38,6 +38,9 @@ fn who_leads(state: &State<'_>, leader: Option<&Leader>, progress: &Progress<'_>
             }
         };
     }
+    if view.election.path_taken_by.is_some() {
+        return Leadership::blocked();
+    }
     let unread = || view.seats.without_leader(view, rejoin_at(view, state.term));
     (!queue::is_spoilt(view)).then(unread).flatten().unwrap_or_else(|| match leader {
         Some(Leader { id, .. }) => Leadership::new(
@@ -189,6 +192,11 @@ fn nobody(state: &State<'_>) -> Leadership {
             Wait::ForRequest => "the schedule names no time that comes, so only run-now starts a turn".to_owned(),
         };
         Leadership::new(LeaderState::BetweenTurns, message)
+    } else if view.awaits_key(next) {
+        let message = format!("pod {} is next, and has yet to accept a signed event", next.name);
+        let remedy =
+            "The kubelet can take a minute to give the operator's key to a new pod. After that, see status.problems.";
+        Leadership::with_remedy(LeaderState::HandingOver, message, remedy)
     } else if state.awaits_grant().is_some() {
         awaited_grant(view, "an earlier leader")
     } else if let Some(at) = rejoin_at(view, state.term).filter(|_| seated.is_none()) {

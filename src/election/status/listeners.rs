@@ -33,7 +33,7 @@ fn not_leader(view: &View<'_>, status: &Status) -> Option<Problem> {
 fn state_changed(view: &View<'_>) -> Option<Problem> {
     view.election.spec.listener.as_ref()?;
     let (memory, eligible) = (&view.memory.members, || view.members().filter(|pod| view.is_eligible(pod)));
-    let failed = eligible().filter_map(|pod| Some((&**pod, memory.failed_states.get(&pod.uid)?))).collect();
+    let failed = eligible().filter_map(|pod| Some((&**pod, view.failed_state(pod)?))).collect();
     let is_unknown = eligible().any(|pod| !memory.sent_states.contains_key(&pod.uid));
     let what = "not accepted stateChanged, and may not know who leads";
     problem(view, ProblemReason::StateChangedFailed, what, failed, is_unknown)

@@ -30,7 +30,11 @@ pub fn describe(state: &State<'_>, status: &mut Status) {
     };
 
     let winner_rank = winner.map(|winner| winner.rank).unwrap_or_default();
-    let outranked = order.iter().skip(winner.is_some().into()).map(|it| (it.pod, it.rank.objection(winner_rank)));
+    let objection = |it: &Contender<'_>| match it.rank.objection(winner_rank) {
+        Objection::PromotionRefused if view.awaits_key(it.pod) => Objection::AwaitsKey,
+        objection => objection,
+    };
+    let outranked = order.iter().skip(winner.is_some().into()).map(|it| (it.pod, objection(it)));
     let leader = state.term.filter(|term| !term.is_over()).and_then(|term| view.pod(&term.claim.pod_uid));
     let mut named: BTreeSet<_> = leader.into_iter().chain(winner.map(|it| it.pod)).map(|pod| pod.tag).collect();
     let others = outranked.chain(seated(view)).chain(unseated(view)).filter(|(pod, _)| named.insert(pod.tag));

@@ -85,7 +85,7 @@ fn is_needed(state: &State<'_>, step: &Step) -> bool {
         }
         Step::Api(ApiStep::ReshapeService { .. } | ApiStep::DeleteService { .. } | ApiStep::Unsteer { .. }) => false,
         Step::Api(ApiStep::Adjust { .. } | ApiStep::CreateService { kind: OwnService::Followers, .. }) => false,
-        Step::Api(ApiStep::SetReadinessGate { .. }) => false,
+        Step::Api(ApiStep::SetReadinessGate { .. } | ApiStep::GiveKey { .. }) => false,
         step => matches!(step, Step::Api(_) | Step::ListPods),
     }
 }

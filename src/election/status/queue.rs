@@ -1,10 +1,10 @@
 //! Problems with ZooKeeper, and with the queue on the election's path.
 
-use super::{progress::Progress, wording::some_of};
+use super::progress::Progress;
 use crate::{
     api::{ProblemReason, WhenDisconnected},
     election::{
-        model::{Effect, FaultKind, MAX_SESSION_BYTES, Problem, Step, Work},
+        model::{Effect, FaultCause, FaultKind, MAX_SESSION_BYTES, Problem, Step, Work},
         remedies,
         term::State,
         view::View,
@@ -17,7 +17,7 @@ pub fn problems(state: &State<'_>, progress: &Progress<'_>) -> impl Iterator<Ite
         zookeeper.problem.clone().or_else(|| view.is_cut_off().then(|| disconnected(view))),
         refused_seat(view, progress),
         mixed_recipes(view),
-        stray_node(view),
+        stray_node(view).or_else(|| nested_path(view)),
         unsafe_keep(view),
         full_session(state),
         shared_path(view),
@@ -39,7 +39,11 @@ fn refused_seat(view: &View<'_>, progress: &Progress<'_>) -> Option<Problem> {
     let failure =
         failures.find(|it| matches!(it.work, Work::Due(Step::Seats(_))) && it.fault.kind == FaultKind::Refused)?;
     let message = format!("cannot {}: {}", failure.purpose, failure.fault.message);
-    Some(Problem::new(ProblemReason::AccessDenied, Effect::Blocks, message, remedies::MEND_ACL))
+    let (reason, remedy) = match failure.fault.cause {
+        FaultCause::BelowContenders => (ProblemReason::ReservedPath, "Create the election again with another path."),
+        _ => (ProblemReason::AccessDenied, remedies::MEND_ACL),
+    };
+    Some(Problem::new(reason, Effect::Blocks, message, remedy))
 }
 
 /// Whether some child of the path spoils the election, for Curator's clients as much as for the operator.
@@ -64,6 +68,16 @@ fn stray_node(view: &View<'_>) -> Option<Problem> {
     Some(Problem::new(ProblemReason::StrayNode, Effect::Blocks, message, "Delete that znode."))
 }
 
+/// The operator passes over another election's path, but a foreign contender that has come later may not.
+fn nested_path(view: &View<'_>) -> Option<Problem> {
+    let name = view.facts.zookeeper.nested_path.as_ref().filter(|_| !view.facts.zookeeper.private)?;
+    view.seats.movable(view)?.iter().find(|place| place.is_foreign_contender() && !place.seat.held)?;
+    let message =
+        format!("the child \"{name}\" of the path belongs to another election, and Curator counts it as a seat");
+    let remedy = "Move that election to a path that is not below this one. If it is gone, delete that znode.";
+    Some(Problem::new(ProblemReason::StrayNode, Effect::Stalls, message, remedy))
+}
+
 fn unsafe_keep(view: &View<'_>) -> Option<Problem> {
     let keeps = view.election.spec.when_disconnected == Some(WhenDisconnected::Keep);
     let foreign = view.seats.movable(view)?.iter().find(|place| keeps && place.is_foreign_contender())?;
@@ -78,7 +92,7 @@ pub fn full_session(state: &State<'_>) -> Option<Problem> {
     let left_standing = state.seating.as_ref().map(|seating| seating.left_standing).filter(|count| *count > 0)?;
     let message = format!(
         "{left_standing} of the eligible pods cannot be seated: the paths of all seats on ensemble {} may have \
-         {MAX_SESSION_BYTES} bytes, or ZooKeeper could not restart",
+         {MAX_SESSION_BYTES} bytes, or ZooKeeper could not restart, and a namespace must leave a tenth of its room to others",
         state.view.election.spec.ensemble
     );
     let remedy = "Use shorter paths, or list the servers again as another ensemble.";
@@ -86,11 +100,10 @@ pub fn full_session(state: &State<'_>) -> Option<Problem> {
 }
 
 fn shared_path(view: &View<'_>) -> Option<Problem> {
-    let rivals = Some(&view.facts.rivals).filter(|rivals| !rivals.is_empty())?;
-    let message =
-        format!("the path is also that of election {}, so only one of their pods leads", some_of(rivals, ", "));
+    let owner = view.election.path_taken_by.as_ref()?;
+    let message = format!("the earlier election {owner} has this path, so this election does not run");
     let remedy = format!("{} If sharing is meant, set sharedPath: true on each.", view.seats.remedy_for_shared_path());
-    Some(Problem::new(ProblemReason::SharedPath, Effect::Degrades, message, remedy))
+    Some(Problem::new(ProblemReason::SharedPath, Effect::Halts, message, remedy))
 }
 
 fn short_session(view: &View<'_>) -> Option<Problem> {

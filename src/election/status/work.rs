@@ -81,9 +81,7 @@ fn is_leaderless_by_design(state: &State<'_>, leadership: &Leadership) -> bool {
         Leadership::Unmatched(_) => view.record.token().is_some() || view.places().iter().any(|place| place.ours),
         _ => leadership.is(LeaderState::ForeignLeader),
     };
-    (has_foreign_leader && view.facts.rivals.is_empty())
-        || view.members().all(|pod| pod.terminating)
-        || view.facts.is_finished()
+    has_foreign_leader || view.members().all(|pod| pod.terminating) || view.facts.is_finished()
 }
 
 fn terms_keep_failing(latest: &PastTerm) -> Problem {
@@ -113,7 +111,6 @@ fn explain(leadership: &Leadership) -> (String, String) {
         Leadership::State { state, message, remedy: None } => {
             let remedy = match state {
                 LeaderState::NoEligibleMember => "Mend those pods. kubectl describe pod and their logs show the cause.",
-                LeaderState::ForeignLeader => return pointer_to(ProblemReason::SharedPath),
                 LeaderState::Blocked => "Solve the problem that stalls the election.",
                 _ => {
                     "Solve any other problem first. kubectl zoocrat history and the operator's log say what was tried."

@@ -32,6 +32,7 @@ pub fn correct<'a>(state: &State<'a>, seating_fails: bool) -> Vec<Step> {
         let old = view.keys_of(pod);
         // An observed winner may be terminating, and needs a member's labels all the same.
         let follows = (view.is_eligible(pod) || seating.is_some_and(|seating| seating.winner == Some(pod.tag)))
+            && !view.awaits_key(pod)
             && match seating {
                 // A pod that is about to get a new seat keeps its role, so that a Service of followers sees no gap.
                 Some(seating) => {
@@ -57,6 +58,12 @@ pub fn correct<'a>(state: &State<'a>, seating_fails: bool) -> Vec<Step> {
     let mut steps = first_few(view, pods.into_iter().filter_map(correct));
     steps.extend(must_list.then_some(Step::ListPods));
     steps
+}
+
+/// Writes the key that checks events on each member that lacks it.
+pub fn give_keys(view: &View<'_>) -> Vec<Step> {
+    let give = |pod: &Arc<Pod>| Some(ApiStep::GiveKey { key: view.key_for(pod)?.clone(), pod: pod.clone() }.into());
+    first_few(view, view.members().filter(|pod| !pod.terminating && !pod.finished).filter_map(give))
 }
 
 pub fn first_few(view: &View<'_>, writes: impl Iterator<Item = Step>) -> Vec<Step> {
@@ -86,7 +93,7 @@ pub fn correct_deletion_costs(state: &State<'_>) -> Vec<Step> {
 pub fn holds_up_handover(state: &State<'_>, work: &Work) -> bool {
     let pod = match work.step() {
         Some(Step::Api(ApiStep::Label { pod, .. })) => pod,
-        Some(Step::Probe(_)) => return false,
+        Some(Step::Probe(_) | Step::Api(ApiStep::GiveKey { .. })) => return false,
         _ => return true,
     };
     let next = state.seating.as_ref().and_then(Seating::next_member);

@@ -87,7 +87,7 @@ pub fn broadcast(view: &View<'_>) -> Vec<Step> {
         .pods
         .iter()
         .filter(|pod| view.election.selects(pod) && pod.ip.is_some() && !pod.terminating && !open(pod))
-        .filter(|pod| !view.is_unguarded(pod));
+        .filter(|pod| !view.is_unguarded(pod) && (!view.awaits_key(pod) || view.key_for(pod).is_none()));
     let mut room = BROADCAST_WIDTH
         .saturating_sub(view.memory.lanes.in_flight().filter(|(lane, _)| matches!(lane, Lane::Broadcast(_))).count());
     let fits = |step: &Step| {

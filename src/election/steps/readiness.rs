@@ -26,7 +26,7 @@ pub fn correct(state: &State<'_>) -> Vec<Step> {
         let old = pod.exec.as_ref()?.readiness_gate;
         let gate = match state.releases.of_pod(pod) {
             _ if old == ReadinessGate::Open || pod.terminating => old,
-            Release::Accepted if view.election.finds_ready(pod) => ReadinessGate::Open,
+            Release::Accepted if view.election.finds_ready(pod) && !view.awaits_key(pod) => ReadinessGate::Open,
             _ if served.is_some_and(|leader| leader.uid == pod.uid) => ReadinessGate::OnTrial,
             // A new replica has yet to see for itself that the leader works.
             _ if leader.is_some_and(|leader| leader.uid == pod.uid) => old,

@@ -75,7 +75,7 @@ pub fn seat_cause<'a>(view: &View<'a>, token: Token, claim: &'a Claim, pod: &Pod
 /// The `detail` for the history. It can be found only while the cause lasts.
 pub fn detail(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod, reason: EndReason) -> Option<String> {
     let detail = match reason.policy().detail {
-        EndDetail::Nothing => return None,
+        EndDetail::Nothing => format!("election {} has the path", view.election.path_taken_by.as_ref()?),
         EndDetail::Probe => match &probe::record(view, pod)?.outcome {
             Outcome::Failed(fault) => format!("probe: {fault}"),
             _ => return None,

@@ -51,7 +51,7 @@ fn refused_event(view: &View<'_>, pod: &Pod) -> Option<Event> {
     if untold.is_some_and(|purpose| view.memory.lanes.fault(&purpose).is_some()) {
         return Some(Event::NotLeader);
     }
-    view.memory.members.failed_states.contains_key(&pod.uid).then_some(Event::StateChanged)
+    view.failed_state(pod).map(|_| Event::StateChanged)
 }
 
 impl fmt::Display for Handicap<'_> {

@@ -87,7 +87,6 @@ impl<'a> View<'a> {
         self.facts.zookeeper.private
             && self.when_disconnected() == WhenDisconnected::Keep
             && !self.election.spec.shared_path
-            && self.facts.rivals.is_empty()
     }
 
     /// The seat of a term that is not over. A kept leader that was seated again has one that its claim does not name yet.
@@ -102,14 +101,17 @@ impl<'a> View<'a> {
         self.facts.zookeeper.last_token > self.record.token()
     }
 
-    /// Whether the API server has refused a write that the pod needs in order to lead.
+    /// Whether a write that the pod needs in order to lead is refused, or must wait for the pod's key.
     pub fn is_unwritable(&self, pod: &Pod) -> bool {
         self.memory.lanes.refusal(&Purpose::Promote(pod.name.clone())).is_some() || self.cannot_be_labelled(pod)
     }
 
-    /// Whether the pod lacks a member's labels, and the API server will not have them written.
+    /// Whether the pod lacks a member's labels, and cannot have them now.
     pub fn cannot_be_labelled(&self, pod: &Pod) -> bool {
-        !self.has_members_labels(pod) && self.memory.lanes.refusal(&Purpose::Label(pod.name.clone())).is_some()
+        let is_refused = || self.memory.lanes.refusal(&Purpose::Label(pod.name.clone())).is_some();
+        // The first term waits for the best pod's key, since no client waits for that term.
+        let is_passed_over = || self.record.token().is_some() || self.failed_state(pod).is_some();
+        !self.has_members_labels(pod) && (is_refused() || (self.awaits_key(pod) && is_passed_over()))
     }
 
     pub fn has_members_labels(&self, pod: &Pod) -> bool {

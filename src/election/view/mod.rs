@@ -3,6 +3,7 @@
 mod eligibility;
 mod handicap;
 mod indexed;
+mod key;
 mod lookups;
 mod nodes;
 mod place;

@@ -31,9 +31,9 @@ impl Place<'_> {
         !self.ours && self.recipe.is_some()
     }
 
-    /// The id as the status shows it.
+    /// The id as the status shows it. A child that is no seat may hold anything, so its content is never shown.
     pub fn shown_id(&self) -> String {
-        seat::show_id(self.id, api::MAX_ID)
+        self.recipe.map(|_| seat::show_id(self.id, api::MAX_ID)).unwrap_or_default()
     }
 
     /// Whether this is a seat whose id singles out no member.

@@ -147,6 +147,7 @@ impl Object for Election {
             run_now: entry(metadata.annotations.as_ref(), keys::RUN_NOW).map(|id| printable(&id, api::MAX_NAME)),
             invalid,
             frozen,
+            path_taken_by: None,
             deleted: metadata.deletion_timestamp.is_some(),
         }
     }

@@ -43,6 +43,22 @@ struct PodSpec {
     readiness_gates: Vec<core::PodReadinessGate>,
     containers: Vec<RawContainer>,
     init_containers: Vec<RawContainer>,
+    volumes: Vec<Volume>,
+}
+
+/// A volume, or one source of a projected volume.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Volume {
+    #[serde(rename = "downwardAPI")]
+    downward_api: core::DownwardAPIProjection,
+    projected: Projected,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Projected {
+    sources: Option<Vec<Volume>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -173,6 +189,8 @@ impl Object for Pod {
             ready,
             finished,
             exec,
+            key: entry(metadata.annotations.as_ref(), keys::KEY).map(|key| Tag::of_bytes(key.as_bytes())),
+            mounts_key: spec.volumes.iter().any(Volume::has_key),
             running,
             // The kubelet always gives a reason. The node controller only sets the condition to false.
             node_lost: readiness.is_some_and(|ready| ready.status == "False" && ready.reason.is_empty()),
@@ -204,6 +222,14 @@ impl PodStatus {
 
     fn holds(&self, kind: &str) -> bool {
         self.condition(kind).is_some_and(|condition| condition.status == "True")
+    }
+}
+
+impl Volume {
+    fn has_key(&self) -> bool {
+        let mut fields = self.downward_api.items.iter().flatten().filter_map(|item| item.field_ref.as_ref());
+        fields.any(|field| field.field_path == keys::KEY_FIELD)
+            || self.projected.sources.iter().flatten().any(Self::has_key)
     }
 }
 

@@ -26,7 +26,14 @@ pub fn pod_keys(election: &str, pod: &Pod, keys: &PodKeys) -> Value {
         let value = (cost == DeletionCost::Leaders).then_some(keys::LEADERS_COST);
         patch["metadata"]["annotations"][keys::DELETION_COST] = json!(value);
     }
+    if pod.key.is_some() && *keys == PodKeys::default() && pod.election_keys.keys().all(|other| other == election) {
+        patch["metadata"]["annotations"][keys::KEY] = Value::Null;
+    }
     patch
+}
+
+pub fn public_key(pod: &Pod, key: &str) -> Value {
+    json!({"metadata": {"resourceVersion": pod.version.to_string(), "annotations": {keys::KEY: key}}})
 }
 
 /// This is a strategic merge patch, which leaves the pod's other conditions alone. The others are JSON merge patches.

@@ -22,7 +22,7 @@ use crate::{
     apiserver::Key,
     election::{ApiStep, Election, Pod, PodKeys, Promote, Service},
     fencing::authority::{HeldLease, Renewal},
-    http::server::{self, ConnectionLimits, ServerRequest, ServerResponse},
+    http::server::{self, ServerRequest, ServerResponse},
 };
 
 const POD_VERSION: u128 = 11;
@@ -66,22 +66,21 @@ async fn respond(request: ServerRequest, writes: &Mutex<Vec<SentWrite>>) -> Serv
 }
 
 async fn writes_of(step: &ApiStep) -> Vec<SentWrite> {
-    let (listener, writes) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Mutex::default());
+    let (listener, writes) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<Mutex<_>>::default());
     let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
     let lease = HeldLease::new(Renewal { sent: Instant::now(), valid_until: in_an_hour() });
     let writer = Writer::new(config.try_into().unwrap(), Arc::default(), lease.authority(), "test");
-    let serve = async {
-        loop {
-            let limits = ConnectionLimits { keep_alive: false, max_head: 16 << 10 };
-            server::serve(server::accept(&listener).await, limits, |request| respond(request, &writes)).await;
-        }
-    };
+    let recorded = writes.clone();
+    let serve = server::serve(listener, Default::default(), move |request, _| {
+        let writes = recorded.clone();
+        async move { respond(request, &writes).await }
+    });
     let election = Key::new("shop", "web");
     tokio::select! {
         _ = writer.run(&election, step, false) => {}
         () = serve => {}
     }
-    writes.into_inner()
+    writes.lock().clone()
 }
 
 fn in_an_hour() -> Instant {
@@ -123,6 +122,7 @@ async fn every_write_to_an_existing_object_names_the_version_that_it_was_decided
         Adjust { pod: pod(), keys: keys() } => [patch_pod()],
         SetReadinessGate { pod: pod(), gate: Default::default() } =>
             [write("PATCH pods/web-0/status", Some(POD_VERSION), None)],
+        GiveKey { pod: pod(), key: "key".into() } => [patch_pod()],
         Evict { pod: pod() } => [write("POST pods/web-0/eviction", Some(POD_VERSION), Some("pod-uid"))],
         Claim { election: election(), status: status(), pod: pod() } => [patch_status()],
         GiveUp { election: election(), status: status() } => [patch_status()],

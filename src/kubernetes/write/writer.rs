@@ -106,6 +106,9 @@ impl Writer {
                 let reply = within(TIMEOUT, pods.patch_status(&pod.name, &params(), &Patch::Strategic(patch))).await;
                 self.settle(&key(&pod.name), &**pod, reply, true).await
             }
+            ApiStep::GiveKey { pod, key: public } => {
+                self.patch(&key(&pod.name), &**pod, patches::public_key(pod, public)).await
+            }
             ApiStep::Evict { pod } => self.evict(&key(&pod.name), pod).await,
             ApiStep::Disown { service } => self.disown(&key(&service.name), service).await,
         }

@@ -1,5 +1,7 @@
 //! Seeded property tests of every parser. Like the simulator, they are compiled into the program's own tests.
 
+mod foreign;
+
 use fastrand::Rng;
 
 use crate::{
@@ -48,7 +50,7 @@ const PIECES: [&str; 34] = [
 ];
 
 fn for_all(mut property: impl FnMut(&mut Rng)) {
-    (0..20_000).for_each(|seed| property(&mut Rng::with_seed(seed)));
+    super::seeds(20_000).for_each(|seed| property(&mut Rng::with_seed(seed)));
 }
 
 fn noise(rng: &mut Rng) -> String {

@@ -77,6 +77,7 @@ impl ReplicaSources<'_> {
             short_timeout: None,
             path: Some(ZkPath::prefix(NAME).unwrap()),
             children: tenure.children.clone(),
+            nested_path: None,
             is_path_missing: false,
             last_token: tenure.last_token.filter(|_| tenure.children.is_some()),
             are_children_current: !tenure.has_heard_of_change,
@@ -94,9 +95,8 @@ impl ReplicaSources<'_> {
             nodes: world.nodes(),
             reach: world.reach(self.replica),
             zookeeper,
-            rivals: Vec::new(),
             operator: installation.into(),
-            capabilities: Capabilities { agents: Agents::Ready, may_evict: true },
+            capabilities: Capabilities { agents: Agents::Ready, may_evict: true, key: None },
             lease: LeaseTimes { renewed: world.instant(tenure.renewed), taken: tenure.taken },
             either_proof: world.replicas[self.replica].uses_either_proof.then(|| tenure.either_proof.clone()),
         }

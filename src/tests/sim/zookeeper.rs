@@ -70,6 +70,7 @@ impl Ensemble {
             .map(|node| Seat {
                 name: node.name.clone(),
                 payload: node.payload.clone(),
+                lacks_payload: false,
                 held: node.session == session,
                 is_ephemeral: true,
                 czxid: node.czxid,

@@ -70,7 +70,7 @@ fn metrics_page() -> String {
     );
 
     let (mut meter, mut election) = (metrics.meter(&Key::new("shop", "web")), Election::default());
-    meter.see(&Arc::new(election.clone()), None, false);
+    meter.see(&Arc::new(election.clone()), false);
     let at = "2026-01-01T00:00:00Z";
     let status = json!({
         "turns": {"lastSuccess": at, "lastResult": "Failed"},
@@ -78,7 +78,8 @@ fn metrics_page() -> String {
         "conditions": [{"type": "Ready", "status": "True", "reason": "Running", "message": "", "lastTransitionTime": at}],
     });
     election.status = serde_json::from_value(status).unwrap();
-    meter.see(&Arc::new(election), Some(&"other/web".to_owned()), false);
+    election.path_taken_by = Some("other/web".to_owned());
+    meter.see(&Arc::new(election), false);
     let mut plan = Plan::default();
     plan.stands_back_for = Some("other/zoocrat".to_owned());
     meter.describe(&plan, &Memory::default());

@@ -1,48 +1,53 @@
 //! Reads the children of one election's path, and keeps a snapshot of them current.
 
+mod children;
+mod path;
 mod write;
 
 use std::{
-    collections::BTreeMap,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 use futures::{
-    FutureExt, StreamExt, TryStreamExt,
+    FutureExt,
     future::{BoxFuture, OptionFuture, Shared},
-    stream,
 };
-use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{
-    sync::Notify,
+    sync::{Notify, OwnedSemaphorePermit, Semaphore},
     task::unconstrained,
     time::{sleep, sleep_until},
 };
 use zookeeper_client::{Error, OneshotWatcher, Stat};
 
-use super::{capacity, ensemble::Ensemble, session::Session};
+use self::children::{Children, read_seat};
+use super::{
+    capacity::{self, Holder},
+    ensemble::Ensemble,
+    session::Session,
+};
 use crate::{
-    api::{ProblemReason, Token, ZkPath},
+    api::{Mode, ProblemReason, Token, ZkPath},
     election::{
-        Connection, Effect, Fault, FaultKind, Marker, Problem, ZooKeeper, remedies,
+        Connection, Effect, Election, Fault, FaultKind, Marker, Problem, ZooKeeper, remedies,
         seat::{Seat, Tag},
     },
 };
 
-/// How many bytes of a seat's payload are kept. That is more than the longest id that a member can have, and than any
-/// id that the status shows.
-const MAX_PAYLOAD: usize = 8192;
-const MAX_CHILDREN: i32 = 10_000;
-const READS_AT_ONCE: usize = 32;
 const RETRY: Duration = Duration::from_millis(200);
 const RETRY_REFUSED: Duration = Duration::from_secs(2);
 
 pub struct Seats {
     ensemble: Ensemble,
     path: Arc<ZkPath>,
-    election: Tag,
+    holder: Holder,
+    allowance: Arc<Semaphore>,
+    /// Whether the election may not use the path. It then reads only its own seats, in order to remove them.
+    is_shut_out: AtomicBool,
     /// Whether the election only observes. It then writes nothing, and needs no marker.
     observes: bool,
     snapshot: Mutex<Snapshot>,
@@ -59,7 +64,11 @@ pub struct Seats {
 #[derive(Default)]
 struct Snapshot {
     session: Weak<Session>,
-    children: Option<Arc<[Seat]>>,
+    children: Option<Children>,
+    /// What the children take of the namespace's allowance.
+    cost: Option<OwnedSemaphorePermit>,
+    /// Whether they were read while the election was shut out.
+    is_partial: bool,
     /// The path's stat at the time when the children were listed.
     stat: Option<Stat>,
     problem: Option<Problem>,
@@ -73,19 +82,27 @@ impl Snapshot {
         self.session.as_ptr() == Arc::as_ptr(session)
     }
 
+    fn seats(&self) -> Arc<[Seat]> {
+        self.children.as_ref().map(|children| children.seats.clone()).unwrap_or_default()
+    }
+
     fn is_path_missing(&self) -> bool {
-        self.stat.is_none() && self.children.as_deref() == Some(&[])
+        self.stat.is_none() && self.children.as_ref().is_some_and(|children| children.seats.is_empty())
     }
 }
 
 impl Seats {
-    pub fn new(ensemble: Ensemble, path: ZkPath, election: Tag, observes: bool) -> Self {
-        let path = Arc::new(path);
+    pub fn new(ensemble: Ensemble, path: ZkPath, election: &Election) -> Self {
+        let (path, observes) = (Arc::new(path), election.spec.mode == Mode::Observe);
+        let holder =
+            Holder { namespace: Tag::of_bytes(election.namespace.as_bytes()), election: Tag::of(&election.uid) };
         ensemble.register(&path, !observes);
         Self {
+            allowance: ensemble.allowance(holder.namespace),
+            is_shut_out: AtomicBool::default(),
             ensemble,
             path,
-            election,
+            holder,
             observes,
             snapshot: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
@@ -98,14 +115,19 @@ impl Seats {
         &self.path
     }
 
-    pub fn facts(&self) -> ZooKeeper {
+    /// An election that is shut out of the path sees only its own seats.
+    pub fn facts(&self, is_shut_out: bool) -> ZooKeeper {
+        if self.is_shut_out.swap(is_shut_out, Ordering::Relaxed) != is_shut_out {
+            self.must_reread.notify_one();
+        }
         let (state, snapshot) = (self.ensemble.state.borrow(), self.snapshot.lock());
         let snapshot = state.session.as_ref().filter(|session| snapshot.is_of(session)).map(|_| &*snapshot);
         // While there is a session, a problem can only concern the marker. Without a session, a problem is no cause to
         // demote while the seats are safe.
         let affected = if state.session.is_some() { !self.observes } else { state.connection == Connection::Lost };
         let inherited_until = state.inherited_until.filter(|_| !snapshot.is_some_and(|snapshot| snapshot.adopted));
-        let free_bytes = state.session.as_ref().map_or(0, |session| session.capacity.free_bytes());
+        let free_bytes = state.session.as_ref().map_or(0, |session| session.capacity.free_bytes(self.holder));
+        let children = snapshot.filter(|it| it.is_partial == is_shut_out).and_then(|it| it.children.as_ref());
         let made = state.session.as_ref().and_then(|session| session.fenced_at());
         ZooKeeper {
             connection: state.connection,
@@ -113,7 +135,8 @@ impl Seats {
             safe_until: inherited_until.unwrap_or(state.safe_until),
             short_timeout: state.short_timeout.filter(|_| !self.observes),
             path: Some(ZkPath::clone(&self.path)),
-            children: snapshot.and_then(|snapshot| snapshot.children.clone()),
+            children: children.map(|children| children.seats.clone()),
+            nested_path: children.and_then(|children| children.paths.first().cloned()),
             is_path_missing: snapshot.is_some_and(Snapshot::is_path_missing),
             last_token: snapshot.and_then(|snapshot| snapshot.last_token),
             // Tokio's budget could make a watch that has fired look pending.
@@ -178,9 +201,10 @@ impl Seats {
             *self.watch.lock() = read.clone().ok().flatten();
             drop(turn);
             changed.notify_one();
+            let has_left = Some(self.snapshot.lock()).is_some_and(|it| it.is_partial && it.seats().is_empty());
             match read {
                 Ok(Some(watch)) => tokio::select! {
-                    () = watch => {}
+                    () = watch, if !has_left => {}
                     () = self.must_reread.notified() => {}
                 },
                 Ok(None) => {}
@@ -192,19 +216,15 @@ impl Seats {
 
     /// Reads the path, and replaces the snapshot.
     async fn read(&self, session: &Arc<Session>, watch: bool) -> Result<Option<OneshotWatcher>, Fault> {
+        let is_partial = self.is_shut_out.load(Ordering::Relaxed);
         let old = Some(self.snapshot.lock())
             .filter(|snapshot| snapshot.is_of(session))
             .and_then(|snapshot| Some((snapshot.children.clone()?, snapshot.stat)));
         let (mut reason, mut remedy) = (ProblemReason::AccessDenied, remedies::MEND_ACL);
-        let mut bounded = |stat: Option<Stat>| match stat {
-            Some(stat) if stat.num_children > MAX_CHILDREN => {
-                (reason, remedy) = (
-                    ProblemReason::TooManySeats,
-                    "Check that the path is an election's, and delete the children that are not needed.",
-                );
-                Err(Fault::new(FaultKind::Refused, format!("it has more children than the limit of {MAX_CHILDREN}")))
-            }
-            _ => Ok(()),
+        let mut too_many = |why: String| {
+            reason = ProblemReason::TooManySeats;
+            remedy = "Check that the path is an election's, and delete the children that are not needed.";
+            Fault::new(FaultKind::Refused, why)
         };
         let mut last_token = old.as_ref().and_then(|_| self.snapshot.lock().last_token);
         let read = async {
@@ -215,34 +235,36 @@ impl Seats {
                     (self.ensemble.private && !self.observes).then(|| self.ensemble.tokens.last_on(session, path));
                 let (synced, stat, record) =
                     futures::join!(client.sync("/"), client.check_stat(path), OptionFuture::from(record));
-                bounded(synced.and(stat)?)?;
+                self.crowding(synced.and(stat)?).map_or(Ok(()), |why| Err(too_many(why)))?;
                 last_token = record.transpose()?.flatten();
             }
-            let (names, stat, watcher) = self.list(session, watch).await?;
-            bounded(stat)?;
-            if self.observes && stat.is_some_and(|stat| stat.ephemeral_owner != 0) {
+            let (mut names, stat, watcher) = self.list(session, watch).await?;
+            self.crowding(stat).map_or(Ok(()), |why| Err(too_many(why)))?;
+            if self.observes && !is_partial && stat.is_some_and(|stat| stat.ephemeral_owner != 0) {
                 let (seats, watcher) = self.single_node(session).await?;
-                return Ok((seats, None, watcher));
+                return Ok((Children { seats, ..Children::default() }, None, None, watcher));
             }
-            let known =
-                old.as_ref().map(|(seats, old_stat)| unchanged(seats, old_stat.zip(stat), &names)).unwrap_or_default();
-            let seats = stream::iter(names).map(|name| self.seat(session, known.get(name.as_str()).copied(), name));
-            let seats: Vec<Option<Seat>> = seats.buffered(READS_AT_ONCE).try_collect().await?;
-            Ok((seats.into_iter().flatten().collect(), stat, watcher))
+            names.retain(|name| !is_partial || self.is_ours(name));
+            self.snapshot.lock().cost.take();
+            let cost = self.afford(&names).map_err(&mut too_many)?;
+            let old = old.as_ref().and_then(|(children, before)| Some((children, (*before)?, stat?)));
+            Ok((self.children(session, names, old).await?, Some(cost), stat, watcher))
         };
-        let read: Result<(Arc<[Seat]>, _, _), Fault> = read.await;
+        let read: Result<(Children, _, _, _), Fault> = read.await;
         let mut snapshot = self.snapshot.lock();
         *snapshot = Snapshot {
             session: Arc::downgrade(session),
             adopted: snapshot.is_of(session) && snapshot.adopted,
+            is_partial,
             ..Snapshot::default()
         };
         match read {
-            Ok((children, stat, watcher)) => {
-                let held = self.ours(&children).filter(|seat| seat.held).count();
-                session.capacity.record(self.election, held * capacity::seat_bytes(&self.path));
-                snapshot.adopted |= held == self.ours(&children).count();
+            Ok((children, cost, stat, watcher)) => {
+                let held = self.ours(&children.seats).filter(|seat| seat.held).count();
+                session.capacity.record(self.holder, held * capacity::seat_bytes(&self.path));
+                snapshot.adopted |= held == self.ours(&children.seats).count();
                 (snapshot.children, snapshot.stat, snapshot.last_token) = (Some(children), stat, last_token);
+                snapshot.cost = cost;
                 Ok(watcher)
             }
             Err(fault) => {
@@ -255,7 +277,7 @@ impl Seats {
     }
 
     fn ours<'a>(&self, children: &'a [Seat]) -> impl Iterator<Item = &'a Seat> {
-        children.iter().filter(|seat| seat.occupant(self.election).is_some())
+        children.iter().filter(|seat| self.is_ours(&seat.name))
     }
 
     /// Lists the children. A path that does not exist has no children. No watcher is returned if the path was created
@@ -285,47 +307,10 @@ impl Seats {
     async fn single_node(&self, session: &Session) -> Result<(Arc<[Seat]>, Option<OneshotWatcher>), Error> {
         match session.client.get_and_watch_data(self.path.as_str()).await {
             Ok((data, stat, watcher)) => {
-                Ok(([seat(session, String::new(), &data, stat).single_node()].into(), Some(watcher)))
+                Ok(([read_seat(session, String::new(), &data, stat).single_node()].into(), Some(watcher)))
             }
             Err(Error::NoNode) => Ok((Arc::default(), None)),
             Err(error) => Err(error),
         }
     }
-
-    async fn seat(&self, session: &Session, known: Option<&Seat>, name: String) -> Result<Option<Seat>, Error> {
-        if let Some(seat) = known {
-            return Ok(Some(seat.clone()));
-        }
-        match session.client.get_data(&self.path.child(&name)).await {
-            Ok((data, stat)) => Ok(Some(seat(session, name, &data, stat))),
-            Err(Error::NoNode) => Ok(None),
-            // A seat that the operator may not read still has its place in the queue. For an observer, such a seat is
-            // an error.
-            Err(Error::NoAuth) if !self.observes => Ok(Some(Seat { name, ..Seat::default() })),
-            Err(error) => Err(error),
-        }
-    }
-}
-
-fn seat(session: &Session, name: String, data: &[u8], stat: Stat) -> Seat {
-    Seat {
-        name,
-        payload: data[..data.len().min(MAX_PAYLOAD)].to_vec(),
-        held: stat.ephemeral_owner == session.client.session_id().0,
-        is_ephemeral: stat.ephemeral_owner != 0,
-        czxid: stat.czxid,
-        written: Timestamp::from_millisecond(stat.mtime).unwrap_or_default(),
-    }
-}
-
-/// Returns the seats that need not be read again, by name.
-///
-/// The path's `cversion` counts every creation and deletion of a child. If the names that came and went do not account
-/// for the whole count, some seat may have been replaced under its old name.
-fn unchanged<'a>(seats: &'a [Seat], stats: Option<(Stat, Stat)>, names: &[String]) -> BTreeMap<&'a str, &'a Seat> {
-    let known: BTreeMap<&str, &Seat> = seats.iter().map(|seat| (seat.name.as_str(), seat)).collect();
-    let kept = names.iter().filter(|name| known.contains_key(name.as_str())).count();
-    let changes =
-        stats.filter(|(old, new)| old.czxid == new.czxid).map(|(old, new)| new.cversion.wrapping_sub(old.cversion));
-    if changes == i32::try_from(seats.len() + names.len() - 2 * kept).ok() { known } else { BTreeMap::new() }
 }

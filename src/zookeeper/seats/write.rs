@@ -1,12 +1,12 @@
 //! Writes an election's seats.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::atomic::Ordering};
 
 use futures::FutureExt;
 use tokio::time::sleep;
 use zookeeper_client::{CreateMode, Error, MultiWriteError, MultiWriteResult};
 
-use super::{RETRY, RETRY_REFUSED, Seats};
+use super::{RETRY, RETRY_REFUSED, Seats, children::PATH_MARK};
 use crate::{
     api::Token,
     election::{Fault, FaultKind, Outcome, Reseat, SeatStep},
@@ -73,16 +73,19 @@ impl Seats {
         if !self.ensemble.authority.is_held() {
             return Err(Fault::new(FaultKind::Conflict, "this replica's Lease has lapsed"));
         }
-        self.reserve(session, step)?;
         let version = offset.and_then(|offset| offset.version);
         let only_joins = matches!(step, SeatStep::Reseat(Reseat { new_head: None, leave, .. }) if leave.is_empty());
         let makes_path = only_joins && self.snapshot.lock().is_path_missing();
+        if makes_path {
+            self.spare_contenders(session).await?;
+        }
+        self.reserve(session, step)?;
         let mut result = self.commit(session, step, offset, makes_path).await;
         // The path's parent is missing too, or the path has come or gone since it was read.
         if let Err(MultiWriteError::OperationFailed { index: 1, source: Error::NoNode | Error::NodeExists }) = result
             && only_joins
         {
-            session.make_path(self.path.as_str()).await?;
+            self.make_path(session).await?;
             result = self.commit(session, step, offset, false).await;
         }
         let taken = match result.as_deref().map(<[_]>::last) {
@@ -113,7 +116,7 @@ impl Seats {
     /// Reserves room in the session for the step's seats. The rules ask only for seats that there is room for, but
     /// another election may have taken the room since.
     fn reserve(&self, session: &Session, step: &SeatStep) -> Result<(), Fault> {
-        let children = self.snapshot.lock().children.clone().unwrap_or_default();
+        let children = self.snapshot.lock().seats();
         let held: BTreeSet<&String> = self.ours(&children).filter(|seat| seat.held).map(|seat| &seat.name).collect();
         let (more, may_overdraw, kind) = match step {
             SeatStep::Adopt(seats) => {
@@ -126,7 +129,7 @@ impl Seats {
             SeatStep::TakeToken { .. } | SeatStep::Confirm => return Ok(()),
         };
         let bytes = more * capacity::seat_bytes(&self.path);
-        if bytes == 0 || session.capacity.reserve(self.election, bytes, may_overdraw) {
+        if bytes == 0 || session.capacity.reserve(self.holder, bytes, may_overdraw) {
             return Ok(());
         }
         Err(Fault::new(kind, "the session has as many seats as ZooKeeper can bear"))
@@ -145,7 +148,7 @@ impl Seats {
             .into_iter()
             .try_for_each(|it| multi.add_check_version(&self.ensemble.tokens.path, it))?;
         if makes_path {
-            multi.add_create(self.path.as_str(), &[], &session.options(CreateMode::Persistent))?;
+            multi.add_create(self.path.as_str(), PATH_MARK, &session.options(CreateMode::Persistent))?;
         }
         let seat = |name: &str| self.path.child(name);
         match step {
@@ -178,9 +181,10 @@ impl Seats {
         multi.commit().await
     }
 
-    /// Removes all of an election's seats, and waits for ZooKeeper if need be. The election's pods must have been
+    /// Removes all of an election's seats and then its path, and waits for ZooKeeper if need be. The election's pods must have been
     /// demoted.
     pub async fn vacate(&self) {
+        self.is_shut_out.store(true, Ordering::Relaxed);
         while !self.observes
             && let Some(session) = self.next_session().await
         {
@@ -188,7 +192,7 @@ impl Seats {
                 Some(Ok(_)) => {}
                 // Seats that this session does not hold expire by themselves.
                 Some(Err(fault)) if fault.kind == FaultKind::Refused => {
-                    if !session.capacity.holds_seats_of(self.election) {
+                    if !session.capacity.holds_seats_of(self.holder) {
                         return;
                     }
                     sleep(RETRY_REFUSED).await;
@@ -199,12 +203,14 @@ impl Seats {
                     continue;
                 }
             }
-            let children = self.snapshot.lock().children.clone().unwrap_or_default();
+            let children = self.snapshot.lock().seats();
             let leave: Vec<String> = self.ours(&children).take(Reseat::BATCH).map(|seat| seat.name.clone()).collect();
             if leave.is_empty() {
-                return;
-            }
-            if self.run(&SeatStep::Reseat(Reseat { leave, ..Reseat::default() })).await.is_err() {
+                match session.bound(self.remove_path(&session)).await.map(|result| result.map_err(Fault::from)) {
+                    None | Some(Err(Fault { kind: FaultKind::Unavailable, .. })) => sleep(RETRY).await,
+                    Some(_) => return,
+                }
+            } else if self.run(&SeatStep::Reseat(Reseat { leave, ..Reseat::default() })).await.is_err() {
                 sleep(RETRY_REFUSED).await;
             }
         }

@@ -16,6 +16,5 @@ mod removal;
 mod rollouts;
 mod schedules;
 mod selector;
-mod shared_paths;
 mod step_down;
 mod tokens;

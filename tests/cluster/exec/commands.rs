@@ -113,9 +113,9 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
         w.apply(&worker("slow", &|spec| spec["containers"][0]["command"] = flagged.clone())).await;
         w.apply(&worker("other", &|spec| spec["containers"][0]["env"][1] = another.clone())).await;
         w.apply(&worker("bare", &|spec| {
-            let (image, mounts) =
-                (concat!("zoocrat:", env!("CARGO_PKG_VERSION")), json!([{"name": "it", "mountPath": "/it"}]));
-            spec["volumes"] = json!([{"name": "it", "emptyDir": {}}]);
+            let image = concat!("zoocrat:", env!("CARGO_PKG_VERSION"));
+            let mounts = json!([{"name": "it", "mountPath": "/it"}, {"name": "key", "mountPath": "/run/zoocrat"}]);
+            spec["volumes"] = json!([{"name": "it", "emptyDir": {}}, spec["volumes"].as_array().unwrap().last()]);
             spec["initContainers"] =
                 json!([{"name": "copy", "image": image, "args": ["copy", "/it"], "volumeMounts": mounts}]);
             let command = ["/it/zoocrat", "exec", "--", "/zoocrat", "--version"];
@@ -126,7 +126,6 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
         let cases = [
             ("ungranted", json!({"listener": {"grantSeconds": null}}), "set listener.grantSeconds in the election"),
             ("slow", json!({}), "--grace is too long: a grant of 6 s leaves at most 1500 ms"),
-            ("other", json!({}), "ZOOCRAT_POD_UID is not metadata.uid"),
             ("web", json!({}), "the reply has no header Zoocrat-Reading"),
         ];
         let elect = async |name: &str, spec: Value| {
@@ -136,6 +135,7 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
         elect("bare", json!({"mode": "Selector"})).await;
         elect("nameless", json!({})).await;
         elect("brief", json!({})).await;
+        elect("other", json!({})).await;
         let copy = json!({"initContainers": [{"name": "copy", "image": "zoocrat:missing"}]});
         w.apply(&pod("imageless", json!({"metadata": {"labels": {"app": "imageless"}}, "spec": copy}))).await;
         elect("imageless", json!({})).await;
@@ -148,6 +148,8 @@ async fn bad_use_is_named_in_the_status_and_the_copy_runs_in_an_image_with_nothi
             let finding = w.await_finding(name, "problem", "TermsKeepFailing: ", 1).await;
             assert!(text(&finding["message"]).contains(cause), "{finding}");
         }
+        let finding = w.await_finding("other", "problem", "StateChangedFailed: ", 1).await;
+        assert!(text(&finding["message"]).contains("ZOOCRAT_POD_UID is not metadata.uid"), "{finding}");
         w.await_finding("ungranted", "warning", "this election gives no grants", 1).await;
         assert_eq!(journal.runs(), []);
         eventually("doctor quotes why exec has exited", async || {

@@ -22,10 +22,11 @@ async fn await_total(w: &World, total: u64) -> Vec<(String, u64)> {
 #[tokio::test]
 async fn seats_that_would_keep_zookeeper_from_restarting_are_refused_and_handovers_go_on() {
     scenario("capacity", async |w| {
-        // With 6,065 bytes for each seat, 329 fit in the limit, and 346 are more than ZooKeeper can read back.
+        // With 6,065 bytes for each seat, 296 fit in one namespace's share, and 346 are more than ZooKeeper can read back.
         let (mut server, prefix) = (w.zookeeper().await, "领".repeat(2000));
         let settings = json!({"connectString": server.address, "namespace": prefix, "sessionTimeoutSeconds": 10});
-        let mut operator = w.spawn_operator(json!({"ensembles": {"default": settings}}), &[]);
+        let other = format!("--watch-namespace=capacity-other-{}", std::process::id());
+        let mut operator = w.spawn_operator(json!({"ensembles": {"default": settings}}), &[&other]);
         w.ready_pods(PODS).await;
         let only_first = json!({"matchLabels": {"alone": "yes"}});
         w.label("pods/web-0", json!({"alone": "yes"})).await;
@@ -39,7 +40,7 @@ async fn seats_that_would_keep_zookeeper_from_restarting_are_refused_and_handove
             w.await_field(&format!("leaderelections/{name}"), "/status/observedGeneration", json!(1)).await;
         }
 
-        let seated = await_total(w, 329).await;
+        let seated = await_total(w, 296).await;
         let (refused, _) = seated.iter().find(|(name, count)| name != "one" && *count == 0).unwrap();
         let message = w.await_condition(refused, "Stalled", "True", "TooManySeats").await;
         assert!(message.starts_with("8 of the eligible pods cannot be seated: the paths of all seats"), "{message}");
@@ -54,7 +55,8 @@ async fn seats_that_would_keep_zookeeper_from_restarting_are_refused_and_handove
         // The members that wait for a seat take the room that a deleted election leaves.
         w.delete("leaderelections/all").await;
         w.await_gone("leaderelections/all").await;
-        await_total(w, 329).await;
+        await_total(w, 296).await;
+        w.beside("capacity-other", async |other| drop(other.elect(json!({"path": "/other"}), 2).await)).await;
 
         operator.end("KILL").await;
         eventually("the session has expired", async || {

@@ -115,9 +115,8 @@ async fn move_server_to_node_b(w: &World) -> Value {
     w.await_field(SERVER, "/spec/nodeName", json!("node-b")).await;
     run("kubectl", &["uncordon", "node-a"]).await;
     w.await_ready(&["zoocrat-zookeeper-0"]).await;
-    let address = socket_address(&w.pod_ip("zoocrat-zookeeper-0").await, 2181);
     eventually("the pods are seated there", async || {
-        want!(Znodes::connect(&address, "/web".to_owned()).await.seats().await.len(), 2);
+        want!(w.bundled_znodes("zoocrat-zookeeper-0", "/web").await.seats().await.len(), 2);
         Ok(())
     })
     .await;

@@ -40,7 +40,11 @@ async fn slow_three_bundled_servers_with_volumes_all_change_their_addresses_and_
 async fn slow_a_restart_that_begins_while_one_of_three_servers_is_away_waits_for_it() {
     solo_scenario("bundled-early", async |w| {
         w.ready_pods(2).await;
-        w.install_chart(&["--set=crds.enabled=false", PREFIX_BY_NAMESPACE]).await;
+        w.install_chart(&[
+            "--set=crds.enabled=false,zookeeper.replicas=3,zookeeper.private=false",
+            PREFIX_BY_NAMESPACE,
+        ])
+        .await;
         w.apply(&election("web", json!({}))).await;
         w.await_leader("web", "web-0").await;
         let mut java = w.java_in("default", &w.advertised_servers().await, "/web", "java", &[]).await;
@@ -84,6 +88,9 @@ async fn solo_where_openshift_is_found_the_server_runs_under_an_id_that_it_does_
         }
         w.kubectl(&["delete", "pods", "--all", "--force"]).await;
         w.elect(json!({}), 1).await;
+        let password = w.own_secret("password").await;
+        w.try_kubectl(&["apply", "-f", "-"], &manifests).await.unwrap();
+        assert_eq!(w.own_secret("password").await, password);
         assert_eq!(w.kubectl(&["exec", "zoocrat-zookeeper-0", "--", "id", "-u"]).await.trim(), "1000680000");
     })
     .await;

@@ -4,7 +4,10 @@ use std::io::ErrorKind;
 
 use tokio::{io::AsyncReadExt, net::TcpStream, time::timeout};
 
-use crate::support::{fixtures::*, *};
+use crate::{
+    support::{fixtures::*, *},
+    trust::installation as trust,
+};
 
 const EXAMPLE: &str = "manifests/examples/web.yaml";
 
@@ -33,6 +36,7 @@ async fn open_connection_follows(w: &World, leader: &Leader) -> Leader {
 async fn solo_the_chart_with_no_values_routes_to_the_leader_and_can_be_removed() {
     solo_scenario("chart", async |w| {
         w.remove_crd().await;
+        run("kubectl", &["delete", "validatingadmissionpolicybindings", "--all"]).await;
         assert!(
             w.install_whole_chart(&[]).await.contains("kind: LeaderElection"),
             "the notes should show the next step"
@@ -41,9 +45,12 @@ async fn solo_the_chart_with_no_values_routes_to_the_leader_and_can_be_removed()
         assert_eq!(replicas.len(), 2);
         assert_ne!(replicas[0]["spec"]["nodeName"], replicas[1]["spec"]["nodeName"]);
         let account = format!("--as=system:serviceaccount:{}:zoocrat", w.namespace);
-        assert!(!w.kubectl(&["auth", "can-i", "--list", &account]).await.contains("secrets"));
+        assert!(w.try_kubectl(&["get", "secrets", &account], "").await.unwrap_err().contains("Forbidden"));
         let leader = example_fails_over(w).await;
         let leader = open_connection_follows(w, &leader).await;
+        trust::assert_operator_is_confined(w, &leader.pod).await;
+        trust::assert_servers_admit_no_stranger(w).await;
+        trust::assert_secret_is_discreet_and_comes_back(w).await;
 
         for (role, allowed, denied) in [("view", "list", "patch"), ("edit", "patch", "escalate")] {
             w.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", role]).await;
@@ -113,6 +120,10 @@ async fn solo_the_kustomize_base_routes_to_the_leader() {
         w.remove_crd().await;
         run("kubectl", &["apply", "-k", "manifests/base"]).await;
         run("kubectl", &["-n", "zoocrat", "rollout", "status", "deployment/zoocrat"]).await;
+        let read_secret = ["get", "secret", "zoocrat-keys", "-n=zoocrat", "-o=jsonpath={.data}"];
+        let secret = run("kubectl", &read_secret).await;
+        run("kubectl", &["apply", "-k", "manifests/base"]).await;
+        assert!(secret.contains("password") && secret == run("kubectl", &read_secret).await);
         open_connection_follows(w, &example_fails_over(w).await).await;
         run("kubectl", &["delete", "-k", "manifests/base"]).await;
     })

@@ -9,10 +9,11 @@ const NEW_IMAGE: &str = concat!("zoocrat:", env!("CARGO_PKG_VERSION"));
 /// The grant of the manual's example. It is longer than the default session timeout.
 const GRANT_SECONDS: u32 = 20;
 
-/// Words of three commands on the upgrade page.
+/// Words of commands on the upgrade page.
 const UPGRADE: &str = "--set image.tag= --wait";
 const ROLLBACK: &str = "helm rollback";
 const BACK_ON_THREE_SERVERS: &str = "--version 0.2.0";
+const STOP_SERVERS: &str = "delete statefulset zoocrat-zookeeper --cascade=foreground";
 
 /// What an election must keep when the operator's version changes. A later version may add fields to the status, so
 /// this has only the fields that 0.2.0 has.
@@ -188,6 +189,16 @@ impl<'a> Elections<'a> {
         self.assert_hands_over_to("web-2", "worker-1").await;
     }
 
+    async fn assert_survive_going_back_on_three_servers(&self) {
+        let go_back = async {
+            assert!(std::fs::read_to_string("docs/upgrading.md").unwrap().contains(STOP_SERVERS));
+            self.w.kubectl(&Vec::from_iter(STOP_SERVERS.split(' '))).await;
+            follow_manual(self.w, BACK_ON_THREE_SERVERS).await
+        };
+        self.assert_undisturbed_by(OLD_IMAGE, go_back).await;
+        self.assert_hands_over_to("web-0", "worker-0").await;
+    }
+
     /// Applies today's manifests with no Helm. The old server goes on until the user runs the command from `doctor`.
     async fn assert_survive_applying(&self, apply: impl AsyncFn() -> Result<String, String>) {
         let refused = async {
@@ -266,8 +277,16 @@ async fn slow_going_back_from_the_three_default_servers_disturbs_nothing() {
     solo_scenario("format-2-back", async |w| {
         let elections = install_old_chart(w, &[]).await;
         elections.assert_survive_an_upgrade_to_three_servers().await;
-        elections.assert_undisturbed_by(OLD_IMAGE, follow_manual(w, BACK_ON_THREE_SERVERS)).await;
-        elections.assert_hands_over_to("web-0", "worker-0").await;
+        elections.assert_survive_going_back_on_three_servers().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_three_private_servers_with_volumes_get_their_password_with_one_more_command() {
+    solo_scenario("format-2-password", async |w| {
+        let elections = install_old_chart(w, &[&w.three_servers_with_volumes().await]).await;
+        elections.assert_survive_an_upgrade_to_three_servers().await;
     })
     .await;
 }
@@ -276,9 +295,7 @@ async fn slow_going_back_from_the_three_default_servers_disturbs_nothing() {
 async fn slow_an_upgrade_and_a_rollback_on_one_bundled_server_disturb_nothing() {
     solo_scenario("format-2-one", async |w| {
         let elections = install_old_chart(w, &["--set=zookeeper.replicas=1"]).await;
-        let server = w.get("pods/zoocrat-zookeeper-0").await["metadata"]["uid"].clone();
         elections.assert_survive_an_upgrade_and_a_rollback().await;
-        assert_eq!(w.get("pods/zoocrat-zookeeper-0").await["metadata"]["uid"], server);
     })
     .await;
 }
@@ -326,6 +343,42 @@ async fn slow_an_upgrade_of_the_kustomize_base_disturbs_nothing() {
             .assert_survive_applying(async || try_run("kubectl", &["apply", "-k", "manifests/base"], "").await)
             .await;
         run("kubectl", &["delete", "-k", "manifests/base"]).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn of_two_namespaces_that_share_a_path_by_accident_the_earlier_has_it_after_an_upgrade() {
+    scenario("format-2-early", async |early| {
+        early
+            .beside("format-2-late", async |late| {
+                let settings = json!({"ensembles": {"default": ensemble(json!({"namespace": null}))}});
+                let (flags, spec) =
+                    (["--watch-namespace", &late.namespace], json!({"path": format!("/{}", early.namespace)}));
+                let program = format!("{OLD}/zoocrat");
+                let mut old = early.place_operator(
+                    settings.clone(),
+                    &flags,
+                    Placement { program: Some(&program), ..Placement::default() },
+                );
+                let first = early.elect(spec.clone(), 1).await;
+                early.outlast(std::time::Duration::from_secs(1)).await;
+                late.ready_pods(1).await;
+                late.apply(&election("web", spec)).await;
+                late.await_field("leaderelections/web", "/status/participantCount", json!(2)).await;
+                early.step_down("web", first.token, None).await;
+                let second = late.await_term_after("web", 0).await;
+
+                let _new = early.spawn_operator(settings, &flags);
+                old.end("TERM").await;
+                early.await_term_after("web", second.token).await;
+                assert_eq!(late.keys("web-0").await["role.zoocrat.io/web"], Value::Null);
+                let past = late.past_term("web", &second).await;
+                assert_eq!(past["detail"], format!("election {}/web has the path", early.namespace));
+                late.await_problems("web", &["SharedPath"]).await;
+                early.await_queue("web", &["web-0"]).await;
+            })
+            .await;
     })
     .await;
 }

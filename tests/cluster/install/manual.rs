@@ -5,10 +5,11 @@ use std::{fs, path::PathBuf};
 use crate::support::{fixtures::*, *};
 
 /// The blocks that are for neither the API server nor the chart, by their page and first key.
-const OTHERS: [(&str, &str); 8] = [
+const OTHERS: [(&str, &str); 9] = [
     ("choosing.md", "next"),
     ("installing.md", "configMapGenerator"),
     ("installing.md", "resources"),
+    ("listeners.md", "containers"),
     ("monitoring.md", "components"),
     ("platforms.md", "labels"),
     ("services.md", "nameReference"),

@@ -87,7 +87,8 @@ async fn slow_thousands_of_clients_that_reconnect_at_once_are_each_reset_once_in
                 client.await_reset().await;
                 KeptConnection::try_open(&service).await.unwrap()
             };
-            (clients, leader) = tokio::join!(futures::future::join_all(clients.into_iter().map(follow)), hand_over(w, &leader, next));
+            (clients, leader) =
+                tokio::join!(futures::future::join_all(clients.into_iter().map(follow)), hand_over(w, &leader, next));
             assert!(clients.iter().all(|client| client.pod == next));
         }
     })

@@ -106,3 +106,12 @@ pub fn pod_with_host_files(name: &str, node: &str, files: &[(&str, &str)]) -> Va
     pod["spec"]["containers"][0]["volumeMounts"] = json!(mounts);
     pod
 }
+
+/// The pod, with the operator's key where `zoocrat inject` puts it.
+pub fn mounting_key(mut pod: Value) -> Value {
+    let items = json!([{"path": "key", "fieldRef": {"fieldPath": "metadata.annotations['zoocrat.io/key']"}}]);
+    pod["spec"]["volumes"].as_array_mut().unwrap().push(json!({"name": "key", "downwardAPI": {"items": items}}));
+    let mounts = pod["spec"]["containers"][0]["volumeMounts"].as_array_mut().unwrap();
+    mounts.push(json!({"name": "key", "mountPath": "/run/zoocrat"}));
+    pod
+}

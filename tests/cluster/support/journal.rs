@@ -59,7 +59,7 @@ impl Journal {
             "lifecycle": null,
         });
         *container = with(container.take(), changes);
-        pod
+        fixtures::mounting_key(pod)
     }
 
     /// A workload named `web` whose program is this script, with no `exec`. Its pods set `ZOOCRAT_TERM` only under `exec`.

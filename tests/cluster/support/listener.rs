@@ -35,6 +35,7 @@ pub struct Heard {
     pub pod: String,
     pub head: String,
     pub body: Value,
+    pub raw_body: String,
     pub at: Instant,
     /// The operator closed the connection before the reply was complete.
     pub hung_up: bool,
@@ -86,16 +87,16 @@ async fn serve(
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
     let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: "));
+    let mut raw_body = String::new();
     let body = match (head.strip_prefix("GET "), length) {
         (Some(request), _) => json!({"event": request.split(' ').next()}),
         (None, None) => return Ok(()),
         (None, Some(length)) => {
-            let mut body = vec![0; length.parse().unwrap()];
-            stream.read_exact(&mut body).await?;
-            serde_json::from_slice(&body)?
+            (&mut stream).take(length.parse().unwrap()).read_to_string(&mut raw_body).await?;
+            serde_json::from_str(&raw_body)?
         }
     };
-    let heard = Heard { pod, head, body, at: Instant::now(), hung_up: false };
+    let heard = Heard { pod, head, body, raw_body, at: Instant::now(), hung_up: false };
     let index = {
         let mut log = log.lock().unwrap();
         log.push(heard.clone());

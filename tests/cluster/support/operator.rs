@@ -48,6 +48,8 @@ pub struct Placement<'a> {
     pub api_server: Option<&'a str>,
     /// A command that runs the replica, such as a profiler.
     pub under: &'a [&'a str],
+    /// Another build of zoocrat.
+    pub program: Option<&'a str>,
 }
 
 impl World {
@@ -92,6 +94,9 @@ impl World {
         let mut kubeconfig: Value =
             serde_yaml::from_slice(&std::fs::read(lab_folder().join("kubeconfig")).unwrap()).unwrap();
         kubeconfig["contexts"][0]["context"]["namespace"] = json!(self.namespace);
+        // The chart's admission policies apply to an account of this name, whatever its rights.
+        kubeconfig["users"][0]["user"]["as"] = json!(format!("system:serviceaccount:{}:zoocrat", self.namespace));
+        kubeconfig["users"][0]["user"]["as-groups"] = json!(["system:masters"]);
         if let Some(address) = placement.api_server {
             kubeconfig["clusters"][0]["cluster"]["server"] = json!(format!("https://{address}"));
         }
@@ -101,7 +106,7 @@ impl World {
         let neighbour = std::fs::read_to_string(lab_folder().join("pid").join(node)).unwrap();
         let mut command = Command::new("nsenter");
         command.args(["--target", neighbour.trim(), "--net"]).args(placement.under);
-        command.arg(env!("CARGO_BIN_EXE_zoocrat")).env("ZOOCRAT_NODE", node);
+        command.arg(placement.program.unwrap_or(env!("CARGO_BIN_EXE_zoocrat"))).env("ZOOCRAT_NODE", node);
         command.env("KUBECONFIG", kubeconfig_file).env("HOSTNAME", name);
         command
     }

@@ -38,6 +38,14 @@ impl World {
         server
     }
 
+    /// Launches one server of an ensemble that `settings` describes.
+    pub fn joining_zookeeper(&self, id: usize, settings: &str) -> ZooKeeperServer {
+        let mut server = self.configure_server(settings);
+        std::fs::write(server.folder.join("data/myid"), id.to_string()).unwrap();
+        server.launch();
+        server
+    }
+
     fn configure_server(&self, settings: &str) -> ZooKeeperServer {
         let port = free_port();
         let (name, folder) =
@@ -67,10 +75,7 @@ impl World {
                 }
                 settings += &format!("server.{}={address}:{voting}\n", peer + 1);
             }
-            let mut server = self.configure_server(&settings);
-            std::fs::write(server.folder.join("data/myid"), (own + 1).to_string()).unwrap();
-            server.launch();
-            quorum.servers.push(server);
+            quorum.servers.push(self.joining_zookeeper(own + 1, &settings));
         }
         quorum.await_whole().await;
         quorum

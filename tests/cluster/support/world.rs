@@ -58,7 +58,7 @@ async fn restore_cluster() {
         &[
             "delete",
             "-A",
-            "deployments,statefulsets,daemonsets,clusterroles,clusterrolebindings",
+            "deployments,statefulsets,daemonsets,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings",
             "-l",
             "app.kubernetes.io/name=zoocrat",
         ],
@@ -92,7 +92,12 @@ pub async fn on_node(node: &str, command: &[&str]) -> String {
     run("nsenter", &[&["--target", init.trim(), "--net"], command].concat()).await
 }
 
+/// Also installs the chart's admission policies under other names, so that they hold for every test's operator.
 async fn install_crd() {
+    let flags = ["--set=nameOverride=lab,serviceAccount.name=zoocrat", "--show-only=templates/operator/policies.yaml"];
+    let policies =
+        run("helm", &[&["template", "lab", "charts/zoocrat", "--kube-version=1.34.0"], &flags[..]].concat()).await;
+    try_run("kubectl", &["apply", "-f", "-"], &policies).await.unwrap();
     run("kubectl", &["apply", "--server-side", "--force-conflicts", "-f", "crds"]).await;
     eventually("the CRD is served", async || try_run("kubectl", &["get", "leaderelections"], "").await).await;
     // The API server gathers schemas once a second, so kubectl and Helm may get the CRD's schema that much later.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zookeeper_client::{Acls, Client, CreateMode, Error};
+use zookeeper_client::{Acls, Client, CreateMode, Error, SaslOptions};
 
 use super::{World, eventually, want};
 
@@ -24,6 +24,28 @@ pub struct Znodes {
 impl World {
     pub async fn znodes(&self, path: &str) -> Znodes {
         self.znodes_on(SHARED_ZOOKEEPER, path).await
+    }
+
+    /// A value in the Secret of the operator in this namespace.
+    pub async fn own_secret(&self, key: &str) -> String {
+        self.kubectl(&[
+            "get",
+            "secret",
+            "zoocrat-keys",
+            &format!("-o=go-template={{{{index .data \"{key}\" | base64decode}}}}"),
+        ])
+        .await
+    }
+
+    /// A session with one of the chart's servers, under the operator's password.
+    pub async fn bundled_znodes(&self, pod: &str, path: &str) -> Znodes {
+        let address = super::socket_address(&self.pod_ip(pod).await, 2181);
+        let login = SaslOptions::digest_md5("zoocrat", self.own_secret("password").await);
+        let connect = async || {
+            let connector = Client::connector().with_session_timeout(Duration::from_secs(30)).with_fail_eagerly();
+            connector.with_sasl(login.clone()).connect(&address).await.map_err(|error| error.to_string())
+        };
+        Znodes { client: eventually("ZooKeeper answers", connect).await, path: path.to_owned() }
     }
 
     pub async fn znodes_on(&self, servers: &str, path: &str) -> Znodes {

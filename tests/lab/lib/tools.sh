@@ -24,6 +24,7 @@ system_packages=(
   shellcheck:shellcheck
   strip:binutils
   xmllint:libxml2-utils # For the libraries that PostgreSQL needs.
+  /usr/lib/python3/dist-packages/cryptography:python3-cryptography
   /usr/lib/python3/dist-packages/grpc:python3-grpcio
   /usr/lib/python3/dist-packages/kazoo:python3-kazoo
   /usr/lib/python3/dist-packages/pip:python3-pip

@@ -23,15 +23,21 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 {{- end }}
 
+{{/* The operator derives this name from that of its Lease. */}}
+{{- define "zoocrat.operator.ownSecret" -}}
+{{ include "zoocrat.fullname" . }}-keys
+{{- end }}
+
 {{/* Every ensemble's values by name, as YAML, with `zookeeper` as `default`. */}}
 {{- define "zoocrat.operator.ensembles" -}}
 {{- $default := pick .Values.zookeeper "connectString" "namespace" "sessionTimeoutSeconds" "allowedNamespaces" "markerPath" "private" "acl" "tls" "auth" }}
 {{- if not $default.connectString }}
 {{- if or ($default.tls).caSecret ($default.tls).clientSecret ($default.auth).scheme ($default.auth).secret }}
-{{- fail "zookeeper.tls and zookeeper.auth need zookeeper.connectString, because the bundled ZooKeeper has no TLS and no authentication" }}
+{{- fail "zookeeper.tls and zookeeper.auth need zookeeper.connectString, because the bundled ZooKeeper has no TLS, and makes its own password" }}
 {{- end }}
 {{- $_ := set $default "connectString" (include "zoocrat.zookeeper.connectString" (list . "")) }}
 {{- $_ := set $default "private" (not (empty (include "zoocrat.zookeeper.private" .))) }}
+{{- $_ := set $default "generatedPassword" (include "zoocrat.zookeeper.hasPassword" .) }}
 {{- $_ := set $default "replacePod" (include "zoocrat.zookeeper.replaceablePod" .) }}
 {{- $_ := set $default "serverPods" (include "zoocrat.zookeeper.serverPods" .) }}
 {{- end }}
@@ -58,6 +64,9 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 {{- if ne (empty (.auth).scheme) (empty (.auth).secret) }}
 {{- fail (printf "%s.auth needs both scheme (Digest or Sasl) and secret" $key) }}
+{{- end }}
+{{- if and (or (.auth).secret (.tls).clientSecret) (not .allowedNamespaces) (not (contains "{namespace}" (.namespace | default ""))) }}
+{{- fail (printf "%s has credentials, which an election in any namespace could use on any path. List the namespaces in %s.allowedNamespaces, with [\"*\"] for all, or put {namespace} into %s.namespace" $key $key $key) }}
 {{- end }}
 {{- if and (ne (.acl | default "Open") "Open") (not (or (.auth).secret (.tls).clientSecret)) }}
 {{- fail (printf "%s.acl is %s, which needs an identity: set %s.auth or %s.tls.clientSecret" $key .acl $key $key) }}
@@ -117,6 +126,9 @@ ensembles:
     {{- end }}
     {{- if .private }}
     private: true
+    {{- end }}
+    {{- if .generatedPassword }}
+    generatedPassword: true
     {{- end }}
     {{- with .replacePod }}
     replacePod: {{ quote . }}

@@ -14,6 +14,15 @@
   resources: [leases]
   resourceNames: [{{ print $name "-standby" | quote }}]
   verbs: [get, patch]
+# To keep the key that signs events, and the password of the bundled ZooKeeper.
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ include "zoocrat.operator.ownSecret" . | quote }}]
+  verbs: [get, update]
+# To make that Secret again if it is deleted.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
 # To read the namespace's UID, which names this installation in ZooKeeper.
 - apiGroups: [""]
   resources: [namespaces]
@@ -44,7 +53,7 @@ rules:
   - apiGroups: [zoocrat.io]
     resources: [leaderelections/status]
     verbs: [patch]
-  # To follow the members, and to write their role labels and token annotations.
+  # To follow the members, and to write their role labels, their tokens and the public key.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]

@@ -53,6 +53,22 @@ Every server is listed: behind one name, an address that has gone silent would s
 {{- end }}
 {{- end }}
 
+{{/* Not empty if the bundled servers ask for the operator's password. Other clients do not have that password. */}}
+{{- define "zoocrat.zookeeper.hasPassword" -}}
+{{- if empty .Values.zookeeper.networkPolicy.peers }}{{ include "zoocrat.zookeeper.private" . }}{{ end }}
+{{- end }}
+
+{{/*
+The labels that say which servers can run together. They are in the StatefulSet's selector, which is immutable, so no tool
+can grow a running ensemble and split it, or mix servers with and without the password.
+*/}}
+{{- define "zoocrat.zookeeper.kind" -}}
+zoocrat.io/servers: {{ include "zoocrat.zookeeper.size" . | quote }}
+{{- if and (include "zoocrat.zookeeper.hasPassword" .) (eq (include "zoocrat.zookeeper.size" .) "3") }}
+zoocrat.io/password: required
+{{- end }}
+{{- end }}
+
 {{/*
 The pod that the operator deletes when its node is lost, if any. Three servers survive a lost node by themselves, and a
 volume may still be in use on the old node.
@@ -63,15 +79,18 @@ volume may still be in use on the old node.
 {{- if and $disposable (include "zoocrat.zookeeper.private" .) }}{{ include "zoocrat.zookeeper.name" . }}-0{{ end }}
 {{- end }}
 
-{{/* Takes a four-letter word and the text that a good answer has. */}}
+{{/* Takes a four-letter word, the text that a good answer has, and a line to run first. */}}
 {{- define "zoocrat.zookeeper.probe" -}}
 exec:
   command:
     - bash
     - -c
     - |
+      {{- with index . 2 }}
+      {{ . }}
+      {{- end }}
       exec 3<>/dev/tcp/127.0.0.1/2181 && printf {{ first . }} >&3 && read -rd '' answer <&3
-      echo "$answer" && [[ $answer == *{{ last . }}* ]]
+      echo "$answer" && [[ $answer == *{{ index . 1 }}* ]]
 timeoutSeconds: 5
 {{- end }}
 
@@ -100,7 +119,7 @@ repeats an answer for up to 30 seconds, and a follower that dials its leader's o
 Growing in place is not safe: the two new servers would form an empty majority while the first
 still served alone, and each side could elect a leader.
 */}}
-{{- define "zoocrat.zookeeper.refuseResize" -}}
+{{- define "zoocrat.zookeeper.refuseAnotherKind" -}}
 {{- $name := include "zoocrat.zookeeper.name" . }}
 {{- $wanted := include "zoocrat.zookeeper.size" . }}
 {{- $found := lookup "apps/v1" "StatefulSet" .Release.Namespace $name }}
@@ -112,5 +131,9 @@ still served alone, and each side could elect a leader.
 {{- end }}
 {{- $cost := ternary "Leaders stay meanwhile." "Elections start over on the new ensemble." (not (empty (include "zoocrat.zookeeper.private" .))) }}
 {{- fail (printf "the bundled ZooKeeper cannot go from %s to %s servers while it runs, because it could split in two. Delete it and its data with `%s`, then upgrade again. %s To keep it as it is, add --set zookeeper.replicas=%s" $running $wanted $remove $cost $running) }}
+{{- end }}
+{{- $password := include "zoocrat.zookeeper.kind" . | fromYaml | dig "zoocrat.io/password" "" }}
+{{- if and $found (ne $password (dig "spec" "selector" "matchLabels" "zoocrat.io/password" "" $found)) }}
+{{- fail (printf "the bundled ZooKeeper's servers are to %s a password, and cannot do that one by one. Stop them with `kubectl delete statefulset/%s --cascade=foreground -n %s`, then upgrade again. Volumes and leaders stay meanwhile, unless the servers have other clients" (ternary "stop asking for" "ask for" (empty $password)) $name .Release.Namespace) }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,4 @@
 {{- if and (not .Values.zookeeper.connectString) .Values.zookeeper.networkPolicy.enabled -}}
-# ZooKeeper asks for no credentials, so whoever reaches it can join or disturb any election.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -1,5 +1,5 @@
 {{- if not .Values.zookeeper.connectString -}}
-{{- include "zoocrat.zookeeper.refuseResize" . -}}
+{{- include "zoocrat.zookeeper.refuseAnotherKind" . -}}
 {{- $name := include "zoocrat.zookeeper.name" . -}}
 {{- $zookeeper := .Values.zookeeper -}}
 {{- $domain := printf "%s.%s.svc" $name .Release.Namespace -}}
@@ -7,8 +7,10 @@
 {{- $rejoins := and (gt $servers 1) (not $zookeeper.persistence.enabled) -}}
 {{- $hosts := list -}}
 {{- range $index := until $servers }}{{ $hosts = append $hosts (printf "%s-%d.%s" $name $index $domain) }}{{ end -}}
-{{- $size := dict "zoocrat.io/servers" (toString $servers) -}}
-{{- $selector := merge (include "zoocrat.zookeeper.selector" . | fromYaml) $size -}}
+{{- $hasPassword := include "zoocrat.zookeeper.hasPassword" . -}}
+{{- $checkPassword := ternary "" `[[ $(</secret/password) == "$(</config/password)" ]] || { echo "the password has changed"; exit 1; }` (empty $hasPassword) -}}
+{{- $kind := include "zoocrat.zookeeper.kind" . | fromYaml -}}
+{{- $selector := merge (include "zoocrat.zookeeper.selector" . | fromYaml) $kind -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -16,14 +18,13 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "zoocrat.zookeeper.labels" . | nindent 4 }}
-    {{- toYaml $size | nindent 4 }}
+    {{- toYaml $kind | nindent 4 }}
 spec:
   serviceName: {{ $name }}
   # Do not scale this StatefulSet: each server is told the whole ensemble when it starts.
   replicas: {{ $servers }}
   # No server is ready before a majority runs.
   podManagementPolicy: Parallel
-  # A selector is immutable, so with the size in it no tool can grow a running ensemble and split it.
   selector:
     matchLabels:
       {{- toYaml $selector | nindent 6 }}
@@ -64,6 +65,9 @@ spec:
               # Java reads sun.net.inetaddr.negative.ttl only if this setting of its own is empty.
               echo networkaddress.cache.negative.ttl= >/config/java.security
               JVMFLAGS+=" -Djava.security.properties=/config/java.security"
+              {{- end }}
+              {{- if $hasPassword }}
+              {{- .Files.Get "files/logins.sh" | trim | nindent 14 }}
               {{- end }}
               {{- if $rejoins }}
               {{- .Files.Get "files/serving.sh" | trim | nindent 14 }}
@@ -126,6 +130,15 @@ spec:
                 {{- if gt $servers 1 }}
                 clientPort=2181
                 {{- end }}
+                {{- if $hasPassword }}
+                authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider
+                sessionRequireClientSASLAuth=true
+                {{- if gt $servers 1 }}
+                quorum.auth.enableSasl=true
+                quorum.auth.learnerRequireSasl=true
+                quorum.auth.serverRequireSasl=true
+                {{- end }}
+                {{- end }}
             - name: ZOO_4LW_COMMANDS_WHITELIST
               value: ruok,srvr,mntr
             - name: ZOO_ADMINSERVER_ENABLED
@@ -142,7 +155,7 @@ spec:
               containerPort: 3888
             {{- end }}
           startupProbe:
-            {{- include "zoocrat.zookeeper.probe" (list "ruok" "imok") | nindent 12 }}
+            {{- include "zoocrat.zookeeper.probe" (list "ruok" "imok" "") | nindent 12 }}
             periodSeconds: 2
             failureThreshold: 150
           # The liveness probe passes without a quorum, which a restart would not bring back.
@@ -155,17 +168,20 @@ spec:
                 - -c
                 - |
                   {{- .Files.Get "files/serving.sh" | trim | nindent 18 }}
+                  {{- with $checkPassword }}
+                  {{ . }}
+                  {{- end }}
                   [[ $(ask 127.0.0.1 ruok) == imok ]] && { serves 127.0.0.1 || ! others_serve "$@"; }
                 - liveness
                 {{- toYaml $hosts | nindent 16 }}
             timeoutSeconds: 10
             {{- else }}
-            {{- include "zoocrat.zookeeper.probe" (list "ruok" "imok") | nindent 12 }}
+            {{- include "zoocrat.zookeeper.probe" (list "ruok" "imok" $checkPassword) | nindent 12 }}
             {{- end }}
             periodSeconds: 20
           # Only a server that serves is ready, so a rollout waits until a replaced server has caught up.
           readinessProbe:
-            {{- include "zoocrat.zookeeper.probe" (list "srvr" "Mode:") | nindent 12 }}
+            {{- include "zoocrat.zookeeper.probe" (list "srvr" "Mode:" "") | nindent 12 }}
             periodSeconds: 5
           {{- if gt $servers 1 }}
           {{- $settle := include "zoocrat.zookeeper.settleSeconds" . }}
@@ -197,7 +213,20 @@ spec:
               mountPath: /config
             - name: tmp
               mountPath: /tmp
+            {{- if $hasPassword }}
+            - name: secret
+              mountPath: /secret
+              readOnly: true
+            {{- end }}
       volumes:
+        {{- if $hasPassword }}
+        # The pod starts only once the operator has filled the Secret.
+        - name: secret
+          secret:
+            secretName: {{ include "zoocrat.operator.ownSecret" . }}
+            items:
+              - {key: password, path: password}
+        {{- end }}
         {{- if not $zookeeper.persistence.enabled }}
         - name: data
           emptyDir: {}

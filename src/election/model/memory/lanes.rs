@@ -38,6 +38,7 @@ struct Backoff {
     outlives_settling: bool,
     fault: Fault,
     count: u32,
+    since: Instant,
     retry_at: Instant,
 }
 
@@ -68,6 +69,11 @@ impl Lanes {
     /// The fault of the latest step with this purpose, if the server understood the step and said no.
     pub fn refusal(&self, purpose: &Purpose) -> Option<&Fault> {
         self.fault(purpose).filter(|fault| fault.kind == FaultKind::Refused)
+    }
+
+    /// Since when every step with this purpose has failed.
+    pub fn failing_since(&self, purpose: &Purpose) -> Option<Instant> {
+        self.backoffs.get(purpose).map(|backoff| backoff.since)
     }
 
     /// When a step with this purpose may be tried again, if that is still to come.
@@ -114,7 +120,7 @@ impl Lanes {
         self.in_flight.remove(&step.lane());
         let earlier = self.backoffs.remove(&step.purpose());
         let Some(fault) = outcome.fault().filter(|fault| is_retried(step, fault)) else { return };
-        let count = earlier.map_or(1, |backoff| backoff.count.saturating_add(1));
+        let (count, since) = earlier.map_or((1, now), |backoff| (backoff.count.saturating_add(1), backoff.since));
         let outlives_settling = matches!(
             step,
             Step::Call(_)
@@ -122,7 +128,7 @@ impl Lanes {
                     ApiStep::Report { .. } | ApiStep::Disown { .. } | ApiStep::Adjust { .. } | ApiStep::Evict { .. }
                 )
         );
-        let mut new = Backoff { outlives_settling, fault: fault.clone(), count, retry_at: now };
+        let mut new = Backoff { outlives_settling, fault: fault.clone(), count, since, retry_at: now };
         if !new.is_free() {
             new.retry_at += backoff(FIRST_RETRY, SLOWEST_RETRY, count);
         }
