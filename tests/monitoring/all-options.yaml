@@ -1,7 +1,7 @@
 # Chart values that turn every optional template on. They are rendered, and never installed.
 logFormat: json
 watchNamespaces: [zoocrat, team-a]
-rbac: {evict: true, admissionPolicies: true}
+rbac: {evict: true}
 agent: {enabled: true, nodeSelector: {pool: apps}, priorityClassName: system-node-critical}
 networkPolicy:
   enabled: true

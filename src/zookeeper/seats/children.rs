@@ -3,11 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, future::OptionFuture, stream};
-use k8s_openapi::jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 use zookeeper_client::{Error, Stat};
 
-use super::Seats;
+use super::{
+    Seats,
+    snapshot::{Children, read_seat},
+};
 use crate::{
     api::ZkPath,
     election::seat::{self, Seat},
@@ -16,9 +18,6 @@ use crate::{
 
 /// The content of each znode that the operator makes for a path. This is a stored format.
 pub const PATH_MARK: &[u8] = b"zoocrat path";
-/// How many bytes of a seat's payload are kept. That is more than the longest id that a member can have, and than any
-/// id that the status shows.
-const MAX_PAYLOAD: usize = 8192;
 /// Beyond this many seats from the front, a foreign payload is kept only if it has at most `SHORT_PAYLOAD` bytes.
 const FRONT: usize = 128;
 const SHORT_PAYLOAD: usize = 512;
@@ -26,13 +25,6 @@ const MAX_CHILDREN: usize = 10_000;
 /// A child counts once more against its namespace's allowance for each so many bytes of its name.
 const NAME_UNIT: usize = 256;
 const READS_AT_ONCE: usize = 32;
-
-#[derive(Clone, Default)]
-pub struct Children {
-    pub seats: Arc<[Seat]>,
-    /// The names of the children that only lead to the paths of elections.
-    pub paths: Arc<[Arc<str>]>,
-}
 
 enum Child<S> {
     Seat(S),
@@ -126,20 +118,6 @@ impl Seats {
         let is_above = |path: &ZkPath, is_written: bool| is_written && path.lineage().contains(&child);
         data == PATH_MARK
             || (data.is_empty() && (self.ensemble.private || !self.ensemble.paths_that(is_above).is_empty()))
-    }
-}
-
-/// No contender's seat is persistent. Such a znode may hold an application's settings, so its content is dropped.
-pub fn read_seat(session: &Session, name: String, data: &[u8], stat: Stat) -> Seat {
-    let is_ephemeral = stat.ephemeral_owner != 0;
-    Seat {
-        name,
-        payload: if is_ephemeral { data[..data.len().min(MAX_PAYLOAD)].to_vec() } else { Vec::new() },
-        lacks_payload: false,
-        held: stat.ephemeral_owner == session.client.session_id().0,
-        is_ephemeral,
-        czxid: stat.czxid,
-        written: Timestamp::from_millisecond(stat.mtime).unwrap_or_default(),
     }
 }
 

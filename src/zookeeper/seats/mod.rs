@@ -2,11 +2,12 @@
 
 mod children;
 mod path;
+mod snapshot;
 mod write;
 
 use std::{
     sync::{
-        Arc, Weak,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, Instant},
@@ -18,20 +19,20 @@ use futures::{
 };
 use parking_lot::Mutex;
 use tokio::{
-    sync::{Notify, OwnedSemaphorePermit, Semaphore},
+    sync::{Notify, Semaphore},
     task::unconstrained,
     time::{sleep, sleep_until},
 };
 use zookeeper_client::{Error, OneshotWatcher, Stat};
 
-use self::children::{Children, read_seat};
+use self::snapshot::{Children, Snapshot, read_seat};
 use super::{
     capacity::{self, Holder},
     ensemble::Ensemble,
     session::Session,
 };
 use crate::{
-    api::{Mode, ProblemReason, Token, ZkPath},
+    api::{Mode, ProblemReason, ZkPath},
     election::{
         Connection, Effect, Election, Fault, FaultKind, Marker, Problem, ZooKeeper, remedies,
         seat::{Seat, Tag},
@@ -59,36 +60,6 @@ pub struct Seats {
     watch: Mutex<Option<Shared<BoxFuture<'static, ()>>>>,
     /// Asks `follow` to read again.
     must_reread: Notify,
-}
-
-#[derive(Default)]
-struct Snapshot {
-    session: Weak<Session>,
-    children: Option<Children>,
-    /// What the children take of the namespace's allowance.
-    cost: Option<OwnedSemaphorePermit>,
-    /// Whether they were read while the election was shut out.
-    is_partial: bool,
-    /// The path's stat at the time when the children were listed.
-    stat: Option<Stat>,
-    problem: Option<Problem>,
-    last_token: Option<Token>,
-    /// Whether some read in this session has found that no other session holds any of the election's seats.
-    adopted: bool,
-}
-
-impl Snapshot {
-    fn is_of(&self, session: &Arc<Session>) -> bool {
-        self.session.as_ptr() == Arc::as_ptr(session)
-    }
-
-    fn seats(&self) -> Arc<[Seat]> {
-        self.children.as_ref().map(|children| children.seats.clone()).unwrap_or_default()
-    }
-
-    fn is_path_missing(&self) -> bool {
-        self.stat.is_none() && self.children.as_ref().is_some_and(|children| children.seats.is_empty())
-    }
 }
 
 impl Seats {

@@ -70,7 +70,10 @@ async fn the_manuals_listener_takes_the_operators_events_and_no_other() {
             mounting_key(pod_with_host_files("web-1", "node-a", &[(script.to_str().unwrap(), "/listener.py")]));
         let uid = json!({"name": "POD_UID", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}});
         let probe = json!({"tcpSocket": {"port": 9090}, "periodSeconds": 1, "failureThreshold": 60});
-        let changes = json!({"command": [PYTHON, "-u", "/listener.py"], "env": [uid], "readinessProbe": probe});
+        let container = &pod["spec"]["containers"][0];
+        let command = format!("{PYTHON} -u /listener.py & {}", text(&container["command"][2]));
+        let changes =
+            json!({"command": ["sh", "-c", command], "env": [container["env"][0], uid], "readinessProbe": probe});
         pod["spec"]["containers"][0] = with(pod["spec"]["containers"][0].take(), changes);
         let uid = w.apply(&pod).await["metadata"]["uid"].clone();
         w.await_ready(&["web-1"]).await;
