@@ -89,8 +89,9 @@ spec:
               JVMFLAGS+=" -Djava.security.properties=/config/java.security"
               # shellcheck shell=bash
               # Java reads the password from a file, so that it is in no command line and in no log.
-              password=$(</secret/password)
-              echo "$password" >/config/password
+              # The password is a hash of the Secret's value, which may have any characters.
+              sha256sum </secret/password >/config/password
+              read -r password _ </config/password
               module="org.apache.zookeeper.server.auth.DigestLoginModule required"
               printf '%s { %s %s; };\n' >/config/jaas.conf \
                 Server "$module" "user_zoocrat=\"$password\"" \
@@ -197,7 +198,7 @@ spec:
                   ask() { timeout 2 bash -c 'exec 3<>"/dev/tcp/$0/2181" && printf "$1" >&3 && cat <&3' "$1" "$2"; }
                   serves() { [[ $(ask "$1" srvr) == *Mode:* ]]; }
                   others_serve() { for server; do [[ $server == "$HOSTNAME".* ]] || serves "$server" || return; done; }
-                  [[ $(</secret/password) == "$(</config/password)" ]] || { echo "the password has changed"; exit 1; }
+                  [[ $(sha256sum </secret/password) == "$(</config/password)" ]] || { echo "the password has changed"; exit 1; }
                   [[ $(ask 127.0.0.1 ruok) == imok ]] && { serves 127.0.0.1 || ! others_serve "$@"; }
                 - liveness
                 - zoocrat-zookeeper-0.zoocrat-zookeeper.zoocrat.svc

@@ -7,6 +7,7 @@ use kube::{
     Api, Client,
     api::{ObjectMeta, PostParams},
 };
+use sha2::{Digest, Sha256};
 
 use super::request::MANAGER;
 use crate::apiserver::request::{ApiError, TIMEOUT, within};
@@ -14,27 +15,19 @@ use crate::apiserver::request::{ApiError, TIMEOUT, within};
 /// The keys in the Secret. They are a stored format.
 const SIGNING_KEY: &str = "signing-key";
 const PASSWORD: &str = "password";
-const SHORTEST: usize = 32;
 
 pub struct OwnSecret {
     api: Api<Secret>,
     name: String,
-    /// The Secret as it was when it last had good values.
+    /// The Secret as it was when it was last read.
     known: Secret,
 }
 
 /// This type must not be logged, so it does not implement `Debug`.
 pub struct SecretValues {
-    pub signing_key: String,
+    pub signing_key: Vec<u8>,
+    /// The SHA-256 of the stored value, in hex. So any value fits into the servers' file of logins.
     pub password: String,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum SecretError {
-    #[error(transparent)]
-    Api(#[from] ApiError),
-    #[error("its {0} must have at least {SHORTEST} letters and digits, and nothing else")]
-    Unfit(&'static str),
 }
 
 impl OwnSecret {
@@ -47,20 +40,17 @@ impl OwnSecret {
     }
 
     /// Reads the Secret, and first creates or fills it if need be.
-    pub async fn read(&mut self) -> Result<SecretValues, SecretError> {
+    pub async fn read(&mut self) -> Result<SecretValues, ApiError> {
         let secret = match self.complete().await {
             // Another replica has filled it first.
             Err(error) if error.code() == Some(409) => self.complete().await?,
             secret => secret?,
         };
-        let fit = |key: &'static str| {
-            let text =
-                value(&secret, key).and_then(|value| str::from_utf8(&value.0).ok()).map(|it| it.trim_end_matches('\n'));
-            // The servers put the password between quotes in a file of settings.
-            let is_fit = |text: &&str| text.len() >= SHORTEST && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
-            text.filter(is_fit).map(str::to_owned).ok_or(SecretError::Unfit(key))
+        let bytes = |key: &str| value(&secret, key).map(|value| value.0.clone()).unwrap_or_default();
+        let values = SecretValues {
+            signing_key: bytes(SIGNING_KEY),
+            password: format!("{:x}", Sha256::digest(bytes(PASSWORD))),
         };
-        let values = SecretValues { signing_key: fit(SIGNING_KEY)?, password: fit(PASSWORD)? };
         self.known = secret;
         Ok(values)
     }

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Java reads the password from a file, so that it is in no command line and in no log.
-password=$(</secret/password)
-echo "$password" >/config/password
+# The password is a hash of the Secret's value, which may have any characters.
+sha256sum </secret/password >/config/password
+read -r password _ </config/password
 module="org.apache.zookeeper.server.auth.DigestLoginModule required"
 printf '%s { %s %s; };\n' >/config/jaas.conf \
   Server "$module" "user_zoocrat=\"$password\"" \

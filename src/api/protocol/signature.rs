@@ -37,7 +37,7 @@ pub struct Signed {
 
 impl Signer {
     /// The private key is the SHA-256 of `secret`.
-    pub fn new(secret: &str) -> Result<Self, KeyRejected> {
+    pub fn new(secret: impl AsRef<[u8]>) -> Result<Self, KeyRejected> {
         let pair = Ed25519KeyPair::from_seed_unchecked(&Sha256::digest(secret))?;
         let (public_key, sender) =
             (STANDARD.encode(pair.public_key()).into(), uuid::Uuid::new_v4().simple().to_string());

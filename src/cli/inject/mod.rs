@@ -53,8 +53,9 @@ pub async fn run(cluster_options: &ClusterOptions, args: InjectArgs) -> anyhow::
         ensure!(!workloads.is_empty(), "no Deployment, StatefulSet, DaemonSet or Pod has a container named {name:?}");
     }
     if image.is_none() && workloads.iter().any(Workload::needs_image) {
-        image =
-            Some(image::of_operator(cluster_options).await.context("cannot find the operator's image; give --image")?);
+        image = Some(image::of_operator(cluster_options).await.context(
+            "cannot find the operator's image; give --image, with the image that the operator was installed with",
+        )?);
     }
     let injection = Injection { container: container.as_deref(), image: image.as_deref(), flags: &flags };
     let mut elections = Vec::new();

@@ -102,7 +102,9 @@ pub fn full_session(state: &State<'_>) -> Option<Problem> {
 fn shared_path(view: &View<'_>) -> Option<Problem> {
     let owner = view.election.path_taken_by.as_ref()?;
     let message = format!("the earlier election {owner} has this path, so this election does not run");
-    let remedy = format!("{} If sharing is meant, set sharedPath: true on each.", view.seats.remedy_for_shared_path());
+    let lacking = if view.election.spec.shared_path { format!("{owner} too") } else { "each".to_owned() };
+    let remedy =
+        format!("{} If sharing is meant, set sharedPath: true on {lacking}.", view.seats.remedy_for_shared_path());
     Some(Problem::new(ProblemReason::SharedPath, Effect::Halts, message, remedy))
 }
 

@@ -189,14 +189,18 @@ impl<'a> Elections<'a> {
         self.assert_hands_over_to("web-2", "worker-1").await;
     }
 
+    /// 0.2.0 renews a grant on three servers only while they answer, so the command may stop until they have started.
     async fn assert_survive_going_back_on_three_servers(&self) {
-        let go_back = async {
-            assert!(std::fs::read_to_string("docs/upgrading.md").unwrap().contains(STOP_SERVERS));
-            self.w.kubectl(&Vec::from_iter(STOP_SERVERS.split(' '))).await;
-            follow_manual(self.w, BACK_ON_THREE_SERVERS).await
-        };
-        self.assert_undisturbed_by(OLD_IMAGE, go_back).await;
-        self.assert_hands_over_to("web-0", "worker-0").await;
+        let w = self.w;
+        let (leader, traffic) = (w.labelled_leader("web").await.unwrap(), w.traffic("web-leader").await);
+        assert!(std::fs::read_to_string("docs/upgrading.md").unwrap().contains(STOP_SERVERS));
+        w.kubectl(&Vec::from_iter(STOP_SERVERS.split(' '))).await;
+        follow_manual(w, BACK_ON_THREE_SERVERS).await;
+        self.await_operator(OLD_IMAGE).await;
+        assert_eq!(w.await_leader("web", &leader.pod).await, leader);
+        traffic.assert_went_to(&[&leader.pod]).await;
+        let next = if self.journal.await_more().await.pod == "worker-0" { "worker-1" } else { "worker-0" };
+        self.assert_hands_over_to("web-0", next).await;
     }
 
     /// Applies today's manifests with no Helm. The old server goes on until the user runs the command from `doctor`.
@@ -273,7 +277,7 @@ async fn solo_an_upgrade_from_the_default_values_takes_one_more_command_and_dist
 }
 
 #[tokio::test]
-async fn slow_going_back_from_the_three_default_servers_disturbs_nothing() {
+async fn slow_going_back_from_the_three_default_servers_costs_no_request() {
     solo_scenario("format-2-back", async |w| {
         let elections = install_old_chart(w, &[]).await;
         elections.assert_survive_an_upgrade_to_three_servers().await;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
 use zookeeper_client::{Acls, Client, CreateMode, Error, SaslOptions};
 
 use super::{World, eventually, want};
@@ -40,7 +41,8 @@ impl World {
     /// A session with one of the chart's servers, under the operator's password.
     pub async fn bundled_znodes(&self, pod: &str, path: &str) -> Znodes {
         let address = super::socket_address(&self.pod_ip(pod).await, 2181);
-        let login = SaslOptions::digest_md5("zoocrat", self.own_secret("password").await);
+        let login =
+            SaslOptions::digest_md5("zoocrat", format!("{:x}", Sha256::digest(self.own_secret("password").await)));
         let connect = async || {
             let connector = Client::connector().with_session_timeout(Duration::from_secs(30)).with_fail_eagerly();
             connector.with_sasl(login.clone()).connect(&address).await.map_err(|error| error.to_string())

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
 use zookeeper_client::{Acls, Client, CreateMode, SaslOptions};
 
 use crate::support::{fixtures::*, *};
@@ -96,7 +97,8 @@ pub async fn assert_secret_is_discreet_and_comes_back(w: &World) {
         w.helm(&["get", "all", "zoocrat"]).await,
         run("ps", &["-eww", "-o", "args"]).await,
     ];
-    for secret in before.iter().cloned().chain(stored.as_object().unwrap().values().map(text)) {
+    let login = format!("{:x}", Sha256::digest(&before[0]));
+    for secret in before.iter().cloned().chain([login]).chain(stored.as_object().unwrap().values().map(text)) {
         assert!(secret.len() >= 64 && !public.iter().any(|it| it.contains(&secret)));
     }
     w.delete("secrets/zoocrat-keys").await;
@@ -104,23 +106,25 @@ pub async fn assert_secret_is_discreet_and_comes_back(w: &World) {
 }
 
 #[tokio::test]
-async fn slow_a_secret_that_is_lost_together_with_every_replica_heals() {
+async fn slow_a_lost_key_and_a_carelessly_typed_password_heal_with_no_person() {
     solo_scenario("secret-lost", async |w| {
         w.install_chart(&["--set=crds.enabled=false"]).await;
         w.allow_privileged_pods().await;
         let journal = w.workers(&["node-a", "node-b"], OBEDIENT, grants(6)).await;
         journal.await_run_after(0).await;
-        let old = w.own_secret("password").await;
+        let old = w.own_secret("signing-key").await;
 
         w.kubectl(&["scale", "deployment/zoocrat", "--replicas=0"]).await;
         w.kubectl(&["wait", "--for=delete", "pods", "--selector=app.kubernetes.io/component=operator"]).await;
         w.delete("secrets/zoocrat-keys").await;
         w.kubectl(&["scale", "deployment/zoocrat", "--replicas=2"]).await;
+        w.await_rollout("deployment/zoocrat").await;
+        w.patch("secrets/zoocrat-keys", json!({"stringData": {"password": " hun\"ter2;\\\r\n"}})).await;
         for index in 0..3 {
             let restarted = "--for=jsonpath={.status.containerStatuses[0].restartCount}=1";
             w.kubectl(&["wait", restarted, &format!("pod/zoocrat-zookeeper-{index}"), "--timeout=280s"]).await;
         }
-        assert_ne!(w.own_secret("password").await, old);
+        assert_ne!(w.own_secret("signing-key").await, old);
         w.await_problems("web", &[]).await;
         let run = journal.await_more().await;
         w.step_down("web", run.token, None).await;
@@ -135,6 +139,7 @@ async fn slow_a_secret_that_is_lost_together_with_every_replica_heals() {
 async fn slow_a_server_without_the_password_cannot_join_until_the_ensemble_is_opened_to_peers() {
     solo_scenario("quorum-password", async |w| {
         w.install_chart(&["--set=crds.enabled=false"]).await;
+        w.allow_privileged_pods().await;
         let leader = w.elect(json!({}), 2).await;
         // The stranger takes the place of a server that is away, and dials the other two.
         w.kubectl(&["scale", "statefulset/zoocrat-zookeeper", "--replicas=2"]).await;

@@ -8,7 +8,7 @@
 {{- $hosts := list -}}
 {{- range $index := until $servers }}{{ $hosts = append $hosts (printf "%s-%d.%s" $name $index $domain) }}{{ end -}}
 {{- $hasPassword := include "zoocrat.zookeeper.hasPassword" . -}}
-{{- $checkPassword := ternary "" `[[ $(</secret/password) == "$(</config/password)" ]] || { echo "the password has changed"; exit 1; }` (empty $hasPassword) -}}
+{{- $checkPassword := ternary "" `[[ $(sha256sum </secret/password) == "$(</config/password)" ]] || { echo "the password has changed"; exit 1; }` (empty $hasPassword) -}}
 {{- $kind := include "zoocrat.zookeeper.kind" . | fromYaml -}}
 {{- $selector := merge (include "zoocrat.zookeeper.selector" . | fromYaml) $kind -}}
 apiVersion: apps/v1
