@@ -1,6 +1,6 @@
 //! The operator's rights, its Secret and the bundled servers. The checks need the default chart in the test's namespace.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 use zookeeper_client::{Acls, Client, CreateMode, SaslOptions};
@@ -120,9 +120,13 @@ async fn slow_a_lost_key_and_a_carelessly_typed_password_heal_with_no_person() {
         w.kubectl(&["scale", "deployment/zoocrat", "--replicas=2"]).await;
         w.await_rollout("deployment/zoocrat").await;
         w.patch("secrets/zoocrat-keys", json!({"stringData": {"password": " hun\"ter2;\\\r\n"}})).await;
-        for index in 0..3 {
-            let restarted = "--for=jsonpath={.status.containerStatuses[0].restartCount}=1";
-            w.kubectl(&["wait", restarted, &format!("pod/zoocrat-zookeeper-{index}"), "--timeout=280s"]).await;
+        let hash = format!("{:x}", Sha256::digest(w.own_secret("password").await));
+        let deadline = Instant::now() + Duration::from_secs(300);
+        for pod in ["zoocrat-zookeeper-0", "zoocrat-zookeeper-1", "zoocrat-zookeeper-2"] {
+            while w.try_kubectl(&["exec", pod, "--", "grep", &hash, "/config/jaas.conf"], "").await.is_err() {
+                assert!(Instant::now() < deadline, "{pod} has not taken up the password in five minutes");
+                w.await_lease_renewal().await;
+            }
         }
         assert_ne!(w.own_secret("signing-key").await, old);
         w.await_problems("web", &[]).await;
