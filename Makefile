@@ -85,10 +85,11 @@ test-faults: static ## Run the cluster tests that disturb the whole cluster for 
 	$(build_cluster_tests); $(in_lab) "$$tests" ::slow_ --skip three_nodes::
 	$(build_cluster_tests); LAB_NODES=3 $(in_lab) "$$tests" three_nodes::
 
-test-apps: static ## Test with Flink, Spark, Solr, Hadoop, Curator 5.9, Mosquitto, Traefik, Celery and ZooKeeper 3.9
-	for app in flink spark solr mosquitto traefik celery; do $(lab) app $$app; done
+test-apps: static ## Test with Flink, Spark, Solr, Hadoop, Curator 5.9, Mosquitto, Traefik, Celery, MariaDB and ZooKeeper 3.9
+	for app in flink spark solr mosquitto traefik celery mariadb; do $(lab) app $$app; done
 	$(build_cluster_tests); $(in_lab) "$$tests" --test-threads=2 apps::
-	$(build_cluster_tests); LAB_NODES=3 $(in_lab) "$$tests" mosquitto:: celery::
+	$(build_cluster_tests); LAB_NODES=3 $(in_lab) "$$tests" mosquitto::subscribers celery:: mariadb::
+	$(build_cluster_tests); LAB_DNS_CACHE=30 $(in_lab) "$$tests" mosquitto::gates
 	$(build_cluster_tests); LAB_ZOOKEEPER=3.9 $(in_lab) "$$tests" --test-threads=4 $(on_newer_zookeeper)
 
 test-versions: static ## Run the main cluster tests on other versions, proxy modes and IP families
@@ -98,12 +99,12 @@ test-release: tools dist ## Follow the README from a release to a routed Service
 	$(lab) with tests/release/check
 	tests/release/package --install
 
-soak: tools ## Simulate 100,000 histories, fuzz the parsers, then inflict ten minutes of faults on a real cluster
+soak: static ## Simulate 100,000 histories, fuzz the parsers, then inflict faults on a real cluster and on gates
 	SIM_SEEDS=$(SIM_SEEDS) cargo test --locked --profile soak --bin zoocrat -- \
 		sim::promises sim::the_other_rules --include-ignored --nocapture
 	FUZZ=100 cargo test --locked --profile soak --bin zoocrat -- properties:: calls::tests::
 	tests=$$(cargo test --locked --test soak --no-run $(json) | $(call executable,soak)); \
-	$(lab) with env SOAK_SEED=$(SOAK_SEED) SOAK_SECONDS=$(SOAK_SECONDS) "$$tests" --nocapture
+	$(in_lab) env SOAK_SEED=$(SOAK_SEED) SOAK_SECONDS=$(SOAK_SECONDS) "$$tests" --nocapture
 
 bench: tools dist ## Measure the release build beside its baselines, in all PARTS or those named
 	cargo test --locked --release --test bench -- $(PARTS)

@@ -9,11 +9,11 @@ mod apiserver;
 mod calls;
 mod cli;
 mod election;
-#[cfg(target_os = "linux")]
-mod exec;
 mod fencing;
 mod http;
 mod kubernetes;
+#[cfg(target_os = "linux")]
+mod member;
 mod operator;
 #[cfg(test)]
 mod tests;

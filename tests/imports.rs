@@ -10,13 +10,13 @@ use std::{
 use syn::{Attribute, Item, ItemUse, UseTree, visit::Visit};
 
 /// For each folder, its layers from the bottom up. A module may use those of earlier layers only.
-const LAYERS: [(&str, &[&[&str]]); 3] = [
+const LAYERS: [(&str, &[&[&str]]); 4] = [
     (
         "",
         &[
             &["apiserver", "http", "util"],
             &["api"],
-            &["agent", "election", "exec", "fencing"],
+            &["agent", "election", "fencing", "member"],
             &["calls", "kubernetes", "zookeeper"],
             &["operator"],
             &["cli"],
@@ -33,6 +33,15 @@ const LAYERS: [(&str, &[&[&str]]); 3] = [
             &["held", "observe"],
             &["decide", "dissolve"],
             &["conductor"],
+        ],
+    ),
+    (
+        "member",
+        &[
+            &["clock", "message", "signals", "verifier"],
+            &["gate", "guard", "holder", "server"],
+            &["standing", "start"],
+            &["exec", "sidecar"],
         ],
     ),
     (

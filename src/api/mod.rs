@@ -8,9 +8,10 @@ pub use ids::{Token, Uid, Version};
 pub use protocol::{
     agent::{AgentReport, Resets},
     bulletin::{Answers, Bulletin, Links, PING_PORT, Question, Warning},
+    gate::GatePorts,
     grant::{self, Grant, GrantRecord, Reading, StopTimes},
     keys,
-    notice::{Event, Notice, NoticeLeader},
+    notice::{self, Event, MemberNotice, Notice, NoticeLeader},
     signature::{self, Signed, Signer},
     stop_signal::StopSignal,
 };

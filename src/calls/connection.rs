@@ -16,14 +16,13 @@ const CLOSES_WITHIN: Duration = Duration::from_millis(20);
 const MOST_AFTER_REPLY: u64 = 256;
 
 pub fn address(pod: &Pod, port: &IntOrString) -> Result<SocketAddr, Fault> {
-    let number = match port {
-        IntOrString::Int(number) => u16::try_from(*number).map_err(|_| refused(format!("{number} is not a port")))?,
-        IntOrString::String(name) => {
-            let named = pod.ports.iter().find(|(declared, _)| declared == name);
-            let unknown = || refused(format!("the pod has no container port named {name}"));
-            named.ok_or_else(|| unknown().caused_by(FaultCause::UnknownPortName))?.1
-        }
-    };
+    if let Some(name) = pod.lacks_name(port) {
+        return Err(
+            refused(format!("the pod has no container port named {name}")).caused_by(FaultCause::UnknownPortName)
+        );
+    }
+    let number = pod.port(port).unwrap_or_default();
+    let number = u16::try_from(number).map_err(|_| refused(format!("{number} is not a port")))?;
     Ok(SocketAddr::new(pod.ip.ok_or_else(|| Fault::new(FaultKind::Unavailable, "the pod has no IP"))?, number))
 }
 

@@ -9,12 +9,12 @@ mod completion;
 mod copy;
 mod crd;
 mod doctor;
-#[cfg(target_os = "linux")]
-mod exec;
-mod exec_flags;
 mod history;
 mod inject;
 mod log;
+#[cfg(target_os = "linux")]
+mod member;
+mod member_flags;
 mod operators;
 mod output;
 mod pause;
@@ -78,7 +78,7 @@ enum Command {
     ///
     /// Exits with 0 if it finds nothing worse than a warning, 1 if it finds a problem, and 2 on an error.
     Doctor(Query),
-    /// Read manifests, and print them with each workload's program under zoocrat exec
+    /// Read manifests, and print them with zoocrat exec or zoocrat sidecar in each workload
     ///
     /// Deployments, StatefulSets, DaemonSets and Pods are changed, and other documents pass through. The election that fits
     /// each workload is printed on standard error.
@@ -92,10 +92,15 @@ enum Command {
     ///
     /// zoocrat inject adds what it needs to a workload. The command gets ZOOCRAT_TERM.
     #[cfg(target_os = "linux")]
-    Exec(exec::ExecArgs),
+    Exec(member::ExecArgs),
+    /// Run shell commands beside a server as its pod's role changes, and pass clients to the leader
+    ///
+    /// zoocrat inject adds it to a workload. The commands get ZOOCRAT_TERM, ZOOCRAT_LEADER_POD and ZOOCRAT_LEADER_IP.
+    #[cfg(target_os = "linux")]
+    Sidecar(member::SidecarArgs),
     #[cfg(target_os = "linux")]
     #[command(hide = true)]
-    Guard(exec::GuardArgs),
+    Guard(member::GuardArgs),
     /// Copy this program into a volume, from an init container
     #[cfg(target_os = "linux")]
     Copy(copy::CopyArgs),
@@ -132,13 +137,15 @@ pub async fn main() -> ExitCode {
         Command::Agent(args) => agent::run(&cluster_options, args).await,
         #[cfg(target_os = "linux")]
         Command::Exec(args) => {
-            return exec::run(args).await.map_or_else(|error| conclude(Err(error), 1), ExitCode::from);
+            return member::exec(args).await.map_or_else(|error| conclude(Err(error), 1), ExitCode::from);
         }
         #[cfg(target_os = "linux")]
         Command::Guard(args) => {
             // A shell also exits with 126 for a command that it cannot run.
-            return exec::guard(args).await.map_or_else(|error| conclude(Err(error), 126), ExitCode::from);
+            return member::guard(args).await.map_or_else(|error| conclude(Err(error), 126), ExitCode::from);
         }
+        #[cfg(target_os = "linux")]
+        Command::Sidecar(args) => member::sidecar(args).await,
         #[cfg(target_os = "linux")]
         Command::Copy(args) => copy::run(&args),
         Command::Crd => crd::print(),

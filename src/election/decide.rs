@@ -5,7 +5,7 @@ use super::{
     model::{Facts, Memory, Now, Plan, Work},
     observe::ObservedSeats,
     steps::{
-        connections, followers, grants, handover, installations, labels, listener,
+        broadcast, connections, followers, grants, handover, installations, labels, listener,
         outline::outline,
         probes, questions, readiness, report,
         route::{self, Route},
@@ -70,6 +70,7 @@ pub fn decide(facts: &Facts, memory: &Memory, now: Now) -> Plan {
     // Nothing waits for the rest.
     let mut plan = outline(state, &wanted.0);
     wanted.add(report::due(state, &wanted.0, &mut plan)); // 10
+    wanted.add(broadcast::at_once(state));
     wanted.add(services::disown(&facts.election.name, &facts.services).filter(|_| route != Route::Unchanged));
     wanted.add(listener::give_turn(state));
     wanted.add(listener::tell_late(state));

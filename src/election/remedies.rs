@@ -1,6 +1,7 @@
 //! The remedy for each cause of a failed write, probe or listener call.
 
 use super::model::FaultCause;
+use crate::api::notice::NOT_PROMOTED;
 
 pub const MEND_ACL: &str = "Mend the ACL in ZooKeeper, or give the ensemble credentials with its setting auth. To observe, \
                             the right to read is enough.";
@@ -63,6 +64,7 @@ pub fn for_listener(cause: FaultCause) -> &'static str {
         FaultCause::Status(401) => {
             "The pod must read the operator's key from its annotation zoocrat.io/key, in a volume that has no subPath."
         }
+        FaultCause::Status(NOT_PROMOTED) => "The leader's sidecar has restarted. If this lasts, ask for a step-down.",
         FaultCause::Status(404 | 405) => "Compare listener.path with the path at which the pod takes a POST.",
         _ => for_connection(cause).unwrap_or("Look at the pod's log. The listener must answer with 2xx."),
     }

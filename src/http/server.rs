@@ -35,6 +35,8 @@ pub struct Visitor {
     address: IpAddr,
     /// This token is cancelled once the connection is trusted or has ended.
     is_settled: CancellationToken,
+    /// This token is cancelled once the connection has no time limit.
+    may_stay: CancellationToken,
     must_close: CancellationToken,
 }
 
@@ -42,6 +44,12 @@ impl Visitor {
     /// Frees the connection from the limits on the number of strangers, and on their time.
     pub fn trust(&self) {
         self.is_settled.cancel();
+    }
+
+    /// Frees the connection from the limit on its time, for a response that has a limit of its own.
+    #[cfg(target_os = "linux")]
+    pub fn let_stay(&self) {
+        self.may_stay.cancel();
     }
 
     /// A connection that breaks concerns only its client, and is not reported.
@@ -58,7 +66,7 @@ impl Visitor {
         tokio::select! {
             _ = connection => {}
             () = self.must_close.cancelled() => {}
-            Err(_) = timeout(STRANGER_STAYS, self.is_settled.cancelled()) => {}
+            Err(_) = timeout(STRANGER_STAYS, self.may_stay.cancelled()) => {}
         }
         self.is_settled.cancel();
     }
@@ -82,7 +90,13 @@ pub async fn serve<F: Future<Output = ServerResponse> + Send + 'static>(
         if strangers.len() >= MAX_STRANGERS {
             make_room(&mut strangers);
         }
-        let visitor = Visitor { address: from.ip(), is_settled: Default::default(), must_close: Default::default() };
+        let is_settled = CancellationToken::new();
+        let visitor = Visitor {
+            address: from.ip(),
+            may_stay: is_settled.child_token(),
+            is_settled,
+            must_close: Default::default(),
+        };
         strangers.push_back(visitor.clone());
         connections.spawn(visitor.serve(stream, respond.clone()));
         yield_now().await;

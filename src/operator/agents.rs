@@ -25,7 +25,7 @@ const FOR_EACH_NODE: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(60);
 const ASKED_AT_ONCE: usize = 32;
 const NODES_NAMED: usize = 3;
-const OTHERWISE: &str = "Otherwise set staleConnections to Evict, or to Keep if open connections may stay.";
+const OTHERWISE: &str = "Otherwise put a gate in front of the server, or set staleConnections to Evict, or to Keep if open connections may stay.";
 
 /// Why no agent works on a node. The first of these that any node has decides the remedy.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -178,3 +178,28 @@ async fn promises_hold_through_random_faults() {
     })
     .await;
 }
+
+/// Takes half as long as the other test. The first third of that time has no grants.
+#[tokio::test]
+async fn exclusive_holds_through_random_faults() {
+    let (mut rng, seconds) = (fastrand::Rng::with_seed(setting("SOAK_SEED", 1)), setting("SOAK_SECONDS", 600));
+    let all = [&GateFault::WITHOUT_GRANTS[..], &GateFault::WITH_GRANTS].concat();
+    for (name, grant, faults, seconds) in
+        [("gates", None, &GateFault::WITHOUT_GRANTS[..], seconds / 6), ("gates-grants", Some(10), &all, seconds / 3)]
+    {
+        solo_scenario(name, async |w| {
+            let (mut redis, began, mut deck) = (GatedRedis::start(w, grant).await, Instant::now(), Vec::new());
+            while began.elapsed().as_secs() < seconds {
+                if deck.is_empty() {
+                    deck = faults.to_vec();
+                    rng.shuffle(&mut deck);
+                }
+                let fault = deck.pop().unwrap();
+                println!("{:>4} s  {fault:?} strikes {:?}", began.elapsed().as_secs(), redis.leader);
+                redis.strike(fault).await;
+            }
+            redis.assert_exclusive();
+        })
+        .await;
+    }
+}

@@ -573,6 +573,12 @@ spec:
                           maxLength: 317
                           minLength: 1
                           type: string
+                        gatePort:
+                          description: The port of the pods' gate, as given to `--gate`. The leader's Service then goes to the gate, and only the followers' Service goes to targetPort.
+                          format: uint16
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
                         name:
                           description: The port's name. Required when there are several.
                           maxLength: 63
@@ -613,6 +619,8 @@ spec:
                     x-kubernetes-validations:
                     - message: when there are several ports, each needs a name of its own
                       rule: size(self) == 1 || self.all(a, has(a.name) && self.exists_one(b, has(b.name) && a.name == b.name))
+                    - message: gatePort is for TCP only
+                      rule: self.all(a, !has(a.gatePort) || a.protocol == 'TCP')
                 required:
                 - ports
                 type: object
@@ -685,6 +693,8 @@ spec:
             x-kubernetes-validations:
             - message: turns is for mode Selector only
               rule: '!has(self.turns) || self.mode == ''Selector'''
+            - message: 'gatePort needs a listener, which tells the gates who leads; add listener: {port: 9090}'
+              rule: has(self.listener) || !has(self.service) || self.service.ports.all(a, !has(a.gatePort))
             - message: idPattern is for mode Observe only
               rule: '!has(self.idPattern) || self.mode == ''Observe'''
             - message: listener.grantSeconds does not apply to mode Observe, where the next leader does not wait for the operator

@@ -26,7 +26,7 @@ pub const PROBE: &str = "zoocrat.io/probe";
 pub const KEY: &str = "zoocrat.io/key";
 /// How a volume of the downward API names that annotation.
 pub const KEY_FIELD: &str = "metadata.annotations['zoocrat.io/key']";
-/// The variable that `exec` needs. The operator knows a container under `exec` by it.
+/// The variable that `exec` and `sidecar` need. The operator knows their container by it.
 pub const POD_UID: &str = "ZOOCRAT_POD_UID";
 
 /// Label on the replicas' Lease, by which `doctor` finds it.

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod bulletin;
+pub mod gate;
 pub mod grant;
 pub mod keys;
 pub mod notice;

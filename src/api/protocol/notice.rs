@@ -10,6 +10,11 @@ use crate::api::{
     resource::status::Participant,
 };
 
+/// The status with which a sidecar says that a hook has failed. Its gates are then closed.
+pub const HOOK_FAILED: u16 = 500;
+/// The status with which a sidecar refuses a `stateChanged` that names it as the leader, since it has not been promoted.
+pub const NOT_PROMOTED: u16 = 428;
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Notice {
     pub event: Event,
@@ -34,6 +39,29 @@ pub struct Notice {
     /// Only in `stillLeader`: the pod is deleted, and its turn may go on until `notLeader` comes.
     #[serde(rename = "mayFinish", skip_serializing_if = "std::ops::Not::not")]
     pub may_finish: bool,
+    /// Only for a pod that has a sidecar or a gate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<Box<MemberNotice>>,
+}
+
+/// What hooks and gates need to know, beyond what every listener is told.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MemberNotice {
+    /// The receiver's own address.
+    pub ip: Option<IpAddr>,
+    /// The ports of the gates that the operator has found in its spec.
+    pub gates: Box<[u16]>,
+    /// How often its containers have restarted. A server that has restarted needs its hooks again.
+    pub restarts: i64,
+    /// The listener's timeout, which also limits each hook.
+    pub timeout_seconds: u64,
+    /// In `isLeader` with no grant: the nonce of the sidecar's latest reading.
+    pub nonce: Option<String>,
+    /// In `stateChanged`: nobody leads, but a member is about to.
+    pub handing_over: bool,
+    /// In `notLeader`: the sidecar answers once its gates are closed, and does not wait for the demote hook.
+    pub gates_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::VariantArray)]
@@ -59,7 +87,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NoticeLeader {
     pub id: String,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -42,6 +42,7 @@ pub enum ProblemReason {
     CannotReadNodes,
     // From here on, clients are served as they should be.
     ProbeKeepsFailing,
+    PromoteHookFailed,
     CannotHandOver,
     NobodyPassesCheck,
     MemberCannotServe,

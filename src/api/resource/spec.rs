@@ -53,6 +53,7 @@ pub const DEFAULT_ENSEMBLE: &str = "default";
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "!has(self.turns) || self.mode == 'Selector'", "message": "turns is for mode Selector only"},
+    {"rule": "has(self.listener) || !has(self.service) || self.service.ports.all(a, !has(a.gatePort))", "message": "gatePort needs a listener, which tells the gates who leads; add listener: {port: 9090}"},
     {"rule": "!has(self.idPattern) || self.mode == 'Observe'", "message": "idPattern is for mode Observe only"},
     {"rule": "!has(self.listener) || !has(self.listener.grantSeconds) || self.mode != 'Observe'", "message": "listener.grantSeconds does not apply to mode Observe, where the next leader does not wait for the operator"},
     {"rule": "!has(self.staleConnections) || self.staleConnections != 'Evict' || self.mode != 'Selector'", "message": "staleConnections: Evict would evict a pod after every turn of mode Selector; use Reset"},
@@ -202,6 +203,9 @@ pub struct ServiceSpec {
         "x-kubernetes-validations" = [{
             "rule": "size(self) == 1 || self.all(a, has(a.name) && self.exists_one(b, has(b.name) && a.name == b.name))",
             "message": "when there are several ports, each needs a name of its own",
+        }, {
+            "rule": "self.all(a, !has(a.gatePort) || a.protocol == 'TCP')",
+            "message": "gatePort is for TCP only",
         }],
     ))]
     pub ports: Vec<ServicePort>,
@@ -227,6 +231,12 @@ pub struct ServicePort {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "pod_port")]
     pub target_port: Option<IntOrString>,
+
+    /// The port of the pods' gate, as given to `--gate`. The leader's Service then goes to the gate, and only the
+    /// followers' Service goes to targetPort.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 65535))]
+    pub gate_port: Option<u16>,
 
     /// The IP protocol.
     #[serde(default)]
@@ -280,6 +290,19 @@ impl Spec {
         self.service.as_ref().is_some_and(|service| kind == OwnService::Leader || service.followers)
     }
 
+    /// The ports of one of the election's own Services, as the API server stores them.
+    pub fn ports_of(&self, kind: OwnService) -> impl Iterator<Item = ServicePort> {
+        self.service.iter().flat_map(|service| &service.ports).map(move |port| {
+            let gate = port.gate_port.filter(|_| kind == OwnService::Leader).map(|gate| IntOrString::Int(gate.into()));
+            let target = gate.or_else(|| port.target_port.clone()).unwrap_or(IntOrString::Int(port.port));
+            ServicePort { target_port: Some(target), gate_port: None, ..port.clone() }
+        })
+    }
+
+    pub fn gate_ports(&self) -> impl Iterator<Item = u16> {
+        self.service.iter().flat_map(|service| &service.ports).filter_map(|port| port.gate_port)
+    }
+
     /// Finds what the schema cannot refuse.
     pub fn validate(&self, election: &str) -> Result<(), String> {
         match self.pod_selector.key_written_by(election) {
@@ -292,13 +315,6 @@ impl Spec {
 impl Listener {
     pub fn timeout(&self) -> Duration {
         Duration::from_secs(self.timeout_seconds.unsigned_abs().into())
-    }
-}
-
-impl ServicePort {
-    /// The port as the API server stores it in a Service.
-    pub fn defaulted(&self) -> Self {
-        Self { target_port: self.target_port.clone().or(Some(IntOrString::Int(self.port))), ..self.clone() }
     }
 }
 

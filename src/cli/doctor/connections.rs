@@ -1,20 +1,32 @@
 //! What `doctor` looks for in open connections, beside what the status says.
 
-use k8s_openapi::api::core::v1::ServiceSpec;
+use k8s_openapi::{api::core::v1::ServiceSpec, apimachinery::pkg::util::intstr::IntOrString};
 
 use super::inspection::{Inspection, Severity};
+use crate::kubernetes::read_pod;
 
 impl Inspection<'_> {
+    /// Whether each TCP port of the Service goes to a gate in every member.
+    pub fn is_gated(&self, spec: &ServiceSpec) -> bool {
+        let tcp = spec.ports.iter().flatten().filter(|port| port.protocol.as_deref().is_none_or(|it| it == "TCP"));
+        let targets = Vec::from_iter(tcp.map(|port| port.target_port.clone().unwrap_or(IntOrString::Int(port.port))));
+        self.members
+            .iter()
+            .map(|pod| read_pod(pod))
+            .all(|pod| pod.has_gate() && targets.iter().all(|it| pod.has_gate_at(it)))
+    }
+
     /// Warns of each way into a Service that the agent does not see.
     pub fn check_resets(&mut self, service: &str, spec: &ServiceSpec) {
         if !self.election.spec.relies_on_agent() {
             return;
         }
         let mut gaps = Vec::new();
-        if spec.cluster_ip.as_deref() == Some("None") {
+        let is_gated = self.is_gated(spec);
+        if spec.cluster_ip.as_deref() == Some("None") && !is_gated {
             gaps.push(", since it is headless".to_owned());
         }
-        if spec.external_ips.as_ref().is_some_and(|addresses| !addresses.is_empty()) {
+        if spec.external_ips.as_ref().is_some_and(|addresses| !addresses.is_empty()) && !is_gated {
             gaps.push(" through its externalIPs".to_owned());
         }
         for port in spec.ports.iter().flatten() {
@@ -25,7 +37,7 @@ impl Inspection<'_> {
             self.note(
                 Severity::Warning,
                 format!("the agent cannot end connections to Service {service}{gap}"),
-                "Have the old leader close them on notLeader, or set staleConnections to Evict, or to Keep if they may stay.",
+                "For TCP, use a gate. Or have the old leader close them on notLeader, or set staleConnections to Evict, or to Keep if they may stay.",
             );
         }
     }

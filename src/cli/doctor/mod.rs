@@ -139,6 +139,7 @@ fn examine(
     inspection.check_draining();
     inspection.check_probe();
     inspection.check_exec(neighbours);
+    inspection.check_sidecars(neighbours);
     inspection.check_schedule();
     inspection.findings
 }

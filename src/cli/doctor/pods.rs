@@ -13,7 +13,10 @@ use super::{
     inspection::{Inspection, Severity, containers, list},
     unready::Unreadiness,
 };
-use crate::cli::{cluster::FetchedElection, verify::is_ready};
+use crate::{
+    cli::{cluster::FetchedElection, verify::is_ready},
+    kubernetes::read_pod,
+};
 
 impl Inspection<'_> {
     pub fn check_members(&mut self) {
@@ -112,8 +115,11 @@ impl Inspection<'_> {
         let waits =
             |container: &Container| container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pre_stop.is_some());
         // Under `zoocrat exec` the next command starts only after this one has ended, so a delay would gain nothing.
-        let abrupt: Vec<&Pod> =
-            self.members.iter().copied().filter(|pod| !containers(pod).any(|it| waits(it) || runs_exec(it))).collect();
+        let needs_delay = |pod: &&Pod| {
+            let read = read_pod(pod);
+            read.exec.is_none() && !read.has_gate() && !containers(pod).any(waits)
+        };
+        let abrupt = Vec::from_iter(self.members.iter().copied().filter(needs_delay));
         if !self.steered.is_empty() && !abrupt.is_empty() {
             self.note(
                 Severity::Warning,
@@ -126,13 +132,26 @@ impl Inspection<'_> {
     /// Finds pods that run `zoocrat exec` in an election without grants. If the election has no listener, neither the
     /// operator nor `exec` can notice that mistake.
     pub fn check_exec(&mut self, neighbours: &[FetchedElection]) {
-        let idle: Vec<&Pod> = self.members.iter().copied().filter(|pod| containers(pod).any(runs_exec)).collect();
+        let idle: Vec<&Pod> = self.members.iter().copied().filter(|pod| read_pod(pod).exec.is_some()).collect();
         if self.election.spec.grant_seconds().is_none() && !idle.is_empty() {
             let another_gives_grants = neighbours.iter().any(|it| it.election.spec.grant_seconds().is_some());
             self.note(
                 if another_gives_grants { Severity::Warning } else { Severity::Problem },
                 format!("this election gives no grants, so it starts no command under zoocrat exec: {}", list(&idle)),
                 "Unless another election does, add: listener: {port: 9090, grantSeconds: 20}",
+            );
+        }
+    }
+
+    /// Finds sidecars that no election calls.
+    pub fn check_sidecars(&mut self, neighbours: &[FetchedElection]) {
+        let idle = Vec::from_iter(self.members.iter().copied().filter(|pod| read_pod(pod).has_sidecar));
+        if self.election.spec.listener.is_none() && !idle.is_empty() {
+            let another_has_listener = neighbours.iter().any(|it| it.election.spec.listener.is_some());
+            self.note(
+                if another_has_listener { Severity::Warning } else { Severity::Problem },
+                format!("this election has no listener, so it runs no hook and opens no gate: {}", list(&idle)),
+                "Unless another election does, add: listener: {port: 9090}",
             );
         }
     }
@@ -152,11 +171,6 @@ impl Inspection<'_> {
             &remedy,
         );
     }
-}
-
-fn runs_exec(container: &Container) -> bool {
-    let words = Vec::from_iter([&container.command, &container.args].into_iter().flatten().flatten());
-    words.windows(2).any(|pair| pair[0].ends_with("zoocrat") && pair[1] == "exec")
 }
 
 /// Suggests a probe: a copy of the kubelet's probe if the operator can make it, or else a connection to a port of the pod.

@@ -116,7 +116,7 @@ impl Inspection<'_> {
                 "A load balancer then follows a handover only as fast as its health checks. Cluster has no such delay.",
             );
         }
-        if spec.cluster_ip.as_deref() == Some("None") {
+        if spec.cluster_ip.as_deref() == Some("None") && !self.is_gated(spec) {
             self.note(
                 Severity::Ok,
                 format!(

@@ -7,12 +7,12 @@ use super::{
     documents::to_yaml,
     workload::{Changed, Workload},
 };
-use crate::cli::output::clean;
+use crate::{
+    api::GatePorts,
+    cli::{member_flags::MemberFlags, output::clean},
+};
 
 const MAX_NAME: usize = 53;
-/// A grant of this length outlasts the loss of the operator's active replica.
-const GRANT_SECONDS: u64 = 20;
-const MAX_GRANT_SECONDS: u64 = 300;
 
 pub fn describe(workload: &Workload<'_>, changed: &Changed) -> anyhow::Result<String> {
     let (object, name) = (&*workload.object, name_for(workload.name()));
@@ -21,35 +21,22 @@ pub fn describe(workload: &Workload<'_>, changed: &Changed) -> anyhow::Result<St
         false => object["spec"]["selector"].clone(),
     };
     ensure!(selector.is_object(), "{}: it has no selector", workload.title());
-    // The short grace must be less than half the grant.
-    let grant_seconds =
-        GRANT_SECONDS.max(changed.flags.grace.unwrap_or_default().saturating_mul(2).as_secs().saturating_add(1));
-    ensure!(
-        grant_seconds <= MAX_GRANT_SECONDS,
-        "--grace must be less than {} s. It applies only when a grant runs out; an ordinary stop gets the pod's grace period",
-        MAX_GRANT_SECONDS / 2
-    );
-    let mut election = json!({
-        "apiVersion": "zoocrat.io/v1alpha1",
-        "kind": "LeaderElection",
-        "metadata": {"name": name},
-        "spec": {
-            "path": format!("/jobs/{{namespace}}/{name}"),
-            "podSelector": selector,
-            "listener": {"port": changed.flags.port, "grantSeconds": grant_seconds},
-        },
-    });
+    let mut spec = changed.spec.as_object().cloned().unwrap_or_default();
+    spec.retain(|_, value| !value.is_null());
+    let mut election = json!({"apiVersion": "zoocrat.io/v1alpha1", "kind": "LeaderElection", "metadata": {"name": name}, "spec": spec});
+    election["spec"]["podSelector"] = selector;
+    election["spec"]["path"] = json!(changed.spec["path"].as_str().map(|path| path.replace("{name}", &name)));
     if let namespace @ Value::String(_) = &object["metadata"]["namespace"] {
         election["metadata"]["namespace"] = namespace.clone();
     }
-    if let Some(probe) = &changed.probe {
-        election["spec"]["probe"] = probe.clone();
-    }
-    let heading = format!("The election for {}. Its program does not start without it.", clean(&workload.title()));
-    let restarts =
-        "The program starts again whenever it exits. For a scheduled job, add mode: Selector and turns.schedule.";
-    let notes = [heading.as_str(), restarts].into_iter().chain(changed.notes.iter().copied());
-    Ok(notes.map(|note| format!("# {note}\n")).collect::<String>() + &to_yaml(&election)?)
+    let notes = changed.notes.join("\n# ");
+    Ok(format!("# The election for {}. {notes}\n{}", clean(&workload.title()), to_yaml(&election)?))
+}
+
+/// A Service that has the server's ports, and goes to the gates. `None` if there is no gate.
+pub fn service(flags: &MemberFlags) -> Option<Value> {
+    let port = |gate: &GatePorts| json!({"name": format!("tcp-{}", gate.server), "port": gate.server, "gatePort": gate.listen});
+    (!flags.gates.is_empty()).then(|| json!({"ports": Vec::from_iter(flags.gates.iter().map(port))}))
 }
 
 /// An election's name must also suit a Service. A long one keeps its end, where Helm puts the name of the component.

@@ -2,16 +2,22 @@
 
 mod documents;
 mod election;
+mod exec;
 mod image;
 mod probe;
+mod sidecar;
 mod workload;
 
 use std::{fs, io, path::PathBuf};
 
 use anyhow::{Context, ensure};
 
-use self::workload::{Injection, Workload};
-use super::{cluster::ClusterOptions, exec_flags::ExecFlags, output};
+use self::workload::Workload;
+use super::{
+    cluster::ClusterOptions,
+    member_flags::{ExecFlags, SidecarFlags},
+    output,
+};
 
 /// A whole rendered chart is far smaller.
 const MAX_INPUT: u64 = 64 << 20;
@@ -39,12 +45,16 @@ pub struct InjectArgs {
 enum Injected {
     /// Run the container's program only while its pod leads
     Exec(ExecFlags),
+    /// Add a sidecar with hooks or gates, in the image of the container
+    Sidecar(SidecarFlags),
 }
 
 /// Prints nothing unless every workload can be changed, so that no unguarded workload reaches `kubectl apply`.
 pub async fn run(cluster_options: &ClusterOptions, args: InjectArgs) -> anyhow::Result<()> {
-    let InjectArgs { file, container, mut image, what: Injected::Exec(flags) } = args;
-    ensure!(flags.port != 0, "--port must be from 1 to 65535");
+    let InjectArgs { file, container, mut image, what } = args;
+    let (Injected::Exec(ExecFlags { member, .. }) | Injected::Sidecar(SidecarFlags { member, .. })) = &what;
+    ensure!(member.port != 0, "--port must be from 1 to 65535");
+    member.check()?;
     let mut documents = documents::parse(&read(file)?)?;
     let objects = documents.iter_mut().flat_map(|document| document.objects());
     let mut workloads = Vec::from_iter(objects.filter_map(Workload::of));
@@ -57,10 +67,14 @@ pub async fn run(cluster_options: &ClusterOptions, args: InjectArgs) -> anyhow::
             "cannot find the operator's image; give --image, with the image that the operator was installed with",
         )?);
     }
-    let injection = Injection { container: container.as_deref(), image: image.as_deref(), flags: &flags };
+    let (container, image) = (container.as_deref(), image.as_deref());
     let mut elections = Vec::new();
     for mut workload in workloads {
-        let changed = workload.inject(&injection).with_context(|| workload.title())?;
+        let changed = match &what {
+            Injected::Exec(flags) => exec::inject(&mut workload, container, image, flags),
+            Injected::Sidecar(flags) => sidecar::inject(&mut workload, container, image, flags),
+        };
+        let changed = changed.with_context(|| workload.title())?;
         elections.push(election::describe(&workload, &changed)?);
     }
     output::print(&documents::render(&documents)?)?;

@@ -1,41 +1,28 @@
-//! The changes that put a workload's program under `zoocrat exec`.
+//! A workload in a manifest, and the changes that `exec` and `sidecar` both need.
 //!
 //! A manifest stays untyped, so that it keeps the fields which this version does not know.
 
 use anyhow::{Context, bail, ensure};
-use clap::Parser;
+use clap::{Args, Command, FromArgMatches};
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 use serde_json::{Value, json};
 
-use super::probe;
-use crate::{
-    api::{StopSignal, keys},
-    cli::exec_flags::ExecFlags,
-};
+use crate::{api::keys, cli::member_flags::MemberFlags};
 
 /// The name of the init container and of the volume.
 const NAME: &str = "zoocrat";
 const FOLDER: &str = "/opt/zoocrat";
-const PROGRAM: &str = "/opt/zoocrat/zoocrat";
-/// The volume with the operator's key. Its file is the default of `exec --key-file`.
+pub const PROGRAM: &str = "/opt/zoocrat/zoocrat";
+/// The volume with the operator's key. Its file is the default of `--key-file`.
 const KEY_VOLUME: &str = "zoocrat-key";
 const KEY_FOLDER: &str = "/run/zoocrat";
 const PORT_NAME: &str = "events";
-/// A pod that is Ready while it is on trial must not count as available before the trial has ended.
-const MIN_READY_SECONDS: i64 = 15;
-
-pub struct Injection<'a> {
-    pub container: Option<&'a str>,
-    /// `None` keeps the image of an earlier injection.
-    pub image: Option<&'a str>,
-    pub flags: &'a ExecFlags,
-}
 
 /// What the workload's election must know.
 pub struct Changed {
-    pub flags: ExecFlags,
-    pub probe: Option<Value>,
-    /// What the user should know about running this pod as a standby.
+    /// The election's spec, apart from its selector. `{name}` in its path stands for its name.
+    pub spec: Value,
+    /// What the user should know. The first note says what happens without the election.
     pub notes: Vec<&'static str>,
 }
 
@@ -43,13 +30,6 @@ pub struct Workload<'a> {
     pub object: &'a mut Value,
     /// Where the pod's spec is.
     pointer: &'static str,
-}
-
-#[derive(Parser)]
-#[command(no_binary_name = true)]
-struct FlagsAlone {
-    #[command(flatten)]
-    flags: ExecFlags,
 }
 
 impl<'a> Workload<'a> {
@@ -89,76 +69,49 @@ impl<'a> Workload<'a> {
         items.is_some_and(|items| items.iter().any(|item| item["name"] == name))
     }
 
-    pub fn inject(&mut self, injection: &Injection<'_>) -> anyhow::Result<Changed> {
-        let (is_pod, name) = (self.is_pod(), self.name().to_owned());
-        ensure!(!name.is_empty(), "it has no name");
-        let pod = self.object.pointer_mut(self.pointer).context("it has no pod spec")?;
-        // The typed copy answers questions, and shows that the fields which are changed below have their right types.
-        let typed: PodSpec = serde_path_to_error::deserialize(&*pod).context("its pod spec cannot be read")?;
-        let (index, container) = choose(&typed, injection.container)?;
-        let (command, flags) = command_line(container, injection.flags)?;
-        check_conflicts(&typed, container, flags.port)?;
-
-        change_container(&mut pod["containers"][index], &typed, command, flags.port);
-        let removed = container.liveness_probe.as_ref().filter(|_| pod["containers"][index]["livenessProbe"].is_null());
-        add_copy(pod, &typed, container, injection.image);
-        let key = json!({"items": [{"path": "key", "fieldRef": {"fieldPath": keys::KEY_FIELD}}]});
-        add(&mut pod["volumes"], "name", json!({"name": KEY_VOLUME, "downwardAPI": key}));
-        if !is_pod {
-            add(&mut pod["readinessGates"], "conditionType", json!({"conditionType": keys::RELEASE}));
-            let seconds = &mut self.object["spec"]["minReadySeconds"];
-            *seconds = json!(seconds.as_i64().unwrap_or_default().max(MIN_READY_SECONDS));
-        } else if self.object["metadata"]["labels"].as_object().is_none_or(|labels| labels.is_empty()) {
-            // The election needs a label to select.
-            self.object["metadata"]["labels"] = json!({"app": name.trim_end_matches('-')});
-        }
-        let probe =
-            self.keep_probe(removed.and_then(|it| probe::for_election(it, container.startup_probe.as_ref())))?;
-        let has_hook = container.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.post_start.is_some());
-        let has_claim = typed.volumes.iter().flatten().any(|volume| volume.persistent_volume_claim.is_some());
-        let serves = container.ports.iter().flatten().any(|port| port.container_port != i32::from(flags.port));
-        let notes = [
-            (serves, "A Service of these pods also reaches the standbys, until you label it zoocrat.io/election=NAME."),
-            (probe.is_some(), "The probe takes the place of the program's liveness probe, which a standby would fail."),
-            (
-                removed.is_some() && probe.is_none(),
-                "The liveness probe was removed. To replace a leader that hangs, add: probe: {tcpSocket: {port: PORT}, leaderOnly: true}",
-            ),
-            (has_hook, "The postStart hook also runs on a standby, and must succeed without the program."),
-            (has_claim, "Standbys mount the persistent volume too. With ReadWriteOnce, all pods must be on one node."),
-        ];
-        Ok(Changed {
-            flags,
-            probe,
-            notes: notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect(),
-        })
+    /// The pod's template, or the Pod itself.
+    pub fn template(&mut self) -> anyhow::Result<&mut Value> {
+        self.object.pointer_mut(self.pointer.trim_end_matches("/spec")).context("it has no pod template")
     }
 
-    /// Stores a new probe in the pod's annotations, or reads the stored one. So a second run prints the same election.
-    fn keep_probe(&mut self, new: Option<Value>) -> anyhow::Result<Option<Value>> {
-        let pod = self.object.pointer_mut(self.pointer.trim_end_matches("/spec")).context("it has no pod template")?;
-        let Some(probe) = new else {
-            let stored = pod["metadata"]["annotations"][keys::PROBE].as_str().map(serde_json::from_str);
-            return stored.transpose().with_context(|| format!("its annotation {} cannot be read", keys::PROBE));
-        };
-        let is_map = |value: &Value| value.is_object() || value.is_null();
-        ensure!(
-            is_map(&pod["metadata"]) && is_map(&pod["metadata"]["annotations"]),
-            "its pod's annotations are not a map"
-        );
-        pod["metadata"]["annotations"][keys::PROBE] = json!(probe.to_string());
-        Ok(Some(probe))
+    /// A typed copy of the pod's spec. It answers questions, and shows that the fields which are changed have their right types.
+    pub fn read(&self) -> anyhow::Result<PodSpec> {
+        ensure!(!self.name().is_empty(), "it has no name");
+        let pod = self.object.pointer(self.pointer).context("it has no pod spec")?;
+        serde_path_to_error::deserialize(pod).context("its pod spec cannot be read")
+    }
+
+    /// Adds the program and the key to the pod. `image` of `None` keeps the image of an earlier injection.
+    pub fn provide(&mut self, typed: &PodSpec, container: &Container, image: Option<&str>) -> anyhow::Result<()> {
+        let pod = &mut self.template()?["spec"];
+        add_copy(pod, typed, container, image);
+        let key = json!({"items": [{"path": "key", "fieldRef": {"fieldPath": keys::KEY_FIELD}}]});
+        add(&mut pod["volumes"], "name", json!({"name": KEY_VOLUME, "downwardAPI": key}));
+        if self.is_pod() && self.object["metadata"]["labels"].as_object().is_none_or(|labels| labels.is_empty()) {
+            // The election needs a label to select.
+            self.object["metadata"]["labels"] = json!({"app": self.name().trim_end_matches('-')});
+        }
+        Ok(())
     }
 }
 
-fn is_guarded(container: &Container) -> bool {
+pub fn runs_zoocrat(container: &Container) -> bool {
     container.env.iter().flatten().any(|variable| variable.name == keys::POD_UID)
 }
 
-fn choose<'a>(pod: &'a PodSpec, wanted: Option<&str>) -> anyhow::Result<(usize, &'a Container)> {
+fn all_containers(pod: &PodSpec) -> impl Iterator<Item = &Container> {
+    pod.containers.iter().chain(pod.init_containers.iter().flatten())
+}
+
+/// `was_chosen` recognizes the container that an earlier injection was for.
+pub fn choose<'a>(
+    pod: &'a PodSpec,
+    wanted: Option<&str>,
+    was_chosen: impl Fn(&Container) -> bool,
+) -> anyhow::Result<(usize, &'a Container)> {
     let is_wanted = |container: &Container| match wanted {
         Some(name) => container.name == name,
-        None => pod.containers.len() == 1 || is_guarded(container),
+        None => pod.containers.len() == 1 || was_chosen(container),
     };
     let names = Vec::from_iter(pod.containers.iter().map(|container| container.name.as_str())).join(", ");
     ensure!(!pod.containers.is_empty(), "it has no container");
@@ -166,87 +119,58 @@ fn choose<'a>(pod: &'a PodSpec, wanted: Option<&str>) -> anyhow::Result<(usize, 
     found.with_context(|| format!("it has several containers; choose one with --container: {names}"))
 }
 
-/// The container's new command, and the flags in it. A container that is under `exec` already keeps its flags, unless new
-/// ones are given.
-fn command_line(container: &Container, flags: &ExecFlags) -> anyhow::Result<(Vec<String>, ExecFlags)> {
-    let Container { name, image, command, lifecycle, .. } = container;
-    let mut words = flags.words();
-    let program = match command.as_deref().unwrap_or_default() {
-        [] => bail!(
-            "container {name} has no command, and the image's entrypoint is not known here; put the entrypoint into \
-             command, and the image's Cmd into args if there are none. This prints both: docker image inspect --format \
-             '{{{{json .Config.Entrypoint}}}} {{{{json .Config.Cmd}}}} {{{{.Config.StopSignal}}}}' {}",
-            image.as_deref().unwrap_or("IMAGE")
-        ),
-        [program, exec, rest @ ..] if program == PROGRAM && exec == "exec" => {
-            let end = rest.iter().position(|word| word == "--");
-            let (earlier, program) = rest.split_at(end.context("its command runs zoocrat exec with no --")?);
-            words = if words.is_empty() { earlier.to_vec() } else { words };
-            &program[1..]
-        }
-        _ if is_guarded(container) => bail!("container {name} already runs zoocrat exec, in a way of its own"),
-        program => program,
-    };
-    let declared = lifecycle.as_ref().and_then(|lifecycle| lifecycle.stop_signal.as_ref());
-    if let Some(signal) = declared.filter(|_| !words.iter().any(|word| word.starts_with("--stop-signal"))) {
-        let signal = StopSignal::parse(signal).map_err(anyhow::Error::msg).context("lifecycle.stopSignal")?;
-        words.push(format!("--stop-signal={signal}"));
-    }
-    let FlagsAlone { flags } = FlagsAlone::try_parse_from(&words).context("its flags for exec cannot be read")?;
-    let start = [PROGRAM, "exec"].map(str::to_owned).into_iter().chain(words).chain(["--".to_owned()]);
-    Ok((start.chain(program.iter().cloned()).collect(), flags))
+pub fn parse_flags<T: Args + FromArgMatches>(words: &[String]) -> anyhow::Result<T> {
+    let matches = T::augment_args(Command::new("zoocrat").no_binary_name(true)).try_get_matches_from(words);
+    matches.and_then(|matches| T::from_arg_matches(&matches)).context("its flags for zoocrat cannot be read")
 }
 
-fn check_conflicts(pod: &PodSpec, container: &Container, port: u16) -> anyhow::Result<()> {
-    let was_guarded = is_guarded(container);
-    let all = || pod.containers.iter().chain(pod.init_containers.iter().flatten());
-    if let Some(other) = all().find(|other| other.name != container.name && is_guarded(other)) {
-        bail!("container {} already runs zoocrat exec, and a pod can have only one", other.name);
+/// `own` names the container that runs zoocrat, or is going to.
+pub fn check_conflicts(pod: &PodSpec, container: &Container, own: &str, flags: &MemberFlags) -> anyhow::Result<()> {
+    let all = || all_containers(pod);
+    if let Some(other) = all().find(|other| other.name != own && runs_zoocrat(other)) {
+        bail!("container {} already runs zoocrat exec or sidecar, and a pod can have only one", other.name);
     }
-    let is_ours = |user: &Container| was_guarded && user.name == container.name;
-    let has_port = |user: &Container| user.ports.iter().flatten().any(|it| it.container_port == i32::from(port));
-    if let Some(user) = all().find(|user| has_port(user) && !is_ours(user)) {
-        bail!("container {} uses port {port}; give exec another, as in: zoocrat inject exec --port 9091", user.name);
+    for port in flags.ports() {
+        let has_port = |user: &Container| user.ports.iter().flatten().any(|it| it.container_port == i32::from(port));
+        if let Some(user) = all().find(|user| has_port(user) && !runs_zoocrat(user)) {
+            let flag = if port == flags.port { "--port" } else { "--gate" };
+            bail!("container {} uses port {port}; give another with {flag}", user.name);
+        }
     }
+    let was_injected = all().any(runs_zoocrat);
     for (name, folder) in [(NAME, FOLDER), (KEY_VOLUME, KEY_FOLDER)] {
         let is_taken = all().any(|other| other.name == name)
             || pod.volumes.iter().flatten().any(|volume| volume.name == name)
             || container.volume_mounts.iter().flatten().any(|mount| mount.mount_path == folder);
         ensure!(
-            was_guarded || !is_taken,
+            was_injected || !is_taken,
             "it already has a container or a volume named {name}, or a mount at {folder}"
         );
     }
     Ok(())
 }
 
-fn change_container(container: &mut Value, pod: &PodSpec, command: Vec<String>, port: u16) {
+/// Gives a container all that it needs to run zoocrat with this command.
+pub fn equip(container: &mut Value, pod: &PodSpec, command: Vec<String>, flags: &MemberFlags) {
     container["command"] = json!(command);
     let uid = json!({"name": keys::POD_UID, "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}});
     add(&mut container["env"], "name", uid);
-    let mut ports =
-        pod.containers.iter().chain(pod.init_containers.iter().flatten()).flat_map(|it| it.ports.iter().flatten());
-    let declared = match ports.any(|it| it.name.as_deref() == Some(PORT_NAME)) {
-        true => json!({"containerPort": port}),
-        false => json!({"containerPort": port, "name": PORT_NAME}),
-    };
-    add(&mut container["ports"], "containerPort", declared);
+    let mut ports = all_containers(pod).flat_map(|it| it.ports.iter().flatten());
+    let name = ports.all(|it| it.name.as_deref() != Some(PORT_NAME)).then_some(PORT_NAME);
+    for port in flags.ports() {
+        let declared = match name.filter(|_| port == flags.port) {
+            Some(name) => json!({"containerPort": port, "name": name}),
+            None => json!({"containerPort": port}),
+        };
+        add(&mut container["ports"], "containerPort", declared);
+    }
     for (name, folder) in [(NAME, FOLDER), (KEY_VOLUME, KEY_FOLDER)] {
         add(&mut container["volumeMounts"], "mountPath", json!({"name": name, "mountPath": folder, "readOnly": true}));
     }
-
-    // A standby runs no program, and would fail the program's probes.
-    let own = container["ports"].as_array().into_iter().flatten().find(|it| it["containerPort"] == port);
-    let names = [json!(port), own.map(|it| it["name"].clone()).unwrap_or_default()];
-    let asks_exec = |probe: &Value| probe.pointer("/tcpSocket/port").is_some_and(|target| names.contains(target));
-    if let Some(fields) = container.as_object_mut() {
-        fields.retain(|field, probe| !field.ends_with("Probe") || asks_exec(probe));
-        fields.entry("readinessProbe").or_insert(json!({"tcpSocket": {"port": port}, "periodSeconds": 2}));
-    }
-    // So `doctor` can quote why `exec` has exited.
+    // So `doctor` can quote why zoocrat has exited.
     container["terminationMessagePolicy"] = json!("FallbackToLogsOnError");
 
-    // `exec` must be able to signal a program that changes its user.
+    // zoocrat must be able to signal a program that changes its user.
     if let Some(capabilities) = container.pointer_mut("/securityContext/capabilities") {
         let lists = |list: &str, wanted: &str| {
             let mut names = capabilities[list].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -288,7 +212,7 @@ fn add_copy(pod: &mut Value, typed: &PodSpec, container: &Container, image: Opti
 }
 
 /// Appends the item to a list that may be missing, unless the list has an item with the same value of `key`.
-fn add(list: &mut Value, key: &str, item: Value) {
+pub fn add(list: &mut Value, key: &str, item: Value) {
     let mut items = if let Value::Array(items) = list.take() { items } else { Vec::new() };
     if !items.iter().any(|old| old[key] == item[key]) {
         items.push(item);

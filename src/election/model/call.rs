@@ -9,7 +9,7 @@ use super::{
     pod::Pod,
     seat::Tag,
 };
-use crate::api::{Notice, grant};
+use crate::api::{MemberNotice, Notice, grant};
 
 /// Posts a listener event. A reply other than 2xx is a refusal.
 #[derive(Clone, Debug)]
@@ -23,11 +23,19 @@ pub struct Call {
     pub state: Option<SentState>,
     /// A reply with no reading is a refusal too.
     pub needs_reading: bool,
+    /// The reading is for a sidecar's promotion in a term that has no grants.
+    pub asks_for_nonce: bool,
 }
 
 impl Call {
     pub fn concerns_a_grant(&self) -> bool {
-        self.needs_reading || self.notice.grant.is_some()
+        (self.needs_reading && !self.asks_for_nonce) || self.notice.grant.is_some()
+    }
+
+    /// Changes what only a pod with a sidecar or a gate is told.
+    pub fn with_member(mut self, change: impl FnOnce(&mut MemberNotice)) -> Self {
+        self.notice.member.as_deref_mut().map(change);
+        self
     }
 
     /// Whether this failure of `takeLeadership` shows that the call has started no work. That call has no time limit once
@@ -51,6 +59,8 @@ pub enum StartReply {
 pub struct SentState {
     /// The leader's id, and since when it leads.
     pub leader: Option<(String, Timestamp)>,
+    /// Only a pod with a sidecar or a gate is told this.
+    pub is_handing_over: bool,
     pub connection: String,
     /// A restarted container has forgotten, and a new seat is a new joining.
     pub restarts: i64,

@@ -1,9 +1,9 @@
 //! What a decision has found out that later decisions need. `Memory` takes it in, and nobody else reads it.
 
 use k8s_openapi::jiff::Timestamp;
-use std::{collections::BTreeSet, time::Instant};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
-use super::probes::Round;
+use super::{pod::Pod, probes::Round};
 use crate::api::{EndReason, Token, Uid};
 
 /// The default is that of a decision which has not looked at the term or the members.
@@ -29,6 +29,8 @@ pub struct Learned {
 pub struct TermSeen {
     pub token: Option<Token>,
     pub ending: Option<Ending>,
+    /// The term's pod, if the cache has it and it has a gate.
+    pub gated_pod: Option<Arc<Pod>>,
     pub is_over: bool,
     /// A voluntary end of the term is wanted or under way, so ZooKeeper's confirmation still counts.
     pub needs_confirmation: bool,

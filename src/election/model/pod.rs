@@ -56,6 +56,10 @@ pub struct Pod {
     pub revision: Option<Revision>,
     pub deletion_cost: DeletionCost,
     pub exec: Option<Box<Exec>>,
+    /// A container runs `zoocrat sidecar`.
+    pub has_sidecar: bool,
+    /// The ports on which `exec` or the sidecar has a gate.
+    pub gates: Box<[u16]>,
     /// A hash of the public key in the pod's annotation.
     pub key: Option<Tag>,
     /// A volume of the pod has that annotation.
@@ -110,8 +114,24 @@ impl Pod {
         }
     }
 
-    pub fn has_port_named(&self, name: &str) -> bool {
-        self.ports.iter().any(|(own, _)| own == name)
+    /// The name of this port, if it is a name and the pod has no port with that name.
+    pub fn lacks_name<'a>(&self, port: &'a IntOrString) -> Option<&'a str> {
+        match port {
+            IntOrString::String(name) if self.port(port).is_none() => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn has_gate(&self) -> bool {
+        !self.gates.is_empty()
+    }
+
+    pub fn has_gate_at(&self, port: &IntOrString) -> bool {
+        self.gates.iter().any(|gate| self.port(port) == Some((*gate).into()))
+    }
+
+    pub fn has_sidecar_or_gate(&self) -> bool {
+        self.has_sidecar || self.has_gate()
     }
 
     /// The number of this port of the pod.

@@ -1,5 +1,6 @@
 //! A Service, and the EndpointSlices that others have added to it.
 
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use litemap::LiteMap;
 
 use crate::api::{
@@ -18,7 +19,6 @@ pub struct Service {
     pub term: Option<String>,
     /// What the Service's label asks of the agent.
     pub resets: Option<Resets>,
-    pub has_tcp_port: bool,
     pub selector: LiteMap<String, String>,
     /// A field manager, other than the operator or a one-off kubectl command, that has set the selector.
     pub selector_manager: Option<String>,
@@ -34,8 +34,8 @@ pub struct Service {
     pub external_name: bool,
     /// The Service has `publishNotReadyAddresses`.
     pub reaches_unready_pods: bool,
-    /// The container ports to which the Service sends TCP by name.
-    pub named_targets: Vec<String>,
+    /// The container ports to which the Service sends TCP.
+    pub tcp_targets: Box<[IntOrString]>,
     /// The Service's shape, if an operator created the Service.
     pub owned: Option<Shape>,
     pub terminating: bool,

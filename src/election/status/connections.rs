@@ -1,9 +1,13 @@
 //! Why open connections would not follow the leader.
 
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
 use crate::{
     api::{ProblemReason, StaleConnections},
     election::{
-        model::{Agents, Effect, Problem, Purpose},
+        model::{Agents, Effect, Problem, Purpose, Service},
         remedies,
         view::{Standing, View, standing},
     },
@@ -12,6 +16,7 @@ use crate::{
 pub fn problem(view: &View<'_>) -> Option<Problem> {
     let capabilities = &view.facts.capabilities;
     match (view.election.spec.stale_connections, &capabilities.agents) {
+        (None | Some(StaleConnections::Reset), _) if is_gated(view) => None,
         (Some(StaleConnections::Reset), Agents::Disabled) => Some(Problem::new(
             ProblemReason::NoAgent,
             Effect::Stalls,
@@ -21,7 +26,7 @@ pub fn problem(view: &View<'_>) -> Option<Problem> {
         )),
         (Some(StaleConnections::Reset), Agents::Missing(problem)) => Some(problem.clone()),
         // An election that has not asked for the agent runs as well as it can.
-        (None, Agents::Missing(problem)) if has_tcp_service(view) => {
+        (None, Agents::Missing(problem)) if tcp_targets(view).next().is_some() => {
             Some(Problem { effect: Effect::Degrades, ..problem.clone() })
         }
         // A new replica has yet to hear from the agents.
@@ -39,9 +44,18 @@ pub fn problem(view: &View<'_>) -> Option<Problem> {
     }
 }
 
-fn has_tcp_service(view: &View<'_>) -> bool {
-    let mut services = view.facts.services.iter();
-    services.any(|service| service.has_tcp_port && matches!(standing(&view.election.name, service), Standing::Steered))
+fn tcp_targets<'a>(view: &View<'a>) -> impl Iterator<Item = &'a IntOrString> {
+    let is_steered = |service: &&Arc<Service>| matches!(standing(&view.election.name, service), Standing::Steered);
+    view.facts.services.iter().filter(is_steered).flat_map(|service| &service.tcp_targets)
+}
+
+/// Whether all TCP through the steered Services goes to gates, which need no agent.
+fn is_gated(view: &View<'_>) -> bool {
+    let is_gate = |port: &IntOrString| match view.members().next() {
+        Some(_) => view.members().all(|pod| pod.has_gate_at(port)),
+        None => view.election.spec.gate_ports().any(|gate| *port == IntOrString::Int(gate.into())),
+    };
+    tcp_targets(view).next().is_some() && tcp_targets(view).all(is_gate)
 }
 
 fn failed_eviction(view: &View<'_>) -> Option<Problem> {

@@ -37,7 +37,7 @@ pub fn all(
     problems.extend(work.problems(state, leadership));
     problems.extend(turns::problems(view, status));
     problems.extend(commands::problems(state));
-    problems.extend(listeners::problems(view, status));
+    problems.extend(listeners::problems(state, status));
     problems.extend(candidates::problems(state));
     problems.sort_by_key(|problem| (problem.reason, problem.effect));
     problems.dedup_by_key(|problem| problem.reason);

@@ -10,6 +10,7 @@ use crate::{
 pub struct Published<'a> {
     /// The leader, and since when it leads.
     pub leader: Option<(NoticeLeader, Timestamp)>,
+    pub is_handing_over: bool,
     pub connection: &'a str,
     pub participants: &'a [Participant],
 }
@@ -23,6 +24,7 @@ pub fn published<'a>(view: &View<'a>) -> Option<Published<'a>> {
     });
     Some(Published {
         leader,
+        is_handing_over: false,
         connection: &status.condition(Condition::CONNECTED)?.reason,
         participants: &status.participants,
     })

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{conditions, next, progress::Progress, turns};
 use crate::{
-    api::{self, Claim, InstallationRef, Leader, Participant, PastTerm, Status, Token},
+    api::{self, Claim, EndedPod, InstallationRef, Leader, Participant, PastTerm, Status, Token},
     election::{
         model::Work,
         term::{Request, Stage, State, Term, grants, old_leaders},
@@ -12,8 +12,6 @@ use crate::{
     },
     util::text::printable,
 };
-
-const KILLED: &str = "the command had to be killed with SIGKILL";
 
 /// The status as it should be, unless this is no time to say. `wanted` are the steps that are still to be done.
 pub fn current<'a>(state: &State<'a>, wanted: &'a [Work]) -> Option<Status> {
@@ -117,10 +115,14 @@ fn close_history(view: &View<'_>, status: &mut Status, term: Option<Term<'_>>) {
         add_to_history(status, past);
     }
     // The pod may answer only after its term has entered the history.
-    let killed = status.history.iter_mut().find(|past| Some(past.term) == view.memory.members.killed_in);
-    if let Some(past) = killed.filter(|past| !past.detail.as_ref().is_some_and(|detail| detail.starts_with(KILLED))) {
+    if let Some((token, trouble)) = &view.memory.members.stop_trouble
+        && let Some(past) = status.history.iter_mut().find(|past| past.term == *token)
+        && let trouble = printable(trouble, api::MAX_DETAIL / 2)
+        && !past.detail.as_ref().is_some_and(|detail| detail.starts_with(&trouble))
+        && past.reason.policy().pod != EndedPod::NeverLed
+    {
         let rest = past.detail.take().map(|detail| format!("; {detail}")).unwrap_or_default();
-        past.detail = Some(printable(&format!("{KILLED}{rest}"), api::MAX_DETAIL));
+        past.detail = Some(printable(&format!("{trouble}{rest}"), api::MAX_DETAIL));
     }
 }
 

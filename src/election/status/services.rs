@@ -38,7 +38,7 @@ fn conflicts_of(view: &View<'_>, service: &Service) -> Vec<Problem> {
         }
         Standing::Contested => vec![contested(view, service)],
         Standing::Steered => {
-            let found = [stray_slice(view, service), missing_port(view, service), hides_unready_leader(view, service)];
+            let found = [stray_slice, missing_port, missing_gate, hides_unready_leader].map(|find| find(view, service));
             found.into_iter().flatten().collect()
         }
     }
@@ -84,10 +84,19 @@ fn stray_slice(view: &View<'_>, Service { name, .. }: &Service) -> Option<Proble
 
 fn missing_port(view: &View<'_>, service: &Service) -> Option<Problem> {
     let leader = labelled_leader(view)?;
-    let port = service.named_targets.iter().find(|wanted| !leader.has_port_named(wanted))?;
+    let port = service.tcp_targets.iter().find_map(|target| leader.lacks_name(target))?;
     let message =
         format!("Service {} sends traffic to the port named {port}, which pod {} lacks", service.name, leader.name);
     Some(problem(Effect::Blocks, message, "Give a container port that name, or use a number."))
+}
+
+fn missing_gate(view: &View<'_>, service: &Service) -> Option<Problem> {
+    let leader = labelled_leader(view).filter(|_| service.owned.is_some())?;
+    let port = view.election.spec.gate_ports().find(|port| !leader.gates.contains(port))?;
+    let message =
+        format!("Service {} sends traffic to a gate on port {port}, which pod {} lacks", service.name, leader.name);
+    let remedy = format!("Give --gate {port}:SERVER_PORT to zoocrat sidecar or exec in the pods, or correct gatePort.");
+    Some(problem(Effect::Blocks, message, remedy))
 }
 
 fn contested(view: &View<'_>, service: &Service) -> Problem {

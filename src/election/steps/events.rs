@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    api::{EndReason, Event, Notice, NoticeLeader, NoticeReason, Token},
+    api::{EndReason, Event, MemberNotice, Notice, NoticeLeader, NoticeReason, Token},
     election::{
         model::{Call, Pod},
         status,
@@ -14,11 +14,15 @@ use crate::{
 /// `isLeader`, `takeLeadership` or `stillLeader`.
 pub fn to_leader(view: &View<'_>, pod: &Arc<Pod>, event: Event) -> Option<Call> {
     let mut call = bare(view, pod, event, NoticeReason::Elected.to_string())?;
-    call.notice.leader = Some(NoticeLeader { id: view.shown_id(pod), pod: Some(pod.name.clone()), ip: pod.ip });
+    call.notice.leader = Some(leader(view, pod));
     if event != Event::StillLeader {
         call.notice.participants = status::participants(view, Some(Some(&pod.name)));
     }
     Some(call)
+}
+
+pub fn leader(view: &View<'_>, pod: &Pod) -> NoticeLeader {
+    NoticeLeader { id: view.shown_id(pod), pod: Some(pod.name.clone()), ip: pod.ip }
 }
 
 pub fn not_leader(view: &View<'_>, pod: &Arc<Pod>, token: Token, reason: EndReason) -> Option<Call> {
@@ -49,8 +53,19 @@ pub fn bare(view: &View<'_>, pod: &Arc<Pod>, event: Event, reason: String) -> Op
             grant: None,
             stop: None,
             may_finish: false,
+            member: pod.has_sidecar_or_gate().then(|| {
+                let (ip, restarts, timeout_seconds) = (pod.ip, pod.restarts, listener.timeout().as_secs());
+                Box::new(MemberNotice {
+                    ip,
+                    gates: pod.gates.clone(),
+                    restarts,
+                    timeout_seconds,
+                    ..MemberNotice::default()
+                })
+            }),
         },
         state: None,
         needs_reading: false,
+        asks_for_nonce: false,
     })
 }

@@ -5,14 +5,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{labels, listener};
+use super::{broadcast, labels};
 use crate::{
     api::keys::{self, OwnService, PodKey},
     election::{
         model::{ApiStep, Pod, Step, Work, seat::Tag},
         status,
         term::{State, old_leaders, probe},
-        view::{Handicap, View},
+        view::Handicap,
     },
 };
 
@@ -75,16 +75,17 @@ fn candidates(state: &State<'_>) -> BTreeMap<Tag, CanServe> {
         .pods
         .iter()
         .filter(may_serve)
-        .map(|pod| (pod.tag, if fails_probe(pod) { CanServe::No } else { ability(view, published.as_ref(), pod) }))
+        .map(|pod| (pod.tag, if fails_probe(pod) { CanServe::No } else { ability(state, published.as_ref(), pod) }))
         .collect()
 }
 
-fn ability(view: &View<'_>, published: Option<&status::Published<'_>>, pod: &Pod) -> CanServe {
-    match published {
-        _ if Handicap::of(view, pod).is_some() => CanServe::No,
-        _ if view.election.spec.listener.is_none() => CanServe::Yes,
-        Some(published) if listener::news(view, published, pod).is_none() => CanServe::Yes,
-        _ => CanServe::Pending,
+fn ability(state: &State<'_>, published: Option<&status::Published<'_>>, pod: &Pod) -> CanServe {
+    if Handicap::of(state.view, pod).is_some() {
+        CanServe::No
+    } else if state.view.election.spec.listener.is_none() || broadcast::is_informed(state, published, pod) {
+        CanServe::Yes
+    } else {
+        CanServe::Pending
     }
 }
 

@@ -1,34 +1,44 @@
-//! Which listener events are due.
+//! The events that tell a pod about its own term.
 
-use std::sync::Arc;
-
-use super::{events, grants};
+use super::{broadcast, events, grants};
 use crate::{
-    api::{Event, Mode, NoticeReason, OldLeader, Uid},
+    api::{Event, Mode, OldLeader},
     election::{
-        model::{Call, Lane, Pod, SentState, Step, Work, seat::Tag},
-        status::{self, Published},
-        term::{Stage, State, Term, old_leaders, stopping},
-        view::View,
+        model::{Call, Lane, Step, Work},
+        term::{Stage, State, Term, listener, old_leaders, stopping},
     },
 };
-
-/// The most `stateChanged` calls that one election has open.
-const BROADCAST_WIDTH: usize = 64;
 
 /// `notLeader`, which the handover waits for.
 pub fn tell_old_leader(state: &State<'_>) -> Option<Step> {
     let Term { stage: Stage::Demoted(pod, reason), token, claim } = state.term? else { return None };
     let mut call = events::not_leader(state.view, pod, token, reason)?;
     call.notice.stop = claim.grant.and_then(|_| stopping::times(state.view, pod, reason));
+    if listener::asks_only_for_gates(state.view, pod, token, reason) {
+        call = Call { timeout: listener::GATES_CLOSE_WITHIN, ..call }.with_member(|member| member.gates_only = true);
+    }
     Some(Step::Call(Box::new(Call { needs_reading: claim.grant.is_some(), ..call })))
 }
 
 /// `isLeader`, which Services wait for.
+///
+/// A sidecar is first asked for its nonce, also without grants. So a late `isLeader` cannot promote a sidecar that has
+/// restarted. Without grants, such a sidecar is promoted again if its term goes on.
 pub fn tell_new_leader(state: &State<'_>) -> Option<Work> {
-    let (view, term) = (state.view, state.term.filter(|term| term.serving(state.view).is_none())?);
+    let (view, term) = (state.view, state.term?);
     let Stage::Leading(pod) = term.stage else { return None };
-    grants::start(view, term.token, term.claim, events::to_leader(view, pod, Event::IsLeader)?)
+    let needs_nonce = pod.has_sidecar && term.claim.grant.is_none();
+    let is_repeated = needs_nonce && view.term_memory.must_promote_again && !pod.has_restarted_since(term.claim);
+    if term.serving(view).is_some() && !is_repeated {
+        return None;
+    }
+    let nonce = view.term_memory.nonce.clone();
+    if needs_nonce && nonce.is_none() {
+        let call = events::to_leader(view, pod, Event::StillLeader)?;
+        return Some(Step::Call(Box::new(Call { needs_reading: true, asks_for_nonce: true, ..call })).into());
+    }
+    let call = events::to_leader(view, pod, Event::IsLeader)?.with_member(|member| member.nonce = nonce);
+    grants::start(view, term.token, term.claim, call)
 }
 
 /// `takeLeadership`, which nothing waits for.
@@ -61,72 +71,9 @@ pub fn outdated_calls(state: &State<'_>) -> Vec<Lane> {
             // Nothing waited for it, and it must not hold up the pod's next term.
             term.is_some_and(|term| term.claim.pod_uid == call.pod.uid && call.notice.term < Some(term.token))
         }
-        Step::Call(call) => call.notice.event != Event::StateChanged && call.notice.term != running,
+        Step::Call(call) if call.notice.event == Event::StateChanged => broadcast::is_outdated(state, call),
+        Step::Call(call) => call.notice.term != running,
         _ => false,
     };
     view.memory.lanes.in_flight().filter(|(_, step)| is_outdated(step)).map(|(lane, _)| lane.clone()).collect()
-}
-
-/// `stateChanged` for each member that has not heard what the status says. The status must be up to date.
-pub fn broadcast(view: &View<'_>) -> Vec<Step> {
-    let Some(published) = view.election.spec.listener.as_ref().and_then(|_| status::published(view)) else {
-        return Vec::new();
-    };
-    let tell = |pod: &Arc<Pod>| {
-        let (state, reason) = news(view, &published, pod)?;
-        let mut call = events::bare(view, pod, Event::StateChanged, reason.to_string())?;
-        call.notice.leader = published.leader.as_ref().map(|(leader, _)| leader.clone());
-        call.notice.connection = published.connection.to_owned();
-        call.notice.participants = published.participants.to_vec();
-        Some(Step::Call(Box::new(Call { state: Some(state), ..call })))
-    };
-    // A member that is not ready is told too: it may need to know the leader in order to become ready.
-    let open = |pod: &Pod| view.memory.lanes.is_busy(&Lane::Broadcast(pod.uid.clone()));
-    let members = view
-        .facts
-        .pods
-        .iter()
-        .filter(|pod| view.election.selects(pod) && pod.ip.is_some() && !pod.terminating && !open(pod))
-        .filter(|pod| !view.is_unguarded(pod) && (!view.awaits_key(pod) || view.key_for(pod).is_none()));
-    let mut room = BROADCAST_WIDTH
-        .saturating_sub(view.memory.lanes.in_flight().filter(|(lane, _)| matches!(lane, Lane::Broadcast(_))).count());
-    let fits = |step: &Step| {
-        let backing_off = view.memory.lanes.backs_off_until(&step.purpose(), view.now.instant).is_some();
-        backing_off || room.checked_sub(1).map(|left| room = left).is_some()
-    };
-    members.filter_map(tell).filter(fits).collect()
-}
-
-/// What the member has yet to accept by `stateChanged`, and why.
-pub fn news(view: &View<'_>, published: &Published<'_>, pod: &Pod) -> Option<(SentState, NoticeReason)> {
-    let listener = view.election.spec.listener.as_ref()?;
-    let state = SentState {
-        leader: published.leader.as_ref().map(|(leader, since)| (leader.id.clone(), *since)),
-        connection: published.connection.to_owned(),
-        restarts: pod.restarts,
-        seat: view.seat_of(pod).map(|seat| seat.name.clone()),
-        endpoint: Tag::of_bytes(format!("{:?}{}", listener.port, listener.path).as_bytes()),
-        is_eligible: view.is_eligible(pod),
-        in_doubt: false,
-    };
-    let reason = match view.memory.members.sent_states.get(&pod.uid).filter(|old| old.restarts == state.restarts) {
-        Some(old) if old.connection != state.connection => NoticeReason::ConnectionChanged,
-        Some(old) if old.leader != state.leader => NoticeReason::LeaderChanged,
-        Some(old) if old.seat == state.seat || state.seat.is_none() => {
-            (old.in_doubt || old.endpoint != state.endpoint).then_some(NoticeReason::Repeated)?
-        }
-        _ => NoticeReason::Joined,
-    };
-    Some((state, reason))
-}
-
-/// The pods that were sent `stateChanged` and are members no more, and the pods that were told `notLeader` and are
-/// gone.
-pub fn departed(view: &View<'_>) -> Vec<Uid> {
-    let members: std::collections::BTreeSet<&Uid> =
-        view.facts.pods.iter().filter(|pod| view.election.selects(pod)).map(|pod| &pod.uid).collect();
-    let gone =
-        view.memory.members.heard_not_leader.keys().filter(|uid| !members.contains(uid) && view.pod(uid).is_none());
-    let told = view.memory.members.sent_states.keys().chain(view.memory.members.failed_states.keys());
-    told.filter(|uid| !members.contains(uid)).chain(gone).cloned().collect()
 }

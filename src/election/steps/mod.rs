@@ -1,5 +1,6 @@
 //! What to do. Each function gives the step that is wanted now, or nothing until the steps before it are done.
 
+pub mod broadcast;
 pub mod connections;
 mod events;
 pub mod followers;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{listener, questions, services};
+use super::{broadcast, listener, questions, services};
 use crate::election::{
     model::{Learned, Plan, QueueSeen, TermSeen, Work},
     term::{Stage, State, interest},
@@ -44,6 +44,7 @@ fn learned(state: &State<'_>) -> Learned {
     let term = TermSeen {
         token: state.term.map(|term| term.token),
         ending: state.ending(),
+        gated_pod: state.term.and_then(|term| view.pod(&term.claim.pod_uid)).filter(|pod| pod.has_gate()).cloned(),
         is_over: state.term.is_some_and(|term| term.is_over()),
         needs_confirmation: state.wants_voluntary_end()
             || state.term.is_some_and(|term| matches!(term.stage, Stage::Ending(..))),
@@ -56,7 +57,7 @@ fn learned(state: &State<'_>) -> Learned {
         first_seat: state.first_seat.clone(),
         choosing: questions::choosing(state),
         probed: Some((view.round, Vec::new())),
-        departed: listener::departed(view),
+        departed: broadcast::departed(view),
         moves: state.attempts(),
         ..Learned::default()
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::listener;
+use super::broadcast;
 use crate::election::{
     model::{ApiStep, Plan, Step, Work},
     status,
@@ -29,7 +29,7 @@ pub fn due(state: &State<'_>, wanted: &[Work], plan: &mut Plan) -> Vec<Step> {
     match status::current(state, wanted) {
         Some(status) if view.record.is(&status) => {
             plan.learned.is_reported = true;
-            listener::broadcast(view)
+            broadcast::of_status(view)
         }
         Some(status) => vec![ApiStep::Report { election: view.election.clone(), status: status.into() }.into()],
         None => Vec::new(),

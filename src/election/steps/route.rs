@@ -69,7 +69,7 @@ fn another_may_lead(state: &State<'_>) -> bool {
 }
 
 /// Whether one of our pods is about to lead. While the queue is being read, that is assumed.
-fn our_pod_is_about_to_lead(state: &State<'_>) -> bool {
+pub fn our_pod_is_about_to_lead(state: &State<'_>) -> bool {
     let view = state.view;
     let has_next = state.seating.as_ref().is_none_or(|seating| seating.next_member().is_some());
     (has_next || state.awaits_winner_until().is_some())

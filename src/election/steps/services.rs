@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use super::{connections, route::Route};
 use crate::{
-    api::{
-        ServicePort,
-        keys::{self, OwnService, PodKey},
-    },
+    api::keys::{self, OwnService, PodKey},
     election::{
         model::{ApiStep, Election, Service, Shape, Step},
         term::State,
@@ -104,7 +101,7 @@ fn provide_one(view: &View<'_>, kind: OwnService) -> Option<ApiStep> {
     if !is_wanted {
         return Some(ApiStep::DeleteService { service: service.clone() });
     }
-    let is_right = has_shape(election, service, shape)
+    let is_right = has_shape(election, kind, service, shape)
         && match kind {
             OwnService::Leader => service.election.as_ref() == Some(&election.name),
             OwnService::Followers => {
@@ -114,8 +111,7 @@ fn provide_one(view: &View<'_>, kind: OwnService) -> Option<ApiStep> {
     (!is_right).then(|| ApiStep::ReshapeService { election: election.clone(), kind, service: service.clone() })
 }
 
-fn has_shape(election: &Election, service: &Service, shape: &Shape) -> bool {
-    let ports = election.spec.service.iter().flat_map(|wanted| &wanted.ports).map(ServicePort::defaulted);
+fn has_shape(election: &Election, kind: OwnService, service: &Service, shape: &Shape) -> bool {
     // If somebody else has set publishNotReadyAddresses, it stays.
     let reaches_the_right_pods = if election.spec.candidates().admits_unready_pods() {
         service.reaches_unready_pods
@@ -124,6 +120,6 @@ fn has_shape(election: &Election, service: &Service, shape: &Shape) -> bool {
     };
     shape.owner.as_ref() == Some(&election.uid)
         && shape.cluster_ip_only
-        && ports.eq(shape.ports.iter().cloned())
+        && election.spec.ports_of(kind).eq(shape.ports.iter().cloned())
         && reaches_the_right_pods
 }

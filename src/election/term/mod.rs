@@ -2,6 +2,7 @@
 
 mod ending;
 pub mod grants;
+pub mod hooks;
 pub mod interest;
 pub mod listener;
 pub mod next_turn;

@@ -50,7 +50,8 @@ fn newest(view: &View<'_>, Term { token, claim, stage }: Term<'_>) -> Option<Old
         pod_uid: claim.pod_uid.clone(),
         term: token,
         reason,
-        awaits_not_leader: claim.grant.is_some() || listener::gets_not_leader(view, reason),
+        awaits_not_leader: claim.grant.is_some()
+            || listener::gets_not_leader(view, view.pod(&claim.pod_uid).map(Arc::as_ref), reason),
         awaits_eviction: reason.policy().pod != EndedPod::NeverLed,
     })
 }

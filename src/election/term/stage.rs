@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 
-use super::{ending, grants, listener, probe, request::Request, turns};
+use super::{ending, grants, listener, request::Request, turns};
 use crate::{
     api::{Cause, Claim, EndReason, EndedPod, PastTerm, Token, keys::PodKey},
     election::{
@@ -134,7 +134,13 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
     let may_act = || grants::may_act_until(view, claim).is_some();
     if view.memory.members.gone.as_ref() == Some(&claim.pod_uid) {
         let reason = remembered.map_or(EndReason::PodDeleted, |ending| ending.reason);
-        return if may_act() { Stage::Lapsing(reason, at) } else { Stage::Over(reason, at) };
+        return match &view.term_memory.gated_pod {
+            _ if may_act() => Stage::Lapsing(reason, at),
+            Some(pod) if claim.grant.is_none() && listener::owes_not_leader(view, pod, token, reason) => {
+                Stage::Demoted(pod, reason)
+            }
+            _ => Stage::Over(reason, at),
+        };
     }
     let Some(pod) = view.pod(&claim.pod_uid) else { return Stage::Unseen };
     let keys = view.keys_of(pod);
@@ -144,13 +150,10 @@ fn stage<'a>(view: &View<'a>, request: &Request<'_>, token: Token, claim: &'a Cl
         // The demotion itself retires a pod that leads once, so being retired does not say why the term ended.
         let presumed = reason.filter(|reason| *reason != EndReason::Retired || !turns::leads_once(view));
         let reason = remembered.map(|ending| ending.reason).or(presumed).unwrap_or(EndReason::Unknown);
-        // Once the term is over it stays so, though the probe's results are forgotten.
-        let awaited =
-            reason.policy().pod != EndedPod::Unresponsive && !probe::seems_dead(view, pod) && !view.term_memory.is_over;
         return match claim.grant {
             Some(_) if may_act() && listener::can_be_called(view, pod) => Stage::Demoted(pod, reason),
             Some(_) if may_act() => Stage::Lapsing(reason, at),
-            None if awaited && listener::owes_not_leader(view, pod, token, reason) => Stage::Demoted(pod, reason),
+            None if listener::owes_not_leader(view, pod, token, reason) => Stage::Demoted(pod, reason),
             _ => Stage::Over(reason, at),
         };
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    grants, listener, next_turn, old_leaders, probe,
+    grants, hooks, listener, next_turn, old_leaders, probe,
     rejoin::{self, rejoin_at},
     release::{self, Releases},
     relocation::{self, Move, Relocation},
@@ -159,6 +159,7 @@ impl<'a> State<'a> {
             next_turn::next_change(view, self.term),
             release::trial_ends(view, self.term),
             self.releases.failure().map(|failure| turns::after(failure.to.0, release::BACKOFF)),
+            hooks::failed_promotion(view, self.term).map(|(_, until)| until),
             rejoin_at(view, self.term),
             self.awaits_winner_until(),
             rejoin::probe_streak_until(view, self.term),

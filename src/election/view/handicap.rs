@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-
 use super::indexed::View;
 use crate::{
     api::Event,
@@ -14,6 +12,7 @@ use crate::{
 pub enum Handicap<'a> {
     NodeLost,
     LacksPort(&'a str),
+    LacksGate(u16),
     RunsToCompletion,
     HasNotAccepted(Event),
 }
@@ -34,13 +33,11 @@ impl<'a> Handicap<'a> {
     pub fn lasting(view: &View<'a>, pod: &Pod) -> Option<Self> {
         let (election, spec) = (view.election, &view.election.spec);
         let called = [spec.probe.as_ref().and_then(|it| it.handler.port()), spec.listener.as_ref().map(|it| &it.port)];
-        let called = called.into_iter().flatten().filter_map(|port| match port {
-            IntOrString::String(name) => Some(name),
-            IntOrString::Int(_) => None,
-        });
         let steered = view.facts.services.iter().filter(|service| service.election.as_ref() == Some(&election.name));
-        let lacked = called.chain(steered.flat_map(|it| &it.named_targets)).find(|name| !pod.has_port_named(name));
-        lacked.map(|name| Self::LacksPort(name)).or(pod.runs_to_completion.then_some(Self::RunsToCompletion))
+        let mut ports = called.into_iter().flatten().chain(steered.flat_map(|it| &it.tcp_targets));
+        let lacked = ports.find_map(|port| pod.lacks_name(port)).map(Self::LacksPort);
+        let lacked = lacked.or_else(|| spec.gate_ports().find(|port| !pod.gates.contains(port)).map(Self::LacksGate));
+        lacked.or(pod.runs_to_completion.then_some(Self::RunsToCompletion))
     }
 }
 
@@ -58,6 +55,7 @@ impl fmt::Display for Handicap<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::LacksPort(name) => write!(formatter, "lacks the port named {name}"),
+            Self::LacksGate(port) => write!(formatter, "has no gate on port {port}"),
             Self::NodeLost => write!(formatter, "is on a node that does not answer"),
             Self::RunsToCompletion => write!(formatter, "runs to completion"),
             Self::HasNotAccepted(event) => write!(formatter, "has not accepted {}", event.name()),

@@ -5,6 +5,7 @@ mod index;
 mod nodes;
 mod preview;
 pub mod raw;
+mod raw_commands;
 mod raw_pods;
 mod raw_services;
 mod store;

@@ -11,7 +11,10 @@ use litemap::LiteMap;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
-use super::raw::{Object, entry, lean_metadata, uid, version};
+use super::{
+    raw::{Object, entry, lean_metadata, uid, version},
+    raw_commands::Invocation,
+};
 use crate::{
     api::{
         Uid, Version,
@@ -65,6 +68,8 @@ struct Projected {
 #[serde(default, rename_all = "camelCase")]
 struct RawContainer {
     name: Box<str>,
+    command: Vec<String>,
+    args: Vec<String>,
     ports: Vec<core::ContainerPort>,
     env: Vec<Variable>,
     lifecycle: Option<Lifecycle>,
@@ -159,8 +164,10 @@ impl Object for Pod {
         };
         let described: Box<[_]> = spec.containers.iter().chain(&spec.init_containers).map(describe).collect();
         let running = described.iter().take(spec.containers.len()).all(|container| container.running);
-        let (readiness, ready, exec) =
-            (status.condition("Ready"), is_ready(&spec, &status), exec(&metadata, &spec, &status));
+        let (readiness, ready, own) = (status.condition("Ready"), is_ready(&spec, &status), spec.zoocrats_container());
+        let arguments = own.into_iter().flat_map(|it| it.command.iter().chain(&it.args));
+        let Invocation { is_sidecar, gates } = Invocation::of(arguments.map(String::as_str));
+        let exec = own.filter(|_| !is_sidecar).map(|container| exec(&metadata, &spec, &status, container));
         let finished = matches!(status.phase.as_str(), "Succeeded" | "Failed");
         let ports = spec.containers.into_iter().chain(spec.init_containers).flat_map(|container| container.ports);
         let ports = ports.filter(|port| port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP"));
@@ -189,6 +196,8 @@ impl Object for Pod {
             ready,
             finished,
             exec,
+            has_sidecar: is_sidecar,
+            gates,
             key: entry(metadata.annotations.as_ref(), keys::KEY).map(|key| Tag::of_bytes(key.as_bytes())),
             mounts_key: spec.volumes.iter().any(Volume::has_key),
             running,
@@ -234,6 +243,12 @@ impl Volume {
 }
 
 impl PodSpec {
+    /// The container that runs `exec` or `sidecar`.
+    fn zoocrats_container(&self) -> Option<&RawContainer> {
+        let mut all = self.containers.iter().chain(&self.init_containers);
+        all.find(|container| container.env.iter().any(|it| *it.name == *keys::POD_UID))
+    }
+
     fn has_our_gate(&self) -> bool {
         self.readiness_gates.iter().any(|gate| gate.condition_type == keys::RELEASE)
     }
@@ -247,12 +262,10 @@ fn is_ready(spec: &PodSpec, status: &PodStatus) -> bool {
     status.holds("ContainersReady") && gates.all(|kind| kind == keys::RELEASE || status.holds(kind))
 }
 
-fn exec(metadata: &ObjectMeta, spec: &PodSpec, status: &PodStatus) -> Option<Box<Exec>> {
-    let runs_exec = |container: &&RawContainer| container.env.iter().any(|it| *it.name == *keys::POD_UID);
-    let container = spec.containers.iter().chain(&spec.init_containers).find(runs_exec)?;
+fn exec(metadata: &ObjectMeta, spec: &PodSpec, status: &PodStatus, container: &RawContainer) -> Box<Exec> {
     let probes = [&container.startup_probe, &container.liveness_probe, &container.readiness_probe];
     let grace = metadata.deletion_grace_period_seconds.or(spec.termination_grace_period_seconds);
-    Some(Box::new(Exec {
+    Box::new(Exec {
         container: container.name.clone(),
         grace: Duration::from_secs(grace.and_then(|it| u32::try_from(it).ok()).unwrap_or_default().into()),
         deadline: metadata.deletion_timestamp.as_ref().map(|time| time.0),
@@ -264,7 +277,7 @@ fn exec(metadata: &ObjectMeta, spec: &PodSpec, status: &PodStatus) -> Option<Box
             Some(_) => ReadinessGate::Open,
             None => ReadinessGate::Closed,
         },
-    }))
+    })
 }
 
 /// Finds a pod's workload and template. A Deployment's pods are named after its ReplicaSets, whose names end with the

@@ -64,7 +64,6 @@ impl Object for Service {
             election: label(keys::ELECTION),
             term: entry(metadata.annotations.as_ref(), keys::SERVICE_TERM),
             resets: label(keys::STALE_CONNECTIONS).and_then(|value| value.parse().ok()),
-            has_tcp_port: spec.ports.iter().any(|port| port.protocol == Protocol::Tcp),
             selector_manager: managers_of(managers, "selector").find(|name| !edits_once(name)).map(str::to_owned),
             selector_repeats_a_label: selector.iter().any(|(key, value)| label(key).as_ref() == Some(value)),
             selector,
@@ -73,7 +72,7 @@ impl Object for Service {
                 && managers_of(managers, "ipFamilyPolicy").next().is_none(),
             external_name: spec.r#type == "ExternalName",
             reaches_unready_pods: spec.publish_not_ready_addresses,
-            named_targets: spec.ports.iter().filter_map(named_target).collect(),
+            tcp_targets: spec.ports.iter().filter_map(tcp_target).collect(),
             owned: ours.then(|| Shape {
                 owner: controller.map(|owner| Uid(owner.uid.clone())),
                 cluster_ip_only: spec.r#type == "ClusterIP",
@@ -96,11 +95,8 @@ impl Object for Service {
     }
 }
 
-fn named_target(port: &ServicePort) -> Option<String> {
-    match &port.target_port {
-        Some(IntOrString::String(name)) if port.protocol == Protocol::Tcp => Some(name.clone()),
-        _ => None,
-    }
+fn tcp_target(port: &ServicePort) -> Option<IntOrString> {
+    (port.protocol == Protocol::Tcp).then(|| port.target_port.clone().unwrap_or(IntOrString::Int(port.port)))
 }
 
 /// Returns the field managers that have set this field of the spec.

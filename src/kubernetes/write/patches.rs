@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::kubernetes::{cache::raw::MANAGED_BY, request::MANAGER};
 use crate::{
     api::{
-        LeaderElection, Resets, ServicePort, Status, Uid,
+        LeaderElection, Resets, Status, Uid,
         keys::{self, OwnService, PodKey},
     },
     election::{DeletionCost, Election, Pod, PodKeys, ReadinessGate, Service},
@@ -118,8 +118,7 @@ pub fn reshape(election: &Election, kind: OwnService, service: &Service) -> Valu
 /// Returns the fields of a Service that the operator keeps up. The election's own labels are not passed on, because a
 /// GitOps tool would take the Service for its own, and prune it.
 fn shape(election: &Election, kind: OwnService) -> Value {
-    let ports: Vec<ServicePort> =
-        election.spec.service.iter().flat_map(|service| &service.ports).map(ServicePort::defaulted).collect();
+    let ports = Vec::from_iter(election.spec.ports_of(kind));
     let mut shape = json!({
         "metadata": {
             "labels": {MANAGED_BY: MANAGER},

@@ -11,7 +11,10 @@ use super::{
 use crate::{
     api::{Event, Token, Uid},
     election::{Call, Fault, FaultKind, Outcome, Step},
-    exec::holder::{GrantHolder, Message, Order},
+    member::{
+        holder::{GrantHolder, Order},
+        message::Message,
+    },
 };
 
 /// A replica's clock is the true one, so this is the whole of the drift that the manual allows, in thousandths.
@@ -179,6 +182,9 @@ impl World {
             grant: notice.grant.clone(),
             stop: notice.stop,
             may_finish: notice.may_finish,
+            leader: None,
+            member: Default::default(),
+            serial: Default::default(),
         };
         match (sabotage, &mut message.grant) {
             (Some(Sabotage::NoNonce), Some(grant)) => grant.nonce = worker.holder.reading(now).nonce,

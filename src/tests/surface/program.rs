@@ -88,7 +88,8 @@ fn metrics_page() -> String {
     let (question, began) = (Question::Health(Round::Term(Token(1))), Instant::now());
     let probe = ProbeCall { pod: Arc::default(), question, handler, timeout: Duration::ZERO, began, repeat: None };
     let (pod, port, path, timeout, state, needs_reading) = Default::default();
-    let call = Call { pod, port, path, timeout, state, needs_reading, notice: notice(Event::IsLeader) };
+    let call =
+        Call { pod, port, path, timeout, state, needs_reading, asks_for_nonce: false, notice: notice(Event::IsLeader) };
     for step in [Step::Probe(probe), Step::Call(Box::new(call))] {
         meter.record(&step, &Outcome::Done, Duration::ZERO);
     }

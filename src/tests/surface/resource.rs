@@ -50,6 +50,7 @@ pub fn notice(event: Event) -> Notice {
         grant: Some(crate::api::Grant { nonce: String::new(), until: 0, seconds: 0 }),
         stop: Some(crate::api::StopTimes { delay_milliseconds: 0, limit_milliseconds: 0 }),
         may_finish: true,
+        member: None,
         event,
         reason: text(),
         election: text(),

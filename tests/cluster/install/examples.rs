@@ -5,11 +5,30 @@ use crate::support::*;
 pub async fn install(w: &World, example: &str, workload: &str) -> OperatorProcess {
     let operator = w.operator().await;
     w.kubectl(&["label", "namespace", &w.namespace, "pod-security.kubernetes.io/enforce=restricted"]).await;
-    let manifest = std::fs::read_to_string(format!("manifests/examples/{example}.yaml")).unwrap();
-    // The lab's nodes have the operator's image with no registry.
-    w.try_kubectl(&["apply", "-f", "-"], &manifest.replace("registry.example.com/team/", "")).await.unwrap();
+    apply_for_lab(w, example).await;
     w.await_rollout(workload).await;
     operator
+}
+
+/// The lab's nodes have the operator's image with no registry, and the lab has no default storage class.
+pub async fn apply_for_lab(w: &World, example: &str) {
+    let manifest = std::fs::read_to_string(format!("manifests/examples/{example}.yaml")).unwrap();
+    let manifest = manifest.replace("registry.example.com/team/", "");
+    let manifest = manifest.replace("accessModes:", &format!("storageClassName: {}, accessModes:", w.namespace));
+    w.try_kubectl(&["apply", "-f", "-"], &manifest).await.unwrap();
+}
+
+/// Hands over to a member on node-b, which `lab cut` unplugs.
+pub async fn lead_on_node_b(w: &World, election: &str) -> Leader {
+    let (leader, pods) = (await_labelled(w, election, 0).await, w.list("pods", &format!("app={election}")).await);
+    let pod = text(&pods.iter().find(|pod| pod["spec"]["nodeName"] == "node-b").unwrap()["metadata"]["name"]);
+    if leader.pod == pod {
+        return leader;
+    }
+    w.step_down(election, leader.token, Some(&pod)).await;
+    let leader = await_labelled(w, election, leader.token).await;
+    assert_eq!(leader.pod, pod);
+    leader
 }
 
 pub async fn await_labelled(w: &World, election: &str, after: i64) -> Leader {

@@ -2,6 +2,9 @@
 
 mod agents;
 mod followers;
+mod gates;
+mod hooks;
+mod mariadb;
 mod mosquitto;
 mod networks;
 mod real_clients;

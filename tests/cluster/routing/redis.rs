@@ -9,7 +9,7 @@ use std::{
 use tokio::{task::JoinSet, time::timeout};
 
 use crate::{
-    install::examples::{await_labelled, install},
+    install::examples::{apply_for_lab, await_labelled, install, lead_on_node_b},
     support::*,
 };
 
@@ -163,7 +163,7 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
         await_replicas(w, &start.pod).await;
         let [_, lagging, current] = <[String; 3]>::try_from(w.queue("redis").await).unwrap();
 
-        // A named successor wins whatever its number, so the listener must refuse. The flush takes the scripts' own
+        // A named successor wins whatever its number, so the promote hook must refuse. The flush takes the scripts' own
         // key.
         let held = hold_back(w, &lagging).await;
         redis(&w.pod_ip(&start.pod).await, "FLUSHALL").await.unwrap();
@@ -201,7 +201,7 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
         drop(writer);
         w.kubectl(&["delete", "pods", "--selector=app=redis", "--force"]).await;
         eventually("the new server has heard that there was a primary", async || {
-            w.try_kubectl(&["exec", "redis-0", "--container=listener", "--", "grep", "[1-9]", "/tmp/term"], "").await
+            w.try_kubectl(&["exec", "redis-0", "--container=redis", "--", "grep", "[1-9]", "/data/heard"], "").await
         })
         .await;
         // The kubelet asks the new server every two seconds whether it is ready.
@@ -211,15 +211,15 @@ async fn a_server_that_lacks_writes_never_leads_whether_it_is_named_the_only_one
         .await;
         w.await_condition("redis", "LeaderElected", "False", "NoEligibleMember").await;
 
-        // These steps follow the example's own advice.
+        // These steps follow the guide's advice.
         w.kubectl(&["delete", "leaderelection", "redis"]).await;
-        w.kubectl(&["apply", "-f", "manifests/examples/redis.yaml"]).await;
+        apply_for_lab(w, "redis").await;
         assert_eq!(await_labelled(w, "redis", 0).await.pod, "redis-0");
     })
     .await;
 }
 
-/// On a busy cluster a node routes to the new primary up to a second after the old primary has closed its clients.
+/// On a busy cluster a node routes to the new primary up to a second after the old primary's gate has reset its clients.
 #[tokio::test]
 async fn a_redis_client_that_keeps_its_connection_reaches_the_new_primary_with_and_without_the_agent() {
     scenario("ex-redis-kept", async |w| {
@@ -255,6 +255,32 @@ async fn a_redis_client_that_keeps_its_connection_reaches_the_new_primary_with_a
             () = switch_over => {}
             () = w.keep_changing_a_service() => panic!("the other Service has stopped changing"),
         }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn slow_a_primary_that_was_cut_off_comes_back_as_a_replica() {
+    solo_scenario("ex-redis-cut", async |w| {
+        let _operator = install(w, "redis", "statefulset/redis").await;
+        await_replicas(w, &await_labelled(w, "redis", 0).await.pod).await;
+        let old = lead_on_node_b(w, "redis").await;
+        await_replicas(w, &old.pod).await;
+        let old_ip = w.pod_ip(&old.pod).await;
+
+        run("lab", &["cut"]).await;
+        assert_eq!(on_node("node-b", &["redis-cli", "-h", &old_ip, "SET", "side", "old"]).await.trim(), "OK");
+        let service = w.cluster_ip("redis-leader").await;
+        eventually("the new primary takes a write", async || redis(&service, "SET other new").await).await;
+        heal_node_b().await;
+        let new = await_labelled(w, "redis", old.token).await;
+        await_replicas(w, &new.pod).await;
+        eventually("the old primary has the new primary's data", async || {
+            want!(redis(&old_ip, "GET other").await?, "new");
+            want!(redis(&old_ip, "ROLE").await?.starts_with("slave"), true);
+            Ok(())
+        })
+        .await;
     })
     .await;
 }

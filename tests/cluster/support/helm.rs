@@ -62,12 +62,12 @@ impl World {
         Ok(http_get(&socket_address(&ip, 8080), "/readyz").await.unwrap_or_else(|reply| reply))
     }
 
-    /// Makes a volume for each of three servers, and gives the flag for an ensemble that uses them.
-    pub async fn three_servers_with_volumes(&self) -> String {
+    /// Makes three volumes that belong to this user. Their storage class has the namespace's name.
+    pub async fn three_volumes(&self, owner: u32) {
         for index in 0..3 {
             let (name, folder) = (format!("{}-{index}", self.namespace), self.folder.join(format!("volume-{index}")));
             std::fs::create_dir(&folder).unwrap();
-            std::os::unix::fs::chown(&folder, Some(1000), Some(1000)).unwrap();
+            std::os::unix::fs::chown(&folder, Some(owner), Some(owner)).unwrap();
             let spec = json!({
                 "capacity": {"storage": "2Gi"}, "accessModes": ["ReadWriteOnce"],
                 "hostPath": {"path": folder}, "storageClassName": self.namespace,
@@ -76,6 +76,11 @@ impl World {
                 json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec});
             self.try_kubectl(&["create", "-f", "-"], &volume.to_string()).await.unwrap();
         }
+    }
+
+    /// Makes a volume for each of three servers, and gives the flag for an ensemble that uses them.
+    pub async fn three_servers_with_volumes(&self) -> String {
+        self.three_volumes(1000).await;
         format!(
             "--set=zookeeper.replicas=3,zookeeper.persistence.enabled=true,zookeeper.persistence.storageClass={}",
             self.namespace

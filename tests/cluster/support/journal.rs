@@ -20,7 +20,16 @@ pub fn grants(seconds: u32) -> Value {
 
 /// The workload, as `zoocrat inject exec` prints it.
 pub async fn injected(workload: &Value, flags: &[&str]) -> Value {
-    let args = [&["inject", concat!("--image=zoocrat:", env!("CARGO_PKG_VERSION")), "exec"], flags].concat();
+    inject(workload, "exec", flags).await
+}
+
+/// The workload, as `zoocrat inject sidecar` prints it.
+pub async fn with_sidecar(workload: &Value, flags: &[&str]) -> Value {
+    inject(workload, "sidecar", flags).await
+}
+
+async fn inject(workload: &Value, command: &str, flags: &[&str]) -> Value {
+    let args = [&["inject", concat!("--image=zoocrat:", env!("CARGO_PKG_VERSION")), command], flags].concat();
     serde_json::from_str(&try_run(env!("CARGO_BIN_EXE_zoocrat"), &args, &workload.to_string()).await.unwrap()).unwrap()
 }
 

@@ -66,6 +66,10 @@ impl Traffic {
         .await;
     }
 
+    pub fn failures(&self) -> Vec<String> {
+        self.results.lock().unwrap().iter().filter_map(|result| result.clone().err()).collect()
+    }
+
     pub fn assert_none_failed(self) {
         let results = self.results.lock().unwrap();
         assert!(results.len() > 1 && results.iter().all(Result::is_ok), "{results:?}");

@@ -161,7 +161,16 @@ impl World {
 
     /// The first process of a pod's first container.
     pub async fn process_of(&self, pod: &str) -> u32 {
-        let id = text(&self.get(&format!("pods/{pod}")).await["status"]["containerStatuses"][0]["containerID"]);
+        self.process_at(pod, "/status/containerStatuses/0/containerID").await
+    }
+
+    /// The process of the sidecar that `zoocrat inject` has added to a pod.
+    pub async fn sidecar_of(&self, pod: &str) -> u32 {
+        self.process_at(pod, "/status/initContainerStatuses/1/containerID").await
+    }
+
+    async fn process_at(&self, pod: &str, pointer: &str) -> u32 {
+        let id = text(self.get(&format!("pods/{pod}")).await.pointer(pointer).unwrap());
         let id = id.trim_start_matches("containerd://");
         let is_its = |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|it| it.contains(id));
         let pids = std::fs::read_dir("/proc").unwrap().filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok());

@@ -28,9 +28,10 @@ install_app() {
     spark) package=pyspark==4.3.0 ;;
     solr) package=apache-solr=9.10.1 ;;
     celery) package='celery[redis]==5.5.3' ;;
-    mosquitto) package=mosquitto ;;
+    mosquitto | haproxy) package=$1 ;;
+    mariadb) package=mariadb-server-core ;;
     traefik) package=traefik=3.7.1 ;;
-    *) die "there is no application \"$1\"; there are patroni, flink, spark, solr, celery, mosquitto and traefik" ;;
+    *) die "there is no application \"$1\"; there are patroni, flink, spark, solr, celery, mosquitto, traefik, haproxy and mariadb" ;;
   esac
   [[ ! -e $folder.installed || $(<"$folder.installed") != "$package" ]] || return 0
   say "installing $package into $folder"
@@ -41,8 +42,17 @@ install_app() {
     flink | spark) from_pypi "$folder" --no-deps --no-compile "$package" ;;
     solr | traefik) from_conda_forge "$folder" "$package" ;;
     mosquitto) from_apt "$folder" "$package" python3-paho-mqtt ;;
+    haproxy) from_apt "$folder" "$package" ;;
+    mariadb) from_apt "$folder" "$package" mariadb-client ;;
   esac
   # The pods do not run as the owner of these files.
   chmod -R a+rX "$folder"
   echo "$package" >"$folder.installed"
+}
+
+# load_app NAME: loads the image of an application that `lab app` has installed.
+load_app() {
+  [[ -e $lab_source/images/apps/$1.sh && -e $cache/apps/$1.installed ]] || die "$1 has no image, or needs: lab app $1"
+  assemble "$dir/$1.tar" source "$lab_source/images/apps/$1.sh"
+  load_image "$dir/$1.tar"
 }

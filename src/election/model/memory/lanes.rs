@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use k8s_openapi::jiff::Timestamp;
 use litemap::LiteMap;
 
 use crate::{
@@ -36,6 +37,8 @@ pub struct Lanes {
 struct Backoff {
     /// The step is of a kind that can be wanted though the plan is settled.
     outlives_settling: bool,
+    /// The leader that a failed `stateChanged` has named, by the start of its term.
+    announced: Option<Timestamp>,
     fault: Fault,
     count: u32,
     since: Instant,
@@ -81,12 +84,22 @@ impl Lanes {
         self.backoffs.get(purpose).map(|backoff| backoff.retry_at).filter(|at| *at > now)
     }
 
+    /// When this step may be tried again. News of another leader does not wait because older news was refused.
+    pub fn step_backs_off_until(&self, step: &Step, now: Instant) -> Option<Instant> {
+        let backoff = self.backoffs.get(&step.purpose()).filter(|backoff| backoff.announced == announced(step))?;
+        Some(backoff.retry_at).filter(|at| *at > now)
+    }
+
     /// Puts into the plan each due step whose lane is free and whose back-off has passed. Of two steps that want one
     /// lane, the earlier gets it.
     pub fn schedule(&self, mut plan: Plan, wanted: Vec<Work>, now: Instant) -> Plan {
         let mut taken = BTreeSet::new();
         for work in wanted {
-            match (self.backs_off_until(&work.purpose(), now), work) {
+            let retry_at = match &work {
+                Work::Due(step) => self.step_backs_off_until(step, now),
+                Work::Waiting(purpose) => self.backs_off_until(purpose, now),
+            };
+            match (retry_at, work) {
                 (Some(at), _) => plan.wake(at),
                 (None, Work::Due(step)) if !self.is_busy(&step.lane()) && taken.insert(step.lane()) => {
                     plan.steps.push(step)
@@ -128,13 +141,25 @@ impl Lanes {
                     ApiStep::Report { .. } | ApiStep::Disown { .. } | ApiStep::Adjust { .. } | ApiStep::Evict { .. }
                 )
         );
-        let mut new = Backoff { outlives_settling, fault: fault.clone(), count, since, retry_at: now };
+        let mut new = Backoff {
+            outlives_settling,
+            announced: announced(step),
+            fault: fault.clone(),
+            count,
+            since,
+            retry_at: now,
+        };
         if !new.is_free() {
             new.retry_at += backoff(FIRST_RETRY, SLOWEST_RETRY, count);
         }
         self.backoffs.retain(|_, old| old.retry_at + FORGET_AFTER > now);
         self.backoffs.insert(step.purpose(), new);
     }
+}
+
+fn announced(step: &Step) -> Option<Timestamp> {
+    let Step::Call(call) = step else { return None };
+    call.state.as_ref()?.leader.as_ref().map(|(_, since)| *since)
 }
 
 /// Whether the step is tried again after a back-off. For the other steps, the failure is the answer.

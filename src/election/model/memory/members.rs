@@ -5,16 +5,18 @@ use std::{collections::BTreeMap, time::Instant};
 use litemap::LiteMap;
 
 use crate::{
-    api::{Event, Token, Uid, Version},
+    api::{Event, Token, Uid, Version, notice::HOOK_FAILED},
     election::model::{
         call::{Call, SentState},
         learned::Learned,
-        outcome::{Fault, Outcome},
+        outcome::{Fault, FaultCause, Outcome},
         probes::Probes,
         step::{ApiStep, Step},
     },
     util::Shrink,
 };
+
+const KILLED: &str = "the command had to be killed with SIGKILL";
 
 #[derive(Clone, Debug, Default)]
 pub struct MemberMemory {
@@ -24,8 +26,8 @@ pub struct MemberMemory {
     pub gone: Option<Uid>,
     /// For each pod, the latest term whose `notLeader` it has accepted.
     pub heard_not_leader: LiteMap<Uid, Token>,
-    /// The latest term whose pod has said that its work ended only by SIGKILL.
-    pub killed_in: Option<Token>,
+    /// The latest term whose pod has reported trouble with stopping, and what the history should say of that.
+    pub stop_trouble: Option<(Token, String)>,
     pub sent_states: LiteMap<Uid, SentState>,
     /// How the latest `stateChanged` failed, for each pod that was eligible when it was sent.
     pub failed_states: LiteMap<Uid, Fault>,
@@ -58,6 +60,7 @@ impl MemberMemory {
 
     pub(super) fn record(&mut self, step: &Step, outcome: &Outcome, now: Instant) {
         match (step, outcome) {
+            (Step::Call(call), Outcome::Cancelled) if call.state.is_some() => self.doubt(&call.pod.uid),
             (_, Outcome::Cancelled) => {}
             (Step::Probe(call), _) => self.probes.record(call, outcome, now),
             (Step::Call(call), _) => self.record_call(call, outcome),
@@ -68,18 +71,35 @@ impl MemberMemory {
         }
     }
 
+    fn doubt(&mut self, pod: &Uid) {
+        self.sent_states.get_mut(pod).into_iter().for_each(|state| state.in_doubt = true);
+    }
+
+    /// Only the first report of a term is kept, so that repeated calls do not rewrite the history.
+    fn note_trouble(&mut self, call: &Call, trouble: Option<&str>) {
+        let is_new = |term: &Token| self.stop_trouble.as_ref().is_none_or(|(noted, _)| noted != term);
+        if let Some((term, trouble)) = call.notice.term.filter(is_new).zip(trouble) {
+            self.stop_trouble = Some((term, trouble.to_owned()));
+        }
+    }
+
     fn record_call(&mut self, call: &Call, outcome: &Outcome) {
         let pod = &call.pod.uid;
         match (call.notice.event, outcome.fault()) {
             (Event::NotLeader, None) => {
-                self.killed_in = call.notice.term.filter(|_| *outcome == Outcome::Killed).or(self.killed_in);
+                self.note_trouble(call, (*outcome == Outcome::Killed).then_some(KILLED));
                 self.heard_not_leader.extend(call.notice.term.map(|term| (pod.clone(), term)));
+            }
+            (Event::NotLeader, Some(fault))
+                if call.pod.has_sidecar && fault.cause == FaultCause::Status(HOOK_FAILED) =>
+            {
+                self.note_trouble(call, fault.body.as_deref())
             }
             (Event::StateChanged, Some(fault)) => {
                 self.failed_states.remove(pod);
                 let counts = call.state.as_ref().is_some_and(|state| state.is_eligible);
                 self.failed_states.extend(counts.then(|| (pod.clone(), fault.clone())));
-                self.sent_states.get_mut(pod).into_iter().for_each(|state| state.in_doubt = true);
+                self.doubt(pod);
             }
             (Event::StateChanged, None) => {
                 self.failed_states.remove(pod);

@@ -1,14 +1,15 @@
 //! All that a replica remembers of the current term. It is replaced as a whole when the token changes.
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 use super::grant::Grantee;
 use crate::{
-    api::{Event, Token, keys::PodKey},
+    api::{Event, Token, keys::PodKey, notice::NOT_PROMOTED},
     election::model::{
         call::{Call, StartReply},
         learned::{Ending, TermSeen},
-        outcome::{FaultKind, Outcome},
+        outcome::{FaultCause, FaultKind, Outcome},
+        pod::Pod,
         promotion::{Promotion, StoredClaim},
         record::Record,
         step::{ApiStep, SeatStep, Step},
@@ -37,6 +38,13 @@ pub struct TermMemory {
     pub not_leader_since: Option<Instant>,
     /// A call of `notLeader` got no reply, so another call is not worth waiting for.
     pub is_not_leader_unanswered: bool,
+    pub has_accepted_not_leader: bool,
+    /// The nonce that a sidecar has given for its promotion, if the term has no grants.
+    pub nonce: Option<String>,
+    /// The leader's sidecar has said that it was not promoted, which means that it has restarted.
+    pub must_promote_again: bool,
+    /// The term's pod as it was last seen, if it has a gate. A pod that is deleted by force runs on for a moment.
+    pub gated_pod: Option<Arc<Pod>>,
     /// The latest decision found the term over.
     pub is_over: bool,
     /// A foreign contender has led since the term was over.
@@ -66,6 +74,7 @@ impl TermMemory {
         }
         self.ending.clone_from(&seen.ending);
         self.is_over = seen.is_over;
+        self.gated_pod = seen.gated_pod.clone().or(self.gated_pod.take()).filter(|_| !seen.is_over);
         self.is_confirmed &= seen.needs_confirmation;
         if seen.foreign_contender_leads {
             self.is_superseded = seen.is_over;
@@ -135,15 +144,25 @@ impl TermMemory {
         match call.notice.event {
             _ if *outcome == Outcome::Cancelled => {}
             Event::TakeLeadership if call.concerns_a_grant() && outcome.is_silence() => {}
-            Event::IsLeader | Event::TakeLeadership => {
+            Event::StillLeader if !call.asks_for_nonce => {}
+            Event::StillLeader if let Outcome::Reading(reading) = outcome => self.nonce = Some(reading.nonce.clone()),
+            Event::IsLeader | Event::TakeLeadership | Event::StillLeader => {
+                (self.nonce, self.must_promote_again) = (None, false);
                 self.start_reply = Some(match outcome.fault() {
                     Some(fault) if fault.kind == FaultKind::Refused => StartReply::Failure(fault.to_string()),
                     Some(fault) => StartReply::Silence(fault.to_string()),
                     None => StartReply::Success,
                 })
             }
-            Event::NotLeader => self.is_not_leader_unanswered |= outcome.is_silence(),
-            Event::StateChanged | Event::StillLeader => {}
+            Event::NotLeader => {
+                self.is_not_leader_unanswered |= outcome.is_silence();
+                self.has_accepted_not_leader |= outcome.fault().is_none();
+            }
+            Event::StateChanged => {
+                let is_leader = call.notice.leader.as_ref().is_some_and(|it| it.pod.as_ref() == Some(&call.pod.name));
+                self.must_promote_again |=
+                    is_leader && outcome.fault().is_some_and(|it| it.cause == FaultCause::Status(NOT_PROMOTED));
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use rustix::thread::{CapabilitySet, capabilities};
 
-use super::processes;
+use crate::member::guard::processes;
 
 pub fn check() -> anyhow::Result<()> {
     let own = capabilities(None)?;

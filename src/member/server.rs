@@ -1,19 +1,12 @@
 //! Receives events over HTTP, and passes on those that the operator has signed for this pod.
 
-use std::sync::Arc;
-
-use anyhow::Context;
 use http_body_util::{BodyExt, Limited};
 use hyper::{StatusCode, header::HeaderValue};
 use serde::Deserialize;
-use tokio::{
-    net::TcpListener,
-    sync::{mpsc, oneshot},
-};
-use tokio_util::task::TaskTracker;
+use tokio::sync::{mpsc, oneshot};
 
 use super::{
-    holder::Message,
+    message::{Message, Serial},
     verifier::{Rejection, Verifier},
 };
 use crate::{
@@ -22,13 +15,16 @@ use crate::{
         grant::{KILLED_HEADER, READING_HEADER},
         signature,
     },
-    http::server::{self, ServerRequest, ServerResponse, Visitor},
+    http::server::{ServerRequest, ServerResponse, Visitor},
 };
 
 /// A body of this size holds an event with a full list of participants.
 const MAX_BODY: usize = 512 << 10;
 
-/// What `exec` responds to an event.
+const UNSEEN: &str =
+    "the operator finds no sidecar, or other gates, in the pod's spec; write them plainly in the container's command";
+
+/// The response to an event.
 pub struct EventResponse {
     pub status: StatusCode,
     pub text: String,
@@ -49,22 +45,14 @@ struct Addressed {
 pub struct EventServer {
     pub uid: String,
     pub verifier: Verifier,
+    /// The ports of the gates, if the operator must know of this listener. `exec` with no gate is like any listener.
+    pub gates: Option<Vec<u16>>,
     pub inbox: Inbox,
 }
 
 impl EventServer {
-    /// Accepts connections until the future is dropped.
-    pub async fn serve(self, listener: TcpListener, connections: TaskTracker) {
-        let shared = Arc::new(self);
-        let respond = move |request, visitor| {
-            let server = shared.clone();
-            async move { server.respond(request, visitor).await.into() }
-        };
-        server::serve(listener, connections, respond).await
-    }
-
     /// A stranger learns nothing: not the nonce, and not whether the command runs.
-    async fn respond(&self, request: ServerRequest, visitor: Visitor) -> EventResponse {
+    pub async fn respond(&self, request: ServerRequest, visitor: Visitor) -> EventResponse {
         let refuse = |status: StatusCode, text: &dyn ToString| EventResponse {
             status,
             text: text.to_string(),
@@ -95,12 +83,17 @@ impl EventServer {
             );
         }
         visitor.trust();
-        let response = async {
-            let (responder, response) = oneshot::channel();
-            self.inbox.send((serde_json::from_slice(&body)?, responder)).await.context("zoocrat exec is exiting")?;
-            response.await.context("zoocrat exec is exiting")
+        let message = match serde_json::from_slice(&body) {
+            Ok(message) => Message { serial: Serial { sender: signed.sender, number: signed.number }, ..message },
+            Err(error) => return refuse(StatusCode::BAD_REQUEST, &error),
         };
-        response.await.unwrap_or_else(|error| refuse(StatusCode::SERVICE_UNAVAILABLE, &error))
+        let is_known = |gates: &Vec<u16>| message.member.ip.is_some() && *message.member.gates == **gates;
+        if !self.gates.as_ref().is_none_or(is_known) {
+            return refuse(StatusCode::CONFLICT, &UNSEEN);
+        }
+        let (responder, response) = oneshot::channel();
+        let _ = self.inbox.send((message, responder)).await;
+        response.await.unwrap_or_else(|_| refuse(StatusCode::SERVICE_UNAVAILABLE, &"zoocrat is exiting"))
     }
 }
 

@@ -1,8 +1,7 @@
 //! The pod's side of the grant protocol. This module does no I/O, so that the simulator can run it too. Times are in
 //! milliseconds on the pod's clock.
 
-use serde::Deserialize;
-
+use super::message::Message;
 use crate::api::{Event, Grant, Reading, StopTimes, Token, Uid};
 
 /// SIGKILL is sent this long before the grant ends, so that the processes are gone by then.
@@ -12,20 +11,6 @@ const EXIT_MARGIN: u64 = 250;
 /// How much of a grant the grace must leave for renewals. Just before a renewal, a grant is as old as two intervals
 /// between renewals. The rest of this time allows for a late renewal.
 const RENEWAL_ROOM: u64 = 4500;
-
-/// The fields of an event that `exec` uses.
-#[derive(Clone, Debug, Deserialize)]
-pub struct Message {
-    pub event: Event,
-    pub reason: String,
-    #[serde(rename = "electionUID")]
-    pub election: Option<Uid>,
-    pub term: Option<Token>,
-    pub grant: Option<Grant>,
-    pub stop: Option<StopTimes>,
-    #[serde(default, rename = "mayFinish")]
-    pub may_finish: bool,
-}
 
 /// A grant that is in force.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,19 +1,20 @@
 //! The guard is the command's parent. It exits with the command's status, once none of its descendants is left.
 //!
-//! The guard always knows a time by which all its descendants must be killed. So they are killed in time if `exec` is
-//! stopped. They are killed at once if `exec` is killed, because that closes the channel.
+//! The guard always knows a time by which all its descendants must be killed. So they are killed in time if the main
+//! process is stopped. They are killed at once if the main process is killed, because that closes the channel.
 
-use std::{ffi::OsString, os::unix::process::CommandExt, process::Command};
+use std::{ffi::OsString, io, os::unix::process::CommandExt, process::Command, sync::LazyLock};
 
 use anyhow::{Context, bail};
 use futures::StreamExt;
-use rustix::process::{self, Pid, Signal, WaitStatus};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitStatus, getrlimit, setrlimit};
 
 use super::{
-    channel::{FromMain, Instruction},
-    clock, processes, signals,
+    channel::{FromMain, Instruction, ToGuard},
+    processes,
     terminal::Loan,
 };
+use crate::member::{clock, signals};
 
 /// How often SIGKILL is repeated, in milliseconds.
 pub const SWEEP_EVERY: u64 = 10;
@@ -30,7 +31,21 @@ struct Guard {
     stop_signal: Option<Signal>,
 }
 
-pub async fn run(grace: u64, program: &OsString, arguments: &[OsString]) -> anyhow::Result<u8> {
+/// The limit on open files that this process was started with. Gates raise the limit, and commands must not inherit that.
+pub static OPEN_FILES: LazyLock<u64> = LazyLock::new(|| getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX));
+
+/// Prepares a guard for these words. What the command leaves behind gets `grace` milliseconds to stop.
+pub fn command(words: &[OsString], kill_at: u64, grace: u64) -> io::Result<(Command, ToGuard)> {
+    let (channel, input) = ToGuard::open()?;
+    channel.send(Instruction::KillAt(kill_at));
+    let mut guard = Command::new("/proc/self/exe");
+    guard.arg0("zoocrat").args(["guard", &grace.to_string(), &OPEN_FILES.to_string(), "--"]).args(words);
+    guard.stdin(input).process_group(0);
+    Ok((guard, channel))
+}
+
+pub async fn run(grace: u64, open_files: u64, program: &OsString, arguments: &[OsString]) -> anyhow::Result<u8> {
+    setrlimit(Resource::Nofile, Rlimit { current: Some(open_files), ..getrlimit(Resource::Nofile) })?;
     let mut signals = signals::receive()?;
     processes::adopt_orphans()?;
     let (mut channel, input) = FromMain::open()?;

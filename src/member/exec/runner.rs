@@ -1,40 +1,38 @@
 //! Starts and stops the command as the grant holder says, and answers each event as soon as the protocol allows.
 
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+use std::{ffi::OsString, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use futures::StreamExt;
 use hyper::StatusCode;
 use rustix::process::Signal;
-use tokio::{sync::mpsc, time::timeout};
-use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
 use super::{
-    clock,
-    holder::{GrantHolder, Held, Message, Order, Refusal},
-    preconditions, processes,
+    preconditions,
     run::{Exit, LONGEST_SUSPENSION, Run},
-    server::{EventResponse, EventServer, Responder},
-    signals,
-    verifier::Verifier,
 };
 use crate::{
     api::{Event, StopSignal, StopTimes, Token, grant},
-    http::listen::Listen,
+    member::{
+        clock,
+        gate::Gates,
+        guard::processes,
+        holder::{GrantHolder, Held, Order, Refusal},
+        message::Message,
+        server::{EventResponse, Responder},
+        signals,
+        standing::Standing,
+        start::{self, MemberOptions},
+    },
     util::text::printable,
 };
 
-/// How long the last responses get to be sent before `exec` exits.
-const FLUSH: Duration = Duration::from_millis(200);
 const MAX_REASON: usize = 64;
 /// When its container is told to stop, a turn waits this many milliseconds for a renewal that lets it finish.
 const AWAIT_LEAVE: u64 = 2 * grant::RENEW_EVERY.as_millis() as u64;
 
 pub struct ExecOptions {
-    pub uid: String,
-    pub key_file: PathBuf,
-    pub port: u16,
     pub grace: Option<Duration>,
     pub stop_signal: StopSignal,
     pub command: Vec<OsString>,
@@ -44,6 +42,8 @@ struct Runner {
     command: Vec<OsString>,
     stop_signal: Signal,
     holder: GrantHolder,
+    standing: Standing,
+    gates: Gates,
     run: Option<Run>,
     /// Whether the latest run is a Selector's turn.
     is_turn: bool,
@@ -58,6 +58,8 @@ struct Runner {
     owes_answer_until: Option<u64>,
     /// The status that `exec` exits with, once the command has ended and the operator has been told.
     exit: Option<u8>,
+    /// The container was told to stop, so the gates pass clients on until those have left.
+    is_stopping: bool,
 }
 
 /// How the latest run has ended.
@@ -78,42 +80,42 @@ enum Answer {
 }
 
 /// Returns the status to exit with.
-pub async fn run(options: ExecOptions) -> anyhow::Result<u8> {
-    let ExecOptions { uid, key_file, port, grace, stop_signal, command } = options;
-    let verifier = Verifier::new(key_file)?;
+pub async fn run(
+    member: MemberOptions,
+    ExecOptions { grace, stop_signal, command }: ExecOptions,
+) -> anyhow::Result<u8> {
     preconditions::check()?;
     let mut signals = signals::receive()?;
     processes::adopt_orphans()?;
-    let listener = Listen::Everywhere(port).bind().await;
-    let listener = listener.with_context(|| format!("cannot listen on port {port}; give another with --port"))?;
-    info!(port = listener.local_addr()?.port(), "standing by");
-    let ((inbox, mut events), connections) = (mpsc::channel(1), TaskTracker::new());
-    let server = tokio::spawn(EventServer { uid, verifier, inbox }.serve(listener, connections.clone()));
+    let (mut events, gates) = start::open(member, None).await?;
 
-    let mut runner = Runner::new(command, grace, signals::of(stop_signal));
+    let mut runner = Runner::new(command, grace, signals::of(stop_signal), gates);
     let code = loop {
         runner.keep_time()?;
-        if let Some(code) = runner.exit.filter(|_| runner.run.is_none() && runner.owes_answer_until.is_none()) {
+        runner.steer();
+        if let Some(code) = runner.exit.filter(|_| runner.run.is_none() && runner.owes_answer_until.is_none())
+            && (!runner.is_stopping || runner.gates.have_been_left())
+        {
             break code;
         }
         tokio::select! {
-            Some((message, responder)) = events.recv() => runner.hear(&message, responder),
+            Some((message, responder)) = events.inbox.recv() => runner.hear(&message, responder),
             Some(signal) = signals.next() => runner.pass_on(signal),
             () = clock::reach(runner.next_look()) => {}
         }
     };
-    server.abort();
-    connections.close();
-    let _ = timeout(FLUSH, connections.wait()).await;
+    events.close().await;
     Ok(code)
 }
 
 impl Runner {
-    fn new(command: Vec<OsString>, grace: Option<Duration>, stop_signal: Signal) -> Self {
+    fn new(command: Vec<OsString>, grace: Option<Duration>, stop_signal: Signal, gates: Gates) -> Self {
         Self {
             command,
             stop_signal,
             holder: GrantHolder::new(uuid::Uuid::new_v4().simple().to_string(), grace.map(clock::millis)),
+            standing: Standing::default(),
+            gates,
             run: None,
             is_turn: false,
             is_dismissed: false,
@@ -122,12 +124,21 @@ impl Runner {
             await_stop: Vec::new(),
             owes_answer_until: None,
             exit: None,
+            is_stopping: false,
         }
     }
 
     fn next_look(&self) -> Option<u64> {
         let times = [self.holder.held().map(Held::stop_at), self.run.as_ref().map(Run::next_look)];
-        times.into_iter().flatten().min().or(self.owes_answer_until)
+        times.into_iter().flatten().min().or(self.owes_answer_until).or(self.gates.next_look())
+    }
+
+    /// The gates are open to the command while it runs in the latest term, and has not been told to stop by the operator.
+    fn steer(&mut self) {
+        let is_current =
+            |held: &Held| self.run.is_some() && !self.is_dismissed && self.standing.term <= Some(held.term);
+        let held = self.holder.held().filter(is_current);
+        self.gates.follow(self.standing.route(held.is_some()), held.map_or(0, Held::stop_at));
     }
 
     fn keep_time(&mut self) -> anyhow::Result<()> {
@@ -160,12 +171,14 @@ impl Runner {
         run.signal_by(now.saturating_add(delay));
         run.kill_by(now.saturating_add(limit));
         self.is_dismissed = true;
+        self.steer();
     }
 
     /// Records the end of a run. Call this method when none of the command's processes is left.
     fn conclude(&mut self, term: Token, Exit { code, was_signalled, was_killed, stayed_suspended }: Exit) {
         info!(%term, status = code, needed_sigkill = was_killed, "the command has ended");
         self.run = None;
+        self.steer();
         let failure = |why: &str| Answer::Failure(format!("the command {why}"));
         let answer = match code {
             _ if stayed_suspended => failure(&format!("was suspended for {} seconds", LONGEST_SUSPENSION / 1000)),
@@ -201,6 +214,7 @@ impl Runner {
         let stops_container = is_stop_signal || signals::STOPPING.contains(&signal);
         if stops_container {
             self.exit.get_or_insert(0);
+            self.is_stopping = true;
         }
         match &mut self.run {
             Some(run) if stops_container && self.is_turn && !self.is_dismissed => {
@@ -215,6 +229,7 @@ impl Runner {
     fn hear(&mut self, message: &Message, responder: Responder) {
         let now = clock::now();
         self.lapse(now);
+        self.standing.hear(message);
         let earlier = self.ended_in(message.term).map(|ended| ended.answer.clone());
         match (self.holder.hear(message, now), message.event, earlier) {
             (Ok(Order::Stop(times)), ..) if self.run.is_some() => {

@@ -1,15 +1,17 @@
 //! One run of the command, as `exec` sees it: the guard's process, and the channel to it.
 
-use std::{ffi::OsString, io, os::unix::process::CommandExt, process::Command};
+use std::{ffi::OsString, io};
 
 use rustix::process::{Pid, Signal};
 
-use super::{
-    channel::{Instruction, ToGuard},
+use crate::member::{
     clock,
-    guard::SWEEP_EVERY,
+    guard::{
+        self, SWEEP_EVERY,
+        channel::{Instruction, ToGuard},
+        processes,
+    },
     holder::Held,
-    processes,
 };
 
 /// How many milliseconds the guard gets to kill the command before the main process does.
@@ -57,14 +59,11 @@ pub struct Exit {
 
 impl Run {
     pub fn start(held: Held, command: &[OsString], stop_signal: Signal) -> io::Result<Self> {
-        let (channel, input) = ToGuard::open()?;
-        channel.send(Instruction::KillAt(held.kill_at()));
-        let mut guard = Command::new("/proc/self/exe");
-        guard.arg0("zoocrat").args(["guard", &held.grace.to_string(), "--"]).args(command);
+        let (mut guard, channel) = guard::command(command, held.kill_at(), held.grace)?;
         guard.env("ZOOCRAT_TERM", held.term.to_string());
         Ok(Self {
             held,
-            guard: Pid::from_child(&guard.stdin(input).process_group(0).spawn()?),
+            guard: Pid::from_child(&guard.spawn()?),
             channel,
             stop_signal,
             signalling: Signalling::NotDue,
