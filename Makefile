@@ -107,6 +107,7 @@ soak: static ## Simulate 100,000 histories, fuzz the parsers, then inflict fault
 	$(in_lab) env SOAK_SEED=$(SOAK_SEED) SOAK_SECONDS=$(SOAK_SECONDS) "$$tests" --nocapture
 
 bench: tools dist ## Measure the release build beside its baselines, in all PARTS or those named
+	$(lab) app haproxy
 	cargo test --locked --release --test bench -- $(PARTS)
 
 release: ## Push the image and the chart to REGISTRY, and leave the kubectl plugin in target/dist

@@ -169,3 +169,31 @@ fn what_cannot_be_guarded_is_refused_with_its_cause_and_nothing_is_printed() {
     assert!(inject(&["--image=it", "exec", "--grace=30s"], WORKER).unwrap().1.contains("grantSeconds: 61"));
     assert!(inject(&["exec"], WORKER).unwrap_err().contains("give --image"));
 }
+
+#[test]
+fn a_sidecar_gets_the_servers_image_and_settings_starts_first_and_comes_with_its_election() {
+    let server = WORKER.replace("env:", "env: [{name: PASSWORD, value: it}]");
+    let flags = ["--image=zoocrat:1", "sidecar", "--gate=16379:6379", "--on-follow=echo $(id) $$\r\n", "--check=true"];
+    let (printed, election) = inject(&flags, &server).unwrap();
+    let [before, after] = [&server, &printed].map(|text| documents(text)[0]["spec"]["template"]["spec"].take());
+    let (sidecar, server) = (&after["initContainers"][1], &after["containers"][0]);
+    assert_eq!((&after["initContainers"][0]["name"], &sidecar["restartPolicy"]), (&json!("zoocrat"), &json!("Always")));
+    let words = ["--gate=16379:6379", "--on-follow=echo $$(id) $$$\n", "--check=true"];
+    assert_eq!(sidecar["command"], json!([&["/opt/zoocrat/zoocrat", "sidecar"], &words[..]].concat()));
+    assert_eq!((&sidecar["image"], &sidecar["env"][0]), (&server["image"], &server["env"][0]));
+    assert_eq!(sidecar["ports"], json!([{"containerPort": 9090, "name": "events"}, {"containerPort": 16379}]));
+    for field in ["command", "env", "livenessProbe", "securityContext"] {
+        assert_eq!(server[field], before["containers"][0][field]);
+    }
+    assert_eq!(server["lifecycle"]["preStop"]["httpGet"]["path"], "/pre-stop");
+
+    let spec = &documents(&election)[0]["spec"];
+    let ports = json!([{"name": "tcp-6379", "port": 6379, "gatePort": 16379}]);
+    assert_eq!(spec["service"], json!({"followers": true, "ports": ports}));
+    assert_eq!((&spec["candidates"]["check"]["httpGet"]["path"], &spec["probe"]), (&json!("/check"), &Value::Null));
+    for again in [&flags[..], &["sidecar"]] {
+        assert_eq!(inject(again, &printed).unwrap(), (printed.clone(), election.clone()));
+    }
+    assert!(inject(&["exec"], &printed).unwrap_err().contains("a pod can have only one"));
+    assert!(inject(&flags[..2], WORKER).unwrap_err().contains("the sidecar would do nothing"));
+}

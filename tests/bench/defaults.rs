@@ -33,7 +33,7 @@ pub async fn measure(w: &World, trial: &str, samples: &mut Samples) {
     }
 }
 
-async fn load_image(w: &World) {
+pub async fn load_image(w: &World) {
     let unpack =
         r#"tar -xzf target/dist/kubectl-zoocrat-"$0"-linux-*.tar.gz -C "$1" && lab load-image "$1/kubectl-zoocrat""#;
     let folder = w.folder.join("release");

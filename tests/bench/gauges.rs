@@ -20,8 +20,17 @@ pub fn peak_memory(process: &Daemon) -> f64 {
 }
 
 pub fn peak_memory_of(pid: u32) -> f64 {
+    memory(pid, "VmHWM:")
+}
+
+/// The resident memory that no file backs.
+pub fn private_memory_of(pid: u32) -> f64 {
+    memory(pid, "RssAnon:")
+}
+
+fn memory(pid: u32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
     kibibytes.unwrap().parse::<f64>().unwrap() * 1024.0
 }
 

@@ -15,14 +15,14 @@ use crate::{
     support::*,
 };
 
-const FEW: usize = 64;
+pub const FEW: usize = 64;
 const MANY: usize = 5000;
 const OTHER_ENTRIES: u32 = 100_000;
 /// A pause that is long enough for kube-proxy to rest.
-const AFTERMATH: Duration = Duration::from_millis(1500);
+pub const AFTERMATH: Duration = Duration::from_millis(1500);
 
 /// Idle clients that connect again when they are reset, and never otherwise.
-struct Clients {
+pub struct Clients {
     states: Arc<Mutex<Vec<State>>>,
     _tasks: JoinSet<()>,
 }
@@ -36,7 +36,7 @@ struct State {
 }
 
 impl Clients {
-    async fn start(address: &str, count: usize, leader: &str) -> Self {
+    pub async fn start(address: &str, count: usize, leader: &str) -> Self {
         let new = State { pod: String::new(), reached: Instant::now(), ended: Instant::now(), resets: 0 };
         let (states, mut tasks) = (Arc::new(Mutex::new(vec![new; count])), JoinSet::new());
         for index in 0..count {
@@ -60,7 +60,7 @@ impl Clients {
     }
 
     /// Returns when the last client was reset, and when the last client reached this pod.
-    async fn await_all_at(&self, pod: &str) -> (Instant, Instant) {
+    pub async fn await_all_at(&self, pod: &str) -> (Instant, Instant) {
         eventually("every kept connection has moved", async || {
             let states = self.states.lock().unwrap();
             want!(states.iter().filter(|state| state.pod != pod).count(), 0);
@@ -69,7 +69,7 @@ impl Clients {
         .await
     }
 
-    fn take_resets(&self) -> Vec<usize> {
+    pub fn take_resets(&self) -> Vec<usize> {
         self.states.lock().unwrap().iter_mut().map(|state| std::mem::take(&mut state.resets)).collect()
     }
 }

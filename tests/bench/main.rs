@@ -11,6 +11,7 @@ mod failover;
 mod features;
 mod fleet;
 mod floor;
+mod gates;
 mod gauges;
 mod growth;
 mod kept;
@@ -43,13 +44,14 @@ use std::{
 use self::{samples::Samples, support::*};
 
 /// The parts, their trials, and how often the trials run in turn. A trial that runs once takes many samples itself.
-const PARTS: [(&str, &[&str], usize); 15] = [
+const PARTS: [(&str, &[&str], usize); 16] = [
     ("step-down", &["step-down"], 1),
     ("failover", &["lease", "failover"], 1),
     ("defaults", &["lease", "default-cuts", "default-drains", "default-kept", "default-idle"], 1),
     ("loss", &["default-loss"], 1),
     ("starved", &["default-starved"], 1),
     ("kept", &["kept"], 1),
+    ("gates", &["gate-handovers", "gate-traffic"], 1),
     ("choosing", &["choices", "drains", "nodes"], 1),
     ("commands", &["lease", "commands", "commands-unplugged", "grants"], 1),
     ("observe", &["patroni"], 1),
@@ -72,6 +74,8 @@ async fn trial(name: &str) -> Samples {
         "step-down" => step_down::measure(w, &mut samples).await,
         "failover" => failover::measure(w, &mut samples).await,
         "kept" => kept::measure(w, &mut samples).await,
+        "gate-handovers" => gates::handovers(w, &mut samples).await,
+        "gate-traffic" => gates::traffic(w, &mut samples).await,
         "choices" => choosing::step_downs(w, &mut samples).await,
         "drains" => choosing::drains(w, &mut samples).await,
         "nodes" => nodes::measure(w, &mut samples).await,

@@ -20,6 +20,8 @@ enum Target {
     Faster(f64, &'static str),
     /// The median is at most this many times the median of another series.
     Within(f64, &'static str),
+    /// The median is no smaller than the median of another series.
+    Reaches(&'static str),
     /// The [net] ratio to another series is at most this number.
     Grows(f64, &'static str),
     /// The [net] ratio for each election is at most this number. The series has four times as many elections as the
@@ -45,7 +47,7 @@ enum Row {
 }
 
 use Row::{Count, Heading, Measure};
-use Target::{Adds, AtMost, Beside, BesideNet, Each, Faster, Grows, Typically, Within};
+use Target::{Adds, AtMost, Beside, BesideNet, Each, Faster, Grows, Reaches, Typically, Within};
 use Unit::{Billions, Bytes, Number, Seconds, Share};
 
 #[rustfmt::skip]
@@ -116,6 +118,30 @@ const ROWS: &[Row] = &[
     Measure("The agent, idle: memory", "agent/idle", Bytes, &[AtMost(20e6)]),
     Measure("The agent, idle: share of a core", "agent/cpu", Share, &[AtMost(0.001)]),
     Measure("The agent's memory through all these cases", "agent/peak", Bytes, &[]),
+    Heading("Gates: a step-down while another Service keeps changing"),
+    Measure("Until 64 kept connections reach the new leader", "gate/busy/moved", Seconds, &[Faster(6.0, "gate/busy/plain")]),
+    Measure("No gate: until new connections reach it", "gate/busy/plain", Seconds, &[]),
+    Count("Resets for each connection and handover", "gate/busy/resets", Some(1.0)),
+    Measure("The same with the agent", "gate/agent/resets", Number, &[AtMost(2.0)]),
+    Heading("Gates: a leader with no preStop delay is deleted"),
+    Measure("Until the next leader answers", "gate/deleted/answered", Seconds, &[Faster(5.0, "gate/deleted/plain")]),
+    Measure("No gate", "gate/deleted/plain", Seconds, &[]),
+    Count("Connections refused", "gate/deleted/refused", Some(0.0)),
+    Count("Requests that were under way, and were cut", "gate/deleted/cut", None),
+    Heading("Gates: Redis through a gate, through HAProxy in the same pod, and directly"),
+    Measure("Small requests a second", "through/gate/rate", Number, &[Reaches("through/HAProxy/rate")]),
+    Measure("The same: HAProxy", "through/HAProxy/rate", Number, &[]),
+    Measure("The same: direct", "through/direct/rate", Number, &[]),
+    Measure("Their 99th percentile", "through/gate/p99", Seconds, &[Within(1.0, "through/HAProxy/p99")]),
+    Measure("The same: HAProxy", "through/HAProxy/p99", Seconds, &[]),
+    Measure("The same: direct", "through/direct/p99", Seconds, &[]),
+    Measure("Bulk, in a second", "through/gate/bulk", Bytes, &[Reaches("through/HAProxy/bulk")]),
+    Measure("The same: HAProxy", "through/HAProxy/bulk", Bytes, &[]),
+    Measure("The same: direct", "through/direct/bulk", Bytes, &[]),
+    Measure("The sidecar's private memory, idle", "through/gate/idle", Bytes, &[AtMost(5e6)]),
+    Measure("The same: HAProxy", "through/HAProxy/idle", Bytes, &[]),
+    Measure("With 10,000 open connections", "through/gate/open", Bytes, &[Within(1.0, "through/HAProxy/open")]),
+    Measure("The same: HAProxy", "through/HAProxy/open", Bytes, &[]),
     Heading("Step-down among 5 members, until the ClusterIP answers from the new leader"),
     Measure("Plain", "choice/plain", Seconds, &[]),
     Measure("With `check` and `prefer`", "choice/chosen", Seconds, &[Within(1.5, "choice/plain")]),
@@ -283,6 +309,10 @@ impl Target {
                 let ratio = median / samples.get(other)?.median();
                 verdict(ratio <= times, format!("{ratio:.2}× {} (≤ {times})", called(other)))
             }
+            Reaches(other) => {
+                let ratio = median / samples.get(other)?.median();
+                verdict(ratio >= 1.0, format!("{ratio:.2}× {} (≥ 1)", called(other)))
+            }
             Grows(times, other) => {
                 let ratio = net(median, other, samples)?;
                 verdict((0.0..=times).contains(&ratio), format!("{ratio:.1}× {}, net (≤ {times})", called(other)))
@@ -312,6 +342,8 @@ fn net(median: f64, other: &str, samples: &Samples) -> Option<f64> {
 /// A baseline's short name.
 fn called(series: &str) -> &'static str {
     let names = [
+        ("/HAProxy/", "HAProxy"),
+        ("gate/", "no gate"),
         ("kept/quiet/moved", "64 alone"),
         ("kept/", "new connections"),
         ("quiet/zoocrat/", "one election"),
@@ -330,6 +362,7 @@ fn called(series: &str) -> &'static str {
 impl Unit {
     fn show(self, value: f64) -> String {
         match self {
+            Seconds if value < 0.005 => format!("{:.2} ms", value * 1e3),
             Seconds if value < 1.0 => format!("{:.0} ms", value * 1e3),
             Seconds if value < 10.0 => format!("{value:.2} s"),
             Seconds => format!("{value:.1} s"),

@@ -1,7 +1,6 @@
 //! The gates, as the rest of the process sees them.
 
 use std::{
-    net::TcpListener,
     sync::{Arc, atomic::Ordering::SeqCst},
     thread,
 };
@@ -49,19 +48,11 @@ impl Gates {
         let mut listeners = Vec::new();
         for gate in gates {
             let listener = Listen::Everywhere(gate.listen).bind().await;
-            listeners.push((
-                listener.with_context(|| format!("the gate cannot listen on port {}", gate.listen))?.into_std()?,
-                *gate,
-            ));
-        }
-        Self::on(listeners)
-    }
-
-    pub(super) fn on(listeners: Vec<(TcpListener, GatePorts)>) -> anyhow::Result<Self> {
-        for (listener, _) in &listeners {
+            let listener = listener.with_context(|| format!("the gate cannot listen on port {}", gate.listen))?;
             // Accepted connections inherit these options.
-            configure(&SockRef::from(listener))?;
-            SockRef::from(listener).listen(BACKLOG)?;
+            configure(&SockRef::from(&listener))?;
+            SockRef::from(&listener).listen(BACKLOG)?;
+            listeners.push((listener.into_std()?, *gate));
         }
         let files = rlimit::increase_nofile_limit(2 * MAX_CLIENTS + RESERVED_FILES)?;
         let capacity = (files.saturating_sub(RESERVED_FILES) / 2).min(MAX_CLIENTS);

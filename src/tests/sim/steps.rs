@@ -417,6 +417,6 @@ impl World {
 }
 
 fn shape(election: &Election) -> Shape {
-    let ports = election.spec.service.iter().flat_map(|service| &service.ports).map(|port| port.defaulted()).collect();
+    let ports = election.spec.ports_of(crate::api::keys::OwnService::Leader).collect();
     Shape { owner: Some(election.uid.clone()), cluster_ip_only: true, ports, opened_to_unready_pods: false }
 }

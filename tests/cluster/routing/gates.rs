@@ -107,8 +107,11 @@ async fn a_restarted_sidecar_learns_its_role_again_in_the_same_term() {
         for pod in [&leader.pod, other_than(&leader)] {
             let gate = socket_address(&w.pod_ip(pod).await, GATE);
             let kept = KeptConnection::open(&gate, &leader.pod).await;
-            signal(w.sidecar_of(pod).await, "KILL").await;
+            let sidecar = w.sidecar_of(pod).await;
+            signal(sidecar, "KILL").await;
             kept.await_reset().await;
+            let gone = async || std::fs::metadata(format!("/proc/{sidecar}")).err().ok_or(String::new());
+            eventually("the process is gone", gone).await;
             // A gate that knows of no leader would reset this connection after 10 s.
             let accepted = async || tokio::net::TcpStream::connect(&gate).await.map_err(|error| error.to_string());
             eventually("the gate listens again", accepted).await;

@@ -75,7 +75,7 @@ impl<'a> Example<'a> {
         eventually("each server has all writes", async || {
             let leader = self.w.labelled_leader("mariadb").await?;
             let status = self.w.election("mariadb").await["status"].take();
-            want!((self.w.queue("mariadb").await.len(), &status["notNext"]), (3, &Value::Null));
+            want!((self.w.queue("mariadb").await.len(), &status["notNext"][0]["reason"]), (3, &json!("LaterInQueue")));
             for pod in ["mariadb-0", "mariadb-1", "mariadb-2"] {
                 let ip = self.w.pod_ip(pod).await;
                 want!((pod, acknowledged.difference(&numbers(&ip).await?).count()), (pod, 0));

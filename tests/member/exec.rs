@@ -1,182 +1,27 @@
-//! `zoocrat exec` and `zoocrat copy` as processes. The test plays the operator.
-
-#![cfg(target_os = "linux")]
-#![allow(clippy::unwrap_used, clippy::panic, reason = "this is how a test fails")]
+//! `zoocrat exec` and `zoocrat copy`.
 
 use std::{
     fs,
     io::{Read, Write},
     net::{TcpListener, TcpStream},
     path::Path,
-    process::{Child, Command, Stdio},
-    sync::atomic::{AtomicU64, Ordering},
-    thread::sleep,
+    process::Command,
     time::{Duration, Instant},
 };
 
-use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
-use base64::{Engine, engine::general_purpose::STANDARD};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-const UID: &str = "0b9d6f0e-6f0c-4c55-9d53-0f3f1c0a7a11";
-/// A time that is longer than any test.
-const LONG: u64 = 300_000;
+use crate::pod::*;
+
 /// A command that notes SIGTERM but goes on running. It has a child that does likewise, and that has left its session
 /// and its parent.
 const STUBBORN: &str = "(setsid sh -c 'trap \"\" TERM; echo $$ >detached; exec sleep 300' &); \
     trap 'echo TERM >>signals' TERM; echo $PPID >guard; echo $$ >command; while :; do sleep 300 & wait $!; done";
 
-fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(30);
-    loop {
-        if let Some(value) = check() {
-            return value;
-        }
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        sleep(Duration::from_millis(5));
-    }
-}
-
 fn exec(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_zoocrat"));
-    command.arg("exec").args(arguments).env("ZOOCRAT_POD_UID", format!("{UID}\n")).env("ZOOCRAT_KEY_FILE", "/dev/null");
-    command
-}
-
-fn key(seed: u8) -> Ed25519KeyPair {
-    Ed25519KeyPair::from_seed_unchecked(&[seed; 32]).unwrap()
-}
-
-/// The header's value, as the manual describes it.
-fn sign(key: &Ed25519KeyPair, body: &str) -> String {
-    static SENT: AtomicU64 = AtomicU64::new(0);
-    let text = format!("test {} {:x}", SENT.fetch_add(1, Ordering::Relaxed), Sha256::digest(body));
-    format!("{text} {}", STANDARD.encode(key.sign(text.as_bytes())))
-}
-
-#[derive(Debug, PartialEq)]
-struct Reply {
-    status: u16,
-    reading: Option<(String, u64)>,
-    body: String,
-    was_killed: bool,
-}
-
-fn read_reply(mut stream: TcpStream) -> Reply {
-    let mut text = String::new();
-    stream.read_to_string(&mut text).unwrap();
-    assert!(!text.contains(UID), "{text}");
-    let (head, body) = text.split_once("\r\n\r\n").unwrap();
-    let reading = head.lines().find_map(|line| line.strip_prefix("zoocrat-reading: ")?.split_once(' '));
-    let reading = reading.map(|(nonce, clock)| (nonce.to_owned(), clock.parse().unwrap()));
-    Reply {
-        status: head[9..12].parse().unwrap(),
-        reading,
-        body: body.to_owned(),
-        was_killed: head.contains("zoocrat-killed"),
-    }
-}
-
-struct Pod {
-    process: Child,
-    folder: TempDir,
-    port: u16,
-}
-
-impl Pod {
-    fn start(flags: &[&str], script: &str) -> Self {
-        let folder = TempDir::new().unwrap();
-        let log = fs::File::create(folder.path().join("log")).unwrap();
-        let mut command = exec(&[&["--port=0", "--log-format=json"], flags, &["--", "sh", "-c", script]].concat());
-        fs::write(folder.path().join("key"), STANDARD.encode(key(1).public_key())).unwrap();
-        command.env("ZOOCRAT_KEY_FILE", "key");
-        let mut pod = Self {
-            process: command.current_dir(&folder).stdin(Stdio::piped()).stderr(log).spawn().unwrap(),
-            folder,
-            port: 0,
-        };
-        let first: Value = serde_json::from_str(pod.await_file("log").lines().next().unwrap()).unwrap();
-        pod.port = first["port"].as_u64().unwrap().try_into().unwrap();
-        pod
-    }
-
-    fn file(&self, name: &str) -> String {
-        fs::read_to_string(self.folder.path().join(name)).unwrap_or_default()
-    }
-
-    fn await_file(&self, name: &str) -> String {
-        eventually(&format!("{name} is written"), || Some(self.file(name)).filter(|text| text.ends_with('\n')))
-    }
-
-    /// Returns the id of the process that has written its id to this file.
-    fn pid(&self, name: &str) -> Pid {
-        Pid::from_raw(self.await_file(name).trim().parse().unwrap()).unwrap()
-    }
-
-    /// Which of the two processes of [`STUBBORN`] exist.
-    fn running(&self) -> [bool; 2] {
-        ["command", "detached"].map(|name| Path::new(&format!("/proc/{}", self.pid(name))).exists())
-    }
-
-    fn send_raw(&self, body: &str) -> TcpStream {
-        self.send_with(&sign(&key(1), body), body)
-    }
-
-    fn send_with(&self, signature: &str, body: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
-        let request = format!(
-            "POST / HTTP/1.1\r\nHost: pod\r\nZoocrat-Signature: {signature}\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        );
-        stream.write_all(request.as_bytes()).unwrap();
-        stream
-    }
-
-    fn send(&self, event: &str, term: u64, grant: &Value) -> TcpStream {
-        self.send_raw(&json!({"event": event, "reason": "", "podUID": UID, "term": term, "grant": grant}).to_string())
-    }
-
-    /// `notLeader`, with this many milliseconds for the command to stop.
-    fn dismiss(&self, term: u64, delay: u64, limit: u64) -> TcpStream {
-        let stop = json!({"delayMilliseconds": delay, "limitMilliseconds": limit});
-        self.send_raw(
-            &json!({"event": "notLeader", "reason": "", "podUID": UID, "term": term, "stop": stop}).to_string(),
-        )
-    }
-
-    fn call(&self, event: &str, term: u64, grant: &Value) -> Reply {
-        read_reply(self.send(event, term, grant))
-    }
-
-    /// A grant of 10 seconds, which ends in this many milliseconds.
-    fn grant(&self, term: u64, left: u64) -> Value {
-        let (nonce, clock) = self.call("stillLeader", term, &Value::Null).reading.unwrap();
-        json!({"nonce": nonce, "until": clock + left, "seconds": 10})
-    }
-
-    fn lead(&self, term: u64, left: u64) -> Value {
-        let grant = self.grant(term, left);
-        assert_eq!(self.call("isLeader", term, &grant).status, 200);
-        grant
-    }
-
-    fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.process), signal).unwrap();
-    }
-
-    fn await_exit(&mut self) -> Option<i32> {
-        eventually("exec exits", || self.process.try_wait().unwrap()).code()
-    }
-}
-
-impl Drop for Pod {
-    fn drop(&mut self) {
-        let _ = (self.process.kill(), self.process.wait());
-    }
+    zoocrat("exec", arguments)
 }
 
 #[test]
