@@ -110,8 +110,9 @@ async fn twenty_step_downs_a_rollout_and_the_loss_of_all_pods_lose_no_write() {
         };
         example.under_writes(work).await;
         println!("{} writes were acknowledged", example.acknowledged.borrow().len());
-        let refusal =
-            sql(&w.cluster_ip("mariadb-followers").await, "INSERT INTO numbers VALUES (1)").await.unwrap_err();
+        let followers = w.cluster_ip("mariadb-followers").await;
+        eventually("reads reach a replica", async || numbers(&followers).await).await;
+        let refusal = sql(&followers, "INSERT INTO numbers VALUES (1)").await.unwrap_err();
         assert!(refusal.contains("--read-only"), "{refusal}");
     })
     .await;

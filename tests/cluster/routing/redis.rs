@@ -259,28 +259,33 @@ async fn a_redis_client_that_keeps_its_connection_reaches_the_new_primary_with_a
     .await;
 }
 
-#[tokio::test]
-async fn slow_a_primary_that_was_cut_off_comes_back_as_a_replica() {
-    solo_scenario("ex-redis-cut", async |w| {
-        let _operator = install(w, "redis", "statefulset/redis").await;
-        await_replicas(w, &await_labelled(w, "redis", 0).await.pod).await;
-        let old = lead_on_node_b(w, "redis").await;
-        await_replicas(w, &old.pod).await;
-        let old_ip = w.pod_ip(&old.pod).await;
+/// With two nodes, one cut could take two of the servers.
+mod three_nodes {
+    use super::*;
 
-        run("lab", &["cut"]).await;
-        assert_eq!(on_node("node-b", &["redis-cli", "-h", &old_ip, "SET", "side", "old"]).await.trim(), "OK");
-        let service = w.cluster_ip("redis-leader").await;
-        eventually("the new primary takes a write", async || redis(&service, "SET other new").await).await;
-        heal_node_b().await;
-        let new = await_labelled(w, "redis", old.token).await;
-        await_replicas(w, &new.pod).await;
-        eventually("the old primary has the new primary's data", async || {
-            want!(redis(&old_ip, "GET other").await?, "new");
-            want!(redis(&old_ip, "ROLE").await?.starts_with("slave"), true);
-            Ok(())
+    #[tokio::test]
+    async fn slow_a_primary_that_was_cut_off_comes_back_as_a_replica() {
+        solo_scenario("ex-redis-cut", async |w| {
+            let _operator = install(w, "redis", "statefulset/redis").await;
+            await_replicas(w, &await_labelled(w, "redis", 0).await.pod).await;
+            let old = lead_on_node_b(w, "redis").await;
+            await_replicas(w, &old.pod).await;
+            let old_ip = w.pod_ip(&old.pod).await;
+
+            run("lab", &["cut"]).await;
+            assert_eq!(on_node("node-b", &["redis-cli", "-h", &old_ip, "SET", "side", "old"]).await.trim(), "OK");
+            let service = w.cluster_ip("redis-leader").await;
+            eventually("the new primary takes a write", async || redis(&service, "SET other new").await).await;
+            heal_node_b().await;
+            let new = await_labelled(w, "redis", old.token).await;
+            await_replicas(w, &new.pod).await;
+            eventually("the old primary has the new primary's data", async || {
+                want!(redis(&old_ip, "GET other").await?, "new");
+                want!(redis(&old_ip, "ROLE").await?.starts_with("slave"), true);
+                Ok(())
+            })
+            .await;
         })
         .await;
-    })
-    .await;
+    }
 }
