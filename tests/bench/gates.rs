@@ -14,7 +14,8 @@ use crate::{
 };
 
 const HAPROXY: u16 = 26379;
-const OPEN_CONNECTIONS: usize = 10_000;
+/// Each takes two files in a proxy, and some machines allow a process no more than 20,000.
+const OPEN_CONNECTIONS: usize = 9800;
 
 /// The pod's web server ends as soon as the pod is deleted.
 async fn create(w: &World, name: &str) {

@@ -140,7 +140,7 @@ const ROWS: &[Row] = &[
     Measure("The same: direct", "through/direct/bulk", Bytes, &[]),
     Measure("The sidecar's private memory, idle", "through/gate/idle", Bytes, &[AtMost(5e6)]),
     Measure("The same: HAProxy", "through/HAProxy/idle", Bytes, &[]),
-    Measure("With 10,000 open connections", "through/gate/open", Bytes, &[Within(1.0, "through/HAProxy/open")]),
+    Measure("With 9,800 open connections", "through/gate/open", Bytes, &[Within(1.0, "through/HAProxy/open")]),
     Measure("The same: HAProxy", "through/HAProxy/open", Bytes, &[]),
     Heading("Step-down among 5 members, until the ClusterIP answers from the new leader"),
     Measure("Plain", "choice/plain", Seconds, &[]),

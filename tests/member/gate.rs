@@ -50,9 +50,15 @@ impl Gated {
 
     fn leading(ip: &str) -> Self {
         let gated = Self::start(ip, 1024, &[]);
-        gated.listen();
-        assert_eq!(gated.pod.promote(1, &gated.member).status, 200);
+        gated.lead(LONG);
         gated
+    }
+
+    /// The server listens, and the pod gets a grant that ends in this many milliseconds.
+    fn lead(&self, left: u64) {
+        self.listen();
+        assert_eq!(self.pod.grant_member("isLeader", 1, &self.member, left).status, 200);
+        assert_eq!(rest(&self.accept()).unwrap(), b"", "the sidecar has tried the server's port");
     }
 
     fn dial(&self) -> TcpStream {
@@ -105,11 +111,19 @@ fn a_server_may_speak_first_and_either_side_may_half_close_or_reset_in_both_ip_f
 
 #[test]
 fn clients_are_held_until_the_hook_has_ended_and_the_server_listens_and_are_reset_before_the_demote_hook() {
-    let gated = Gated::start("127.0.0.1", 1024, &["--on-demote=echo >demoting; until [ -e go ]; do sleep 0.01; done"]);
+    let gated = Gated::start(
+        "127.0.0.1",
+        1024,
+        &["--on-promote=echo >promoted", "--on-demote=echo >demoting; until [ -e go ]; do sleep 0.01; done"],
+    );
     let (pod, mut client) = (&gated.pod, gated.dial());
     client.write_all(b"?").unwrap();
-    assert_eq!(pod.promote(1, &gated.member).status, 200);
-    gated.listen();
+    thread::scope(|scope| {
+        scope.spawn(|| assert_eq!(pod.promote(1, &gated.member).status, 200));
+        pod.await_file("promoted");
+        gated.listen();
+    });
+    assert_eq!(rest(&gated.accept()).unwrap(), b"", "the sidecar has tried the server's port");
     let mut server = gated.accept();
     server.read_exact(&mut [0]).unwrap();
 
@@ -127,11 +141,20 @@ fn clients_are_held_until_the_hook_has_ended_and_the_server_listens_and_are_rese
 }
 
 #[test]
+fn a_pod_whose_server_does_not_listen_on_the_pods_address_refuses_to_lead() {
+    let mut gated = Gated::start("127.0.0.1", 1024, &[]);
+    gated.listen();
+    (gated.member["ip"], gated.member["timeoutSeconds"]) = (json!("127.0.0.2"), json!(2));
+    let (reply, port) = (gated.pod.promote(1, &gated.member), gated.server.local_addr().unwrap().port());
+    let words = format!("the gate finds no server at 127.0.0.2:{port}; the server must listen on the pod's address");
+    assert_eq!((reply.status, reply.body), (500, words));
+}
+
+#[test]
 fn a_gate_that_wakes_after_its_grant_passes_nothing() {
     let [gated, witness] = [(); 2].map(|()| Gated::start("127.0.0.1", 1024, &[]));
     let [(mut client, server), (other, _other_server)] = [&gated, &witness].map(|gated| {
-        gated.listen();
-        assert_eq!(gated.pod.grant_member("isLeader", 1, &gated.member, 6000).status, 200);
+        gated.lead(6000);
         gated.connect()
     });
     gated.pod.signal(Signal::STOP);
@@ -162,8 +185,7 @@ fn stalled_readers_cost_no_memory_and_hold_up_nobody() {
 #[test]
 fn a_gate_that_is_full_resets_new_clients_and_still_takes_renewals_and_runs_hooks() {
     let gated = Gated::start("127.0.0.1", 356, &["--on-demote=echo >demoted"]);
-    gated.listen();
-    assert_eq!(gated.pod.grant_member("isLeader", 1, &gated.member, LONG).status, 200);
+    gated.lead(LONG);
     let mut kept = Vec::from_iter((0..50).map(|_| gated.connect()));
     for _ in 0..500 {
         let result = TcpStream::connect(gated.gate).map_err(|error| error.kind()).and_then(|client| rest(&client));

@@ -137,6 +137,10 @@ fn the_probe_and_the_check_are_commands_and_many_requests_share_one_run() {
     let ask = |path: &str| Some(read_reply(get(&pod, path))).map(|reply| (reply.status, reply.body)).unwrap();
     assert_eq!((ask("/probe"), ask("/check")), ((200, String::new()), (200, "42".to_owned())));
     assert_eq!(ask("/other").0, 404);
+    for (output, status) in [("PONG", 200), ("0/6007E8", 503), ("1.5", 503)] {
+        let reply = read_reply(get(&Pod::sidecar(&[&format!("--check=echo {output}")]), "/check"));
+        assert!(reply.status == status && reply.body.ends_with(output) == (status == 503), "{reply:?}");
+    }
     assert_eq!(read_reply(get(&noting(), "/probe")).body, "the sidecar has no --probe");
 
     fs::write(pod.folder.path().join("hold"), "").unwrap();

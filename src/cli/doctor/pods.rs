@@ -143,7 +143,7 @@ impl Inspection<'_> {
         }
     }
 
-    /// Finds sidecars that no election calls.
+    /// Finds sidecars that no election calls, and gates that the Services bypass.
     pub fn check_sidecars(&mut self, neighbours: &[FetchedElection]) {
         let idle = Vec::from_iter(self.members.iter().copied().filter(|pod| read_pod(pod).has_sidecar));
         if self.election.spec.listener.is_none() && !idle.is_empty() {
@@ -152,6 +152,21 @@ impl Inspection<'_> {
                 if another_has_listener { Severity::Warning } else { Severity::Problem },
                 format!("this election has no listener, so it runs no hook and opens no gate: {}", list(&idle)),
                 "Unless another election does, add: listener: {port: 9090}",
+            );
+        }
+        let gated = Vec::from_iter(self.members.iter().map(|pod| read_pod(pod)).filter(|pod| pod.has_gate()));
+        let ports =
+            self.steered.iter().flat_map(|service| service.spec.iter().flat_map(|it| it.ports.iter().flatten()));
+        let mut targets = ports.map(|port| port.target_port.clone().unwrap_or(IntOrString::Int(port.port)));
+        let is_bypassed =
+            !self.steered.is_empty() && !targets.any(|port| gated.iter().any(|pod| pod.has_gate_at(&port)));
+        if let Some(gate) = gated.first().and_then(|pod| pod.gates.first()).filter(|_| is_bypassed) {
+            self.note(
+                Severity::Warning,
+                "the pods have gates, but no Service of the leader goes to a gate",
+                &format!(
+                    "Set gatePort: {gate} in the election's service.ports, or targetPort: {gate} in your own Service."
+                ),
             );
         }
     }
@@ -199,8 +214,12 @@ fn fitting_probe(pod: &Pod) -> Option<String> {
 fn may_serve(pod: &Pod, wanted: &IntOrString, protocol: &str) -> bool {
     let declared: Vec<_> = containers(pod).flat_map(|container| container.ports.iter().flatten()).collect();
     let mut ports = declared.iter().filter(|port| port.protocol.as_deref().unwrap_or("TCP") == protocol);
+    // The ports of zoocrat's sidecar say nothing about the server.
+    let servers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    let declares_none =
+        declared.is_empty() || (read_pod(pod).has_sidecar && servers.flat_map(|it| &it.ports).flatten().count() == 0);
     match wanted {
         IntOrString::String(name) => ports.any(|port| port.name.as_ref() == Some(name)),
-        IntOrString::Int(number) => declared.is_empty() || ports.any(|port| port.container_port == *number),
+        IntOrString::Int(number) => declares_none || ports.any(|port| port.container_port == *number),
     }
 }

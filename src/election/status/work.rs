@@ -93,7 +93,10 @@ fn terms_keep_failing(latest: &PastTerm) -> Problem {
     );
     let remedy = match policy.detail {
         EndDetail::Listener => {
-            format!("Look at the log of pod {pod}. It must answer with 2xx at listener.port and listener.path.")
+            format!(
+                "Look at the log of pod {pod}, or of its container zoocrat-sidecar. A listener of your own must answer \
+                 with 2xx at listener.port and listener.path."
+            )
         }
         _ if policy.pod == EndedPod::NeverLed => {
             "Look for an admission policy or webhook that refuses writes to pods.".into()

@@ -67,19 +67,21 @@ impl Gates {
         Ok(Self { orders: Some(orders), shared, ..Self::default() })
     }
 
-    /// Sets the route. When this method returns, every connection of the earlier route has been reset. Nothing is
-    /// passed to or from the server after the time `until`.
+    /// Sets the route. When this method returns, every connection to the pod's own server has been reset, unless that is
+    /// still the route. Nothing is passed to or from the server after the time `until`.
     pub fn follow(&mut self, route: Route, until: u64) {
         self.shared.open_until.store(if matches!(route, Route::Server(_)) { until } else { 0 }, SeqCst);
-        if std::mem::replace(&mut self.route, route) != route && self.orders.is_some() {
-            self.reset();
+        let earlier = std::mem::replace(&mut self.route, route);
+        if earlier != route && self.orders.is_some() {
+            // The old leader is about to reset its clients. One that was reset before that would reach it once more.
+            self.order(!matches!((earlier, route), (Route::Leader(_), Route::Handover)));
             info!(?route, "the gates have changed");
         }
     }
 
-    fn reset(&self) {
+    fn order(&self, resets: bool) {
         let (Some(orders), (done, is_done)) = (&self.orders, std::sync::mpsc::channel()) else { return };
-        drop(orders.send(Order { route: self.route, done }));
+        drop(orders.send(Order { route: self.route, resets, done }));
         // This wait also ends if the thread has ended, and with it all connections.
         let _ = is_done.recv();
     }
@@ -89,7 +91,7 @@ impl Gates {
         let now = clock::now();
         let since = *self.leaving_since.get_or_insert(now);
         if since + NUDGE_AFTER <= now && !std::mem::replace(&mut self.has_nudged, true) {
-            self.reset();
+            self.order(true);
             self.shared.last_arrival.store(now, SeqCst);
         }
         let is_quiet = self.shared.clients.load(SeqCst) == 0 && self.shared.last_arrival.load(SeqCst) + QUIET <= now;

@@ -10,12 +10,13 @@ use std::{
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
     net::{TcpSocket, TcpStream},
-    time::timeout,
+    time::{sleep, timeout},
 };
 
 /// These ports are above the range from which Linux picks by default.
 pub const SOURCE_PORTS: RangeInclusive<u16> = 61_000..=65_535;
 const TIMEOUT: Duration = Duration::from_secs(10);
+pub const RETRY: Duration = Duration::from_millis(20);
 
 /// Closing a connection with these options resets it. So a gate that is killed leaves no peer with a clean end of file.
 ///
@@ -51,4 +52,18 @@ pub async fn dial(to: SocketAddr, source_port: u16) -> io::Result<TcpStream> {
         }
         result => result,
     }
+}
+
+/// Waits until a server has accepted a connection at each address. Gives the address at which none has in this time.
+pub async fn await_servers(addresses: Vec<SocketAddr>, limit: Duration) -> Result<(), SocketAddr> {
+    let deadline = tokio::time::Instant::now() + limit;
+    for address in addresses {
+        let accepted = async {
+            while TcpStream::connect(address).await.is_err() {
+                sleep(RETRY).await;
+            }
+        };
+        tokio::time::timeout_at(deadline, accepted).await.map_err(|_| address)?;
+    }
+    Ok(())
 }

@@ -10,4 +10,5 @@ mod route;
 mod switchboard;
 
 pub use control::Gates;
+pub use dial::await_servers;
 pub use route::Route;

@@ -10,7 +10,6 @@ use std::{
         atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst},
     },
     task::{Context, Poll},
-    time::Duration,
 };
 
 use tokio::{
@@ -22,7 +21,7 @@ use tokio::{
 use tracing::warn;
 
 use super::{
-    dial::{SOURCE_PORTS, dial},
+    dial::{RETRY, SOURCE_PORTS, dial},
     pipe::pipe,
     route::Route,
 };
@@ -34,7 +33,6 @@ const HOLD: u64 = 10_000;
 const HOLD_FOR_START: u64 = 60_000;
 /// The same in a handover. No grant is longer.
 const HOLD_FOR_HANDOVER: u64 = 300_000;
-const RETRY: Duration = Duration::from_millis(20);
 const WARN_EVERY: u64 = 10_000;
 
 #[derive(Default)]
@@ -44,9 +42,11 @@ pub struct Shared {
     pub last_arrival: AtomicU64,
 }
 
-/// Resets all connections that are passed on, and sets the route.
+/// Sets the route.
 pub struct Order {
     pub route: Route,
+    /// Whether the connections that are passed on are reset.
+    pub resets: bool,
     pub done: std::sync::mpsc::Sender<()>,
 }
 
@@ -129,8 +129,10 @@ impl Switchboard {
         }
     }
 
-    async fn obey(&mut self, Order { route, done }: Order) {
-        self.pipes.shutdown().await;
+    async fn obey(&mut self, Order { route, resets, done }: Order) {
+        if resets {
+            self.pipes.shutdown().await;
+        }
         self.dials.shutdown().await;
         let _ = done.send(());
         (self.route, self.route_since) = (route, clock::now());
@@ -192,7 +194,7 @@ impl Switchboard {
 
     /// Resets the clients that have waited for too long, and dials again for the first client of each gate.
     fn retry(&mut self) {
-        let (now, before) = (clock::now(), self.waiting.len());
+        let (now, mut overdue) = (clock::now(), None);
         self.is_stalled = false;
         self.waiting.retain(|_, client| {
             let limit = match self.route {
@@ -200,11 +202,16 @@ impl Switchboard {
                 Route::Server(_) if !self.gates[client.gate].has_answered => HOLD_FOR_START,
                 _ => HOLD,
             };
-            now < (client.since.max(self.route_since) + limit).min(client.since + HOLD_FOR_HANDOVER)
+            let may_wait = now < (client.since.max(self.route_since) + limit).min(client.since + HOLD_FOR_HANDOVER);
+            overdue = if may_wait { overdue } else { Some(self.gates[client.gate].ports) };
+            may_wait
         });
-        if self.waiting.len() < before {
-            let route = self.route;
-            self.warn(format_args!("resetting clients that could not be passed on; the route is {route:?}"));
+        match overdue.map(|ports| self.route.address(ports)) {
+            Some(Some(address)) => {
+                self.warn(format_args!("resetting clients, since nothing accepts them at {address}"))
+            }
+            Some(None) => self.warn(format_args!("resetting clients, since no leader is known")),
+            None => {}
         }
         for gate in 0..self.gates.len() {
             if let Some((&first, _)) = self.waiting.iter().find(|(_, client)| client.gate == gate) {

@@ -10,7 +10,7 @@ use tokio::{
 };
 use tracing::warn;
 
-use super::shell::{self, Variables};
+use super::shell::{self, Ending, Variables};
 use crate::{
     http::server::{ServerRequest, ServerResponse, Visitor},
     member::start::Pages,
@@ -33,15 +33,17 @@ pub struct Outlook {
 }
 
 type Reply = (StatusCode, String);
+/// Gives the body of a successful reply, or the failure.
+type Judge = fn(&Ending) -> Result<String, String>;
 type Requests = mpsc::Sender<oneshot::Sender<Reply>>;
 
 pub fn serve(probe: Option<OsString>, check: Option<OsString>, outlook: watch::Receiver<Outlook>) -> Pages {
-    let start = |name: &'static str, script: Option<OsString>| {
+    let start = |judge: Judge, script: Option<OsString>| {
         let (requests, received) = mpsc::channel(QUEUE);
-        tokio::spawn(answer_all(name, script?, outlook.clone(), received));
+        tokio::spawn(answer_all(judge, script?, outlook.clone(), received));
         Some(requests)
     };
-    let (probe, check) = (start("the probe", probe), start("the check", check));
+    let (probe, check) = (start(judge_probe, probe), start(judge_check, check));
     Arc::new(move |request: &ServerRequest, visitor: &Visitor| {
         let reply = match request.uri().path() {
             _ if request.method() != Method::GET => return None,
@@ -72,7 +74,7 @@ async fn ask(requests: Option<Requests>, flag: &str) -> Reply {
 /// One run serves all requests that came before it began. So a flood of requests starts no more than one process at a
 /// time, and no request gets a result that is older than itself.
 async fn answer_all(
-    name: &str,
+    judge: Judge,
     script: OsString,
     outlook: watch::Receiver<Outlook>,
     mut received: mpsc::Receiver<oneshot::Sender<Reply>>,
@@ -89,15 +91,30 @@ async fn answer_all(
             waiting.clear();
             continue;
         };
-        let failure = ending.failure(name);
-        if !std::mem::replace(&mut was_failing, failure.is_some()) {
-            failure.iter().for_each(|failure| warn!("{failure}"));
+        let result = judge(&ending);
+        if let (false, Err(failure)) = (std::mem::replace(&mut was_failing, result.is_err()), &result) {
+            warn!("{failure}");
         }
-        // Clients of databases print warnings beside their results.
-        let number = || ending.lines().into_iter().rfind(|line| line.parse::<i128>().is_ok()).unwrap_or_default();
-        let reply =
-            failure.map_or_else(|| (StatusCode::OK, number()), |failure| (StatusCode::SERVICE_UNAVAILABLE, failure));
+        let reply = result.map_or_else(|text| (StatusCode::SERVICE_UNAVAILABLE, text), |text| (StatusCode::OK, text));
         waiting.drain(..).for_each(|request| drop(request.send(reply.clone())));
+    }
+}
+
+fn judge_probe(ending: &Ending) -> Result<String, String> {
+    ending.failure("the probe").map_or(Ok(String::new()), Err)
+}
+
+/// Clients of databases print warnings beside their results, so any line may have the number. A position in another
+/// form, such as 0/6007E8, must not pass for a check that ranks nobody.
+fn judge_check(ending: &Ending) -> Result<String, String> {
+    ending.failure("the check").map_or(Ok(()), Err)?;
+    let lines = ending.lines();
+    if let Some(number) = lines.iter().rfind(|line| line.parse::<i128>().is_ok()) {
+        return Ok(number.clone());
+    }
+    match lines.iter().rfind(|line| line.contains(|c: char| c.is_ascii_digit())) {
+        Some(line) => Err(format!("the check must print a whole number or no digits, and printed: {line}")),
+        None => Ok(String::new()),
     }
 }
 

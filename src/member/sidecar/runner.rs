@@ -1,6 +1,10 @@
 //! Runs the hooks that are due, one at a time, sets the gates, and answers each event when its goal is reached.
 
-use std::{ffi::OsString, time::Duration};
+use std::{
+    ffi::OsString,
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
 
 use futures::{
     FutureExt, StreamExt,
@@ -13,7 +17,7 @@ use tracing::{info, warn};
 use super::{
     pages::{self, AWAIT_NOT_LEADER, Outlook},
     roles::{Goal, Hook, Refusal, Roles},
-    shell::{self, Ending, Variables},
+    shell::{self, Variables},
 };
 use crate::{
     api::{
@@ -22,7 +26,7 @@ use crate::{
     },
     member::{
         clock,
-        gate::Gates,
+        gate::{self, Gates},
         message::Message,
         server::{EventResponse, Responder},
         signals,
@@ -56,7 +60,10 @@ struct Runner {
     commands: Commands,
     roles: Roles,
     gates: Gates,
-    running: Option<(Hook, BoxFuture<'static, Ending>)>,
+    /// The ports of the server that the gates dial.
+    server_ports: Vec<u16>,
+    /// The future gives the hook's failure, if it has failed.
+    running: Option<(Hook, BoxFuture<'static, Option<String>>)>,
     /// The hook that has last failed, and when to try it again.
     failed: Option<(Hook, u64)>,
     open: Vec<OpenEvent>,
@@ -72,12 +79,14 @@ pub async fn run(member: MemberOptions, commands: Commands) -> anyhow::Result<()
     let mut signals = signals::receive()?;
     let (outlook, seen) = watch::channel(Outlook::default());
     let pages = pages::serve(commands.probe.clone(), commands.check.clone(), seen);
+    let server_ports = member.gates.iter().map(|gate| gate.server).collect();
     let (mut events, gates) = start::open(member, Some(pages)).await?;
     let roles = Roles::new(uuid::Uuid::new_v4().simple().to_string());
     let mut runner = Runner {
         commands,
         roles,
         gates,
+        server_ports,
         running: None,
         failed: None,
         open: Vec::new(),
@@ -94,7 +103,7 @@ pub async fn run(member: MemberOptions, commands: Commands) -> anyhow::Result<()
         let next_look = runner.next_look();
         tokio::select! {
             Some((message, responder)) = events.inbox.recv() => runner.hear(message, responder),
-            Some(ending) = OptionFuture::from(runner.running.as_mut().map(|(_, ending)| ending)) => runner.conclude(&ending),
+            Some(failure) = OptionFuture::from(runner.running.as_mut().map(|(_, run)| run)) => runner.conclude(failure),
             Some(signal) = signals.next() => if signals::STOPPING.contains(&signal) {
                 runner.resigns_at.get_or_insert(clock::now() + clock::millis(AWAIT_NOT_LEADER));
             },
@@ -152,23 +161,29 @@ impl Runner {
             Hook::Demote => &self.commands.demote,
             Hook::Follow(..) => &self.commands.follow,
         };
-        let limit = Duration::from_millis(self.timeout.saturating_sub(KILL_MARGIN));
-        let ending = match script.clone() {
-            Some(script) => {
-                let variables = self.variables();
-                info!(term = variables.term, leader = variables.leader_pod, "running the {} hook", hook.name());
-                shell::run(script, variables, limit).boxed()
+        let (script, name, variables) = (script.clone(), hook.name(), self.variables());
+        let (limit, began) = (Duration::from_millis(self.timeout.saturating_sub(KILL_MARGIN)), Instant::now());
+        // A leader whose server the gates cannot reach would look well, and serve nobody.
+        let own_ip = self.roles.standing.own_ip.filter(|_| matches!(hook, Hook::Promote(_)));
+        let servers = Vec::from_iter(self.server_ports.iter().filter_map(|port| Some(SocketAddr::new(own_ip?, *port))));
+        let run = async move {
+            if let Some(script) = script {
+                info!(term = variables.term, leader = variables.leader_pod, "running the {name} hook");
+                let ending = shell::run(script, variables, limit).await;
+                ending.lines().iter().for_each(|line| info!("{name}: {line}"));
+                if let failure @ Some(_) = ending.failure(&format!("the {name} hook")) {
+                    return failure;
+                }
             }
-            None => std::future::ready(Ending::default()).boxed(),
+            let unreached = gate::await_servers(servers, limit.saturating_sub(began.elapsed())).await.err()?;
+            Some(format!("the gate finds no server at {unreached}; the server must listen on the pod's address"))
         };
         self.roles.begin(&hook);
-        self.running = Some((hook, ending));
+        self.running = Some((hook, run.boxed()));
     }
 
-    fn conclude(&mut self, ending: &Ending) {
+    fn conclude(&mut self, failure: Option<String>) {
         let Some((hook, _)) = self.running.take() else { return };
-        let failure = ending.failure(&format!("the {} hook", hook.name()));
-        ending.lines().iter().for_each(|line| info!("{}: {line}", hook.name()));
         let is_wanted = self.roles.due().as_ref() == Some(&hook);
         self.roles.finish(&hook, failure.is_none());
         self.failed = failure.as_ref().map(|_| (hook, clock::now() + RETRY));

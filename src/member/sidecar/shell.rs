@@ -25,7 +25,6 @@ pub struct Variables {
     pub leader_ip: String,
 }
 
-#[derive(Clone, Default)]
 pub struct Ending {
     /// The words that follow the command's name, if it has failed.
     fault: Option<String>,

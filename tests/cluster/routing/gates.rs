@@ -93,6 +93,10 @@ async fn kept_connections_follow_through_the_cluster_ip_and_through_one_pod_and_
         assert!(seen.contains(&format!(" addr={}", socket_address(&ip, 0).trim_end_matches('0'))), "{seen}");
         let (code, findings, _) = w.plugin(&["doctor"]).await;
         assert!(code == 0 && !findings.contains("agent"), "{findings}");
+
+        w.edit_spec(json!({"staleConnections": "Keep", "service": {"ports": [{"port": REDIS}]}})).await;
+        w.await_finding("web", "warning", "the pods have gates, but no Service", 0).await;
+        assert!(!w.plugin(&["doctor"]).await.1.contains("declare only others"));
     })
     .await;
 }
