@@ -135,7 +135,7 @@ spec:
           securityContext: &restricted {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
         - name: zoocrat-sidecar
           restartPolicy: Always
-          image: &image docker.io/library/mariadb:10.11
+          image: docker.io/library/mariadb:10.11
           command: [/opt/zoocrat/zoocrat, sidecar, "--gate=13306:3306", --probe=/hooks/run check, --check=/hooks/run check,
                     --on-promote=/hooks/run promote, --on-demote=/hooks/run demote, --on-follow=/hooks/run follow]
           env:
@@ -150,7 +150,7 @@ spec:
           securityContext: *restricted
       containers:
         - name: mariadb
-          image: *image
+          image: docker.io/library/mariadb:10.11
           command: [/hooks/run, serve]
           env: [*admin, {name: APP_PASSWORD, valueFrom: {secretKeyRef: {name: mariadb, key: app}}}]
           ports: [{containerPort: 3306}]

@@ -65,7 +65,7 @@ spec:
           securityContext: &restricted {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
         - name: zoocrat-sidecar
           restartPolicy: Always
-          image: &image docker.io/library/redis:7.4
+          image: docker.io/library/redis:7.4
           command: [/opt/zoocrat/zoocrat, sidecar, "--gate=16379:6379", --probe=/hooks/run probe, --check=/hooks/run check,
                     --on-promote=/hooks/run promote, --on-demote=/hooks/run demote, --on-follow=/hooks/run follow]
           env: [{name: ZOOCRAT_POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}]
@@ -74,7 +74,7 @@ spec:
           securityContext: *restricted
       containers:
         - name: redis
-          image: *image
+          image: docker.io/library/redis:7.4
           # It starts as the replica of nobody, so it takes no writes. It has no password: the NetworkPolicy keeps strangers out.
           command: [redis-server, --dir /data, --appendonly yes, --repl-diskless-sync-delay 0, --min-replicas-max-lag 5, --replicaof 127.0.0.1 1, --protected-mode no]
           readinessProbe: {exec: {command: [/hooks/run, ready]}, periodSeconds: 2, timeoutSeconds: 5}

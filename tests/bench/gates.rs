@@ -7,7 +7,7 @@ use tokio::time::sleep;
 use crate::{
     defaults, gauges,
     kept::{AFTERMATH, Clients, FEW},
-    load::{Load, Request},
+    load::Load,
     samples::Samples,
     step_down::{LEAD_IN, PROXY_REST},
     support::*,
@@ -29,9 +29,9 @@ fn other_than(leader: &Leader) -> &'static str {
 }
 
 /// The Service `plain` follows the same election with no gate.
-pub async fn handovers(w: &World, samples: &mut Samples) {
+async fn elect(w: &World) -> (OperatorProcess, Leader) {
     defaults::load_image(w).await;
-    let _operator = gauges::start_operator(w);
+    let operator = gauges::start_operator(w);
     futures::join!(create(w, "web-0"), create(w, "web-1"));
     let ports = json!([
         {"name": "http", "port": 80, "targetPort": 8080, "gatePort": 18080},
@@ -39,15 +39,17 @@ pub async fn handovers(w: &World, samples: &mut Samples) {
     ]);
     w.apply(&gated_election(json!({"service": {"ports": ports}, "staleConnections": "Keep"}))).await;
     w.apply(&fixtures::service("plain", json!({}))).await;
-    let mut leader = w.await_term_after("web", 0).await;
-    let [gated, plain] = [w.address("web-leader").await.unwrap(), w.address("plain").await.unwrap()];
+    (operator, w.await_term_after("web", 0).await)
+}
 
+pub async fn step_downs(w: &World, samples: &mut Samples) {
+    let ((_operator, mut leader), plain) = (elect(w).await, w.address("plain").await.unwrap());
     let clients = Clients::start(&w.redis_address("web-leader").await, FEW, &leader.pod).await;
     for name in ["gate/busy", "gate/agent"] {
         let mut agents = Vec::new();
         if name == "gate/agent" {
             agents.extend([w.agent().await, w.place_agent(Placement { on_node_b: true, ..Placement::default() }, &[])]);
-            w.edit_spec(json!({"staleConnections": null})).await;
+            w.edit_spec(json!({"staleConnections": "Reset"})).await;
         }
         let step_downs = async {
             for round in 0..20 {
@@ -59,8 +61,7 @@ pub async fn handovers(w: &World, samples: &mut Samples) {
                 samples.add_time(&format!("{name}/plain"), load.first_answer(next).await - began);
                 load.finish().await;
                 leader = w.await_leader("web", next).await;
-                // The agent waits a second after the node has moved.
-                sleep(2 * AFTERMATH).await;
+                sleep(AFTERMATH).await;
                 clients
                     .take_resets()
                     .into_iter()
@@ -72,11 +73,16 @@ pub async fn handovers(w: &World, samples: &mut Samples) {
             () = w.keep_changing_a_service() => panic!("the other Service has stopped changing"),
         }
         w.delete("services/other").await;
-        w.edit_spec(json!({"staleConnections": "Keep"})).await;
+        if let Some(agent) = agents.first() {
+            assert!(agent.metric("connections_cut_total").await > 0, "the agent has done nothing");
+        }
     }
-    drop(clients);
+}
 
-    for _ in 0..10 {
+pub async fn deletions(w: &World, samples: &mut Samples) {
+    let (_operator, mut leader) = elect(w).await;
+    let [gated, plain] = [w.address("web-leader").await.unwrap(), w.address("plain").await.unwrap()];
+    for _ in 0..20 {
         let (path, next) = (format!("pods/{}", leader.pod), other_than(&leader));
         w.await_next(Some(next), &[]).await;
         sleep(AFTERMATH).await;
@@ -89,11 +95,11 @@ pub async fn handovers(w: &World, samples: &mut Samples) {
         }
         sleep(AFTERMATH).await;
         let [requests, _] = futures::future::join_all(loads.map(Load::finish)).await.try_into().ok().unwrap();
-        let is_cut =
-            |request: &&Request| request.answer.as_ref().is_err_and(|it| it.contains("reset") || it.is_empty());
-        let cut = requests.iter().filter(is_cut).count();
-        samples.add_count("gate/deleted/cut", cut);
-        samples.add_count("gate/deleted/refused", crate::load::failures(&requests) - cut);
+        let failures = Vec::from_iter(requests.into_iter().filter_map(|request| request.answer.err()));
+        failures.iter().for_each(|failure| eprintln!("bench: a request has failed: {failure:?}"));
+        let refused = failures.iter().filter(|it| it.contains("refused") || it.contains("timed out")).count();
+        samples.add_count("gate/deleted/refused", refused);
+        samples.add_count("gate/deleted/cut", failures.len() - refused);
         w.await_gone(&path).await;
         create(w, &leader.pod).await;
         leader = w.await_leader("web", next).await;
