@@ -50,6 +50,10 @@ pub async fn step_downs(w: &World, samples: &mut Samples) {
         if name == "gate/agent" {
             agents.extend([w.agent().await, w.place_agent(Placement { on_node_b: true, ..Placement::default() }, &[])]);
             w.edit_spec(json!({"staleConnections": "Reset"})).await;
+            // The last handover has left the clients with the follower's gate, so the agent resets them at once.
+            agents[0].await_metric("connections_cut_total", FEW).await;
+            sleep(AFTERMATH).await;
+            clients.take_resets();
         }
         let step_downs = async {
             for round in 0..20 {
@@ -73,9 +77,6 @@ pub async fn step_downs(w: &World, samples: &mut Samples) {
             () = w.keep_changing_a_service() => panic!("the other Service has stopped changing"),
         }
         w.delete("services/other").await;
-        if let Some(agent) = agents.first() {
-            assert!(agent.metric("connections_cut_total").await > 0, "the agent has done nothing");
-        }
     }
 }
 
