@@ -125,7 +125,7 @@ generate: tools ## Rewrite the CRD, the chart's copy of it and the kustomize bas
 	crd=$$(cargo run --quiet --locked -- crd); printf '%s\n' "$$crd" | tee crds/$(crd) >$(chart)/files/$(crd)
 	$(lab) tool manifests/generate
 
-surface: ## Rewrite the snapshot of the names that users write against
+surface: ## Rewrite the snapshot of the names that users write against, and the manual's generated tables
 	REWRITE_SURFACE=1 cargo test --locked --bin zoocrat surface::
 
 tools: ## Install what the lab and the linters need, if it is missing

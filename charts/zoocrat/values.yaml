@@ -1,34 +1,30 @@
+## The operator
+
 image:
-  # In the chart that `make release` pushes, this is the image that it pushed.
+  # In the chart that `make release` pushes, this is the image that was pushed with it.
   repository: zoocrat
-  # Empty means the chart's appVersion.
+  # The default tag is the chart's version. A digest starts with `sha256:`.
   tag: ""
-  # Pins the image, as sha256:...
   digest: ""
+  # As in a container.
   pullPolicy: IfNotPresent
 
-# Secrets for pulling both images, as [{name: ...}].
+# Secrets for pulling the images, as `[{name: ...}]`.
 imagePullSecrets: []
 
-# Replaces the chart's name in labels and object names.
+# These replace the chart's name, and the name that all object names start with.
 nameOverride: ""
-# Replaces the name that all object names start with.
 fullnameOverride: ""
 
-# One replica works and the others stand by. With a standby, losing the operator moves no leader.
+# One replica is active, and the others stand by.
 replicaCount: 2
 
-# error, warn, info, debug or trace.
+# `error`, `warn`, `info`, `debug` or `trace`.
 logLevel: info
-# text or json.
+# `text` or `json`.
 logFormat: text
 
-# The namespaces whose elections this installation runs. They must exist. Empty means all.
-# With a list, the chart makes a Role in each, and nothing cluster-wide but the CRD.
-watchNamespaces: []
-
-# Memory grows with elections, pods and Services, and CPU with probes: see Sizing in
-# docs/performance.md. There is no CPU limit, because a throttled operator is late for its deadlines.
+# Set no CPU limit, because a throttled operator is late for its work.
 resources:
   requests:
     cpu: 50m
@@ -36,156 +32,140 @@ resources:
   limits:
     memory: 512Mi
 
-# Added to the operator's pods.
+# For the operator's pods. By default the replicas are spread over nodes.
 podAnnotations: {}
 podLabels: {}
-
-# Where the operator's pods run.
 nodeSelector: {}
 tolerations: []
 affinity: {}
 priorityClassName: ""
-# Empty spreads the replicas over nodes where that is possible.
 topologySpreadConstraints: []
 
+# Keeps a drain from evicting all replicas together.
 podDisruptionBudget:
-  # Keeps a drain from evicting all replicas together. It applies from two replicas up.
   enabled: true
   maxUnavailable: 1
 
+crds:
+  # Installs and upgrades the CRD. Only one installation in a cluster can do that.
+  enabled: true
+  # Leaves the CRD, and so every election, when the chart is uninstalled.
+  keep: true
+
+## Access
+
+# The namespaces whose elections this installation runs, or all if empty. With a list, the CRD is the only cluster-wide object.
+watchNamespaces: []
+
 serviceAccount:
-  # When false, the roles are bound to the existing account that `name` gives.
+  # With false, the chart uses the existing account that `name` gives.
   create: true
-  # Empty means the installation's full name.
+  # The account's name and annotations.
   name: ""
   annotations: {}
 
 rbac:
-  # Lets Kubernetes' role view read elections, and edit and admin change them. Ignored with watchNamespaces.
+  # Lets the role `view` read elections, and `edit` and `admin` change them. Ignored with `watchNamespaces`.
   aggregate: true
-  # ValidatingAdmissionPolicies that let the operator write only its own keys on pods, and only the Services of elections.
-  # null means true, unless watchNamespaces is set.
+  # Limits the operator's writes with admission policies. The default is true, unless `watchNamespaces` is set.
   admissionPolicies: null
-  # Lets the operator evict pods in the namespaces that it watches. staleConnections: Evict needs this right.
+  # Lets the operator evict pods, for `staleConnections: Evict`.
   evict: false
-  # Lets the operator watch nodes. nodeSelector and leaveCordonedNodes in an election's candidates need this right.
-  # null means true, unless watchNamespaces is set.
+  # Lets the operator read nodes, for `candidates`. The default is true, unless `watchNamespaces` is set.
   nodes: null
 
-# The node agent makes open connections follow the leader. It runs as root on each node's own network, with the
-# capabilities NET_ADMIN and NET_RAW, so the installation's namespace needs the Pod Security level privileged, or none.
+networkPolicy:
+  # Closes the operator's port to all but `metricsPeers`. The policy leaves egress open. An egress policy of your own must allow DNS,
+  # the API server, ZooKeeper, the members, and on the nodes port 64999 and `agent.port`.
+  enabled: false
+  # Entries of a NetworkPolicy's `from`.
+  metricsPeers: []
+
+## The agent
+
 agent:
+  # Runs the agent, which makes open connections follow the leader, as root in each node's network.
   enabled: true
-  # The port on every node at which the operator asks the agent whether it works. It also serves the agent's metrics.
+  # The agent's port on each node. Each installation needs its own.
   port: 9742
+  # As in a container.
   resources:
     requests:
       cpu: 10m
       memory: 24Mi
     limits:
       memory: 128Mi
-  # Clients on the nodes that this selector leaves out keep their connections to an old leader, which elections report.
+  # As in a pod. On a node with no agent, clients keep their connections to an old leader.
   nodeSelector: {}
   priorityClassName: ""
 
-# Closes the operator's port to all but `metricsPeers`. Egress stays open: the operator calls member pods
-# on ports that each election chooses, and the chart cannot know the addresses of ZooKeeper or the API server.
-networkPolicy:
-  enabled: false
-  # Entries of a NetworkPolicy's `from`. Empty admits nobody.
-  metricsPeers: []
+## Monitoring
 
-# The `labels` are added to each object, for whatever selects it.
 metrics:
-  # A ServiceMonitor and its Service, and a PodMonitor for the agent. Needs the Prometheus Operator's CRDs.
   serviceMonitor:
+    # Makes a ServiceMonitor and a PodMonitor. This needs the Prometheus Operator.
     enabled: false
-    # Empty means Prometheus' own scrape interval.
+    # The interval between scrapes, and the labels by which Prometheus selects the monitors.
     interval: ""
     labels: {}
-  # A PrometheusRule with files/alerts.yaml. The rules cover every installation, so enable them in only one.
+  # A PrometheusRule with the alerts, and its labels.
   alerts:
     enabled: false
     labels: {}
-  # A ConfigMap with files/dashboard.json, for Grafana's sidecar.
+  # A ConfigMap with the dashboard, for Grafana's sidecar.
   dashboard:
     enabled: false
     labels:
       grafana_dashboard: "1"
     annotations: {}
 
-crds:
-  # Install and upgrade the LeaderElection CRD with the chart.
-  enabled: true
-  # Leave the CRD when the chart is uninstalled. Deleting it deletes every LeaderElection.
-  keep: true
+## ZooKeeper
 
-# More ensembles, by the name that an election gives in spec.ensemble: a DNS label other than default.
-# Each needs connectString, and takes namespace, sessionTimeoutSeconds, allowedNamespaces, markerPath,
-# private, acl, tls and auth, as under `zookeeper`.
+# More ensembles, by the name that an election gives in `spec.ensemble`. Each takes the other keys of this table, without `zookeeper.` before them.
 ensembles: {}
 
-# The ensemble named default.
 zookeeper:
-  # An existing ensemble, with every server listed: zk-0.zk:2181,zk-1.zk:2181,zk-2.zk:2181.
-  # Empty runs the bundled ZooKeeper.
+  # Every server of your own ZooKeeper, as `HOST:PORT,HOST:PORT`, with an optional `/CHROOT`. If this is empty, the chart runs ZooKeeper.
   connectString: ""
-  # Curator's namespace: a prefix for every election's path, with no leading slash.
-  # {namespace} stands for the election's Kubernetes namespace.
+  # A prefix for every election's path, which Curator calls a namespace. `{namespace}` stands for the election's namespace.
   namespace: ""
-  # How long seats outlive an operator that has gone silent.
+  # How long ZooKeeper keeps the queues after the operator has gone silent. From 4 to 600.
   sessionTimeoutSeconds: 15
-  # The Kubernetes namespaces whose elections may use this ensemble. ["*"] or empty means all.
-  # With `auth` or a client certificate, you must set this, or have {namespace} in `namespace`.
+  # The namespaces that may use the ensemble, or `["*"]` for all. With credentials, set this or have `{namespace}` in `namespace`.
   allowedNamespaces: []
-  # Where the operator keeps its own nodes, outside `namespace`. Empty means /zoocrat.
+  # Where the operator keeps its own data. The default is `/zoocrat`.
   markerPath: ""
-  # Whether only this installation contends on the ensemble. Leaders then stay while ZooKeeper is away or loses its data.
-  # null means true for the bundled ZooKeeper with no `networkPolicy.peers`, and otherwise false.
+  # Says that only this installation takes part in elections here, so that leaders stay while ZooKeeper is away.
+  # The default is true for the chart's own servers with no `peers`.
   private: null
-  # For the nodes that the operator creates: Open, Creator or CreatorWorldReadable.
-  # The last two need `auth` or a client certificate.
+  # `Open`, `Creator` or `CreatorWorldReadable`. The last two need credentials.
   acl: Open
-
-  # `tls` and `auth` need connectString. They name existing Secrets in the installation's namespace,
-  # whose content may change while the operator runs.
   tls:
-    # Turns TLS on. Holds the certificates that the servers are verified with, under `caKey`.
+    # Turns TLS on. The Secret and its key with the certificates that verify the servers.
     caSecret: ""
     caKey: ca.crt
-    # A kubernetes.io/tls Secret, for mutual TLS.
+    # A `kubernetes.io/tls` Secret, for mutual TLS.
     clientSecret: ""
   auth:
-    # Digest or Sasl.
+    # `Digest` or `Sasl`, and a Secret with the keys `username` and `password`.
     scheme: ""
-    # Has the keys username and password.
     secret: ""
 
-  # Everything below concerns the bundled ZooKeeper only. It has no TLS.
-  # It asks for a password that only the operator has, unless you set `networkPolicy.peers` or `private: false`.
+## The servers that the chart runs
 
-  # 1 or 3. Three servers ride out the loss of one. With one server, no leader is replaced while its pod is away.
-  # null means 3. With persistence, peers or private: false, you must state the number.
-  # An ensemble keeps its size: to change it, first delete the StatefulSet and its volume claims.
+  # 1 or 3. The default is 3. With persistence, peers or `private: false`, you must state the number.
   replicas: null
-
-  # The official image, or a mirror of it.
   image:
+    # The official image, or a mirror of it.
     repository: docker.io/library/zookeeper
     tag: 3.9.4
-    # Pins the image, as sha256:...
     digest: ""
     pullPolicy: IfNotPresent
-
-  # Without persistence, a server's data goes with its pod. One of three servers copies the data from the others.
-  # When a single server or two of three are replaced, the ensemble may start empty. Private elections keep their leaders.
-  # Kubernetes cannot change these values on a StatefulSet that exists.
   persistence:
+    # Gives each server a volume.
     enabled: false
-    # Empty means the cluster's default class.
     storageClass: ""
     size: 2Gi
-
   # Java's heap is half of the memory limit.
   resources:
     requests:
@@ -193,28 +173,20 @@ zookeeper:
       memory: 256Mi
     limits:
       memory: 512Mi
-
-  # Admits only the operator and `peers`, provided that the cluster's network enforces policies.
   networkPolicy:
+    # Admits only the operator and `peers`.
     enabled: true
-    # Other clients, as entries of a NetworkPolicy's `from`:
-    #   - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: billing}}
-    #     podSelector: {matchLabels: {app: invoices}}
+    # Your own clients, as entries of a NetworkPolicy's `from`. With any peer, the servers ask for no password.
     peers: []
-
-  # The image's own user. On OpenShift, ids of 1000 are left out. Set them to null on another platform that assigns ids.
+  # These ids are left out on OpenShift. Set them to null on another platform that assigns ids.
   podSecurityContext:
     runAsUser: 1000
     runAsGroup: 1000
     fsGroup: 1000
-
-  # Added to ZooKeeper's pods.
+  # For the servers' pods. By default the servers are spread over nodes.
   podAnnotations: {}
   podLabels: {}
-
-  # Where ZooKeeper's pods run.
   nodeSelector: {}
   tolerations: []
   priorityClassName: ""
-  # Empty keeps the servers on different nodes where that is possible.
   affinity: {}

@@ -55,7 +55,7 @@ pub struct ElectionFilter {
     #[arg(value_name = "ELECTION", value_parser = election_name)]
     pub name: Option<String>,
 
-    /// Take the elections of all namespaces
+    /// Show the elections of all namespaces
     #[arg(short = 'A', long, conflicts_with = "name")]
     pub all_namespaces: bool,
 }

@@ -7,7 +7,7 @@ use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::Sub
 
 #[derive(clap::Args)]
 pub struct Log {
-    /// The least level to log: error, warn, info, debug or trace
+    /// The lowest level to log: error, warn, info, debug or trace
     #[arg(long, env = "ZOOCRAT_LOG", value_name = "LEVEL", default_value = "info")]
     log: LevelFilter,
 

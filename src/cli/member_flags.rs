@@ -43,7 +43,7 @@ pub struct SidecarFlags {
     #[arg(long, value_name = "CMD", value_parser = script)]
     pub on_promote: Option<String>,
 
-    /// The shell command that makes the server stop acting as the primary. It also runs on a server that never was
+    /// The shell command that makes the server stop acting as the primary. It also runs once on a server that has never led
     #[arg(long, value_name = "CMD", value_parser = script)]
     pub on_demote: Option<String>,
 

@@ -56,7 +56,7 @@ enum Command {
     History(history::HistoryArgs),
     /// Wait until there is a working leader
     ///
-    /// Exits with 0 if there is one, 1 if the time ran out, and 2 on an error.
+    /// Exits with 0 if a leader works, 1 if the time ran out, and 2 on an error.
     Await(r#await::AwaitArgs),
     /// End the leader's term, and report who leads next
     ///
@@ -72,7 +72,7 @@ enum Command {
     Resume(pause::CommonArgs),
     /// Take a pod out of its election until it is requeued
     Close(retire::RetireArgs),
-    /// Put a closed pod, or one that has had its turn, at the back of the queue
+    /// Put a pod back into its election, after close or after its only turn
     Requeue(retire::RetireArgs),
     /// Explain why there is no leader or no traffic
     ///

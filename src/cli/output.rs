@@ -23,7 +23,7 @@ const ID_WIDTH: usize = 48;
 
 #[derive(clap::Args)]
 pub struct OutputOptions {
-    /// Print for programs, not for people
+    /// Print JSON or YAML in place of text
     #[arg(short = 'o', long = "output", value_name = "FORMAT")]
     pub format: Option<OutputFormat>,
 }

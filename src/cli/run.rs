@@ -39,7 +39,7 @@ pub struct RunArgs {
     #[arg(long, env = "ZOOCRAT_WATCH_NAMESPACE", value_name = "NS", value_delimiter = ',', value_parser = name)]
     watch_namespace: Vec<String>,
 
-    /// The Lease, in the operator's own namespace, by which replicas choose the one that writes. Their keys are in the Secret NAME-keys
+    /// The Lease, in the operator's own namespace, by which the replicas choose the active replica. Their keys are in the Secret NAME-keys
     #[arg(long, env = "ZOOCRAT_LEASE", value_name = "NAME", default_value = "zoocrat", value_parser = name)]
     lease: String,
 
@@ -47,7 +47,7 @@ pub struct RunArgs {
     #[arg(long, env = "ZOOCRAT_NODE", value_name = "NAME", value_parser = name)]
     node: Option<String>,
 
-    /// The DaemonSet, in the operator's own namespace, that runs the agent. Without one, open connections stay with an old leader
+    /// The DaemonSet, in the operator's own namespace, that runs the agent. Without the agent, open connections stay with an old leader
     #[arg(long, env = "ZOOCRAT_AGENT", value_name = "NAME", value_parser = name)]
     agent: Option<String>,
 

@@ -1,4 +1,4 @@
-//! Measures the release build beside its baselines. Run it with `make bench`; `docs/performance.md` has the method.
+//! Measures the release build beside its baselines. Run it with `make bench`; `docs/benchmark.md` has the method.
 //!
 //! Each trial is this program again, in a lab of its own, so that none inherits the load of another.
 

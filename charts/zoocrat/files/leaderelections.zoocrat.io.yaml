@@ -55,19 +55,19 @@ spec:
         description: LeaderElection runs an Apache Curator election on ZooKeeper for a set of pods, labels the leader, and points Services at it.
         properties:
           spec:
-            description: Which pods contend, where in ZooKeeper, and what follows the leader.
+            description: Which pods take part, where their queue is in ZooKeeper, and what follows the leader.
             properties:
               candidates:
                 description: Which members may lead, and which of them leads next.
                 properties:
                   check:
-                    description: A member that fails this is not promoted. If the body of the reply is an integer, such as a replication offset, the highest wins. For mode Latch only.
+                    description: Asks each member whether it may lead, with `httpGet`, `tcpSocket` or `grpc` as in `probe`. If the replies are integers, the highest wins. For mode Latch only.
                     properties:
                       grpc:
-                        description: A call of the standard gRPC health service, without TLS, that passes with SERVING.
+                        description: Passes if the gRPC health service, without TLS, answers SERVING.
                         properties:
                           port:
-                            description: The pod's port, as a number or as the name of a container port.
+                            description: The pod's port, by number or name.
                             maxLength: 15
                             pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
                             x-kubernetes-int-or-string: true
@@ -75,17 +75,17 @@ spec:
                             - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
                               rule: 'type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > ''9'')'
                           service:
-                            description: The service to ask about. Unset means the server as a whole.
+                            description: The service to ask about. The default is the whole server.
                             maxLength: 512
                             type: string
                         required:
                         - port
                         type: object
                       httpGet:
-                        description: A GET that passes with a status from 200 to 399. A redirect is not followed.
+                        description: Passes with a status from 200 to 399.
                         properties:
                           httpHeaders:
-                            description: Headers to send. The request goes to the pod's own IP, whatever Host says.
+                            description: Headers to send, each with a `name` and a `value`.
                             items:
                               properties:
                                 name:
@@ -110,14 +110,14 @@ spec:
                             type: array
                           path:
                             default: /
-                            description: The path to GET. It may have a query.
+                            description: The path to GET.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
                             - message: path must start with '/', and spaces and other special characters must be percent-encoded
                               rule: self.matches(r'^/([-A-Za-z0-9._~!$&\x27()*+,;=:@/?]|%[0-9A-Fa-f]{2})*$')
                           port:
-                            description: The pod's port, as a number or as the name of a container port.
+                            description: The pod's port, by number or name.
                             maxLength: 15
                             pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
                             x-kubernetes-int-or-string: true
@@ -125,7 +125,7 @@ spec:
                             - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
                               rule: 'type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > ''9'')'
                           scheme:
-                            description: With HTTPS, any certificate is accepted. Unset means HTTP.
+                            description: The default is HTTP. With HTTPS, any certificate is accepted.
                             enum:
                             - HTTP
                             - HTTPS
@@ -134,10 +134,10 @@ spec:
                         - port
                         type: object
                       tcpSocket:
-                        description: A TCP connection that passes if it is accepted. The kernel accepts one for a hung process, too.
+                        description: Passes if the connection is accepted.
                         properties:
                           port:
-                            description: The pod's port, as a number or as the name of a container port.
+                            description: The pod's port, by number or name.
                             maxLength: 15
                             pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
                             x-kubernetes-int-or-string: true
@@ -149,7 +149,7 @@ spec:
                         type: object
                       timeoutMilliseconds:
                         default: 500
-                        description: How long one check may take. A member that hangs delays a handover by this much.
+                        description: How long one check may take. A member that hangs delays a handover by this long.
                         format: int32
                         maximum: 60000.0
                         minimum: 10.0
@@ -159,19 +159,19 @@ spec:
                     - message: a check has exactly one of httpGet, tcpSocket and grpc
                       rule: '[has(self.httpGet), has(self.tcpSocket), has(self.grpc)].exists_one(given, given)'
                   container:
-                    description: Only this container's readiness and restarts count. Unset means those of the whole pod.
+                    description: The one container whose readiness and restarts count. By default all containers count.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   leaveCordonedNodes:
-                    description: The leader hands over when its node is cordoned, and members on such nodes are passed over. The taints of Karpenter and the cluster autoscaler count as a cordon. The operator needs the right to read nodes. For mode Latch only.
+                    description: Moves the leader off a node that is cordoned, or that Karpenter or the cluster autoscaler is about to remove. For mode Latch only.
                     type: boolean
                   prefer:
-                    description: The first entry that a member matches is its rank, and a member that matches none comes last. For mode Latch only.
+                    description: Which members should lead, best first. For mode Latch only.
                     items:
                       properties:
                         nodeSelector:
-                          description: What the labels of its node must match. The operator needs the right to read nodes.
+                          description: Selects members by their nodes' labels.
                           properties:
                             matchExpressions:
                               description: Requirements that the labels must all meet.
@@ -224,7 +224,7 @@ spec:
                           - message: 'the selector must not be empty: give matchLabels or matchExpressions'
                             rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                         podSelector:
-                          description: What the member's labels must match.
+                          description: Selects members by their labels.
                           properties:
                             matchExpressions:
                               description: Requirements that the labels must all meet.
@@ -283,10 +283,10 @@ spec:
                     maxItems: 8
                     type: array
                   requireReady:
-                    description: With false, a member need only be running. That is for applications that are Ready only while they lead. Unset means true.
+                    description: With false, a member can lead as soon as it runs, without being Ready.
                     type: boolean
                   returnAfterSeconds:
-                    description: The leader hands over to a better-preferred member once that has been fit to lead for this long. Unset means never.
+                    description: Moves the leader to a more preferred member, once that member has been able to lead for this long.
                     format: int32
                     minimum: 1.0
                     type: integer
@@ -296,7 +296,7 @@ spec:
                   rule: '!has(self.returnAfterSeconds) || (has(self.prefer) && size(self.prefer) > 0)'
               ensemble:
                 default: default
-                description: Which of the ZooKeeper ensembles in the operator's settings to use. Immutable.
+                description: Which of the operator's ZooKeeper ensembles to use. The ensemble cannot be changed.
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
@@ -304,36 +304,36 @@ spec:
                 - message: 'ensemble is immutable: delete the election and create it again'
                   rule: self == oldSelf
               idPattern:
-                description: 'For mode Observe only: a regular expression over the bytes of a seat''s payload, whose first group is the id. Unset means that the whole payload is the id.'
+                description: In mode Observe, a regular expression whose first group finds the leader's id in ZooKeeper's data.
                 maxLength: 256
                 minLength: 1
                 type: string
               listener:
-                description: Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members, and with grants stillLeader.
+                description: Where the operator sends events to the members. `zoocrat exec` and `zoocrat sidecar` need a listener.
                 properties:
                   closeMode:
                     default: NotifyLeader
-                    description: With Silent, a leader that retires gets no notLeader.
+                    description: With Silent, a leader that is taken out of the election gets no notLeader.
                     enum:
                     - NotifyLeader
                     - Silent
                     type: string
                   grantSeconds:
-                    description: Turns grants on, which `zoocrat exec` needs. The leader may act only for this long after the last renewal, and no other pod leads before it has stopped or that time has passed. An edit applies from the next term.
+                    description: How long the leader may work after it last heard from the operator. No other pod leads in that time. `zoocrat exec` needs this field. An edit applies from the next term.
                     format: uint16
                     maximum: 300.0
                     minimum: 6.0
                     type: integer
                   path:
                     default: /
-                    description: The path to POST to. It may have a query.
+                    description: The path that events are POSTed to.
                     maxLength: 512
                     type: string
                     x-kubernetes-validations:
                     - message: path must start with '/', and spaces and other special characters must be percent-encoded
                       rule: self.matches(r'^/([-A-Za-z0-9._~!$&\x27()*+,;=:@/?]|%[0-9A-Fa-f]{2})*$')
                   port:
-                    description: The pod's port, as a number or as the name of a container port.
+                    description: The pod's port, by number or name.
                     maxLength: 15
                     pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
                     x-kubernetes-int-or-string: true
@@ -342,7 +342,7 @@ spec:
                       rule: 'type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > ''9'')'
                   timeoutSeconds:
                     default: 10
-                    description: How long to wait for a reply. takeLeadership waits for as long as the turn lasts.
+                    description: How long the operator waits for a reply. This also limits each hook, but not a turn.
                     format: int32
                     maximum: 3600.0
                     minimum: 1.0
@@ -352,7 +352,7 @@ spec:
                 type: object
               mode:
                 default: Latch
-                description: 'The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Selector (LeaderSelector): a pod takes a turn, then hands over. Or Observe: the application runs the election itself, and the operator only reads it. Immutable.'
+                description: With Latch, a pod leads until it goes. With Selector, the pods take turns. With Observe, the application runs the election, and the operator only reads it. The mode cannot be changed.
                 enum:
                 - Latch
                 - Selector
@@ -362,7 +362,7 @@ spec:
                 - message: 'mode is immutable: delete the election and create it again'
                   rule: self == oldSelf
               participantId:
-                description: The id that other contenders see for each pod (Curator's id). {name}, {namespace}, {ip} and {node} stand for the pod's, and {ordinal} for the number that ends its name. Unset means {name}. In mode Observe it is the id to look for, and unset means any id with the pod's IP, name or DNS name as its host.
+                description: Each pod's id in ZooKeeper, by default its name. It can have `{name}`, `{namespace}`, `{ip}`, `{node}` and `{ordinal}`. In mode Observe it is the id to look for.
                 maxLength: 128
                 minLength: 1
                 type: string
@@ -370,7 +370,7 @@ spec:
                 - message: participantId may use braces only as {name}, {namespace}, {ip}, {ordinal} or {node}
                   rule: self.matches('^([^{}]|[{](name|namespace|ip|ordinal|node)[}])*$')
               path:
-                description: The ZooKeeper path under which contenders queue, as Curator is given it. {namespace} stands for the election's Kubernetes namespace, so that one manifest can serve in several. The ensemble's namespace is put before it. Immutable.
+                description: The ZooKeeper path of the election's queue. `{namespace}` stands for the election's namespace. The path cannot be changed.
                 maxLength: 512
                 type: string
                 x-kubernetes-validations:
@@ -385,7 +385,7 @@ spec:
                 - message: 'path is immutable: delete the election and create it again'
                   rule: self == oldSelf
               podSelector:
-                description: The pods in this namespace that take part. A pod contends while it is Ready, has an IP, and is neither terminating nor retired. See candidates for other ideas of Ready.
+                description: Selects the members among the pods of this namespace.
                 properties:
                   matchExpressions:
                     description: Requirements that the labels must all meet.
@@ -438,7 +438,7 @@ spec:
                 - message: 'the selector must not be empty: give matchLabels or matchExpressions'
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
               probe:
-                description: 'The operator''s own check of the leader. A leader that fails it is deposed in favour of a member that passes it. Without a probe, a lost node is noticed too, but a leader that hangs stays until it is unready. In mode Observe it asks whether a pod serves as the leader: the winner gets traffic only while it passes, and when the first seat names no member, the one member that passes leads.'
+                description: The operator's own test of the leader. A leader that fails the probe is replaced by a member that passes.
                 properties:
                   failureThreshold:
                     default: 3
@@ -448,10 +448,10 @@ spec:
                     minimum: 1.0
                     type: integer
                   grpc:
-                    description: A call of the standard gRPC health service, without TLS, that passes with SERVING.
+                    description: Passes if the gRPC health service, without TLS, answers SERVING.
                     properties:
                       port:
-                        description: The pod's port, as a number or as the name of a container port.
+                        description: The pod's port, by number or name.
                         maxLength: 15
                         pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
                         x-kubernetes-int-or-string: true
@@ -459,17 +459,17 @@ spec:
                         - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
                           rule: 'type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > ''9'')'
                       service:
-                        description: The service to ask about. Unset means the server as a whole.
+                        description: The service to ask about. The default is the whole server.
                         maxLength: 512
                         type: string
                     required:
                     - port
                     type: object
                   httpGet:
-                    description: A GET that passes with a status from 200 to 399. A redirect is not followed.
+                    description: Passes with a status from 200 to 399.
                     properties:
                       httpHeaders:
-                        description: Headers to send. The request goes to the pod's own IP, whatever Host says.
+                        description: Headers to send, each with a `name` and a `value`.
                         items:
                           properties:
                             name:
@@ -494,14 +494,14 @@ spec:
                         type: array
                       path:
                         default: /
-                        description: The path to GET. It may have a query.
+                        description: The path to GET.
                         maxLength: 512
                         type: string
                         x-kubernetes-validations:
                         - message: path must start with '/', and spaces and other special characters must be percent-encoded
                           rule: self.matches(r'^/([-A-Za-z0-9._~!$&\x27()*+,;=:@/?]|%[0-9A-Fa-f]{2})*$')
                       port:
-                        description: The pod's port, as a number or as the name of a container port.
+                        description: The pod's port, by number or name.
                         maxLength: 15
                         pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
                         x-kubernetes-int-or-string: true
@@ -509,7 +509,7 @@ spec:
                         - message: a port is a number from 1 to 65535, without quotes, or the name of a container port
                           rule: 'type(self) in [int] ? self >= 1 && self <= 65535 : size(self) > 5 || [0, 1, 2, 3, 4].exists(i, i < size(self) && self.charAt(i) > ''9'')'
                       scheme:
-                        description: With HTTPS, any certificate is accepted. Unset means HTTP.
+                        description: The default is HTTP. With HTTPS, any certificate is accepted.
                         enum:
                         - HTTP
                         - HTTPS
@@ -518,26 +518,26 @@ spec:
                     - port
                     type: object
                   initialDelayMilliseconds:
-                    description: How long after the start of each term the leader is first probed. Unset means at once. It has no effect in mode Observe, where a term starts only when the winner passes.
+                    description: How long a new leader is left alone before its first probe.
                     format: int32
                     maximum: 3600000.0
                     minimum: 0.0
                     type: integer
                   leaderOnly:
-                    description: Only a leader passes the probe, so followers are not asked. A leader that fails is then deposed even if the fault is in the operator's own network. Mode Observe implies it.
+                    description: Says that only a leader can pass the probe, so that followers are not probed.
                     type: boolean
                   periodMilliseconds:
                     default: 500
-                    description: The time from the start of one probe to the start of the next.
+                    description: The time between the starts of two probes.
                     format: int32
                     maximum: 3600000.0
                     minimum: 50.0
                     type: integer
                   tcpSocket:
-                    description: A TCP connection that passes if it is accepted. The kernel accepts one for a hung process, too.
+                    description: Passes if the connection is accepted.
                     properties:
                       port:
-                        description: The pod's port, as a number or as the name of a container port.
+                        description: The pod's port, by number or name.
                         maxLength: 15
                         pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
                         x-kubernetes-int-or-string: true
@@ -559,33 +559,33 @@ spec:
                 - message: a probe has exactly one of httpGet, tcpSocket and grpc
                   rule: '[has(self.httpGet), has(self.tcpSocket), has(self.grpc)].exists_one(given, given)'
               service:
-                description: Makes the operator create and own a ClusterIP Service, NAME-leader, that reaches the leader only.
+                description: Makes the Service NAME-leader, which reaches the leader only.
                 properties:
                   followers:
-                    description: Also makes the Service NAME-followers, with the same ports, which reaches the followers.
+                    description: Also makes the Service NAME-followers, which reaches the followers.
                     type: boolean
                   ports:
                     description: The Service's ports.
                     items:
                       properties:
                         appProtocol:
-                          description: The application protocol, as a hint for load balancers and meshes.
+                          description: A hint for load balancers and meshes.
                           maxLength: 317
                           minLength: 1
                           type: string
                         gatePort:
-                          description: The port of the pods' gate, as given to `--gate`. The leader's Service then goes to the gate, and only the followers' Service goes to targetPort.
+                          description: The port of the pods' gate. The leader's Service then goes to the gate, and not to `targetPort`.
                           format: uint16
                           maximum: 65535.0
                           minimum: 1.0
                           type: integer
                         name:
-                          description: The port's name. Required when there are several.
+                          description: The port's name. Each of several ports needs a name.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         port:
-                          description: The port that the Service listens on.
+                          description: The Service's port.
                           format: int32
                           maximum: 65535.0
                           minimum: 1.0
@@ -599,7 +599,7 @@ spec:
                           - SCTP
                           type: string
                         targetPort:
-                          description: The pod's port, as a number or as the name of a container port. Unset means the same as port.
+                          description: The pod's port, by number or name. The default is `port`.
                           maxLength: 15
                           pattern: ^([0-9]+-)*[0-9]*[a-z](-?[a-z0-9])*$
                           x-kubernetes-int-or-string: true
@@ -625,51 +625,51 @@ spec:
                 - ports
                 type: object
               sharedPath:
-                description: Says that this path is shared with an election in another namespace, on purpose. If both elections say so, their pods are one queue. Otherwise the later election does not run.
+                description: Lets elections in different namespaces share one path and one queue. Each of them must set this field.
                 type: boolean
               staleConnections:
-                description: What becomes of the connections that are open to an old leader. If this is not set, the node agent resets those through a steered Service, one second after new connections have moved. Reset does not wait that second. Keep leaves them. Evict resets them too, and also evicts the old leader's pod, which the installation must allow.
+                description: What becomes of connections to an old leader. By default they are reset after one second. Reset does not wait, Keep leaves them open, and Evict also evicts the pod.
                 enum:
                 - Keep
                 - Reset
                 - Evict
                 type: string
               turns:
-                description: How turns are taken. For mode Selector only.
+                description: When turns start and end, in mode Selector.
                 properties:
                   autoRequeue:
-                    description: Whether a pod joins at the back after its turn. If not, it is retired until someone requeues it. Unset means true with a schedule or an interval, and otherwise false.
+                    description: Whether a pod gets further turns after its first. The default is true with a schedule or an interval, and otherwise false.
                     type: boolean
                   intervalSeconds:
-                    description: The least time from the start of one turn to the start of the next, among this election's pods. The next pod waits at the head of the queue, so foreign contenders wait too.
+                    description: The least time between the starts of two turns, in place of a schedule.
                     format: int32
                     minimum: 1.0
                     type: integer
                   maxSeconds:
-                    description: The longest turn, counted from status.leader.since. Unset means no limit.
+                    description: The longest that a turn may take.
                     format: int32
                     minimum: 1.0
                     type: integer
                   retries:
-                    description: How often a turn that failed or was cut short passes to the next pod at once, without waiting for the schedule or the interval. Unset means 0.
+                    description: How many more times a turn that has failed is tried at once, each time on the next pod.
                     format: int32
                     maximum: 100.0
                     minimum: 0.0
                     type: integer
                   schedule:
-                    description: When turns start, in a CronJob's syntax, such as "0 2 * * *". Turns never overlap. Starts that were missed are made up for by one turn, as soon as it can start.
+                    description: When turns start, as in a CronJob.
                     maxLength: 256
                     type: string
                   startingDeadlineSeconds:
-                    description: How late a turn may start. A time of the schedule that is missed by more is skipped. Unset means no limit.
+                    description: A turn that is later than this is skipped.
                     format: int32
                     minimum: 1.0
                     type: integer
                   suspend:
-                    description: No turn starts, except by kubectl zoocrat run-now. A turn that runs goes on, with its retries.
+                    description: Starts no further turn, except by `kubectl zoocrat run-now`.
                     type: boolean
                   timeZone:
-                    description: The schedule's time zone, such as Europe/Berlin. Unset means UTC.
+                    description: The schedule's time zone, such as Europe/Berlin. The default is UTC.
                     maxLength: 64
                     type: string
                 type: object
@@ -681,7 +681,7 @@ spec:
                 - message: startingDeadlineSeconds needs a schedule
                   rule: '!has(self.startingDeadlineSeconds) || has(self.schedule)'
               whenDisconnected:
-                description: What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote takes its role away before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign contenders. Unset means Keep in mode Observe, and on a private ensemble while the queue has no foreign seat; otherwise Demote.
+                description: Whether the leader stays (Keep) or loses its traffic (Demote) while ZooKeeper is away. By default the leader stays on a private ensemble and in mode Observe.
                 enum:
                 - Demote
                 - Keep
@@ -709,10 +709,10 @@ spec:
             description: The election as the operator last saw it.
             properties:
               claim:
-                description: The operator's own record of that term. It stays after the term has ended; read leader to learn who leads.
+                description: The operator's own record of the latest term. To learn who leads, read `leader`.
                 properties:
                   container:
-                    description: The one container whose restarts those are. Absent when they are those of all.
+                    description: The container whose restarts are counted. Absent when all containers count.
                     maxLength: 64
                     type: string
                   grant:
@@ -744,7 +744,7 @@ spec:
                     format: int64
                     type: integer
                   retry:
-                    description: Which retry of a turn this is. Absent for the first try.
+                    description: How many tries of this turn came before. Absent for the first try.
                     format: int32
                     type: integer
                   scheduled:
@@ -769,7 +769,7 @@ spec:
                 - since
                 type: object
               conditions:
-                description: Ready, LeaderElected, Connected, Stalled and Degraded, and Paused once the election has been paused.
+                description: Ready, LeaderElected, Connected, Stalled, Degraded and Paused.
                 items:
                   properties:
                     lastTransitionTime:
@@ -814,7 +814,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               history:
-                description: The last 10 ended terms of this election's pods, newest first.
+                description: The last 10 terms, newest first, and why each ended.
                 items:
                   properties:
                     detail:
@@ -856,22 +856,22 @@ spec:
                 maxItems: 10
                 type: array
               leader:
-                description: Who leads. Absent when nobody does.
+                description: The leader's `id`, `pod` and `node`, and `since` when it leads. Another client or cluster that leads has no `pod`.
                 properties:
                   id:
                     description: The leader's participant id.
                     maxLength: 512
                     type: string
                   node:
-                    description: The node of the leader's pod. Absent when the leader is foreign.
+                    description: The node of the leader's pod.
                     maxLength: 253
                     type: string
                   pod:
-                    description: The leader's pod. Absent when the leader is foreign.
+                    description: The leader's pod. Absent when another client or cluster leads.
                     maxLength: 253
                     type: string
                   since:
-                    description: When the term began, or when a foreign leader was first seen.
+                    description: When the term began, or when the operator first saw another client lead.
                     format: date-time
                     maxLength: 64
                     type: string
@@ -880,10 +880,10 @@ spec:
                 - since
                 type: object
               next:
-                description: Who would lead if the term ended now, as far as is known. Absent when nobody would, and in mode Observe.
+                description: Who would lead if the term ended now.
                 properties:
                   detail:
-                    description: What its probe got, if it fails that and is next all the same.
+                    description: The probe's failure, if the next leader fails the probe.
                     maxLength: 256
                     type: string
                   id:
@@ -891,31 +891,31 @@ spec:
                     maxLength: 512
                     type: string
                   pod:
-                    description: The next leader's pod. Absent when the next leader is foreign.
+                    description: The next leader's pod. Absent for another client or cluster.
                     maxLength: 253
                     type: string
                 required:
                 - id
                 type: object
               noWorkingLeaderSince:
-                description: Since when the election has had no working leader, though it needs one. Ready turns false within 30 seconds.
+                description: Since when the election has needed a working leader, and had none.
                 format: date-time
                 maxLength: 64
                 type: string
               notNext:
-                description: Why each of the other members would not. The first 100, best first.
+                description: Why each of the other members would not lead next, for up to 100 members.
                 items:
                   properties:
                     detail:
-                      description: What the check or the probe got.
+                      description: The failure of the check or the probe.
                       maxLength: 256
                       type: string
                     pod:
-                      description: The member.
+                      description: The member's pod.
                       maxLength: 253
                       type: string
                     reason:
-                      description: The first thing that speaks against it, such as FailsCheck, LessPreferred or LaterInQueue.
+                      description: Why the member is not next, such as FailsCheck or LaterInQueue.
                       maxLength: 64
                       type: string
                   required:
@@ -926,11 +926,11 @@ spec:
                 type: array
               observedGeneration:
                 default: -1
-                description: The generation of the spec that this status describes. It is -1 until an operator has seen the election.
+                description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
               oldLeaders:
-                description: The pods whose terms are over, and that have yet to hear notLeader or to be evicted. Newest first.
+                description: The old leaders that have yet to accept notLeader, or to be evicted.
                 items:
                   properties:
                     awaitsEviction:
@@ -948,11 +948,11 @@ spec:
                       maxLength: 64
                       type: string
                     reason:
-                      description: Why that term ended.
+                      description: Why the pod's last term ended.
                       maxLength: 64
                       type: string
                     term:
-                      description: The token of its last term.
+                      description: The token of the pod's last term.
                       format: int64
                       type: integer
                   required:
@@ -964,7 +964,7 @@ spec:
                 maxItems: 100
                 type: array
               operator:
-                description: The installation of zoocrat that runs the election. A later installation that watches this namespace too stands back.
+                description: The installation of zoocrat that runs the election.
                 properties:
                   askedBy:
                     description: The Lease of a later installation that asks whether this installation is still there. This installation answers by removing the field.
@@ -984,22 +984,22 @@ spec:
                 - since
                 type: object
               participantCount:
-                description: How many contenders are in the queue.
+                description: The length of the queue.
                 format: int64
                 type: integer
               participants:
-                description: The first 100 contenders in queue order, foreign ones too.
+                description: The first 100 entries of the queue.
                 items:
                   properties:
                     id:
-                      description: The contender's id. Control characters are escaped, and a long id is cut.
+                      description: The participant's id. Control characters are escaped, and a long id is cut.
                       maxLength: 512
                       type: string
                     isLeader:
-                      description: Whether this contender leads.
+                      description: Whether this participant leads.
                       type: boolean
                     pod:
-                      description: The contender's pod. Absent when it is foreign.
+                      description: The participant's pod. Absent for another client or cluster.
                       maxLength: 253
                       type: string
                   required:
@@ -1009,16 +1009,16 @@ spec:
                 maxItems: 100
                 type: array
               path:
-                description: The path as ZooKeeper sees it, with the ensemble's namespace.
+                description: The full path in ZooKeeper.
                 maxLength: 2048
                 type: string
               pausedUntil:
-                description: When the pause ends. Absent unless the election is paused until a time.
+                description: When the pause ends, if it has an end.
                 format: date-time
                 maxLength: 64
                 type: string
               problems:
-                description: Everything that is wrong now, worst first. Absent when nothing is.
+                description: Everything that is wrong now, worst first.
                 items:
                   properties:
                     message:
@@ -1047,7 +1047,7 @@ spec:
                 maxItems: 64
                 type: array
               refusedRequest:
-                description: The step-down request now on the election, if it was refused. It stays refused until its annotations change.
+                description: Why the step-down that the annotations ask for was refused.
                 properties:
                   message:
                     description: Why the request was refused.
@@ -1066,11 +1066,11 @@ spec:
                 - stepDown
                 type: object
               term:
-                description: The latest token given to one of this election's pods. Every term has a larger one than the terms before it.
+                description: The token of the latest term of this election's pods.
                 format: int64
                 type: integer
               turns:
-                description: In mode Selector, when the next turn starts and how the last one ended.
+                description: A job's `nextStart`, `lastResult` and `lastSuccess`.
                 properties:
                   lastResult:
                     description: 'How the last turn ended, after its retries: Succeeded, Failed or Interrupted.'
@@ -1082,7 +1082,7 @@ spec:
                     maxLength: 64
                     type: string
                   nextStart:
-                    description: When the next turn is due, by the schedule or the interval. It lies in the past while that turn cannot start.
+                    description: When the next turn is due. This time lies in the past while the turn cannot start.
                     format: date-time
                     maxLength: 64
                     type: string
@@ -1115,7 +1115,7 @@ spec:
                     type: string
                 type: object
               whenDisconnected:
-                description: What spec.whenDisconnected comes to while it is unset, as of the last look at the queue.
+                description: The policy in effect, Keep or Demote, when `spec.whenDisconnected` is not set.
                 enum:
                 - Demote
                 - Keep

@@ -1,4 +1,4 @@
-//! A grant is a pod's right to act, until a time on its own clock. `docs/grants.md` has the protocol.
+//! A grant is a pod's right to act, until a time on its own clock. `docs/listeners.md` has the protocol.
 
 use std::{fmt, str::FromStr, time::Duration};
 

@@ -18,33 +18,32 @@ use super::{
     "message": "returnAfterSeconds needs prefer, which says where to return to",
 }]))]
 pub struct Candidates {
-    /// Only this container's readiness and restarts count. Unset means those of the whole pod.
+    /// The one container whose readiness and restarts count. By default all containers count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub container: Option<String>,
 
-    /// With false, a member need only be running. That is for applications that are Ready only while they lead. Unset
-    /// means true.
+    /// With false, a member can lead as soon as it runs, without being Ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub require_ready: Option<bool>,
 
-    /// A member that fails this is not promoted. If the body of the reply is an integer, such as a replication offset,
-    /// the highest wins. For mode Latch only.
+    /// Asks each member whether it may lead, with `httpGet`, `tcpSocket` or `grpc` as in `probe`. If the replies are
+    /// integers, the highest wins. For mode Latch only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
 
-    /// The first entry that a member matches is its rank, and a member that matches none comes last. For mode Latch only.
+    /// Which members should lead, best first. For mode Latch only.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub prefer: Vec<Preference>,
 
-    /// The leader hands over to a better-preferred member once that has been fit to lead for this long. Unset means never.
+    /// Moves the leader to a more preferred member, once that member has been able to lead for this long.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub return_after_seconds: Option<i32>,
 
-    /// The leader hands over when its node is cordoned, and members on such nodes are passed over. The taints of Karpenter
-    /// and the cluster autoscaler count as a cordon. The operator needs the right to read nodes. For mode Latch only.
+    /// Moves the leader off a node that is cordoned, or that Karpenter or the cluster autoscaler is about to remove.
+    /// For mode Latch only.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub leave_cordoned_nodes: bool,
 }
@@ -58,7 +57,7 @@ pub struct Check {
     #[serde(flatten)]
     pub handler: Arc<Handler>,
 
-    /// How long one check may take. A member that hangs delays a handover by this much.
+    /// How long one check may take. A member that hangs delays a handover by this long.
     #[serde(default = "number::<500>")]
     #[schemars(range(min = 10, max = 60_000))]
     pub timeout_milliseconds: i32,
@@ -71,11 +70,11 @@ pub struct Check {
     "message": "an entry of prefer has a podSelector, a nodeSelector or both",
 }]))]
 pub struct Preference {
-    /// What the member's labels must match.
+    /// Selects members by their labels.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_selector: Option<LabelSelector>,
 
-    /// What the labels of its node must match. The operator needs the right to read nodes.
+    /// Selects members by their nodes' labels.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<LabelSelector>,
 }

@@ -4,43 +4,53 @@ use serde::{Deserialize, Serialize};
 
 /// The status stores it. The schema leaves the list open, so that one version of zoocrat can read what another wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantNames)]
+#[cfg_attr(test, derive(strum::EnumIter, strum::EnumMessage))]
 pub enum EndReason {
+    /// Somebody asked for a step-down.
     SteppedDown,
-    /// A better-preferred member has been fit for `returnAfterSeconds`.
+    /// A more preferred member was able to lead for `returnAfterSeconds`.
     Returned,
+    /// The leader's node was cordoned.
     NodeCordoned,
-    /// The leader lacks a named port or runs to completion, and a member that does neither has become fit.
+    /// The leader lacked a named port or belonged to a Job, and another member could serve.
     CannotServe,
-    /// A pod of a new template gets its trial.
+    /// A pod of a new release was tried.
     NewRelease,
+    /// The pod was deleted.
     PodDeleted,
+    /// The pod was not Ready.
     PodNotReady,
+    /// A container of the pod restarted.
     ContainerRestarted,
+    /// The pod was taken out of the election.
     Retired,
+    /// The pod no longer matched `podSelector`.
     Deselected,
-    /// The seat vanished, or is no longer first.
+    /// The pod lost its first place in ZooKeeper's queue.
     SeatLost,
-    /// The session could no longer be shown to be alive.
+    /// The operator lost ZooKeeper.
     Disconnected,
+    /// The election was deleted.
     ElectionDeleted,
+    /// The leader failed the probe.
     ProbeFailed,
-    /// The leader's node has stopped answering, and the election has no probe.
+    /// The leader's node stopped answering.
     NodeLost,
-    /// `isLeader` did not succeed, or the connection of `takeLeadership` broke.
+    /// The pod failed `isLeader` or its promote hook, or the connection of `takeLeadership` broke.
     ListenerFailed,
-    /// The pod refused a renewal of its grant, or none reached it in time.
+    /// The command failed, or the grant was not renewed in time.
     GrantLost,
-    /// A latch's command has exited with status 0.
+    /// In mode Latch, the command exited with 0.
     CommandFinished,
-    /// `takeLeadership` returned 2xx.
+    /// The turn succeeded.
     TurnFinished,
-    /// `takeLeadership` returned another status.
+    /// The turn failed.
     TurnFailed,
-    /// `turns.maxSeconds` has passed.
+    /// The turn took longer than `turns.maxSeconds`.
     TimeUp,
-    /// The API server would not give the pod its label, so it never led.
+    /// The API server refused to label the pod, so the pod never led.
     PromotionRefused,
-    /// The replica that ended the term stopped before it could record why.
+    /// The operator stopped before it could record the reason.
     #[serde(other)]
     Unknown,
 }

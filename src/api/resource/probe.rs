@@ -19,7 +19,7 @@ pub struct Probe {
     #[serde(flatten)]
     pub handler: Arc<Handler>,
 
-    /// The time from the start of one probe to the start of the next.
+    /// The time between the starts of two probes.
     #[serde(default = "number::<500>")]
     #[schemars(range(min = 50, max = 3_600_000))]
     pub period_milliseconds: i32,
@@ -34,14 +34,12 @@ pub struct Probe {
     #[schemars(range(min = 1, max = 1000))]
     pub failure_threshold: i32,
 
-    /// How long after the start of each term the leader is first probed. Unset means at once. It has no effect in
-    /// mode Observe, where a term starts only when the winner passes.
+    /// How long a new leader is left alone before its first probe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 3_600_000))]
     pub initial_delay_milliseconds: Option<i32>,
 
-    /// Only a leader passes the probe, so followers are not asked. A leader that fails is then deposed even if the
-    /// fault is in the operator's own network. Mode Observe implies it.
+    /// Says that only a leader can pass the probe, so that followers are not probed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub leader_only: bool,
 }
@@ -49,15 +47,15 @@ pub struct Probe {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Handler {
-    /// A GET that passes with a status from 200 to 399. A redirect is not followed.
+    /// Passes with a status from 200 to 399.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub http_get: Option<HttpGet>,
 
-    /// A TCP connection that passes if it is accepted. The kernel accepts one for a hung process, too.
+    /// Passes if the connection is accepted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tcp_socket: Option<TcpSocket>,
 
-    /// A call of the standard gRPC health service, without TLS, that passes with SERVING.
+    /// Passes if the gRPC health service, without TLS, answers SERVING.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grpc: Option<Grpc>,
 }
@@ -65,20 +63,20 @@ pub struct Handler {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HttpGet {
-    /// The path to GET. It may have a query.
+    /// The path to GET.
     #[serde(default = "root")]
     #[schemars(length(max = 512), extend("x-kubernetes-validations" = url_path_rules()))]
     pub path: String,
 
-    /// The pod's port, as a number or as the name of a container port.
+    /// The pod's port, by number or name.
     #[schemars(schema_with = "pod_port")]
     pub port: IntOrString,
 
-    /// With HTTPS, any certificate is accepted. Unset means HTTP.
+    /// The default is HTTP. With HTTPS, any certificate is accepted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scheme: Option<Scheme>,
 
-    /// Headers to send. The request goes to the pod's own IP, whatever Host says.
+    /// Headers to send, each with a `name` and a `value`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub http_headers: Vec<HttpHeader>,
@@ -110,18 +108,18 @@ pub struct HttpHeader {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TcpSocket {
-    /// The pod's port, as a number or as the name of a container port.
+    /// The pod's port, by number or name.
     #[schemars(schema_with = "pod_port")]
     pub port: IntOrString,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Grpc {
-    /// The pod's port, as a number or as the name of a container port.
+    /// The pod's port, by number or name.
     #[schemars(schema_with = "pod_port")]
     pub port: IntOrString,
 
-    /// The service to ask about. Unset means the server as a whole.
+    /// The service to ask about. The default is the whole server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 512))]
     pub service: Option<String>,

@@ -24,7 +24,7 @@ use crate::api::protocol::keys::OwnService;
 
 pub const DEFAULT_ENSEMBLE: &str = "default";
 
-/// Which pods contend, where in ZooKeeper, and what follows the leader.
+/// Which pods take part, where their queue is in ZooKeeper, and what follows the leader.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "zoocrat.io",
@@ -63,36 +63,31 @@ pub const DEFAULT_ENSEMBLE: &str = "default";
     },
 ]))]
 pub struct Spec {
-    /// The ZooKeeper path under which contenders queue, as Curator is given it. {namespace} stands for the
-    /// election's Kubernetes namespace, so that one manifest can serve in several. The ensemble's namespace is put
-    /// before it. Immutable.
+    /// The ZooKeeper path of the election's queue. `{namespace}` stands for the election's namespace. The path cannot
+    /// be changed.
     #[schemars(length(max = 512), extend("x-kubernetes-validations" = path_rules()))]
     pub path: String,
 
-    /// Says that this path is shared with an election in another namespace, on purpose. If both elections say so,
-    /// their pods are one queue. Otherwise the later election does not run.
+    /// Lets elections in different namespaces share one path and one queue. Each of them must set this field.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared_path: bool,
 
-    /// The Curator recipe. Latch (LeaderLatch): a pod leads until it goes. Selector (LeaderSelector): a pod takes a
-    /// turn, then hands over. Or Observe: the application runs the election itself, and the operator only reads it.
-    /// Immutable.
+    /// With Latch, a pod leads until it goes. With Selector, the pods take turns. With Observe, the application runs
+    /// the election, and the operator only reads it. The mode cannot be changed.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-validations" = [immutable("mode")]))]
     pub mode: Mode,
 
-    /// The pods in this namespace that take part. A pod contends while it is Ready, has an IP, and is neither
-    /// terminating nor retired. See candidates for other ideas of Ready.
+    /// Selects the members among the pods of this namespace.
     pub pod_selector: LabelSelector,
 
-    /// Which of the ZooKeeper ensembles in the operator's settings to use. Immutable.
+    /// Which of the operator's ZooKeeper ensembles to use. The ensemble cannot be changed.
     #[serde(default = "default_ensemble")]
     #[schemars(length(max = 63), pattern(DNS_LABEL), extend("x-kubernetes-validations" = [immutable("ensemble")]))]
     pub ensemble: String,
 
-    /// The id that other contenders see for each pod (Curator's id). {name}, {namespace}, {ip} and {node} stand for
-    /// the pod's, and {ordinal} for the number that ends its name. Unset means {name}. In mode Observe it is the id to
-    /// look for, and unset means any id with the pod's IP, name or DNS name as its host.
+    /// Each pod's id in ZooKeeper, by default its name. It can have `{name}`, `{namespace}`, `{ip}`, `{node}` and
+    /// `{ordinal}`. In mode Observe it is the id to look for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128), extend("x-kubernetes-validations" = [{
         "rule": "self.matches('^([^{}]|[{](name|namespace|ip|ordinal|node)[}])*$')",
@@ -100,33 +95,26 @@ pub struct Spec {
     }]))]
     pub participant_id: Option<String>,
 
-    /// For mode Observe only: a regular expression over the bytes of a seat's payload, whose first group is the id.
-    /// Unset means that the whole payload is the id.
+    /// In mode Observe, a regular expression whose first group finds the leader's id in ZooKeeper's data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = MAX_PATTERN))]
     pub id_pattern: Option<String>,
 
-    /// What happens to the leader when the operator cannot show that its ZooKeeper session is alive. Demote takes
-    /// its role away before its seat can expire. Keep leaves it in place, which is safe only on a path with no foreign
-    /// contenders. Unset means Keep in mode Observe, and on a private ensemble while the queue has no foreign seat;
-    /// otherwise Demote.
+    /// Whether the leader stays (Keep) or loses its traffic (Demote) while ZooKeeper is away. By default the leader
+    /// stays on a private ensemble and in mode Observe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub when_disconnected: Option<WhenDisconnected>,
 
-    /// What becomes of the connections that are open to an old leader. If this is not set, the node agent resets those
-    /// through a steered Service, one second after new connections have moved. Reset does not wait that second. Keep
-    /// leaves them. Evict resets them too, and also evicts the old leader's pod, which the installation must allow.
+    /// What becomes of connections to an old leader. By default they are reset after one second. Reset does not wait,
+    /// Keep leaves them open, and Evict also evicts the pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stale_connections: Option<StaleConnections>,
 
-    /// Makes the operator create and own a ClusterIP Service, NAME-leader, that reaches the leader only.
+    /// Makes the Service NAME-leader, which reaches the leader only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub service: Option<ServiceSpec>,
 
-    /// The operator's own check of the leader. A leader that fails it is deposed in favour of a member that passes
-    /// it. Without a probe, a lost node is noticed too, but a leader that hangs stays until it is unready. In
-    /// mode Observe it asks whether a pod serves as the leader: the winner gets traffic only while it passes, and when
-    /// the first seat names no member, the one member that passes leads.
+    /// The operator's own test of the leader. A leader that fails the probe is replaced by a member that passes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<Probe>,
 
@@ -134,12 +122,11 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub candidates: Option<Candidates>,
 
-    /// Makes the operator POST the events isLeader, notLeader, takeLeadership and stateChanged to the members, and
-    /// with grants stillLeader.
+    /// Where the operator sends events to the members. `zoocrat exec` and `zoocrat sidecar` need a listener.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listener: Option<Listener>,
 
-    /// How turns are taken. For mode Selector only.
+    /// When turns start and end, in mode Selector.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Turns>,
 }
@@ -162,26 +149,26 @@ pub enum StaleConnections {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Listener {
-    /// The pod's port, as a number or as the name of a container port.
+    /// The pod's port, by number or name.
     #[schemars(schema_with = "pod_port")]
     pub port: IntOrString,
 
-    /// The path to POST to. It may have a query.
+    /// The path that events are POSTed to.
     #[serde(default = "root")]
     #[schemars(length(max = 512), extend("x-kubernetes-validations" = url_path_rules()))]
     pub path: String,
 
-    /// How long to wait for a reply. takeLeadership waits for as long as the turn lasts.
+    /// How long the operator waits for a reply. This also limits each hook, but not a turn.
     #[serde(default = "number::<10>")]
     #[schemars(range(min = 1, max = 3600))]
     pub timeout_seconds: i32,
 
-    /// With Silent, a leader that retires gets no notLeader.
+    /// With Silent, a leader that is taken out of the election gets no notLeader.
     #[serde(default)]
     pub close_mode: CloseMode,
 
-    /// Turns grants on, which `zoocrat exec` needs. The leader may act only for this long after the last renewal, and
-    /// no other pod leads before it has stopped or that time has passed. An edit applies from the next term.
+    /// How long the leader may work after it last heard from the operator. No other pod leads in that time. `zoocrat
+    /// exec` needs this field. An edit applies from the next term.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 6, max = 300))]
     pub grant_seconds: Option<u16>,
@@ -210,7 +197,7 @@ pub struct ServiceSpec {
     ))]
     pub ports: Vec<ServicePort>,
 
-    /// Also makes the Service NAME-followers, with the same ports, which reaches the followers.
+    /// Also makes the Service NAME-followers, which reaches the followers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub followers: bool,
 }
@@ -218,22 +205,21 @@ pub struct ServiceSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ServicePort {
-    /// The port's name. Required when there are several.
+    /// The port's name. Each of several ports needs a name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub name: Option<String>,
 
-    /// The port that the Service listens on.
+    /// The Service's port.
     #[schemars(range(min = 1, max = 65535))]
     pub port: i32,
 
-    /// The pod's port, as a number or as the name of a container port. Unset means the same as port.
+    /// The pod's port, by number or name. The default is `port`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "pod_port")]
     pub target_port: Option<IntOrString>,
 
-    /// The port of the pods' gate, as given to `--gate`. The leader's Service then goes to the gate, and only the
-    /// followers' Service goes to targetPort.
+    /// The port of the pods' gate. The leader's Service then goes to the gate, and not to `targetPort`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 65535))]
     pub gate_port: Option<u16>,
@@ -242,7 +228,7 @@ pub struct ServicePort {
     #[serde(default)]
     pub protocol: Protocol,
 
-    /// The application protocol, as a hint for load balancers and meshes.
+    /// A hint for load balancers and meshes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 317))]
     pub app_protocol: Option<String>,

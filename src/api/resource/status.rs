@@ -31,88 +31,88 @@ const MAX_WORD: usize = 64;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
-    /// The generation of the spec that this status describes. It is -1 until an operator has seen the election.
+    /// The generation of the spec that this status describes.
     #[serde(default = "unobserved")]
     pub observed_generation: i64,
 
-    /// The path as ZooKeeper sees it, with the ensemble's namespace.
+    /// The full path in ZooKeeper.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_PATH))]
     pub path: Option<String>,
 
-    /// Who leads. Absent when nobody does.
+    /// The leader's `id`, `pod` and `node`, and `since` when it leads. Another client or cluster that leads has no
+    /// `pod`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leader: Option<Leader>,
 
-    /// Everything that is wrong now, worst first. Absent when nothing is.
+    /// Everything that is wrong now, worst first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub problems: Vec<ReportedProblem>,
 
-    /// Since when the election has had no working leader, though it needs one. Ready turns false within 30 seconds.
+    /// Since when the election has needed a working leader, and had none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_WORD))]
     pub no_working_leader_since: Option<Time>,
 
-    /// The latest token given to one of this election's pods. Every term has a larger one than the terms before it.
+    /// The token of the latest term of this election's pods.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub term: Option<Token>,
 
-    /// The operator's own record of that term. It stays after the term has ended; read leader to learn who leads.
+    /// The operator's own record of the latest term. To learn who leads, read `leader`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claim: Option<Claim>,
 
-    /// The first 100 contenders in queue order, foreign ones too.
+    /// The first 100 entries of the queue.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_PARTICIPANTS))]
     pub participants: Vec<Participant>,
 
-    /// How many contenders are in the queue.
+    /// The length of the queue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub participant_count: Option<i64>,
 
-    /// Who would lead if the term ended now, as far as is known. Absent when nobody would, and in mode Observe.
+    /// Who would lead if the term ended now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next: Option<Next>,
 
-    /// Why each of the other members would not. The first 100, best first.
+    /// Why each of the other members would not lead next, for up to 100 members.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_PARTICIPANTS))]
     pub not_next: Vec<NotNext>,
 
-    /// In mode Selector, when the next turn starts and how the last one ended.
+    /// A job's `nextStart`, `lastResult` and `lastSuccess`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<TurnsStatus>,
 
-    /// What spec.whenDisconnected comes to while it is unset, as of the last look at the queue.
+    /// The policy in effect, Keep or Demote, when `spec.whenDisconnected` is not set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub when_disconnected: Option<WhenDisconnected>,
 
-    /// The last 10 ended terms of this election's pods, newest first.
+    /// The last 10 terms, newest first, and why each ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_HISTORY))]
     pub history: Vec<PastTerm>,
 
-    /// The pods whose terms are over, and that have yet to hear notLeader or to be evicted. Newest first.
+    /// The old leaders that have yet to accept notLeader, or to be evicted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_PARTICIPANTS))]
     pub old_leaders: Vec<OldLeader>,
 
-    /// The step-down request now on the election, if it was refused. It stays refused until its annotations change.
+    /// Why the step-down that the annotations ask for was refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_request: Option<RefusedRequest>,
 
-    /// When the pause ends. Absent unless the election is paused until a time.
+    /// When the pause ends, if it has an end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_WORD))]
     pub paused_until: Option<Time>,
 
-    /// The installation of zoocrat that runs the election. A later installation that watches this namespace too stands
-    /// back.
+    /// The installation of zoocrat that runs the election.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<InstallationRef>,
 
-    /// Ready, LeaderElected, Connected, Stalled and Degraded, and Paused once the election has been paused.
+    /// Ready, LeaderElected, Connected, Stalled, Degraded and Paused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -161,17 +161,17 @@ pub struct Leader {
     #[schemars(length(max = MAX_ID))]
     pub id: String,
 
-    /// The leader's pod. Absent when the leader is foreign.
+    /// The leader's pod. Absent when another client or cluster leads.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NAME))]
     pub pod: Option<String>,
 
-    /// The node of the leader's pod. Absent when the leader is foreign.
+    /// The node of the leader's pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NAME))]
     pub node: Option<String>,
 
-    /// When the term began, or when a foreign leader was first seen.
+    /// When the term began, or when the operator first saw another client lead.
     #[schemars(length(max = MAX_WORD))]
     pub since: MicroTime,
 }
@@ -194,7 +194,7 @@ pub struct Claim {
     /// How often the pod's containers had restarted when the term began.
     pub restarts: i64,
 
-    /// The one container whose restarts those are. Absent when they are those of all.
+    /// The container whose restarts are counted. Absent when all containers count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_WORD))]
     pub container: Option<String>,
@@ -203,7 +203,7 @@ pub struct Claim {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<GrantRecord>,
 
-    /// Which retry of a turn this is. Absent for the first try.
+    /// How many tries of this turn came before. Absent for the first try.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<i32>,
 
@@ -220,16 +220,16 @@ pub struct Claim {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Participant {
-    /// The contender's id. Control characters are escaped, and a long id is cut.
+    /// The participant's id. Control characters are escaped, and a long id is cut.
     #[schemars(length(max = MAX_ID))]
     pub id: String,
 
-    /// The contender's pod. Absent when it is foreign.
+    /// The participant's pod. Absent for another client or cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NAME))]
     pub pod: Option<String>,
 
-    /// Whether this contender leads.
+    /// Whether this participant leads.
     pub is_leader: bool,
 }
 
@@ -239,12 +239,12 @@ pub struct Next {
     #[schemars(length(max = MAX_ID))]
     pub id: String,
 
-    /// The next leader's pod. Absent when the next leader is foreign.
+    /// The next leader's pod. Absent for another client or cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_NAME))]
     pub pod: Option<String>,
 
-    /// What its probe got, if it fails that and is next all the same.
+    /// The probe's failure, if the next leader fails the probe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_DETAIL))]
     pub detail: Option<String>,
@@ -252,15 +252,15 @@ pub struct Next {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NotNext {
-    /// The member.
+    /// The member's pod.
     #[schemars(length(max = MAX_NAME))]
     pub pod: String,
 
-    /// The first thing that speaks against it, such as FailsCheck, LessPreferred or LaterInQueue.
+    /// Why the member is not next, such as FailsCheck or LaterInQueue.
     #[schemars(length(max = MAX_WORD))]
     pub reason: String,
 
-    /// What the check or the probe got.
+    /// The failure of the check or the probe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_DETAIL))]
     pub detail: Option<String>,
@@ -309,10 +309,10 @@ pub struct OldLeader {
     #[schemars(length(max = MAX_WORD))]
     pub pod_uid: Uid,
 
-    /// The token of its last term.
+    /// The token of the pod's last term.
     pub term: Token,
 
-    /// Why that term ended.
+    /// Why the pod's last term ended.
     #[schemars(with = "String", length(max = MAX_WORD))]
     pub reason: EndReason,
 

@@ -14,44 +14,41 @@ use crate::api::ids::Token;
     {"rule": "!has(self.startingDeadlineSeconds) || has(self.schedule)", "message": "startingDeadlineSeconds needs a schedule"},
 ]))]
 pub struct Turns {
-    /// Whether a pod joins at the back after its turn. If not, it is retired until someone requeues it. Unset means
-    /// true with a schedule or an interval, and otherwise false.
+    /// Whether a pod gets further turns after its first. The default is true with a schedule or an interval, and
+    /// otherwise false.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auto_requeue: Option<bool>,
 
-    /// No turn starts, except by kubectl zoocrat run-now. A turn that runs goes on, with its retries.
+    /// Starts no further turn, except by `kubectl zoocrat run-now`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
 
-    /// The longest turn, counted from status.leader.since. Unset means no limit.
+    /// The longest that a turn may take.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub max_seconds: Option<i32>,
 
-    /// The least time from the start of one turn to the start of the next, among this election's pods. The next pod
-    /// waits at the head of the queue, so foreign contenders wait too.
+    /// The least time between the starts of two turns, in place of a schedule.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub interval_seconds: Option<i32>,
 
-    /// When turns start, in a CronJob's syntax, such as "0 2 * * *". Turns never overlap. Starts that were missed
-    /// are made up for by one turn, as soon as it can start.
+    /// When turns start, as in a CronJob.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub schedule: Option<String>,
 
-    /// The schedule's time zone, such as Europe/Berlin. Unset means UTC.
+    /// The schedule's time zone, such as Europe/Berlin. The default is UTC.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub time_zone: Option<String>,
 
-    /// How late a turn may start. A time of the schedule that is missed by more is skipped. Unset means no limit.
+    /// A turn that is later than this is skipped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub starting_deadline_seconds: Option<i32>,
 
-    /// How often a turn that failed or was cut short passes to the next pod at once, without waiting for the
-    /// schedule or the interval. Unset means 0.
+    /// How many more times a turn that has failed is tried at once, each time on the next pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 100))]
     pub retries: Option<i32>,
@@ -88,7 +85,7 @@ impl Turns {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TurnsStatus {
-    /// When the next turn is due, by the schedule or the interval. It lies in the past while that turn cannot start.
+    /// When the next turn is due. This time lies in the past while the turn cannot start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub next_start: Option<Time>,

@@ -29,7 +29,7 @@ impl Inspection<'_> {
             );
         }
         if self.is_finished() {
-            let remedy = "To put one back: kubectl zoocrat requeue POD";
+            let remedy = "To put a pod back: kubectl zoocrat requeue POD";
             return self.note(Severity::Ok, "every member has retired, so nobody leads", remedy);
         }
         let (retired, others): (Vec<&Pod>, Vec<&Pod>) = self.staying().partition(|pod| self.is_retired(pod));
@@ -48,7 +48,7 @@ impl Inspection<'_> {
             self.note(each, format!("not ready: {}; {cause}", list(&pods)), &remedy);
         }
         if !retired.is_empty() {
-            self.note(each, format!("retired: {}", list(&retired)), "To put one back: kubectl zoocrat requeue POD");
+            self.note(each, format!("retired: {}", list(&retired)), "To put a pod back: kubectl zoocrat requeue POD");
         }
     }
 
@@ -105,7 +105,7 @@ impl Inspection<'_> {
                 IntOrString::Int(number) => self.note(
                     Severity::Warning,
                     format!("{user} uses port {number}, but these pods declare only others: {}", list(&lacking)),
-                    "Unless they listen there all the same, connections are refused.",
+                    "If the pods do not listen on that port, connections are refused.",
                 ),
             }
         }
@@ -138,7 +138,7 @@ impl Inspection<'_> {
             self.note(
                 if another_gives_grants { Severity::Warning } else { Severity::Problem },
                 format!("this election gives no grants, so it starts no command under zoocrat exec: {}", list(&idle)),
-                "Unless another election does, add: listener: {port: 9090, grantSeconds: 20}",
+                "If no other election has a listener for these pods, add: listener: {port: 9090, grantSeconds: 20}",
             );
         }
     }
@@ -151,7 +151,7 @@ impl Inspection<'_> {
             self.note(
                 if another_has_listener { Severity::Warning } else { Severity::Problem },
                 format!("this election has no listener, so it runs no hook and opens no gate: {}", list(&idle)),
-                "Unless another election does, add: listener: {port: 9090}",
+                "If no other election has a listener for these pods, add: listener: {port: 9090}",
             );
         }
         let gated = Vec::from_iter(self.members.iter().map(|pod| read_pod(pod)).filter(|pod| pod.has_gate()));

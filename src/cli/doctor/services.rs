@@ -53,7 +53,8 @@ impl Inspection<'_> {
                 .push(stray_finding(if has_none || is_open { Severity::Problem } else { Severity::Warning }, stray));
         }
         if has_none && strays.is_empty() {
-            let remedy = format!("For one, set spec.service, or label a Service {}={name}", keys::ELECTION);
+            let remedy =
+                format!("To get such a Service, set spec.service, or label a Service {}={name}", keys::ELECTION);
             self.note(Severity::Ok, "no Service follows the leader", &remedy);
         }
         let is_follower = |pod: &&Pod| pod.labels().contains_key(&keys::PodKey::Follower.of(name));
@@ -61,9 +62,9 @@ impl Inspection<'_> {
             let message =
                 format!("Service {} reaches nobody, since no member follows", OwnService::Followers.name(name));
             let remedy = if self.observes() {
-                "A follower is Ready and does not lead. Unless the lock is a single node, it also has a seat that names it."
+                "A follower is Ready and does not lead. If the application has a queue, a follower also needs an entry there that names the pod."
             } else {
-                "kubectl zoocrat status says what keeps each one out."
+                "kubectl zoocrat status says what keeps each member out."
             };
             self.note(Severity::Warning, message, remedy);
         }
@@ -113,7 +114,7 @@ impl Inspection<'_> {
                 format!(
                     "Service {service} has externalTrafficPolicy Local, so from outside only the leader's node answers"
                 ),
-                "A load balancer then follows a handover only as fast as its health checks. Cluster has no such delay.",
+                "A load balancer then follows a handover only as fast as its health checks. The policy Cluster has no such delay.",
             );
         }
         if spec.cluster_ip.as_deref() == Some("None") && !self.is_gated(spec) {

@@ -41,7 +41,7 @@ impl Inspection<'_> {
         }
         if let Some(connected) = status.condition(Condition::CONNECTED).filter(|it| it.is_for(SessionState::Suspended))
         {
-            self.note(Severity::Warning, &connected.message, "Nobody is promoted until it is back.");
+            self.note(Severity::Warning, &connected.message, "Nobody is promoted until ZooKeeper is back.");
         }
     }
 
@@ -58,7 +58,7 @@ impl Inspection<'_> {
             }
             Some(LeaderState::BetweenTurns) => self.note(Severity::Ok, leadership, ""),
             Some(LeaderState::ForeignLeader) => {
-                let remedy = "It is not one of this election's pods, so Services reach nobody until it hands over.";
+                let remedy = "The leader is not one of this election's pods, so Services reach nobody until that leader hands over.";
                 self.note(Severity::Warning, leadership, remedy);
             }
             None | Some(LeaderState::Blocked) => {}
@@ -69,7 +69,7 @@ impl Inspection<'_> {
         }
         let is_past = |term: &str| term.parse().is_ok_and(|term: Token| Some(term) < status.term);
         if let Some(refused) = status.refused_request.as_ref().filter(|refused| !is_past(&refused.step_down)) {
-            let remedy = "That request stays refused, whatever has changed since. A new one is judged afresh.";
+            let remedy = "That step-down stays refused, even if its cause has gone. Ask for a new step-down.";
             self.note(Severity::Warning, format!("a step-down was refused: {}", refused.message), remedy);
         }
     }
@@ -104,7 +104,7 @@ impl Inspection<'_> {
                 self.note(
                     Severity::Warning,
                     format!("the path is also that of election {}, so their pods are one queue", other.name),
-                    "Give each a path of its own, or if that is meant, set sharedPath: true on each.",
+                    "Give each election a path of its own. If they are meant to share a queue, set sharedPath: true on each.",
                 );
             }
         }

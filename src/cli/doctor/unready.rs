@@ -63,11 +63,9 @@ impl Unreadiness {
                 format!("See kubectl describe pod {pod}")
             }
             Self::Running if is_observed => "Only a Ready pod gets a role and traffic.".to_owned(),
-            Self::Running => {
-                "Only a Ready pod has a seat. If a sidecar is the cause, set candidates.container. If the \
+            Self::Running => "Only a Ready pod can lead. If a sidecar is the cause, set candidates.container. If the \
                               pods are Ready only while they lead, set candidates.requireReady: false."
-                    .to_owned()
-            }
+                .to_owned(),
         }
     }
 }

@@ -86,9 +86,9 @@ fn no_seat(view: &View<'_>) -> (String, String) {
         Vec::from_iter(children.iter().take(CHILDREN_NAMED).map(|it| printable(&it.name, CHILD_IN_MESSAGE)));
     names.extend((children.len() > CHILDREN_NAMED).then(|| format!("and {} more", children.len() - CHILDREN_NAMED)));
     let remedy = if first.is_ephemeral {
-        format!("If the ephemeral one is the lock, create the election again with the path {path}/{}", names[0])
+        format!("If the ephemeral child is the lock, create the election again with the path {path}/{}", names[0])
     } else {
-        "If the seats are below one of those, create the election again with that path.".to_owned()
+        "If the seats are below one of those children, create the election again with that path.".to_owned()
     };
     (format!("the path has no seat, only children that were ignored: {}", names.join(", ")), remedy)
 }

@@ -46,7 +46,7 @@ fn unknown_container(view: &View<'_>) -> Option<Problem> {
     let names: Vec<&str> = pod.containers.iter().map(|container| &*container.name).collect();
     // If only some members lack the container, a rollout may be under way.
     let effect = if view.members().all(lacks_it) { Effect::Stalls } else { Effect::Degrades };
-    let remedy = format!("Name one of its containers: {}.", names.join(", "));
+    let remedy = format!("Name one of the pod's containers: {}.", names.join(", "));
     Some(Problem::new(ProblemReason::UnknownContainer, effect, message, remedy))
 }
 
@@ -60,9 +60,9 @@ fn unmatched_preference(view: &View<'_>) -> Option<Problem> {
     let remedy = match entry.pod_selector.as_ref().and_then(|it| it.key_written_by(&view.election.name)) {
         Some(key) => format!("This election writes {key}, so select on the pods' own labels."),
         None if entry.node_selector.is_some() => {
-            "Compare it with the labels of the members and their nodes.".to_owned()
+            "Compare the entry with the labels of the members and their nodes.".to_owned()
         }
-        None => "Compare it with the members' labels.".to_owned(),
+        None => "Compare the entry with the members' labels.".to_owned(),
     };
     let message = format!("candidates.prefer[{index}] matches no member");
     Some(Problem::new(ProblemReason::UnmatchedPreference, Effect::Degrades, message, remedy))
@@ -79,7 +79,7 @@ fn no_successor_passes_check(state: &State<'_>) -> Option<Problem> {
 
 pub fn nobody_passes_check(message: &str) -> Problem {
     let remedy =
-        "status.notNext says what each member got. Mend one, or remove candidates.check to let any member lead.";
+        "status.notNext says what each member got. Mend a member, or remove candidates.check to let any member lead.";
     Problem::new(ProblemReason::NobodyPassesCheck, Effect::Degrades, message, remedy)
 }
 
@@ -134,7 +134,7 @@ fn probe_redirects(state: &State<'_>) -> Option<Problem> {
     match leader.and_then(|leader| probe::record(view, leader)).map(|record| &record.outcome) {
         Some(Outcome::Remark(got)) => {
             let message = format!("the probe gets {got}, a redirect, which passes and is not followed");
-            let remedy = "A redirect shows only that the server answers. Probe the path that it redirects to.";
+            let remedy = "A redirect shows only that the server answers. Probe the path that the redirect leads to.";
             Some(Problem::new(reason, Effect::Degrades, message, remedy))
         }
         Some(Outcome::Done) => None,

@@ -132,7 +132,7 @@ fn not_deposed(view: &View<'_>, pod: &Pod, fault: &Fault) -> Problem {
         (Some(Passes::ToldLeader), true) => "passes the check",
     };
     let message = format!(
-        "pod {} fails the probe, but is not deposed, because no other member {lacking}: {}",
+        "pod {} fails the probe, but is not replaced, because no other member {lacking}: {}",
         pod.name, fault.message
     );
     let remedy = if passes == Some(Passes::Winner) { remedies::for_observed_probe } else { remedies::for_probe };

@@ -1,4 +1,4 @@
-//! When a grant may be given, when it is lost, and when none can be left. "Why it holds" in `docs/grants.md` argues these
+//! When a grant may be given, when it is lost, and when none can be left. "Why it holds" in `docs/rules.md` argues these
 //! rules, and the simulator takes each of them out in turn.
 
 use std::time::{Duration, Instant};

@@ -1,64 +1,130 @@
-//! The manual's tables of reasons list those that the program has, and no others.
+//! The manual's tables of fields, chart values and reasons are generated from the comments at their sources.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt::Display, fs};
 
-use strum::VariantNames;
+use serde_json::{Value, json};
+use strum::{EnumMessage, IntoEnumIterator, VariantNames};
 
-use super::{read, resource::REASONS};
-use crate::api::{EndReason, ProblemReason};
+use super::{read, resource::REASONS, values};
+use crate::api::{self, EndReason, ProblemReason};
 
-/// The words in backquotes, in the first column of each table whose first heading is `heading`.
-fn first_column(page: &str, heading: &str) -> BTreeSet<String> {
-    let text = read(page);
-    let tables = text.split("\n\n").filter(|block| block.starts_with(&format!("| {heading} |")));
-    let cells = tables.flat_map(|table| table.lines().skip(2)).filter_map(|row| row.split('|').nth(1));
-    cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(str::to_owned).collect()
+/// The parts of these fields are as in Kubernetes, or as in the probe.
+const FOLDED: [&str; 6] =
+    ["podSelector", "nodeSelector", "httpHeaders", "check.httpGet", "check.tcpSocket", "check.grpc"];
+
+/// Compares the text between the page's two marks with this table. `make surface` puts the table there.
+fn assert_generated(page: &str, name: &str, table: &str) {
+    let (text, mark) = (read(page), format!("<!-- generated: {name} -->\n"));
+    let (before, rest) = text.split_once(&mark).unwrap();
+    let wanted = format!("{before}{mark}\n{table}\n{}", &rest[rest.find("<!-- end -->").unwrap()..]);
+    if std::env::var_os("REWRITE_SURFACE").is_some() {
+        fs::write(page, &wanted).unwrap();
+    }
+    assert!(read(page) == wanted, "the table {name:?} in {page} is out of date; run `make surface`");
 }
 
-fn names(variants: &[&str]) -> BTreeSet<String> {
-    variants.iter().map(|name| (*name).to_owned()).collect()
+/// The values that the API server accepts, where a user could well try others.
+fn bounds(schema: &Value) -> String {
+    let number = |key: &str| schema[key].as_f64();
+    match (number("minimum"), number("maximum"), number("maxLength"), number("maxItems")) {
+        (Some(least), Some(most), ..) if most < 65_535.0 => format!(" From {least} to {most}."),
+        (Some(least @ 2.0..), ..) => format!(" At least {least}."),
+        (_, _, Some(most), _) if schema["type"] == "string" => format!(" At most {most} characters."),
+        (.., Some(most)) => format!(" At most {most}."),
+        _ => String::new(),
+    }
 }
 
-#[test]
-fn the_table_of_reasons_is_whole() {
-    assert_eq!(first_column("docs/reasons.md", "Reason"), names(&REASONS.concat()));
-}
-
-#[test]
-fn the_troubleshooting_page_has_every_problem() {
-    assert_eq!(first_column("docs/guides/troubleshooting.md", "Problem"), names(ProblemReason::VARIANTS));
-}
-
-/// The page says of each problem which alert it raises, so the page and the rules must agree.
-#[test]
-fn each_problem_raises_the_alerts_that_the_troubleshooting_page_names() {
-    let alerts: serde_json::Value = serde_yaml::from_str(&read("charts/zoocrat/files/alerts.yaml")).unwrap();
-    let rules = alerts["groups"][0]["rules"].as_array().unwrap();
-    let page = read("docs/guides/troubleshooting.md");
-    for problem in ProblemReason::VARIANTS {
-        let has_it = |row: &&str| row.split('|').nth(1).is_some_and(|cell| cell.contains(&format!("`{problem}`")));
-        let cells = Vec::from_iter(page.lines().find(has_it).unwrap().split('|').map(str::trim));
-        let is_named_in = |alert: &str| {
-            let rule = rules.iter().find(|rule| rule["alert"] == alert).unwrap();
-            rule["expr"].as_str().unwrap().split(['|', '"']).any(|word| word == *problem)
+fn spec_rows(prefix: &str, schema: &Value, table: &mut String) {
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let path = format!("{prefix}{name}");
+        let default = match &field["default"] {
+            _ if schema["required"].as_array().is_some_and(|names| names.contains(&json!(name))) => {
+                "required".to_owned()
+            }
+            Value::Null => String::new(),
+            Value::String(text) => format!("`{text}`"),
+            other => format!("`{other}`"),
         };
-        let own = cells[4].split('`').nth(1);
-        // That alert is about the ensemble, which all its elections share.
-        assert!(own.is_none_or(|alert| alert == "ZoocratDisconnected" || is_named_in(alert)), "{problem}");
-        assert_eq!(is_named_in("ZoocratElectionStalled"), cells[3] == "Yes", "{problem}");
-        // The last alert names the problems that it leaves out.
-        let is_always_covered = cells[3] == "Yes" || (own.is_some() && !cells[4].contains("if "));
-        assert_eq!(is_named_in("ZoocratElectionDegraded"), is_always_covered, "{problem}");
+        if !path.contains("check.") || !FOLDED.iter().any(|folded| path.ends_with(folded)) {
+            *table +=
+                &format!("| `{path}` | {default} | {}{} |\n", field["description"].as_str().unwrap(), bounds(field));
+        }
+        if !FOLDED.iter().any(|folded| path.ends_with(folded)) {
+            spec_rows(&format!("{path}."), field, table);
+            spec_rows(&format!("{path}[]."), &field["items"], table);
+        }
+    }
+}
+
+#[test]
+fn the_tables_of_fields_are_those_of_the_crd() {
+    let crd = api::crd();
+    let fields = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
+    let mut spec = "| Field | Default | Meaning |\n|---|---|---|\n".to_owned();
+    spec_rows("", &fields["spec"], &mut spec);
+    assert_generated("docs/resource.md", "spec", &spec);
+
+    let status = fields["status"]["properties"].as_object().unwrap().iter();
+    let rows = status.map(|(name, field)| format!("| `{name}` | {} |\n", field["description"].as_str().unwrap()));
+    assert_generated(
+        "docs/resource.md",
+        "status",
+        &format!("| Field | Meaning |\n|---|---|\n{}", String::from_iter(rows)),
+    );
+}
+
+#[test]
+fn the_tables_of_values_are_those_of_the_chart() {
+    assert_generated("docs/values.md", "values", &values::tables(&read("charts/zoocrat/values.yaml")));
+}
+
+/// `place` is a further cell with its bar, or nothing.
+fn reason_rows<R: IntoEnumIterator + EnumMessage + Display>(place: &str) -> String {
+    let meaning = |reason: &R| reason.get_documentation().unwrap().trim().replace('\n', " ");
+    R::iter().map(|reason| format!("| `{reason}` | {place}{} |\n", meaning(&reason))).collect()
+}
+
+#[test]
+fn the_tables_of_reasons_are_those_of_the_program() {
+    for (name, rows) in [
+        ("problems", reason_rows::<ProblemReason>("")),
+        ("ends", reason_rows::<EndReason>("")),
+        ("objections", reason_rows::<api::Objection>("")),
+        ("leader", reason_rows::<api::LeaderState>("")),
+    ] {
+        assert_generated("docs/reasons.md", name, &format!("| Reason | Meaning |\n|---|---|\n{rows}"));
+    }
+    let others = [
+        reason_rows::<api::HealthReason>("Conditions | "),
+        reason_rows::<api::SessionState>("`Connected` | "),
+        reason_rows::<api::PauseState>("`Paused` | "),
+        reason_rows::<api::EventReason>("Events | "),
+        reason_rows::<api::NoticeReason>("Listeners | "),
+        reason_rows::<api::Vacancy>("Log | "),
+    ];
+    let table = format!("| Reason | Where | Meaning |\n|---|---|---|\n{}", others.concat());
+    assert_generated("docs/reasons.md", "others", &table);
+}
+
+/// `ZoocratElectionDegraded` fires for each problem that its expression does not name.
+#[test]
+fn every_problem_raises_an_alert() {
+    let alerts: Value = serde_yaml::from_str(&read("charts/zoocrat/files/alerts.yaml")).unwrap();
+    let rules = alerts["groups"][0]["rules"].as_array().unwrap();
+    // The alert for `Disconnected` is about the ensemble, which all its elections share.
+    for problem in ProblemReason::VARIANTS.iter().filter(|problem| **problem != "Disconnected") {
+        let names_it = |rule: &&Value| rule["expr"].as_str().unwrap().split(['|', '"']).any(|word| word == *problem);
+        let naming = Vec::from_iter(rules.iter().filter(names_it).map(|rule| rule["alert"].as_str().unwrap()));
+        assert_ne!(naming, ["ZoocratElectionDegraded"], "{problem}");
+        let is_reported_twice =
+            naming.contains(&"ZoocratElectionStalled") && !naming.contains(&"ZoocratElectionDegraded");
+        assert!(!is_reported_twice, "{problem}");
     }
 }
 
 #[test]
 fn no_two_places_share_the_name_of_a_reason() {
     let all = [&REASONS.concat(), ProblemReason::VARIANTS].concat();
-    assert_eq!(names(&all).len(), all.len());
-}
-
-#[test]
-fn the_table_of_why_a_term_ends_is_whole() {
-    assert_eq!(first_column("docs/reasons.md", "Ended by"), names(EndReason::VARIANTS));
+    assert_eq!(BTreeSet::from_iter(&all).len(), all.len());
 }

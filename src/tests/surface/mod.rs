@@ -7,6 +7,7 @@ mod manual;
 mod program;
 mod resource;
 mod source;
+mod values;
 
 use std::{collections::BTreeSet, fs};
 

@@ -75,7 +75,7 @@ async fn doctor_says_what_the_probe_got_and_its_advice_fits_the_pod() {
             w.apply(&election("web", json!({"probe": probe}))).await;
         };
         let fails =
-            "NobodyPassesProbe: pod web-0 fails the probe, but is not deposed, because no other member passes it";
+            "NobodyPassesProbe: pod web-0 fails the probe, but is not replaced, because no other member passes it";
         let starts = [
             "404 from /missing",
             "400 from /, saying \"Client sent an HTTP request to an HTTPS server",
@@ -92,7 +92,7 @@ async fn doctor_says_what_the_probe_got_and_its_advice_fits_the_pod() {
         }
         probe(8080, "/folder").await;
         let redirected = "ProbeRedirects: the probe gets 302 from /folder, a redirect";
-        assert!(advice("warning", redirected, 0).await.ends_with("Probe the path that it redirects to."));
+        assert!(advice("warning", redirected, 0).await.ends_with("Probe the path that the redirect leads to."));
         assert_eq!(w.witness.terms("web").await, [leader]);
     })
     .await;

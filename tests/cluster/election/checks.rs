@@ -86,7 +86,7 @@ async fn with_nobody_passing_a_step_down_is_refused_and_a_lost_leader_is_not_rep
         w.await_condition("web", "LeaderElected", "False", "NobodyPassesCheck").await;
         w.await_no_leader("web").await;
         w.await_next(None, &["web-1 FailsCheck", "web-2 FailsCheck", "web-0 Retired"]).await;
-        oracle.await_outage("ZoocratNoLeader", &["fails candidates.check", "Mend one"]).await;
+        oracle.await_outage("ZoocratNoLeader", &["fails candidates.check", "Mend a member"]).await;
 
         // A member that hangs holds up the choice of the other member for the check's timeout, and no longer.
         pods.answer_at("/check", &["", "hang", ""]);

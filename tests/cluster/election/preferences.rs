@@ -68,7 +68,7 @@ async fn a_mistake_in_candidates_is_named_and_deposes_nobody() {
         let own_key = json!({"podSelector": {"matchLabels": {"role.zoocrat.io/web": "follower"}}});
         let app = json!({"podSelector": {"matchLabels": {"app": "web"}}});
         for (candidates, kind, reason, words) in [
-            (json!({"container": "wbe"}), "Stalled", "UnknownContainer", "Name one of its containers: web"),
+            (json!({"container": "wbe"}), "Stalled", "UnknownContainer", "Name one of the pod's containers: web"),
             (json!({"leaveCordonedNodes": true}), "Stalled", "CannotReadNodes", "Set the chart value rbac.nodes=true"),
             (json!({"prefer": [app, by_label("none")]}), "Ready", "UnmatchedPreference", "prefer[1] matches no member"),
             (

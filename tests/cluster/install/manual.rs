@@ -5,8 +5,7 @@ use std::{fs, path::PathBuf};
 use crate::support::{fixtures::*, *};
 
 /// The blocks that are for neither the API server nor the chart, by their page and first key.
-const OTHERS: [(&str, &str); 9] = [
-    ("choosing.md", "next"),
+const OTHERS: [(&str, &str); 7] = [
     ("installing.md", "configMapGenerator"),
     ("installing.md", "resources"),
     ("listeners.md", "containers"),
@@ -14,7 +13,6 @@ const OTHERS: [(&str, &str); 9] = [
     ("platforms.md", "labels"),
     ("services.md", "nameReference"),
     ("services.md", "transformers"),
-    ("settings.md", "ensembles"),
 ];
 
 fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
@@ -60,7 +58,7 @@ async fn the_api_server_accepts_the_yaml_of_the_manual_and_the_examples() {
                 checked += 1;
             }
         }
-        assert!(checked >= 15, "{checked}");
+        assert!(checked >= 13, "{checked}");
         for example in files("manifests/examples", "yaml") {
             let verdict = accept(w, &fs::read_to_string(&example).unwrap()).await;
             verdict.unwrap_or_else(|error| panic!("{example:?}: {error}"));

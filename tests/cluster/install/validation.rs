@@ -101,7 +101,7 @@ async fn the_api_server_refuses_a_bad_election_and_names_the_cause() {
         refused("web", json!({"mode": "Selector"}), "mode is immutable").await;
         refused("web", json!({"ensemble": "other"}), "ensemble is immutable").await;
         assert!(
-            w.kubectl(&["explain", "le.spec.podSelector"]).await.contains("The pods in this namespace that take part")
+            w.kubectl(&["explain", "le.spec.podSelector"]).await.contains("Selects the members among the pods")
         );
     })
     .await;

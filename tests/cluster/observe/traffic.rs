@@ -100,7 +100,7 @@ async fn a_silent_winner_loses_the_traffic_only_if_another_member_answers() {
             w.kubectl(&["exec", pod, "--", "kill", "-STOP", "-1"]).await;
         }
         let finding =
-            "NobodyPassesProbe: pod web-0 fails the probe, but is not deposed, because no other member answers";
+            "NobodyPassesProbe: pod web-0 fails the probe, but is not replaced, because no other member answers";
         assert!(text(&w.await_finding("web", "problem", finding, 1).await["remedy"]).contains("NetworkPolicy"));
 
         w.kubectl(&["exec", "web-1", "--", "kill", "-CONT", "-1"]).await;
