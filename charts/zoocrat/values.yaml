@@ -136,7 +136,7 @@ zookeeper:
   # Where the operator keeps its own data. The default is `/zoocrat`.
   markerPath: ""
   # Says that only this installation takes part in elections here, so that leaders stay while ZooKeeper is away.
-  # The default is true for the chart's own servers with no `peers`.
+  # The default is true for the chart's own servers with no `peers`. With false, those servers ask for no password.
   private: null
   # `Open`, `Creator` or `CreatorWorldReadable`. The last two need credentials.
   acl: Open

@@ -58,7 +58,7 @@ spec:
           ports:
             - name: http
               containerPort: 8080
-          # The standby must be Ready too: only a Ready pod has a seat.
+          # The standby must be Ready too: only a Ready pod can lead.
           readinessProbe:
             httpGet: {path: /, port: http}
             periodSeconds: 2

@@ -34,6 +34,7 @@ spec:
         app: report
     spec:
       automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 630  # maxSeconds and 30 more, so that a rollout lets a turn finish
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

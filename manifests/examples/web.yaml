@@ -52,7 +52,7 @@ spec:
           ports:
             - name: http
               containerPort: 8080
-          # Only a Ready pod has a seat in the election.
+          # Only a Ready pod can lead.
           readinessProbe:
             httpGet:
               path: /

@@ -296,7 +296,7 @@ spec:
                   rule: '!has(self.returnAfterSeconds) || (has(self.prefer) && size(self.prefer) > 0)'
               ensemble:
                 default: default
-                description: Which of the operator's ZooKeeper ensembles to use. The ensemble cannot be changed.
+                description: Which of the operator's ZooKeeper clusters, or ensembles, to use. The ensemble cannot be changed.
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
@@ -313,7 +313,7 @@ spec:
                 properties:
                   closeMode:
                     default: NotifyLeader
-                    description: With Silent, a leader that is taken out of the election gets no notLeader.
+                    description: With Silent, a leader that `kubectl zoocrat close` takes out of the election is not told to stop leading.
                     enum:
                     - NotifyLeader
                     - Silent

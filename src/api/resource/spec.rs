@@ -81,7 +81,7 @@ pub struct Spec {
     /// Selects the members among the pods of this namespace.
     pub pod_selector: LabelSelector,
 
-    /// Which of the operator's ZooKeeper ensembles to use. The ensemble cannot be changed.
+    /// Which of the operator's ZooKeeper clusters, or ensembles, to use. The ensemble cannot be changed.
     #[serde(default = "default_ensemble")]
     #[schemars(length(max = 63), pattern(DNS_LABEL), extend("x-kubernetes-validations" = [immutable("ensemble")]))]
     pub ensemble: String,
@@ -163,7 +163,7 @@ pub struct Listener {
     #[schemars(range(min = 1, max = 3600))]
     pub timeout_seconds: i32,
 
-    /// With Silent, a leader that is taken out of the election gets no notLeader.
+    /// With Silent, a leader that `kubectl zoocrat close` takes out of the election is not told to stop leading.
     #[serde(default)]
     pub close_mode: CloseMode,
 

@@ -6,78 +6,72 @@ use crate::support::{fixtures::*, *};
 
 #[tokio::test]
 async fn no_problem_hides_another_and_problems_that_stay_write_nothing() {
-    scenario("problems-a", async |a| {
-        a.beside("problems-b", async |b| {
-            let settings = json!({"ensembles": {"default": ensemble(json!({"namespace": null}))}});
-            let mut first = a.spawn_operator(settings.clone(), &["--watch-namespace", &b.namespace]);
-            let listener = a.listening_pods(2).await;
-            let path = format!("/{}", a.namespace);
-            a.apply(&election("web", json!({"path": path, "listener": {"port": 9090}}))).await;
-            a.await_leader("web", "web-0").await;
-            a.await_condition("web", "Degraded", "False", "NoProblems").await;
-            let second = a.spawn_operator(settings, &["--watch-namespace", &b.namespace]);
-            let oracle = a.oracle(a.prometheus_for(&[&first, &second]));
+    scenario("problems", async |w| {
+        let mut first = w.operator().await;
+        let listener = w.listening_pods(2).await;
+        w.apply(&election("web", json!({"listener": {"port": 9090}}))).await;
+        w.await_leader("web", "web-0").await;
+        w.await_condition("web", "Degraded", "False", "NoProblems").await;
+        let second = w.operator().await;
+        let oracle = w.oracle(w.prometheus_for(&[&first, &second]));
 
-            // Each reply has other words, as a timestamp or a request id would give it.
-            let count = std::sync::atomic::AtomicUsize::new(0);
-            listener.answer(move |pod, _| match pod {
-                "web-2" => {
-                    let number = count.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-                    Reaction::With(format!("HTTP/1.1 500 Oops\r\nContent-Length: 4\r\n\r\n{number:04}"))
-                }
-                _ => Reaction::with(OK),
-            });
-            a.apply(&listener.pod("web-2").await).await;
-            b.apply(&election("web", json!({"path": path}))).await;
-            a.edit_spec(json!({"staleConnections": "Reset"})).await;
-            a.annotate("leaderelections/web", json!({"zoocrat.io/paused": "yes"})).await;
-            let reasons = ["SharedPath", "StateChangedFailed", "NoAgent", "InvalidPause"];
-            a.await_problems("web", &reasons).await;
-            oracle
-                .await_warnings(&[
-                    ("ZoocratSharedPath", &["SharedPath: ", "set sharedPath: true"]),
-                    ("ZoocratStaleConnections", &["NoAgent: ", "agent.enabled=true"]),
-                    ("ZoocratListenerFailing", &["StateChangedFailed: pod web-2", "500 from /"]),
-                    ("ZoocratElectionStalled", &["InvalidPause: ", "kubectl zoocrat resume"]),
-                ])
-                .await;
-            let own = format!("zoocrat_election_problem{{namespace='{}'}}", a.namespace);
-            oracle.prometheus.await_values(&own, &["1"; 4]).await;
-            let problems = a.await_problems("web", &reasons).await;
-            for problem in &problems {
-                let note = format!("{}. {}", text(&problem["message"]), text(&problem["remedy"]));
-                assert_eq!(a.await_event("Warning", &text(&problem["reason"]), &note).await, 1);
+        // Each reply has other words, as a timestamp or a request id would give it.
+        let count = std::sync::atomic::AtomicUsize::new(0);
+        listener.answer(move |pod, _| match pod {
+            "web-2" => {
+                let number = count.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+                Reaction::With(format!("HTTP/1.1 500 Oops\r\nContent-Length: 4\r\n\r\n{number:04}"))
             }
-            // The leader works through all of that.
-            a.await_condition("web", "Ready", "True", "SharedPath").await;
-            a.await_condition("web", "Stalled", "True", "NoAgent").await;
-            let degraded = a.await_condition("web", "Degraded", "True", "SharedPath").await;
-            assert_eq!(degraded, format!("status.problems has {}", reasons.join(", ")));
-            let shown = a.plugin(&["status", "web"]).await.1;
-            assert!(problems.iter().all(|problem| shown.contains(&text(&problem["remedy"]))), "{shown}");
-
-            // Neither the retries nor a change of replica write anything.
-            let (before, calls) = (a.versions().await, listener.heard("stateChanged").len());
-            first.end("TERM").await;
-            a.await_active(&second).await;
-            let told = || BTreeSet::from_iter(listener.heard("stateChanged").into_iter().skip(calls).map(|it| it.pod));
-            eventually("the new replica has called every member", async || {
-                want!(told().len(), 3);
-                Ok(())
-            })
+            _ => Reaction::with(OK),
+        });
+        w.apply(&listener.pod("web-2").await).await;
+        let prefer = json!([{"podSelector": {"matchLabels": {"no": "match"}}}]);
+        w.edit_spec(json!({"staleConnections": "Reset", "candidates": {"prefer": prefer}})).await;
+        w.annotate("leaderelections/web", json!({"zoocrat.io/paused": "yes"})).await;
+        let reasons = ["StateChangedFailed", "NoAgent", "InvalidPause", "UnmatchedPreference"];
+        w.await_problems("web", &reasons).await;
+        oracle
+            .await_warnings(&[
+                ("ZoocratStaleConnections", &["NoAgent: ", "agent.enabled=true"]),
+                ("ZoocratListenerFailing", &["StateChangedFailed: pod web-2", "500 from /"]),
+                ("ZoocratElectionStalled", &["InvalidPause: ", "kubectl zoocrat resume"]),
+            ])
             .await;
-            a.assert_throughout(STATUS_DELAY + MARGIN, async || assert_eq!(a.versions().await, before)).await;
+        let own = format!("zoocrat_election_problem{{namespace='{}'}}", w.namespace);
+        oracle.prometheus.await_values(&own, &["1"; 4]).await;
+        let problems = w.await_problems("web", &reasons).await;
+        for problem in &problems {
+            let note = format!("{}. {}", text(&problem["message"]), text(&problem["remedy"]));
+            assert_eq!(w.await_event("Warning", &text(&problem["reason"]), &note).await, 1);
+        }
+        // The leader works through all of that.
+        w.await_condition("web", "Ready", "True", "StateChangedFailed").await;
+        w.await_condition("web", "Stalled", "True", "NoAgent").await;
+        let degraded = w.await_condition("web", "Degraded", "True", "StateChangedFailed").await;
+        assert_eq!(degraded, format!("status.problems has {}", reasons.join(", ")));
+        let shown = w.plugin(&["status", "web"]).await.1;
+        assert!(problems.iter().all(|problem| shown.contains(&text(&problem["remedy"]))), "{shown}");
 
-            // A problem that stays keeps its time while the others go.
-            listener.answer_all();
-            a.annotate("leaderelections/web", json!({"zoocrat.io/paused": null})).await;
-            b.delete("leaderelections/web").await;
-            assert_eq!(a.await_problems("web", &["NoAgent"]).await, [problems[2].clone()]);
-            a.edit_spec(json!({"staleConnections": null})).await;
-            oracle.await_quiet().await;
-            a.await_condition("web", "Degraded", "False", "NoProblems").await;
+        // Neither the retries nor a change of replica write anything.
+        let (before, calls) = (w.versions().await, listener.heard("stateChanged").len());
+        first.end("TERM").await;
+        w.await_active(&second).await;
+        let told = || BTreeSet::from_iter(listener.heard("stateChanged").into_iter().skip(calls).map(|it| it.pod));
+        eventually("the new replica has called every member", async || {
+            want!(told().len(), 3);
+            Ok(())
         })
         .await;
+        w.assert_throughout(STATUS_DELAY + MARGIN, async || assert_eq!(w.versions().await, before)).await;
+
+        // A problem that stays keeps its time while the others go.
+        listener.answer_all();
+        w.annotate("leaderelections/web", json!({"zoocrat.io/paused": null})).await;
+        w.edit_spec(json!({"candidates": null})).await;
+        assert_eq!(w.await_problems("web", &["NoAgent"]).await, [problems[1].clone()]);
+        w.edit_spec(json!({"staleConnections": null})).await;
+        oracle.await_quiet().await;
+        w.await_condition("web", "Degraded", "False", "NoProblems").await;
     })
     .await;
 }
