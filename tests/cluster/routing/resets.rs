@@ -312,26 +312,25 @@ async fn a_tenant_cannot_end_the_connections_of_another_namespace() {
 }
 
 /// Keeps node-a's kube-proxy stopped for as long as it lives.
-struct StoppedProxy;
+struct StoppedProxy(String);
 
+/// kube-proxy's parent is nsenter, which stops itself when its child stops, and wakes the child when it is woken.
 impl StoppedProxy {
-    fn new() -> Self {
-        Self::signal("-STOP");
-        Self
-    }
-
-    fn signal(signal: &str) {
-        let parent = std::fs::read_to_string(lab_folder().join("pid/kube-proxy-node-a")).unwrap();
-        // The parent is nsenter, which stops when its child does.
-        for (program, args) in [("pkill", &[signal, "--parent"][..]), ("kill", &[signal])] {
-            assert!(std::process::Command::new(program).args(args).arg(parent.trim()).status().unwrap().success());
-        }
+    async fn new() -> Self {
+        let parent = std::fs::read_to_string(lab_folder().join("pid/kube-proxy-node-a")).unwrap().trim().to_owned();
+        run("pkill", &["-STOP", "--parent", &parent]).await;
+        eventually("nsenter has stopped too", async || {
+            want!(run("ps", &["-o", "state=", "-p", &parent]).await, "T\n");
+            Ok(())
+        })
+        .await;
+        Self(parent)
     }
 }
 
 impl Drop for StoppedProxy {
     fn drop(&mut self) {
-        Self::signal("-CONT");
+        assert!(std::process::Command::new("kill").args(["-CONT", &self.0]).status().unwrap().success());
     }
 }
 
@@ -344,7 +343,7 @@ async fn solo_nothing_is_cut_while_kube_proxy_still_routes_to_the_old_leader() {
         let mut early = KeptConnection::open(&service, "web-0").await;
 
         // Leadership moves to web-1 and back, and this node's kube-proxy sees neither move.
-        let stopped = StoppedProxy::new();
+        let stopped = StoppedProxy::new().await;
         w.step_down("web", first.token, None).await;
         agent.await_metric(WAITING, 1).await;
         let second = eventually("web-1 leads", async || w.labelled_leader("web").await).await;
