@@ -39,7 +39,9 @@ async fn elect(w: &World) -> (OperatorProcess, Leader) {
     ]);
     w.apply(&gated_election(json!({"service": {"ports": ports}, "staleConnections": "Keep"}))).await;
     w.apply(&fixtures::service("plain", json!({}))).await;
-    (operator, w.await_term_after("web", 0).await)
+    let leader = w.await_term_after("web", 0).await;
+    w.await_follower(other_than(&leader)).await;
+    (operator, leader)
 }
 
 pub async fn step_downs(w: &World, samples: &mut Samples) {
@@ -85,7 +87,7 @@ pub async fn deletions(w: &World, samples: &mut Samples) {
     let [gated, plain] = [w.address("web-leader").await.unwrap(), w.address("plain").await.unwrap()];
     for _ in 0..20 {
         let (path, next) = (format!("pods/{}", leader.pod), other_than(&leader));
-        w.await_next(Some(next), &[]).await;
+        w.await_follower(next).await;
         sleep(AFTERMATH).await;
         let loads = [Load::start(&gated), Load::start(&plain)];
         sleep(LEAD_IN).await;

@@ -41,7 +41,7 @@ async fn elect_pair(w: &World, flags: &[&str], election: Value) -> Leader {
     w.await_ready(&["web-0", "web-1"]).await;
     w.apply(&election).await;
     let leader = await_labelled(w, "web", 0).await;
-    w.await_next(Some(other_than(&leader)), &[]).await;
+    w.await_follower(other_than(&leader)).await;
     leader
 }
 
@@ -147,7 +147,7 @@ async fn a_cold_standby_under_exec_and_a_deleted_leader_with_no_pre_stop_delay_r
         let service = json!({"ports": [{"port": 80, "targetPort": 8080, "gatePort": 18080}]});
         w.apply(&election("web", with(grants(10), json!({"service": service})))).await;
         let first = w.await_term_after("web", 0).await;
-        w.await_next(Some(other_than(&first)), &[]).await;
+        w.await_follower(other_than(&first)).await;
 
         let traffic = w.traffic("web-leader").await;
         let second = w.hand_over(&first, other_than(&first)).await;

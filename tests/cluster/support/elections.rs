@@ -279,6 +279,13 @@ impl World {
         self.await_field(&format!("pods/{pod}"), "/metadata/labels/role.zoocrat.io~1web", json!(role)).await;
     }
 
+    /// Waits until this pod can take over. A pod that mounts the operator's key gets its role only after it has accepted
+    /// an event, but the status can name it as next before that.
+    pub async fn await_follower(&self, pod: &str) {
+        self.await_role(pod, Some("follower")).await;
+        self.await_next(Some(pod), &[]).await;
+    }
+
     /// Waits for an Event about an election with this type, reason and text, and returns how many there are.
     pub async fn await_event(&self, kind: &str, reason: &str, note: &str) -> usize {
         eventually(&format!("there is a {kind} Event {reason}: {note}"), async || {
