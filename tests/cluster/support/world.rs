@@ -58,12 +58,18 @@ async fn restore_cluster() {
         &[
             "delete",
             "-A",
-            "deployments,statefulsets,daemonsets,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings",
+            "deployments,statefulsets,daemonsets,clusterroles,clusterrolebindings",
             "-l",
             "app.kubernetes.io/name=zoocrat",
         ],
     )
     .await;
+    // With Kubernetes 1.30, `kubectl delete --selector` fails for these kinds if nothing matches.
+    for kind in ["validatingadmissionpolicybindings", "validatingadmissionpolicies"] {
+        let path =
+            format!("/apis/admissionregistration.k8s.io/v1/{kind}?labelSelector=app.kubernetes.io/name%3Dzoocrat");
+        run("kubectl", &["delete", "--raw", &path]).await;
+    }
     install_crd().await;
 }
 
