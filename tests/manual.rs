@@ -57,7 +57,7 @@ fn every_link_leads_to_a_file_and_a_heading_that_exist() {
         broken.extend(dead.map(|link| format!("{}: {link}", page.display())));
     }
     assert_eq!(broken, [""; 0]);
-    assert_eq!(follow(Path::new("README.md"), "docs/words.md#no-such-heading"), None);
+    assert_eq!(follow(Path::new("README.md"), "docs/overview.md#no-such-heading"), None);
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub struct Standing {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Age {
     Current,
-    /// The same replica has sent a later event, which came first.
+    /// The event's sender has also sent a later event, which has arrived first.
     Overtaken,
     /// The event is of an earlier term than this one.
     Before(Token),

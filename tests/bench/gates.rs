@@ -24,10 +24,6 @@ async fn create(w: &World, name: &str) {
     w.await_ready(&[name]).await;
 }
 
-fn other_than(leader: &Leader) -> &'static str {
-    if leader.pod == "web-0" { "web-1" } else { "web-0" }
-}
-
 /// The Service `plain` follows the same election with no gate.
 async fn elect(w: &World) -> (OperatorProcess, Leader) {
     defaults::load_image(w).await;

@@ -172,7 +172,7 @@ impl Bench<'_> {
     }
 
     async fn hand_over(&mut self, name: &str, clients: Option<&Clients>, cause: impl AsyncFnOnce()) {
-        let next = if self.leader.pod == "web-0" { "web-1" } else { "web-0" };
+        let next = other_than(&self.leader);
         let load = Load::start(&self.w.address("web-leader").await.unwrap());
         sleep(LEAD_IN).await;
         let began = Instant::now();

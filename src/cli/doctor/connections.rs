@@ -1,15 +1,15 @@
 //! What `doctor` looks for in open connections, beside what the status says.
 
-use k8s_openapi::{api::core::v1::ServiceSpec, apimachinery::pkg::util::intstr::IntOrString};
+use k8s_openapi::api::core::v1::ServiceSpec;
 
-use super::inspection::{Inspection, Severity};
+use super::inspection::{Inspection, Severity, target_of};
 use crate::kubernetes::read_pod;
 
 impl Inspection<'_> {
     /// Whether each TCP port of the Service goes to a gate in every member.
     pub fn is_gated(&self, spec: &ServiceSpec) -> bool {
         let tcp = spec.ports.iter().flatten().filter(|port| port.protocol.as_deref().is_none_or(|it| it == "TCP"));
-        let targets = Vec::from_iter(tcp.map(|port| port.target_port.clone().unwrap_or(IntOrString::Int(port.port))));
+        let targets = Vec::from_iter(tcp.map(target_of));
         self.members
             .iter()
             .map(|pod| read_pod(pod))

@@ -1,6 +1,9 @@
 //! One election as `doctor` sees it, and what is found about it.
 
-use k8s_openapi::api::core::v1::{Container, Pod, Service};
+use k8s_openapi::{
+    api::core::v1::{Container, Pod, Service, ServicePort},
+    apimachinery::pkg::util::intstr::IntOrString,
+};
 use kube::ResourceExt;
 use serde::Serialize;
 
@@ -86,4 +89,9 @@ pub fn list(pods: &[&Pod]) -> String {
     let mut names: Vec<String> = pods.iter().take(PODS_NAMED).map(|pod| pod.name_any()).collect();
     names.extend((pods.len() > PODS_NAMED).then(|| format!("and {} more", pods.len() - PODS_NAMED)));
     names.join(", ")
+}
+
+/// The pods' port to which a Service's port leads.
+pub fn target_of(port: &ServicePort) -> IntOrString {
+    port.target_port.clone().unwrap_or(IntOrString::Int(port.port))
 }

@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::{
-    inspection::{Inspection, Severity, containers, list},
+    inspection::{Inspection, Severity, containers, list, target_of},
     unready::Unreadiness,
 };
 use crate::{
@@ -73,7 +73,7 @@ impl Inspection<'_> {
         let mut uses: Vec<(String, IntOrString, &str)> = Vec::new();
         for service in &self.steered {
             for port in service.spec.iter().flat_map(|spec| spec.ports.iter().flatten()) {
-                let target = port.target_port.clone().unwrap_or(IntOrString::Int(port.port));
+                let target = target_of(port);
                 uses.push((
                     format!("Service {}", service.name_any()),
                     target,
@@ -157,7 +157,7 @@ impl Inspection<'_> {
         let gated = Vec::from_iter(self.members.iter().map(|pod| read_pod(pod)).filter(|pod| pod.has_gate()));
         let ports =
             self.steered.iter().flat_map(|service| service.spec.iter().flat_map(|it| it.ports.iter().flatten()));
-        let mut targets = ports.map(|port| port.target_port.clone().unwrap_or(IntOrString::Int(port.port)));
+        let mut targets = ports.map(target_of);
         let is_bypassed =
             !self.steered.is_empty() && !targets.any(|port| gated.iter().any(|pod| pod.has_gate_at(&port)));
         if let Some(gate) = gated.first().and_then(|pod| pod.gates.first()).filter(|_| is_bypassed) {

@@ -5,11 +5,16 @@ use std::net::IpAddr;
 use k8s_openapi::{apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp};
 use litemap::LiteMap;
 
-use super::{exec::Exec, seat::Tag};
+use super::{
+    exec::Exec,
+    outcome::{Fault, FaultCause},
+    seat::Tag,
+};
 use crate::{
     api::{
         Claim, Token, Uid, Version,
         keys::{self, PodKey},
+        notice::HOOK_FAILED,
     },
     util::{Labels, Shrink},
 };
@@ -128,6 +133,11 @@ impl Pod {
 
     pub fn has_gate_at(&self, port: &IntOrString) -> bool {
         self.gates.iter().any(|gate| self.port(port) == Some((*gate).into()))
+    }
+
+    /// Whether this failure of an event is the answer of the pod's sidecar that a hook has failed.
+    pub fn reports_failed_hook(&self, fault: &Fault) -> bool {
+        self.has_sidecar && fault.cause == FaultCause::Status(HOOK_FAILED)
     }
 
     pub fn has_sidecar_or_gate(&self) -> bool {

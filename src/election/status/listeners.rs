@@ -2,7 +2,7 @@
 
 use super::wording::some_of;
 use crate::{
-    api::{OldLeader, ProblemReason, Status, notice::HOOK_FAILED},
+    api::{OldLeader, ProblemReason, Status},
     election::{
         model::{Effect, Fault, FaultCause, Pod, Problem, Purpose},
         remedies,
@@ -34,7 +34,7 @@ fn not_leader(view: &View<'_>, status: &Status) -> Option<Problem> {
     let failed = untold().filter_map(|old| Some((&**view.pod(&old.pod_uid)?, fault(old)?)));
     // A process that has exited leads nothing.
     let has_exited = |pod: &Pod, fault: &Fault| {
-        (fault.cause == FaultCause::ClosedPort || is_hook_failure(pod, fault)) && (pod.terminating || !pod.running)
+        (fault.cause == FaultCause::ClosedPort || pod.reports_failed_hook(fault)) && (pod.terminating || !pod.running)
     };
     let failed = failed.filter(|(pod, fault)| !has_exited(pod, fault)).collect();
     let is_unknown = untold().any(|old| fault(old).is_none());
@@ -66,7 +66,7 @@ fn problem(
     let pods = some_of(failed.iter().map(|(pod, _)| &pod.name), ", ");
     let message =
         if failed.len() > 1 { format!("pods {pods} have {what}: ") } else { format!("pod {pods} has {what}: ") };
-    let remedy = match is_hook_failure(pod, fault) {
+    let remedy = match pod.reports_failed_hook(fault) {
         true => {
             "The log of the pod's sidecar has the hook's output. A hook may take as long as listener.timeoutSeconds."
         }
@@ -74,8 +74,4 @@ fn problem(
     };
     let remedy = format!("{remedy} The call is repeated until it succeeds, or the pod is deleted.");
     Some(Problem::new(reason, Effect::Degrades, message, remedy).quoting(fault.to_string()))
-}
-
-fn is_hook_failure(pod: &Pod, fault: &Fault) -> bool {
-    pod.has_sidecar && fault.cause == FaultCause::Status(HOOK_FAILED)
 }

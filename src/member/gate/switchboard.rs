@@ -29,9 +29,9 @@ use crate::{api::GatePorts, member::clock};
 
 /// How many milliseconds a client is held.
 const HOLD: u64 = 10_000;
-/// The same for a server that has not yet accepted a connection in this term.
+/// How many milliseconds a client is held for a server that has not yet accepted a connection in this term.
 const HOLD_FOR_START: u64 = 60_000;
-/// The same in a handover. No grant is longer.
+/// How many milliseconds a client is held in a handover. No grant is longer.
 const HOLD_FOR_HANDOVER: u64 = 300_000;
 const WARN_EVERY: u64 = 10_000;
 

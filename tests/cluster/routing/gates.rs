@@ -45,10 +45,6 @@ async fn elect_pair(w: &World, flags: &[&str], election: Value) -> Leader {
     leader
 }
 
-fn other_than(leader: &Leader) -> &'static str {
-    if leader.pod == "web-0" { "web-1" } else { "web-0" }
-}
-
 #[tokio::test]
 async fn with_no_gate_the_checker_finds_answers_of_the_old_leader() {
     scenario("gate-none", async |w| {

@@ -21,7 +21,7 @@ async fn elect(w: &World, nodes: [&str; 2], spec: Value) -> Leader {
     w.await_ready(&["web-0", "web-1"]).await;
     w.apply(&election("web", with(json!({"listener": {"port": 9090}}), spec))).await;
     let first = await_labelled(w, "web", 0).await;
-    w.await_follower(if first.pod == "web-0" { "web-1" } else { "web-0" }).await;
+    w.await_follower(other_than(&first)).await;
     if first.pod == "web-0" { first } else { w.hand_over(&first, "web-0").await }
 }
 

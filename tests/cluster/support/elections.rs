@@ -8,6 +8,11 @@ pub struct Leader {
     pub token: i64,
 }
 
+/// The follower in an election of the two pods web-0 and web-1.
+pub fn other_than(leader: &Leader) -> &'static str {
+    if leader.pod == "web-0" { "web-1" } else { "web-0" }
+}
+
 impl World {
     /// Starts an operator, the election `web`, and the pods web-0, web-1 and so on, queued in that order.
     pub async fn standard(&self, pods: usize) -> (OperatorProcess, Leader) {

@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, time::Instant};
 use litemap::LiteMap;
 
 use crate::{
-    api::{Event, Token, Uid, Version, notice::HOOK_FAILED},
+    api::{Event, Token, Uid, Version},
     election::model::{
         call::{Call, SentState},
         learned::Learned,
-        outcome::{Fault, FaultCause, Outcome},
+        outcome::{Fault, Outcome},
         probes::Probes,
         step::{ApiStep, Step},
     },
@@ -90,9 +90,7 @@ impl MemberMemory {
                 self.note_trouble(call, (*outcome == Outcome::Killed).then_some(KILLED));
                 self.heard_not_leader.extend(call.notice.term.map(|term| (pod.clone(), term)));
             }
-            (Event::NotLeader, Some(fault))
-                if call.pod.has_sidecar && fault.cause == FaultCause::Status(HOOK_FAILED) =>
-            {
+            (Event::NotLeader, Some(fault)) if call.pod.reports_failed_hook(fault) => {
                 self.note_trouble(call, fault.body.as_deref())
             }
             (Event::StateChanged, Some(fault)) => {
