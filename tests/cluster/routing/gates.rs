@@ -57,7 +57,8 @@ async fn with_no_gate_the_checker_finds_answers_of_the_old_leader() {
         w.step_down("web", first.token, None).await;
         KeptConnection::open(&service, other_than(&first)).await;
         assert!(writers.violations().is_empty());
-        writers.add("node-b", &service);
+        // Only node-a is known to route to the new leader by now.
+        writers.add("node-a", &service);
         eventually("the checker fails", async || writers.violations().pop().ok_or(String::new())).await;
     })
     .await;
