@@ -186,6 +186,8 @@ fn a_sidecar_gets_the_servers_image_and_settings_starts_first_and_comes_with_its
         assert_eq!(server[field], before["containers"][0][field]);
     }
     assert_eq!(server["lifecycle"]["preStop"]["httpGet"]["path"], "/pre-stop");
+    assert_eq!(sidecar["readinessProbe"]["httpGet"], json!({"port": 9090, "path": "/ready"}));
+    assert!(!inject(&["sidecar", "--gate=16379:6379"], &printed).unwrap().0.contains("/ready"));
 
     let spec = &documents(&election)[0]["spec"];
     let ports = json!([{"name": "tcp-6379", "port": 6379, "gatePort": 16379}]);

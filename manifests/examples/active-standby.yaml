@@ -17,7 +17,7 @@ metadata:
   labels:
     zoocrat.io/election: shop
 spec:
-  # Or LoadBalancer: the operator changes nothing but the selector and one annotation.
+  # Or LoadBalancer: the operator changes only the selector, one label and one annotation.
   type: NodePort
   ports:
     - port: 80

@@ -142,6 +142,7 @@ spec:
             - {name: ZOOCRAT_POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
             - &admin {name: MYSQL_PWD, valueFrom: {secretKeyRef: {name: mariadb, key: admin}}}
           ports: [{name: events, containerPort: 9090}, {containerPort: 13306}]
+          readinessProbe: {httpGet: {port: events, path: /ready}, periodSeconds: 1, failureThreshold: 1000000}
           volumeMounts:
             - *program
             - {name: zoocrat-key, mountPath: /run/zoocrat}

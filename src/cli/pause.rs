@@ -10,6 +10,7 @@ use serde_json::json;
 use super::{
     cluster::{ClusterOptions, FetchedElection, ask, duration, election_name},
     output::{self, OutputOptions},
+    verify,
 };
 use crate::api::{Condition, Mode, Pause, keys};
 
@@ -60,6 +61,9 @@ async fn set(cluster_options: &ClusterOptions, args: &CommonArgs, pause: Pause) 
         election.spec.mode != Mode::Observe || pause == Pause::Off,
         "{name} is only observed; its application decides who leads"
     );
+    if pause == Pause::Off && election.spec.turns().is_some_and(|turns| turns.suspend) {
+        verify::warn("the job stays suspended; to run it on its schedule, set turns.suspend: false");
+    }
     let value = match pause {
         Pause::Off => None,
         Pause::OpenEnded => Some("true".to_owned()),

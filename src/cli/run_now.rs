@@ -62,11 +62,15 @@ pub async fn run(cluster_options: &ClusterOptions, args: RunNowArgs) -> anyhow::
         }
     };
     let (pod, logs) = (clean(&past.pod), output::log_command(&election.namespace, &past));
-    let has_no_result = election.spec.listener.is_none() && past.reason.policy().turn == EndedTurn::TimedOut;
-    let detail = past.detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+    let timed_out = past.reason.policy().turn == EndedTurn::TimedOut;
+    let has_no_result = election.spec.listener.is_none() && timed_out;
+    let detail = past.detail.or_else(|| timed_out.then(|| "it reached turns.maxSeconds".to_owned()));
+    let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+    let was_retried = election.spec.turns().is_some_and(|turns| turns.retries > Some(0));
+    let retries = if was_retried { ", and no retry is left" } else { "" };
     ensure!(
         past.reason.policy().turn == EndedTurn::Succeeded || has_no_result,
-        "the turn in pod {pod} ended with {}{detail}; see {logs}",
+        "the turn in pod {pod} ended with {}{detail}{retries}; see {logs}",
         past.reason
     );
     let (length, result) = (past.to.0.duration_since(past.from.0), if has_no_result { "ended" } else { "succeeded" });

@@ -141,7 +141,11 @@ fn shortfall(after: &Election, old_leader: &str, token: Token, to: Option<&str>)
     } else if !output::has_working_leader(status) && !has_led && !needs_no_leader {
         Some(format!("{leadership}{failure}"))
     } else if leader == Some(old_leader) && after.spec.mode == Mode::Latch {
-        Some(format!("it leads again, since no other member took over{failure}"))
+        let hint = format!("; `status {}` tells why", after.name);
+        Some(format!(
+            "it leads again, since no other member took over{}",
+            if failure.is_empty() { hint } else { failure }
+        ))
     } else {
         status.problem(ProblemReason::NotLeaderFailed).filter(|_| is_untold).map(|problem| problem.in_full())
     }

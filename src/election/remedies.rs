@@ -75,7 +75,9 @@ fn for_connection(cause: FaultCause) -> Option<&'static str> {
         FaultCause::Silence => {
             "Either the process hangs, or the operator cannot reach it. Look at the pod's node, and for a NetworkPolicy."
         }
-        FaultCause::ClosedPort => "Check that the pods listen on that port, and not only on 127.0.0.1.",
+        FaultCause::ClosedPort => {
+            "Check that the pods listen on that port, and not only on 127.0.0.1. A container that is restarting refuses too."
+        }
         FaultCause::UnknownPortName => "Give a container port that name, or use a number.",
         _ => return None,
     })

@@ -17,7 +17,7 @@ pub struct Standing {
     /// That term's leader, if it is known to lead and is another pod.
     pub leader: Option<NoticeLeader>,
     pub own_ip: Option<IpAddr>,
-    is_handing_over: bool,
+    pub is_handing_over: bool,
     /// The latest event that has changed any of this.
     latest: Serial,
 }

@@ -44,16 +44,17 @@ use std::{
 use self::{samples::Samples, support::*};
 
 /// The parts, their trials, and how often the trials run in turn. A trial that runs once takes many samples itself.
-const PARTS: [(&str, &[&str], usize); 16] = [
-    ("step-down", &["step-down"], 1),
-    ("failover", &["lease", "failover"], 1),
-    ("defaults", &["lease", "default-cuts", "default-drains", "default-kept", "default-idle"], 1),
+const PARTS: [(&str, &[&str], usize); 17] = [
+    ("step-down", &["step-down", OLDEST], 1),
+    ("lease", &["lease"], 1),
+    ("failover", &["failover"], 1),
+    ("defaults", &["default-cuts", "default-drains", "default-kept", "default-idle"], 1),
     ("loss", &["default-loss"], 1),
     ("starved", &["default-starved"], 1),
     ("kept", &["kept"], 1),
     ("gates", &["gate-step-downs", "gate-deletions", "gate-traffic"], 1),
     ("choosing", &["choices", "drains", "nodes"], 1),
-    ("commands", &["lease", "commands", "commands-unplugged", "grants"], 1),
+    ("commands", &["commands", "commands-unplugged", "grants"], 1),
     ("observe", &["patroni"], 1),
     ("fleet", &["fleet", "fleet-floor"], 3),
     ("features", &["features"], 1),
@@ -66,12 +67,17 @@ const PARTS: [(&str, &[&str], usize); 16] = [
 /// Begins the name of each trial that runs the default chart on three nodes.
 const DEFAULT: &str = "default-";
 
+/// The trial that runs on the oldest Kubernetes, whose kube-proxy allows a burst of changes.
+const OLDEST: &str = "step-down-1.30";
+const OLDEST_KUBERNETES: &str = "1.30.3";
+
 #[tokio::main]
 async fn trial(name: &str) -> Samples {
     let mut samples = Samples::default();
-    scenario(name, async |w| match name {
+    scenario(&name.replace('.', "-"), async |w| match name {
         _ if name.starts_with(DEFAULT) => defaults::measure(w, &name[DEFAULT.len()..], &mut samples).await,
         "step-down" => step_down::measure(w, &mut samples).await,
+        OLDEST => step_down::measure_on_oldest(w, &mut samples).await,
         "failover" => failover::measure(w, &mut samples).await,
         "kept" => kept::measure(w, &mut samples).await,
         "gate-step-downs" => gates::step_downs(w, &mut samples).await,
@@ -108,16 +114,33 @@ async fn trial(name: &str) -> Samples {
     samples
 }
 
-fn trial_in_a_new_lab(name: &str) -> Samples {
+/// Returns `None` if the trial fails. The trial has then printed why.
+fn trial_in_a_new_lab(name: &str) -> Option<Samples> {
+    let lab = |args: &[&str]| {
+        let mut lab = Command::new("tests/lab/lab");
+        lab.env("LAB_NODES", if name.starts_with(DEFAULT) { "3" } else { "2" });
+        lab.envs((name == OLDEST).then_some(("LAB_KUBERNETES", OLDEST_KUBERNETES)));
+        let output = lab.args(args).stderr(Stdio::inherit()).output().unwrap();
+        if !output.status.success() {
+            eprintln!("{}bench: {name} failed", String::from_utf8_lossy(&output.stdout));
+        }
+        output.status.success().then_some(output.stdout)
+    };
     let began = Instant::now();
     eprintln!("bench: {name}");
-    let mut lab = Command::new("tests/lab/lab");
-    lab.env("LAB_NODES", if name.starts_with(DEFAULT) { "3" } else { "2" });
-    lab.arg("with").arg(std::env::current_exe().unwrap()).args(["--trial", name]);
-    let output = lab.stderr(Stdio::inherit()).output().unwrap();
-    assert!(output.status.success(), "{name} failed:\n{}", String::from_utf8_lossy(&output.stdout));
+    lab(&["tools"])?;
+    let samples = lab(&["with", std::env::current_exe().unwrap().to_str().unwrap(), "--trial", name])?;
     eprintln!("bench: {name} took {:.0?}", began.elapsed());
-    serde_json::from_slice(&output.stdout).unwrap()
+    Some(serde_json::from_slice(&samples).unwrap())
+}
+
+/// Runs a part's trials. Returns `None` as soon as a trial fails.
+fn measure(trials: &[&str], runs: usize) -> Option<Samples> {
+    let mut samples = Samples::default();
+    for name in trials.repeat(runs) {
+        samples.merge(trial_in_a_new_lab(name)?);
+    }
+    Some(samples)
 }
 
 fn main() -> ExitCode {
@@ -136,15 +159,24 @@ fn main() -> ExitCode {
 
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
     fs::create_dir_all(&folder).unwrap();
-    let mut samples = Samples::default();
-    let chosen = PARTS.iter().filter(|(name, ..)| args.is_empty() || args.iter().any(|arg| arg == name));
-    for name in chosen.flat_map(|(_, trials, runs)| trials.repeat(*runs)) {
-        // Several parts have this baseline.
-        if name == "lease" && samples.get("lease/TERM").is_some() {
-            continue;
+    let file = |part: &str| folder.join(format!("{part}.json"));
+    let chosen =
+        Vec::from_iter(PARTS.iter().filter(|(name, ..)| args.is_empty() || args.iter().any(|arg| arg == name)));
+    // An earlier run's samples must not pass for those of a part that fails or is interrupted.
+    for stale in chosen.iter().map(|(part, ..)| file(part)).filter(|file| file.exists()) {
+        fs::remove_file(stale).unwrap();
+    }
+    let mut failed = Vec::new();
+    for (part, trials, runs) in chosen {
+        match measure(trials, *runs) {
+            Some(samples) => fs::write(file(part), json!(samples).to_string()).unwrap(),
+            None => failed.push(*part),
         }
-        samples.merge(trial_in_a_new_lab(name));
-        fs::write(folder.join("samples.json"), json!(samples).to_string()).unwrap();
+    }
+
+    let mut samples = Samples::default();
+    for stored in names.map(file).iter().filter(|file| file.exists()) {
+        samples.merge(serde_json::from_slice(&fs::read(stored).unwrap()).unwrap());
     }
     let table = table::render(&samples);
     fs::write(folder.join("table.md"), &table).unwrap();
@@ -153,5 +185,9 @@ fn main() -> ExitCode {
     }
     println!("{table}");
     eprintln!("bench: the results are in {}", folder.display());
-    ExitCode::SUCCESS
+    if failed.is_empty() {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("bench: these parts failed, and are not in the table: {}", failed.join(" "));
+    ExitCode::FAILURE
 }

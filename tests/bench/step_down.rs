@@ -150,6 +150,23 @@ pub async fn measure(w: &World, samples: &mut Samples) {
     .await;
 }
 
+/// Measures zoocrat and Labels in turn. The lab must run the oldest Kubernetes.
+pub async fn measure_on_oldest(w: &World, samples: &mut Samples) {
+    let _operator = gauges::start_operator(w);
+    let mut zoocrat = Pair::zoocrat(w).await;
+    w.beside("labels", async |w| {
+        let mut labels = Pair::labels(w).await;
+        for _ in 0..20 {
+            for (name, pair) in [("oldest/zoocrat", &mut zoocrat), ("oldest/Labels", &mut labels)] {
+                // The burst has two batches, and kube-proxy earns one batch back each second.
+                sleep(PROXY_REST).await;
+                pair.swap().await.record(name, samples);
+            }
+        }
+    })
+    .await;
+}
+
 /// zoocrat and its two baselines take turns, so that a noisy minute hits all alike.
 async fn quiet(pairs: &mut [Pair<'_>; 3], samples: &mut Samples) {
     let kinds = [("zoocrat", 1), ("Floor", 2), ("Labels", 5)];

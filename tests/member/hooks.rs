@@ -56,6 +56,33 @@ fn a_leader_that_hears_of_its_successor_before_its_own_end_is_demoted_and_then_f
 }
 
 #[test]
+fn a_sidecar_is_ready_once_its_server_has_had_its_role_and_stays_ready() {
+    let is_ready = |pod: &Pod| read_reply(get(pod, "/ready")).status == 200;
+    let (pod, member) = (noting(), member(30));
+    assert!(!is_ready(&pod), "it has heard nothing");
+    let mut handover = member.clone();
+    handover["handingOver"] = json!(true);
+    pod.tell("stateChanged", 1, &handover);
+    assert_eq!(pod.tell("notLeader", 1, &handover).status, 200);
+    assert!(!is_ready(&pod), "it is demoted, and a leader is about to come");
+
+    let hold = pod.folder.path().join("hold");
+    fs::write(&hold, "").unwrap();
+    let announcement = announce(&pod, 2, "b", &member);
+    eventually("the follow hook runs", || pod.file("hooks").contains("follow").then_some(()));
+    assert!(!is_ready(&pod));
+    fs::remove_file(&hold).unwrap();
+    assert_eq!(read_reply(announcement).status, 200);
+    assert!(is_ready(&pod));
+    pod.tell("stateChanged", 2, &handover);
+    assert!(is_ready(&pod));
+
+    let first = noting();
+    first.tell("stateChanged", 1, &member);
+    eventually("with no leader, a demoted server is ready to become the first", || is_ready(&first).then_some(()));
+}
+
+#[test]
 fn one_hook_runs_at_a_time_and_only_the_latest_role_is_reached() {
     let (pod, member) = (noting(), member(30));
     fs::write(pod.folder.path().join("hold"), "").unwrap();

@@ -14,6 +14,8 @@ use crate::api::{
 pub const HOOK_FAILED: u16 = 500;
 /// The status with which a sidecar refuses a `stateChanged` that names it as the leader, since it has not been promoted.
 pub const NOT_PROMOTED: u16 = 428;
+/// `exec` or a sidecar does not obey the event, or the command of `exec` has failed.
+pub const REFUSED: u16 = 409;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Notice {

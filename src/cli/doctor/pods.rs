@@ -14,7 +14,7 @@ use super::{
     unready::Unreadiness,
 };
 use crate::{
-    cli::{cluster::FetchedElection, verify::is_ready},
+    cli::{cluster::FetchedElection, inject::sidecar, verify::is_ready},
     kubernetes::read_pod,
 };
 
@@ -190,7 +190,8 @@ impl Inspection<'_> {
 
 /// Suggests a probe: a copy of the kubelet's probe if the operator can make it, or else a connection to a port of the pod.
 fn fitting_probe(pod: &Pod) -> Option<String> {
-    let probes = || containers(pod).flat_map(|it| [&it.readiness_probe, &it.liveness_probe]).flatten();
+    let servers = || containers(pod).filter(|container| container.name != sidecar::NAME);
+    let probes = || servers().flat_map(|it| [&it.readiness_probe, &it.liveness_probe]).flatten();
     let gets = || probes().filter_map(|probe| probe.http_get.as_ref());
     // Headers may hold secrets, and are not printed.
     if let Some(get) = gets().find(|get| get.http_headers.is_none()) {

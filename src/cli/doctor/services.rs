@@ -31,7 +31,7 @@ pub fn stray_finding(severity: Severity, stray: &Service) -> Finding {
             marked_for(stray)
         ),
         remedy: Some(format!(
-            "Correct or remove its label {}. kustomize's namePrefix does not change that.",
+            "Correct its label {}, which a prefix from kustomize does not change. To stop using zoocrat, remove that label, and give the Service your own selector.",
             keys::ELECTION
         )),
     }
@@ -55,7 +55,7 @@ impl Inspection<'_> {
         if has_none && strays.is_empty() {
             let remedy =
                 format!("To get such a Service, set spec.service, or label a Service {}={name}", keys::ELECTION);
-            self.note(Severity::Ok, "no Service follows the leader", &remedy);
+            self.note(Severity::Ok, "this election has no Service", &remedy);
         }
         let is_follower = |pod: &&Pod| pod.labels().contains_key(&keys::PodKey::Follower.of(name));
         if self.election.spec.wants(OwnService::Followers) && !self.members.iter().any(is_follower) {

@@ -32,7 +32,10 @@ impl Inspection<'_> {
             let severity = if output::is_harmful(status, problem) { Severity::Problem } else { Severity::Warning };
             self.note(severity, format!("{}: {}", problem.reason, problem.message), &problem.remedy);
         }
-        if let Some(ready) = status.condition(Condition::READY).filter(|it| !it.holds() && !output::lists(status, it)) {
+        // While there is no first leader, Ready only repeats what LeaderElected says.
+        let is_listed = |kind: &str| status.condition(kind).is_some_and(|it| output::lists(status, it));
+        let is_said = is_listed(Condition::READY) || is_listed(Condition::LEADER_ELECTED);
+        if let Some(ready) = status.condition(Condition::READY).filter(|it| !it.holds() && !is_said) {
             self.note(Severity::Problem, format!("{}: {}", ready.reason, ready.message), "");
         }
         if let Some(paused) = status.condition(Condition::PAUSED).filter(|paused| paused.holds()) {

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 
 use super::inspection::containers;
-use crate::{api::MAX_DETAIL, kubernetes::read_pod, util::text::printable};
+use crate::{api::MAX_DETAIL, cli::inject::sidecar, kubernetes::read_pod, util::text::printable};
 
 /// The reasons for which a container waits during an ordinary start.
 const STARTING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
@@ -28,6 +28,8 @@ pub enum Unreadiness {
         last_line: Option<String>,
     },
     Starting,
+    /// The readiness probe that `inject` gives the sidecar fails.
+    AwaitsHooks,
     /// All containers run, so a readiness probe or a readiness gate fails.
     Running,
 }
@@ -43,7 +45,10 @@ impl Unreadiness {
             }
             (_, Some(phase @ ("Succeeded" | "Failed"))) => Self::Finished(phase.to_owned()),
             (Some(node), _) if facts.node_lost => Self::NodeLost(node.into()),
-            _ if facts.running => statuses().find_map(crash).unwrap_or(Self::Running),
+            _ if facts.running => statuses().find_map(crash).unwrap_or_else(|| {
+                let awaits_hooks = statuses().any(|it| it.name == sidecar::NAME && !it.ready);
+                if awaits_hooks { Self::AwaitsHooks } else { Self::Running }
+            }),
             _ => statuses().find_map(|it| crash(it).or_else(|| start_failure(it))).unwrap_or(Self::Starting),
         }
     }
@@ -62,6 +67,10 @@ impl Unreadiness {
             Self::Unscheduled(_) | Self::CannotStart { .. } | Self::Starting => {
                 format!("See kubectl describe pod {pod}")
             }
+            Self::AwaitsHooks => format!(
+                "The pod is Ready once its demote and follow hooks have succeeded. See kubectl logs {pod} -c {}",
+                sidecar::NAME
+            ),
             Self::Running if is_observed => "Only a Ready pod gets a role and traffic.".to_owned(),
             Self::Running => "Only a Ready pod can lead. If a sidecar is the cause, set candidates.container. If the \
                               pods are Ready only while they lead, set candidates.requireReady: false."
@@ -83,6 +92,7 @@ impl fmt::Display for Unreadiness {
                 last_line.iter().try_for_each(|line| write!(f, ", saying \"{line}\""))
             }
             Self::Starting => write!(f, "the containers have not all started yet"),
+            Self::AwaitsHooks => write!(f, "the hooks have not given the server its role yet"),
             Self::Running => write!(f, "the containers run, but a readiness probe or gate does not pass"),
         }
     }

@@ -5,7 +5,7 @@ mod election;
 mod exec;
 mod image;
 mod probe;
-mod sidecar;
+pub mod sidecar;
 mod workload;
 
 use std::{fs, io, path::PathBuf};

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::cli::member_flags::SidecarFlags;
 
-const NAME: &str = "zoocrat-sidecar";
+pub const NAME: &str = "zoocrat-sidecar";
 const PRE_STOP: &str = "/pre-stop";
 /// The sidecar takes these fields from the server, so that hooks have the server's tools, settings, files and user.
 const INHERITED: [&str; 7] =
@@ -51,6 +51,9 @@ pub fn inject(
         [vec![PROGRAM.to_owned(), "sidecar".to_owned()], words].concat(),
         &flags.member,
     );
+    if flags.on_follow.is_some() {
+        sidecar["readinessProbe"] = readiness_probe(port);
+    }
     put(&mut pod["initContainers"], sidecar);
 
     let notes = [
@@ -68,6 +71,12 @@ pub fn inject(
         spec: spec(&flags),
         notes: notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect(),
     })
+}
+
+/// Without this probe, a rollout could delete the last copy of the data before any new server has followed the leader.
+/// A Ready sidecar stays Ready, because a late reply must not cost the leader its term.
+fn readiness_probe(port: u16) -> Value {
+    json!({"httpGet": {"port": port, "path": "/ready"}, "periodSeconds": 1, "failureThreshold": 1_000_000})
 }
 
 fn waits_for_demotion(container: &Container) -> bool {
@@ -106,7 +115,7 @@ fn put(containers: &mut Value, mut sidecar: Value) {
     let earlier = containers.as_array_mut().into_iter().flatten().find(|container| container["name"] == NAME);
     if let Some((earlier, new)) = earlier.and_then(Value::as_object_mut).zip(sidecar.as_object_mut()) {
         new.retain(|field, _| field != "resources" || !earlier.contains_key(field));
-        earlier.retain(|field, _| !INHERITED.contains(&field.as_str()));
+        earlier.retain(|field, _| !INHERITED.contains(&field.as_str()) && field != "readinessProbe");
         earlier.append(new);
     }
 }
@@ -121,7 +130,7 @@ fn spec(flags: &SidecarFlags) -> Value {
     service.iter_mut().filter(|_| flags.on_follow.is_some()).for_each(|service| service["followers"] = json!(true));
     json!({
         "path": "/services/{namespace}/{name}",
-        "listener": {"port": port},
+        "listener": {"port": port, "timeoutSeconds": 10},
         "probe": flags.probe.as_ref().map(|_| probe),
         "candidates": flags.check.as_ref().map(|_| json!({"check": get("/check")})),
         "service": service,

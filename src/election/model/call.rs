@@ -47,11 +47,11 @@ impl Call {
 }
 
 /// How `isLeader` or `takeLeadership` ended, and what it got if it failed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum StartReply {
     Success,
-    Failure(String),
-    Silence(String),
+    Failure(Fault),
+    Silence(Fault),
 }
 
 /// What a member has been told by `stateChanged`.

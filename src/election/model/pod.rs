@@ -13,8 +13,9 @@ use super::{
 use crate::{
     api::{
         Claim, Token, Uid, Version,
+        grant::{NOT_STARTED, WORK_FINISHED},
         keys::{self, PodKey},
-        notice::HOOK_FAILED,
+        notice::{HOOK_FAILED, REFUSED},
     },
     util::{Labels, Shrink},
 };
@@ -138,6 +139,15 @@ impl Pod {
     /// Whether this failure of an event is the answer of the pod's sidecar that a hook has failed.
     pub fn reports_failed_hook(&self, fault: &Fault) -> bool {
         self.has_sidecar && fault.cause == FaultCause::Status(HOOK_FAILED)
+    }
+
+    /// Describes a failed event for the history. The user of `exec` or a sidecar has written no listener, so for those
+    /// the description is only what the pod has said of its command or its hook.
+    pub fn describe_listener_fault(&self, fault: &Fault) -> String {
+        let is_from_exec =
+            self.exec.is_some() && matches!(fault.cause, FaultCause::Status(REFUSED | WORK_FINISHED | NOT_STARTED));
+        let own_words = fault.body.clone().filter(|_| is_from_exec || self.reports_failed_hook(fault));
+        own_words.unwrap_or_else(|| format!("listener: {fault}"))
     }
 
     pub fn has_sidecar_or_gate(&self) -> bool {

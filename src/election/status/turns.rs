@@ -62,6 +62,7 @@ fn failure(view: &View<'_>, status: &Status) -> Option<Problem> {
     let message = format!("the turn of pod {} did not finish its work: {}{detail}", past.pod, past.reason);
     let timed_out = past.reason.policy().turn == EndedTurn::TimedOut;
     let cause = if timed_out { "The turn took longer than turns.maxSeconds." } else { "That pod's log may say why." };
-    let remedy = format!("{cause} turns.retries sets how many more tries follow at once.");
+    let remedy =
+        format!("{cause} This turn is not tried again. To have failed turns retried more often, raise turns.retries.");
     Some(Problem::new(ProblemReason::LastTurnFailed, Effect::Degrades, message, remedy))
 }

@@ -80,10 +80,8 @@ pub fn detail(view: &View<'_>, token: Token, claim: &Claim, pod: &Pod, reason: E
             Outcome::Failed(fault) => format!("probe: {fault}"),
             _ => return None,
         },
-        EndDetail::Listener if let Some(got) = listener::failure(view) => {
-            format!("listener: {got}")
-        }
-        EndDetail::Listener | EndDetail::Grant => grants::failure(view, claim)?,
+        EndDetail::Listener if let Some(fault) = listener::failure(view) => pod.describe_listener_fault(fault),
+        EndDetail::Listener | EndDetail::Grant => grants::failure(view, claim, pod)?,
         EndDetail::Requester => {
             let signed = view.election.step_down_by.as_ref().and_then(|text| text.trim().split_once(' '));
             match signed.filter(|(term, _)| term.parse().ok() == Some(token)) {

@@ -7,7 +7,7 @@ use super::listener;
 use crate::{
     api::{Claim, EndReason, GrantRecord, Mode, grant::WORK_FINISHED},
     election::{
-        model::{EitherProof, FaultCause, FirstSeat, Lane, seat::Tag, with_drift},
+        model::{EitherProof, FaultCause, FirstSeat, Lane, Pod, seat::Tag, with_drift},
         view::View,
     },
 };
@@ -122,10 +122,10 @@ pub fn verdict(view: &View<'_>, claim: &Claim) -> Option<EndReason> {
 }
 
 /// What went wrong with the grant, for the history.
-pub fn failure(view: &View<'_>, claim: &Claim) -> Option<String> {
+pub fn failure(view: &View<'_>, claim: &Claim, pod: &Pod) -> Option<String> {
     let (record, grantee) = claim.grant.zip(view.term_memory.grantee.as_deref())?;
     Some(match &grantee.failure {
-        Some((fault, _)) => format!("listener: {fault}"),
+        Some((fault, _)) => pod.describe_listener_fault(fault),
         None if view.election.spec.listener.is_none() => "the listener was removed".to_owned(),
         None => match proof(view, record) {
             Proof::Marker | Proof::Both => "the operator was paused, or did not reach ZooKeeper".to_owned(),

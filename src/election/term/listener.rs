@@ -6,7 +6,7 @@ use super::probe;
 use crate::{
     api::{CloseMode, EndReason, EndedPod, Mode, Token, notice::HOOK_FAILED},
     election::{
-        model::{FaultCause, Pod, Purpose, StartReply},
+        model::{Fault, FaultCause, Pod, Purpose, StartReply},
         view::View,
     },
 };
@@ -15,10 +15,10 @@ use crate::{
 pub const GATES_CLOSE_WITHIN: Duration = Duration::from_secs(1);
 
 /// What `isLeader` or `takeLeadership` got, if it failed.
-pub fn failure<'a>(view: &View<'a>) -> Option<&'a str> {
+pub fn failure<'a>(view: &View<'a>) -> Option<&'a Fault> {
     match view.term_memory.start_reply.as_ref()? {
         StartReply::Success => None,
-        StartReply::Failure(answer) | StartReply::Silence(answer) => Some(answer),
+        StartReply::Failure(fault) | StartReply::Silence(fault) => Some(fault),
     }
 }
 

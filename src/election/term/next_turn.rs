@@ -57,13 +57,11 @@ pub fn due(view: &View<'_>, term: Option<Term<'_>>) -> Option<Timestamp> {
     // The time that an unstarted turn was for is still due.
     let still_due =
         unstarted.and_then(|term| term.claim.scheduled.as_ref()?.0.checked_sub(Duration::from_secs(1)).ok());
-    let origin = schedule_since(view).unwrap_or(view.election.created);
+    let edited = schedule_since(view);
+    let origin = edited.unwrap_or(view.election.created);
     let last_start = still_due.or(term.map(|term| term.claim.since.0)).unwrap_or(origin);
     let too_late = starting_deadline(view).and_then(|deadline| view.now.wall.checked_sub(deadline).ok());
-    schedule
-        .as_ref()
-        .ok()?
-        .after([schedule_since(view), too_late].into_iter().flatten().fold(last_start, Ord::max), origin)
+    schedule.as_ref().ok()?.after([edited, too_late].into_iter().flatten().fold(last_start, Ord::max), origin)
 }
 
 fn starting_deadline(view: &View<'_>) -> Option<Duration> {

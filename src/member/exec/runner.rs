@@ -13,7 +13,7 @@ use super::{
     run::{Exit, LONGEST_SUSPENSION, Run},
 };
 use crate::{
-    api::{Event, StopSignal, StopTimes, Token, grant},
+    api::{Event, StopSignal, StopTimes, Token, grant, notice::REFUSED},
     member::{
         clock,
         gate::Gates,
@@ -264,8 +264,11 @@ impl Runner {
             {
                 self.answer(responder, answer)
             }
-            (Err(refusal), event, _) => {
-                warn!("refusing {}: {refusal}", event.name());
+            (Err(refusal), event, earlier) => {
+                // A renewal that was under way when the term ended is no fault.
+                if refusal != Refusal::Ended || earlier.is_none() {
+                    warn!("refusing {}: {refusal}", event.name());
+                }
                 let answer = if refusal == Refusal::Late { Answer::NotStarted } else { Answer::Failure };
                 self.answer(responder, answer(refusal.to_string()));
             }
@@ -316,7 +319,7 @@ impl Runner {
     fn response(&self, answer: Answer) -> EventResponse {
         let (status, text) = match answer {
             Answer::Success => (200, String::new()),
-            Answer::Failure(why) => (409, why),
+            Answer::Failure(why) => (REFUSED, why),
             Answer::NotStarted(why) => (grant::NOT_STARTED, why),
             Answer::Finished => (grant::WORK_FINISHED, "the command exited with status 0".to_owned()),
         };

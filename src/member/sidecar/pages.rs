@@ -30,6 +30,7 @@ pub struct Outlook {
     pub variables: Variables,
     pub leads: bool,
     pub is_demoting: bool,
+    pub is_ready: bool,
 }
 
 type Reply = (StatusCode, String);
@@ -49,6 +50,7 @@ pub fn serve(probe: Option<OsString>, check: Option<OsString>, outlook: watch::R
             _ if request.method() != Method::GET => return None,
             "/probe" => ask(probe.clone(), "--probe").boxed(),
             "/check" => ask(check.clone(), "--check").boxed(),
+            "/ready" => std::future::ready(readiness(&outlook.borrow())).boxed(),
             "/pre-stop" => await_demotion(outlook.clone()).boxed(),
             _ => std::future::ready((StatusCode::NOT_FOUND, "zoocrat sidecar serves /probe and /check".to_owned()))
                 .boxed(),
@@ -115,6 +117,15 @@ fn judge_check(ending: &Ending) -> Result<String, String> {
     match lines.iter().rfind(|line| line.contains(|c: char| c.is_ascii_digit())) {
         Some(line) => Err(format!("the check must print a whole number or no digits, and printed: {line}")),
         None => Ok(String::new()),
+    }
+}
+
+/// The sidecar's readiness probe. It makes a rollout wait until the new server has followed the leader.
+fn readiness(outlook: &Outlook) -> Reply {
+    if outlook.is_ready {
+        (StatusCode::OK, String::new())
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "the hooks have not given the server its role yet".to_owned())
     }
 }
 

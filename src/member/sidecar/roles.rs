@@ -208,6 +208,12 @@ impl Roles {
         }
     }
 
+    /// Whether the server has the role that the operator wants. In a handover, a demoted server has yet to follow.
+    pub fn has_its_role(&self) -> bool {
+        let awaits_leader = self.reached == Some(Hook::Demote) && self.standing.is_handing_over;
+        self.reached.is_some() && self.due().is_none() && !awaits_leader
+    }
+
     pub fn route(&self) -> Route {
         self.standing.route(self.leads.is_some_and(|term| self.reached == Some(Hook::Promote(term))))
     }

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     api::{
         Event, NoticeLeader,
-        notice::{HOOK_FAILED, NOT_PROMOTED},
+        notice::{HOOK_FAILED, NOT_PROMOTED, REFUSED},
     },
     member::{
         clock,
@@ -40,7 +40,6 @@ const ANSWER_MARGIN: u64 = 250;
 const KILL_MARGIN: u64 = 500;
 /// The pause before a hook that has failed is tried again, unless an event comes first.
 const RETRY: u64 = 2000;
-const REFUSED: u16 = 409;
 
 pub struct Commands {
     pub promote: Option<OsString>,
@@ -73,6 +72,8 @@ struct Runner {
     own: Option<NoticeLeader>,
     /// Once the container has been told to stop: the time at which a leader resigns by itself.
     resigns_at: Option<u64>,
+    /// The server has had its role at some time. A handover must not make the pods unready.
+    is_ready: bool,
 }
 
 pub async fn run(member: MemberOptions, commands: Commands) -> anyhow::Result<()> {
@@ -93,6 +94,7 @@ pub async fn run(member: MemberOptions, commands: Commands) -> anyhow::Result<()
         timeout: 0,
         own: None,
         resigns_at: None,
+        is_ready: false,
     };
     loop {
         runner.advance();
@@ -132,6 +134,7 @@ impl Runner {
         if let Some(hook) = self.roles.due().filter(|hook| self.running.is_none() && self.may_start(hook, now)) {
             self.start(hook);
         }
+        self.is_ready |= self.roles.has_its_role();
         for event in std::mem::take(&mut self.open) {
             match (self.roles.answer(event.goal), &self.running) {
                 (Some(answer), _) => self.answer(event.responder, answer),
@@ -232,7 +235,7 @@ impl Runner {
 
     fn outlook(&self) -> Outlook {
         let is_demoting = matches!(self.running, Some((Hook::Promote(_) | Hook::Demote, _)));
-        Outlook { variables: self.variables(), leads: self.roles.leads(), is_demoting }
+        Outlook { variables: self.variables(), leads: self.roles.leads(), is_demoting, is_ready: self.is_ready }
     }
 
     fn may_exit(&mut self) -> bool {

@@ -129,7 +129,7 @@ async fn an_operator_that_reaches_no_member_deposes_nobody_and_says_so() {
         let first = w.elect(json!({}), 2).await;
         w.apply(&election("web", json!({"probe": probe(json!({"tcpSocket": {"port": 9000}}))}))).await;
         let message = w.await_condition("web", "LeaderElected", "False", "NobodyPassesProbe").await;
-        assert_eq!(message, "pod web-0 fails the probe, but is not replaced, because no other member passes it: cannot connect to port 9000: connection refused. Check that the pods listen on that port, and not only on 127.0.0.1.");
+        assert_eq!(message, "pod web-0 fails the probe, but is not replaced, because no other member passes it: cannot connect to port 9000: connection refused. Check that the pods listen on that port, and not only on 127.0.0.1. A container that is restarting refuses too.");
         w.await_event("Warning", "NobodyPassesProbe", &message).await;
         let versions = w.versions().await;
 // Six failures are twice as many as depose a leader.

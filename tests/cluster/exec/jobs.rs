@@ -45,13 +45,16 @@ async fn run_now_waits_for_the_result_of_the_last_try_also_while_the_job_is_susp
         };
         let (code, _, error) = run_now([3, 4]).await;
         assert!(
-            code == 1 && error.contains("pod web-1 ended with TurnFailed") && error.contains("status 4"),
+            code == 1
+                && error
+                    .contains("web-1 ended with TurnFailed (the command exited with status 4), and no retry is left"),
             "{error}"
         );
         let (code, output, _) = run_now([3, 0]).await;
         assert!(code == 0 && output.starts_with("the turn in pod web-1 succeeded"), "{output}");
         assert_eq!(journal.runs().len(), 4);
 
+        assert!(w.plugin(&["resume"]).await.2.contains("the job stays suspended"));
         let shown = w.plugin(&["status", "web"]).await.1;
         for part in ["* * * * * (UTC), suspended", "Succeeded", "kubectl logs web-1"] {
             assert!(shown.contains(part), "{shown}");

@@ -18,8 +18,8 @@ async fn elect(w: &World, nodes: [&str; 2], spec: Value) -> Leader {
         let pod = pod(name, json!({"spec": {"nodeName": node}}));
         w.apply(&with_sidecar(&pod, &flags.each_ref().map(String::as_str)).await).await;
     }
-    w.await_ready(&["web-0", "web-1"]).await;
     w.apply(&election("web", with(json!({"listener": {"port": 9090}}), spec))).await;
+    w.await_ready(&["web-0", "web-1"]).await;
     let first = await_labelled(w, "web", 0).await;
     w.await_follower(other_than(&first)).await;
     if first.pod == "web-0" { first } else { w.hand_over(&first, "web-0").await }
@@ -68,6 +68,29 @@ async fn a_hook_that_fails_shows_with_its_last_line_in_the_history_and_as_a_prob
         .await;
         in_sidecar(w, "web-0", &["rm", "/tmp/fail-demote"]).await.unwrap();
         await_following(w, "web-0", &w.await_leader("web", "web-1").await).await;
+    })
+    .await;
+}
+
+/// A rollout goes by readiness, and would otherwise delete the servers that have the data.
+#[tokio::test]
+async fn a_new_pod_is_ready_only_once_it_has_followed_the_leader() {
+    scenario("hooks-ready", async |w| {
+        let _operator = w.operator().await;
+        elect(w, ["node-a", "node-b"], json!({"staleConnections": "Keep"})).await;
+        let follow = "--on-follow=echo tried >>/tmp/tries; test -e /tmp/copied";
+        w.apply(&with_sidecar(&pod("web-2", json!({})), &[follow]).await).await;
+        eventually("the hook has failed three times", async || {
+            let tries = in_sidecar(w, "web-2", &["cat", "/tmp/tries"]).await?;
+            (tries.lines().count() >= 3).then_some(()).ok_or(tries)
+        })
+        .await;
+        w.await_finding("web", "warning", "not ready: web-2; the hooks have not given the server its role yet", 0)
+            .await;
+
+        in_sidecar(w, "web-2", &["touch", "/tmp/copied"]).await.unwrap();
+        w.await_ready(&["web-2"]).await;
+        w.await_follower("web-2").await;
     })
     .await;
 }

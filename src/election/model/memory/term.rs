@@ -149,8 +149,8 @@ impl TermMemory {
             Event::IsLeader | Event::TakeLeadership | Event::StillLeader => {
                 (self.nonce, self.must_promote_again) = (None, false);
                 self.start_reply = Some(match outcome.fault() {
-                    Some(fault) if fault.kind == FaultKind::Refused => StartReply::Failure(fault.to_string()),
-                    Some(fault) => StartReply::Silence(fault.to_string()),
+                    Some(fault) if fault.kind == FaultKind::Refused => StartReply::Failure(fault.clone()),
+                    Some(fault) => StartReply::Silence(fault.clone()),
                     None => StartReply::Success,
                 })
             }
