@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    model::{ApiStep, Memory, Now, Plan, Pod, PodKeys, Service, Step, Work},
+    model::{ApiStep, Election, Memory, Now, Plan, Pod, PodKeys, Service, Step, Work},
     steps::services,
 };
 
@@ -24,4 +24,17 @@ pub fn dissolve(election: &str, pods: &[Arc<Pod>], services: &[Arc<Service>], me
 pub fn has_left_traces(election: &str, pods: &[Arc<Pod>], services: &[Arc<Service>]) -> bool {
     pods.iter().any(|pod| pod.keys_of(election).by_operator())
         || services::close_orphans(election, services).next().is_some()
+}
+
+/// Whether the leader of a deleted election may still have its role or its traffic. `successor` is the election that has
+/// the name now. A successor stores its first claim only after it has demoted every pod.
+pub fn may_still_lead(
+    election: &str,
+    successor: Option<&Election>,
+    pods: &[Arc<Pod>],
+    services: &[Arc<Service>],
+) -> bool {
+    let has_role = pods.iter().any(|pod| pod.keys_of(election).leads());
+    successor.is_none_or(|successor| successor.record().claim().is_none())
+        && (has_role || services::close_orphans(election, services).next().is_some())
 }

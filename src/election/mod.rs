@@ -20,7 +20,7 @@ mod tests;
 mod view;
 
 pub use conductor::{Admission, Conductor, Sources};
-pub use dissolve::has_left_traces;
+pub use dissolve::{has_left_traces, may_still_lead};
 pub use model::*;
 #[cfg(test)]
 pub use observe::hosts::hosts;

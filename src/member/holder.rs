@@ -11,6 +11,9 @@ const EXIT_MARGIN: u64 = 250;
 /// How much of a grant the grace must leave for renewals. Just before a renewal, a grant is as old as two intervals
 /// between renewals. The rest of this time allows for a late renewal.
 const RENEWAL_ROOM: u64 = 4500;
+/// How long after a reading its term may still be about to start. After that, the term may be one that a restored etcd has
+/// forgotten, and the operator could never finish the term before it.
+const PROMOTION_FOLLOWS: u64 = 20_000;
 
 /// A grant that is in force.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,8 +72,8 @@ pub struct GrantHolder {
     endings: u64,
     grace: Option<u64>,
     held: Option<Held>,
-    /// The term that a reading was last asked for.
-    asked: Option<Token>,
+    /// The term that a reading was last asked for, and when.
+    asked: Option<(Token, u64)>,
     /// The latest term whose command was started. No term's command is started twice.
     started: Option<Token>,
     /// The election of that term, if the operator has named it.
@@ -109,12 +112,12 @@ impl GrantHolder {
         match (message.event, message.term.zip(message.grant.as_ref())) {
             (Event::StateChanged, _) => Ok(Order::Nothing),
             (Event::StillLeader, None) => {
-                self.asked = message.term;
+                self.asked = message.term.map(|term| (term, now));
                 Ok(Order::Nothing)
             }
             // A late `notLeader` must not cost the pod its next term, and its reply must not confirm that the command
             // has stopped.
-            (Event::NotLeader, _) if message.term < self.held.map(|held| held.term).or(self.asked) => {
+            (Event::NotLeader, _) if message.term < self.held.map(|held| held.term).or(self.coming(now)) => {
                 Err(Refusal::OtherTerm)
             }
             (Event::NotLeader, _) => {
@@ -127,6 +130,10 @@ impl GrantHolder {
             (Event::IsLeader | Event::TakeLeadership, None) => Err(Refusal::NoGrants),
             (_, Some((term, grant))) => self.accept(message, term, grant, now),
         }
+    }
+
+    fn coming(&self, now: u64) -> Option<Token> {
+        self.asked.filter(|(_, at)| now < at + PROMOTION_FOLLOWS).map(|(term, _)| term)
     }
 
     fn accept(&mut self, message: &Message, term: Token, grant: &Grant, now: u64) -> Result<Order, Refusal> {
@@ -157,5 +164,23 @@ impl GrantHolder {
         let length = u64::from(seconds) * 1000;
         let most = (length / 2).saturating_sub(1).min(length.saturating_sub(RENEWAL_ROOM));
         Some(self.grace.unwrap_or(length / 5)).filter(|grace| *grace <= most).ok_or(Refusal::Grace { seconds, most })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_term_that_a_restored_etcd_has_forgotten_does_not_keep_an_earlier_term_from_ending() {
+        let event = |name, term| serde_json::from_value(json!({"event": name, "reason": "", "term": term})).unwrap();
+        let mut holder = GrantHolder::new("process".to_owned(), None);
+        holder.hear(&event("stillLeader", 5), 1000).unwrap();
+        let before = holder.reading(1000).nonce;
+        assert_eq!(holder.hear(&event("notLeader", 3), 2000), Err(Refusal::OtherTerm));
+        assert_eq!(holder.hear(&event("notLeader", 3), 1000 + PROMOTION_FOLLOWS), Ok(Order::Stop(None)));
+        assert_ne!(holder.reading(1000).nonce, before, "a grant for term 5 may still be on its way");
     }
 }

@@ -1,7 +1,7 @@
 //! One election's task. It asks the election's `Conductor` for plans, carries out their steps, and waits.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
@@ -31,7 +31,7 @@ use crate::{
     api, calls,
     election::{
         ApiStep, Conductor, Election, Fault, FaultKind, Lane, Memory, Now, Outcome, Plan, SeatStep, Step, Topic,
-        remedies,
+        may_still_lead, remedies,
     },
     kubernetes::Key,
     util::text::printable,
@@ -47,6 +47,19 @@ pub struct Driver {
     pub key: Key,
     pub shared: Arc<Shared>,
     pub waker: Arc<Notify>,
+}
+
+/// Waits for `at_least`, and then until the deleted election's leader has lost its role and its traffic, or the tenure has ended.
+async fn await_demotion(shared: Weak<Shared>, key: Key, at_least: Duration) {
+    let is_pending = |shared: Arc<Shared>| {
+        let (cache, successor) = (&shared.cache, shared.cache.election(&key));
+        !shared.watch_health.borrow().has_listed(&key.namespace)
+            || may_still_lead(&key.name, successor.as_deref(), &cache.labelled_pods(&key), &cache.services(&key))
+    };
+    sleep(at_least).await;
+    while shared.upgrade().is_some_and(is_pending) {
+        sleep(RETRY).await;
+    }
 }
 
 impl Driver {
@@ -92,8 +105,9 @@ impl Driver {
         drop(placement);
         let was_listed = conductor.election().is_some_and(|election| !election.is_provisional());
         if let Ok(seats) = seats {
-            // Nobody has demoted the leader. The seats stay until they would have expired, had they not been adopted.
-            let pause = access.filter(|_| !was_listed).map(|access| sleep(access.session_timeout));
+            // Nobody has demoted the leader. The seats stay at least until they would have expired, had they not been adopted.
+            let timeout = access.filter(|_| !was_listed).map(|access| access.session_timeout);
+            let pause = timeout.map(|timeout| await_demotion(Arc::downgrade(&self.shared), self.key.clone(), timeout));
             // The removal may have to wait for ZooKeeper, and ends by itself when this tenure's session does.
             tokio::spawn(async move { OptionFuture::from(pause).then(|_| seats.vacate()).await });
         }

@@ -104,3 +104,15 @@ fn the_followers_do_not_change_while_a_service_has_yet_to_move_to_a_leader_that_
     Arc::make_mut(&mut facts.services[0]).selector = [(PodKey::Member.of("web"), "web-2".into())].into_iter().collect();
     assert_eq!(adjusts(&facts), 0);
 }
+
+/// A replica that takes over may adopt the seats of an election that was deleted meanwhile, and whose leader nobody demoted.
+#[test]
+fn a_deleted_elections_seats_stay_while_its_leader_has_the_role_or_the_traffic() {
+    let mut facts = settled(origin());
+    let (new, claimed) = (Election::default(), facts.election.clone());
+    assert!(may_still_lead("web", Some(&new), &facts.pods, &[]));
+    assert!(!may_still_lead("web", Some(&claimed), &facts.pods, &facts.services), "that is the successor's leader");
+    demote_web_0(&mut facts);
+    assert!(may_still_lead("web", None, &facts.pods, &facts.services));
+    assert!(!may_still_lead("web", None, &facts.pods, &[]));
+}

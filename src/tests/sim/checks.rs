@@ -74,7 +74,7 @@ impl World {
         self.api.pods.values().filter(|pod| pod.keys_of(NAME).leads() && !self.ledger.forged.contains(&pod.uid))
     }
 
-    fn open_services(&self) -> impl Iterator<Item = &str> {
+    pub fn open_services(&self) -> impl Iterator<Item = &str> {
         self.api
             .services
             .values()

@@ -12,7 +12,7 @@ use crate::{
     api::{Status, Version},
     election::{
         Admission, ApiStep, Conductor, Lane, Opinion, Outcome, Plan, Pod, Probes, Reseat, SeatStep, Sources, Step,
-        has_left_traces,
+        has_left_traces, may_still_lead,
         seat::{Seat, Tag},
     },
     operator::can_wait,
@@ -25,8 +25,8 @@ pub struct Driver {
     pub forgotten: u64,
     /// The step in each lane, with a number of its own.
     pub running: BTreeMap<Lane, (u64, Step)>,
-    /// The deleted elections whose seats are to be removed, and from when.
-    vacating: Vec<(Tag, u64)>,
+    /// The deleted elections whose seats are to be removed. If nobody has demoted the leader, also from when.
+    vacating: Vec<(Tag, Option<u64>)>,
     /// When each [`Task`] is due.
     wake_at: [Option<u64>; 2],
     /// The leader that has fallen silent, since when, and what the standby says.
@@ -133,9 +133,9 @@ impl World {
         (driver.forgotten, driver.believed_status) = (last_number, None);
         driver.running.retain(|lane, _| *lane == Lane::Seats);
         if let Some(election) = finished.election() {
-            // Nobody has demoted the leader of a provisional election, so its seats stay until they would have expired.
+            // Nobody has demoted the leader of a provisional election, so its seats stay at least until they would have expired.
             let from = time + if election.is_provisional() { millis(TIMEOUT) } else { 0 };
-            driver.vacating.push((Tag::of(&election.uid), from));
+            driver.vacating.push((Tag::of(&election.uid), election.is_provisional().then_some(from)));
             driver.conductor = (!election.is_provisional()).then(|| Conductor::clean_up(NAME));
             let id = self.tenure(replica).id;
             self.in_tenure(replica, id, from - time, move |world| world.wake(replica));
@@ -153,9 +153,12 @@ impl World {
     }
 
     fn vacate(&mut self, replica: usize) {
+        let sources = ReplicaSources { world: self, replica };
+        let (pods, services) = sources.traces();
+        let is_demoted = sources.has_listed() && !may_still_lead(NAME, sources.election().as_deref(), &pods, &services);
         let (time, reached, tenure) = (self.time, self.reaches_zookeeper(replica), self.tenure(replica));
         let Some(session) = tenure.session.filter(|_| reached) else { return };
-        let due = tenure.driver.vacating.iter().filter(|(_, from)| *from <= time);
+        let due = tenure.driver.vacating.iter().filter(|(_, from)| from.is_none_or(|from| from <= time && is_demoted));
         let tags = Vec::from_iter(due.map(|(tag, _)| *tag));
         let old = |seat: &Seat| tags.iter().any(|tag| seat.occupant(*tag).is_some());
         let leave: Vec<String> = self.zookeeper.view(session).into_iter().filter(old).map(|seat| seat.name).collect();

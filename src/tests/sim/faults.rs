@@ -332,8 +332,8 @@ impl World {
                 note!(self, "{who} is cut from the API server for {length} ms");
                 prolong(&mut self.weather.api_back_at[replica], until);
             }
-            // Reaching no pod would end a grant.
-            5 if self.climate == Climate::Restarts && self.has_grants() => {}
+            // Reaching no pod would end a grant. It would also fail the first `isLeader`, before there is a leader to keep.
+            5 if self.climate == Climate::Restarts && (self.has_grants() || self.open_services().next().is_none()) => {}
             5 => self.cut_from_pods(replica, length),
             6 => self.replace_session(replica),
             7 | 8 => match self.rng.u32(0..3) {

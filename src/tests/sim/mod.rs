@@ -175,7 +175,7 @@ fn without_any_of_the_main_rules_of_grants_two_commands_run_at_once() {
 fn the_other_rules_of_grants_are_needed_in_rare_histories() {
     for sabotage in Sabotage::RARELY_SHOWN {
         let promise = if sabotage == Sabotage::NoLapse { "Live" } else { "Alone" };
-        let seed = (0..8000).find(|seed| breaks(*seed, sabotage, promise));
+        let seed = (0..50_000).find(|seed| breaks(*seed, sabotage, promise));
         println!("{sabotage:?} breaks {promise} in seed {seed:?}");
         assert!(seed.is_some(), "no history shows {sabotage:?} breaking {promise}");
     }

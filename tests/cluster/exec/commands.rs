@@ -38,7 +38,7 @@ async fn no_two_runs_overlap_however_the_leader_goes() {
         w.kubectl(&["exec", &run.pod, "--", "sh", "-c", "kill -KILL $(cat /tmp/pid)"]).await;
         let past = w.past_term("web", &run).await;
         assert_eq!(past["reason"], "GrantLost");
-        assert_eq!(past["detail"], "the command exited with status 137");
+        assert_eq!(past["detail"], "the command had to be killed with SIGKILL; the command exited with status 137");
         let exit_code = "/status/containerStatuses/0/lastState/terminated/exitCode";
         w.await_field(&format!("pods/{}", run.pod), exit_code, json!(137)).await;
         journal.await_run_after(run.token).await;

@@ -90,7 +90,7 @@ async fn a_new_pod_is_ready_only_once_it_has_followed_the_leader() {
 
         in_sidecar(w, "web-2", &["touch", "/tmp/copied"]).await.unwrap();
         w.await_ready(&["web-2"]).await;
-        w.await_follower("web-2").await;
+        w.await_role("web-2", Some("follower")).await;
     })
     .await;
 }
