@@ -153,11 +153,11 @@ pub async fn measure(w: &World, samples: &mut Samples) {
 /// Measures zoocrat and Labels in turn. The lab must run the oldest Kubernetes.
 pub async fn measure_on_oldest(w: &World, samples: &mut Samples) {
     let _operator = gauges::start_operator(w);
-    let mut zoocrat = Pair::zoocrat(w).await;
+    let zoocrat = Pair::zoocrat(w).await;
     w.beside("labels", async |w| {
-        let mut labels = Pair::labels(w).await;
+        let mut pairs = [("oldest/zoocrat", zoocrat), ("oldest/Labels", Pair::labels(w).await)];
         for _ in 0..20 {
-            for (name, pair) in [("oldest/zoocrat", &mut zoocrat), ("oldest/Labels", &mut labels)] {
+            for (name, pair) in &mut pairs {
                 // The burst has two batches, and kube-proxy earns one batch back each second.
                 sleep(PROXY_REST).await;
                 pair.swap().await.record(name, samples);
