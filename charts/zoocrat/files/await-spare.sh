@@ -9,6 +9,9 @@ served_for() {
   if [[ $(ask "$1" mntr) =~ zk_uptime[[:space:]]([0-9]+) ]]; then echo "${BASH_REMATCH[1]}"; else echo 0; fi
 }
 
+# A drain evicts leaders along with this server. Their handovers must not wait for ZooKeeper to form a new quorum.
+sleep 5
+
 # Once no server has served for ten seconds, as when all are being removed, there is nothing to protect.
 while ((SECONDS < deadline && SECONDS < served_at + 10)); do
   needed=0

@@ -206,3 +206,21 @@ async fn slow_draining_every_node_fails_no_request_and_doctor_says_how_to_spread
     })
     .await;
 }
+
+#[tokio::test]
+async fn slow_a_drain_of_the_leader_with_the_active_replica_and_zookeepers_leader_fails_no_request() {
+    solo_scenario("worst-drain", async |w| {
+        w.install_with_two_elections().await;
+        for name in ["drained-0", "drained-1"] {
+            w.put_on_node_b(Replica::Active, true).await;
+            w.apply(&pod(name, with(template(2), json!({"spec": {"nodeName": "node-b"}})))).await;
+            w.await_ready(&[name]).await;
+            w.lead_with("plain", name).await;
+            w.await_answer("plain-leader", name).await;
+            let traffic = w.traffic("plain-leader").await;
+            w.drain_node_b().await;
+            traffic.assert_none_failed();
+        }
+    })
+    .await;
+}

@@ -24,6 +24,11 @@ async fn scheduling_on(node: &str, work: impl Future<Output = ()>) {
     run("kubectl", &[&["uncordon"], &NODES[..]].concat()).await;
 }
 
+async fn drain(node: &str) {
+    run("kubectl", &["drain", node, "--ignore-daemonsets", "--delete-emptydir-data", "--force", "--timeout=4m"]).await;
+    run("kubectl", &["uncordon", node]).await;
+}
+
 impl World {
     /// The election `probed` has the default probe, and `plain` has none. Both have the pods on-a, on-b and on-c.
     pub async fn install_with_two_elections(&self) {
@@ -63,14 +68,19 @@ impl World {
 
     pub async fn drain_every_node(&self) {
         for node in NODES {
-            run(
-                "kubectl",
-                &["drain", node, "--ignore-daemonsets", "--delete-emptydir-data", "--force", "--timeout=4m"],
-            )
-            .await;
-            run("kubectl", &["uncordon", node]).await;
+            drain(node).await;
             self.await_rollout("deployment/web").await;
         }
+    }
+
+    /// Drains node-b, and then gives the node its server back.
+    pub async fn drain_node_b(&self) {
+        drain("node-b").await;
+        let move_back = async {
+            self.kubectl(&["delete", "pod", SERVER_ON_B]).await;
+            self.await_servers_spread().await;
+        };
+        scheduling_on("node-b", move_back).await;
     }
 
     pub async fn await_servers_spread(&self) {
@@ -156,11 +166,11 @@ impl World {
 
     async fn move_replica(&self, is_active: bool, node: &str) {
         let (pod, _) = self.replica(is_active).await;
-        let replace = async {
-            self.kubectl(&["delete", "pod", &pod]).await;
-            self.await_rollout("deployment/zoocrat").await;
-        };
-        scheduling_on(node, replace).await;
+        // The new pod waits until the old pod has gone, so that it cannot take the Lease in place of the standby.
+        run("kubectl", &[&["cordon"], &NODES[..]].concat()).await;
+        self.kubectl(&["delete", "pod", &pod]).await;
+        run("kubectl", &["uncordon", node]).await;
+        scheduling_on(node, self.await_rollout("deployment/zoocrat")).await;
     }
 
     /// The pod and the node of the active replica, or of the standby.

@@ -32,7 +32,7 @@ spec:
       automountServiceAccountToken: true
       # A Service named zoocrat would add ZOOCRAT_* variables, which the operator reads as flags.
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 10
+      terminationGracePeriodSeconds: 13
       containers:
         - name: operator
           image: {{ include "zoocrat.operator.image" . | quote }}
@@ -77,6 +77,11 @@ spec:
               port: http
             periodSeconds: 2
             timeoutSeconds: 2
+          # A drain evicts leaders along with this replica. Their handovers must not wait for the standby to take over.
+          lifecycle:
+            preStop:
+              sleep:
+                seconds: 3
           {{- with .Values.resources }}
           resources:
             {{- toYaml . | nindent 12 }}
