@@ -19,7 +19,7 @@ use crate::{
 
 /// An answer of the check is no older than this when its pod is claimed, in milliseconds.
 const RECENT: u64 = 2600;
-/// More than the longest wait from one try of a move to the next.
+/// More than the longest pause between two tries of a move.
 const BETWEEN_MOVES: u64 = 22_000;
 
 impl World {
@@ -111,15 +111,17 @@ impl World {
 
     /// Each of three returns can miss and end on a cordoned node, and leaving that has three tries of its own.
     pub fn await_the_last_move(&mut self) {
+        // After the pause, the old leader's command may take its whole grace period to stop.
+        let between = BETWEEN_MOVES + 1000 * self.workers.grace.unwrap_or_default();
         for _ in 0..3 * (1 + 3) {
             let Some(election) = self.api.election() else { return };
             let candidates = election.spec.candidates();
             let moves = candidates.return_after_seconds.is_some() || candidates.leave_cordoned_nodes;
-            let is_young = |claim: &Claim| self.now().wall < claim.since.0 + Duration::from_millis(BETWEEN_MOVES);
+            let is_young = |claim: &Claim| self.now().wall < claim.since.0 + Duration::from_millis(between);
             if !moves || !election.status.claim.as_ref().is_some_and(is_young) {
                 return;
             }
-            self.advance_to(self.time + BETWEEN_MOVES);
+            self.advance_to(self.time + between);
         }
     }
 
