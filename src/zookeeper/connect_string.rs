@@ -33,6 +33,10 @@ impl FromStr for ConnectString {
         if chroot.contains(',') || (chroot.contains(';') && chroot.contains(':')) {
             return Err("a chroot comes once, after the last server".to_owned());
         }
+        let names = chroot.trim().trim_matches('/');
+        if names != names.trim() {
+            return Err("the chroot has a space next to a slash at its start or its end".to_owned());
+        }
         let servers = servers.split(is_separator).filter(|server| !server.is_empty());
         let servers = servers.map(server).collect::<Result<Vec<_>, _>>()?;
         if servers.is_empty() {

@@ -18,6 +18,8 @@ the same rules. Here a mistake is refused before anything is installed.
 {{- $chroot := $parts._1 | default "" | trim | trimAll "/" }}
 {{- if or (contains "," $chroot) (and (contains ";" $chroot) (contains ":" $chroot)) }}
 {{- fail (printf "%s: a chroot comes once, after the last server" $key) }}
+{{- else if ne $chroot (trim $chroot) }}
+{{- fail (printf "%s: the chroot has a space next to a slash at its start or its end" $key) }}
 {{- else if contains "//" $chroot }}
 {{- fail (printf `%s: the chroot: a path must not end with "/" or contain "//"` $key) }}
 {{- else if regexMatch `(^|/)\.\.?(/|$)` $chroot }}
