@@ -1,6 +1,6 @@
 //! Identifiers that must not be mixed up with each other.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,10 +37,10 @@ impl fmt::Display for Token {
     }
 }
 
-/// A Kubernetes object's UID. Names come back; UIDs do not.
+/// A Kubernetes object's UID. Names come back; UIDs do not. The text is shared, because a pod's UID is the key of many maps.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Uid(pub String);
+pub struct Uid(pub Arc<str>);
 
 impl fmt::Display for Uid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,10 +1,12 @@
 //! One HTTP/1.1 request on a connection of its own. Dropping the future, or the response, hangs up.
 //!
-//! The caller's task drives hyper's connection, so a call needs no task of its own and may borrow its stream.
+//! Hyper reads the response. A connection of hyper's holds 25 kB, and thousands of calls may be waiting for slow pods.
+//! So this module writes the request itself, and makes hyper's connection only when the response begins to arrive.
+//! The caller's task drives that connection, so a call needs no task of its own and may borrow its stream.
 
 use std::{error::Error, future::poll_fn, io, iter::successors, net::SocketAddr, pin::pin};
 
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, Empty};
 use hyper::{
     Method, StatusCode,
     body::{Body, Bytes, Incoming},
@@ -13,6 +15,7 @@ use hyper::{
     http::uri::PathAndQuery,
 };
 use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::{connection::refused, lenient::Lenient, metered::Stream};
 use crate::{
@@ -27,8 +30,8 @@ const MAX_HEADERS: usize = 128;
 const EXCERPT: usize = 120;
 /// How many bytes of any body are kept. The rest of the body is discarded as it arrives.
 const KEPT: usize = 1024;
-
-type PodRequest = hyper::Request<Full<Bytes>>;
+/// How many bytes a call that waits for its response has room for. Most responses to probes and events fit.
+const FIRST_READ: usize = 512;
 
 pub struct PodResponse<S: Stream> {
     pub status: StatusCode,
@@ -42,49 +45,54 @@ pub struct PodResponse<S: Stream> {
 }
 
 /// Builds a request. Each of `headers` replaces the default header of the same name.
-pub fn request(
-    method: Method,
-    to: SocketAddr,
-    path: &str,
-    headers: &HeaderMap,
-    body: &[u8],
-) -> Result<PodRequest, Fault> {
+pub fn request(method: Method, to: SocketAddr, path: &str, headers: &HeaderMap, body: &[u8]) -> Result<Vec<u8>, Fault> {
     let path = PathAndQuery::try_from(path).map_err(|error| refused(format!("the path cannot be sent: {error}")))?;
     let defaults = [
-        (header::HOST, HeaderValue::try_from(to.to_string()).map_err(refused)?),
-        (header::USER_AGENT, HeaderValue::from_static(USER_AGENT)),
-        (header::CONNECTION, HeaderValue::from_static("close")),
+        (header::HOST, Some(HeaderValue::try_from(to.to_string()).map_err(refused)?)),
+        (header::USER_AGENT, Some(HeaderValue::from_static(USER_AGENT))),
+        (header::CONNECTION, Some(HeaderValue::from_static("close"))),
+        (header::CONTENT_LENGTH, (!body.is_empty()).then(|| body.len().into())),
     ];
-    let mut request = PodRequest::new(Bytes::copy_from_slice(body).into());
-    (*request.method_mut(), *request.uri_mut()) = (method, path.into());
-    request.headers_mut().extend(defaults.into_iter().filter(|(name, _)| !headers.contains_key(name)));
+    let defaults = defaults.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
     // A framing header would announce a body that is not sent. The kubelet leaves such headers out too.
-    for (name, value) in
-        headers.iter().filter(|(name, _)| ![header::CONTENT_LENGTH, header::TRANSFER_ENCODING].contains(name))
-    {
-        request.headers_mut().append(name, value.clone());
+    let given = headers.iter().filter(|(name, _)| ![header::CONTENT_LENGTH, header::TRANSFER_ENCODING].contains(name));
+
+    let mut request = format!("{method} {path} HTTP/1.1\r\n").into_bytes();
+    for (name, value) in defaults.filter(|(name, _)| !headers.contains_key(*name)).chain(given) {
+        // Header names are capitalized as Go writes them, for the listeners that mind.
+        for letter in name.as_str().bytes() {
+            let begins_word = matches!(request.last(), Some(b'\n' | b'-'));
+            request.push(if begins_word { letter.to_ascii_uppercase() } else { letter });
+        }
+        request.extend([b": ", value.as_bytes(), b"\r\n"].into_iter().flatten());
     }
-    Ok(request)
+    Ok([&request, &b"\r\n"[..], body].concat())
 }
 
 /// Sends the request, and returns once the head of the response has arrived.
-pub async fn send<S: Stream>(stream: S, port: u16, request: PodRequest) -> Result<PodResponse<S>, Fault> {
-    let failed = |error| broken(port, &error);
+pub async fn send<S: Stream>(stream: S, port: u16, request: Vec<u8>) -> Result<PodResponse<S>, Fault> {
+    let mut stream = BufReader::with_capacity(FIRST_READ, stream);
+    stream.write_all(&request).await.map_err(|error| broken(port, &error))?;
+    stream.flush().await.map_err(|error| broken(port, &error))?;
+    drop(request);
+    stream.fill_buf().await.map_err(|error| broken(port, &error))?;
     let (connection, response) = Box::pin(async {
-        // Header names are capitalized as Go writes them, for the listeners that mind.
         let (mut sender, connection) = http1::Builder::new()
-            .title_case_headers(true)
             .allow_obsolete_multiline_headers_in_responses(true)
             .max_buf_size(MAX_HEAD)
             .max_headers(MAX_HEADERS)
             .handshake(TokioIo::new(Lenient::new(stream)))
             .await?;
         let mut connection = PodConnection(Some(Box::new(connection)));
-        let response = connection.drive(sender.send_request(request)).await?;
+        // Hyper reads a response only after a request of its own, which `Lenient` discards.
+        let response = sender.send_request(hyper::Request::default());
+        // The first poll only writes. Without a second poll at once, hyper's buffers would wait in the run queue.
+        connection.drive(async {}).await;
+        let response = connection.drive(response).await?;
         Ok((connection, response))
     })
     .await
-    .map_err(failed)?;
+    .map_err(|error: hyper::Error| broken(port, &error))?;
     let (head, body) = response.into_parts();
     let rest = (!body.is_end_stream()).then_some(body);
     Ok(PodResponse { status: head.status, headers: head.headers, start: Vec::new(), rest, connection, port })
@@ -122,12 +130,10 @@ impl<S: Stream> PodResponse<S> {
 
 /// Hyper's connection, until it has finished. It is boxed, so that a future that has not yet connected stays small.
 struct PodConnection<S: Stream>(Option<Box<HyperConnection<S>>>);
-type HyperConnection<S> = http1::Connection<TokioIo<Lenient<S>>, Full<Bytes>>;
+type HyperConnection<S> = http1::Connection<TokioIo<Lenient<BufReader<S>>>, Empty<Bytes>>;
 
 impl<S: Stream> PodConnection<S> {
-    /// Reads and writes until `work` is done. Hyper reports an error of the connection through `work`.
-    ///
-    /// The stream is never shut down, because [`forget`](super::connection::forget) may want to reset it.
+    /// Reads until `work` is done. Hyper reports an error of the connection through `work`.
     async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         poll_fn(|context| {
@@ -143,12 +149,12 @@ pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'sta
     successors(Some(error), |error| (*error).source()).last().unwrap_or(error)
 }
 
-fn broken(port: u16, error: &hyper::Error) -> Fault {
-    let cause = root_cause(error);
+fn broken(port: u16, error: &(dyn Error + 'static)) -> Fault {
+    let (cause, from_hyper) = (root_cause(error), error.downcast_ref::<hyper::Error>());
     let is_cut_short = cause.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::UnexpectedEof);
-    let why = if error.is_incomplete_message() || is_cut_short {
+    let why = if from_hyper.is_some_and(hyper::Error::is_incomplete_message) || is_cut_short {
         "the connection closed before the reply was complete".to_owned()
-    } else if error.is_parse_too_large() {
+    } else if from_hyper.is_some_and(hyper::Error::is_parse_too_large) {
         "its head is too large".to_owned()
     } else {
         cause.to_string()
@@ -158,11 +164,11 @@ fn broken(port: u16, error: &hyper::Error) -> Fault {
 
 #[cfg(test)]
 mod tests {
-    use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+    use tokio::io::{AsyncReadExt, duplex};
 
     use super::*;
 
-    fn get(path: &str, headers: &HeaderMap) -> Result<PodRequest, Fault> {
+    fn get(path: &str, headers: &HeaderMap) -> Result<Vec<u8>, Fault> {
         request(Method::GET, "[::1]:80".parse().unwrap(), path, headers, &[])
     }
 
@@ -241,6 +247,17 @@ mod tests {
         server.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
         let response = send(client, 80, get("/", &HeaderMap::new()).unwrap()).await.unwrap();
         assert_eq!(response.status, 204);
+    }
+
+    #[tokio::test]
+    async fn the_server_receives_the_request_with_its_body_and_nothing_else() {
+        let ((client, mut server), mut received) = (duplex(4096), String::new());
+        server.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+        let post = request(Method::POST, "[::1]:80".parse().unwrap(), "/a", &HeaderMap::new(), b"{}").unwrap();
+        drop(send(client, 80, post).await.unwrap());
+        server.read_to_string(&mut received).await.unwrap();
+        let head = format!("POST /a HTTP/1.1\r\nHost: [::1]:80\r\nUser-Agent: {USER_AGENT}\r\nConnection: close\r\n");
+        assert_eq!(received, head + "Content-Length: 2\r\n\r\n{}");
     }
 
     #[tokio::test]

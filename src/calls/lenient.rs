@@ -1,4 +1,5 @@
 //! A stream that hides from hyper the habits of simple servers which the kubelet accepts, and hyper would take for errors.
+//! What hyper writes to the stream is discarded, because the real request has already been sent.
 
 use std::{
     io,
@@ -76,7 +77,7 @@ impl<S> Lenient<S> {
 
 impl<S: Stream> AsyncRead for Lenient<S> {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        // A server such as `nc -l` responds without waiting for the request. The first write wakes this reader.
+        // Hyper refuses a response that comes before its request. The first write wakes this reader.
         if !self.has_written {
             return Poll::Pending;
         }
@@ -108,14 +109,14 @@ impl<S: Stream> AsyncWrite for Lenient<S> {
         if !std::mem::replace(&mut self.has_written, true) {
             context.waker().wake_by_ref();
         }
-        Pin::new(&mut self.stream).poll_write(context, bytes)
+        Poll::Ready(Ok(bytes.len()))
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
     }
 }

@@ -33,7 +33,7 @@ pub fn named_leader(election: &Election) -> Option<&String> {
 /// Why the named leader cannot be leading. `pod` is the pod that now has the leader's name.
 pub fn contradiction(election: &Election, pod: Option<&Pod>) -> Option<String> {
     let (name, claim) = (named_leader(election)?, election.status.claim.as_ref()?);
-    let state = match pod.filter(|pod| pod.uid().as_ref() == Some(&claim.pod_uid.0)) {
+    let state = match pod.filter(|pod| pod.uid().as_deref() == Some(&claim.pod_uid.0)) {
         None => "is gone",
         // A turn under `exec` may finish after its pod is deleted.
         Some(pod)

@@ -212,7 +212,7 @@ mod tests {
     };
 
     fn pod(number: usize) -> Arc<Pod> {
-        Arc::new(Pod { uid: Uid(number.to_string()), ..Pod::default() })
+        Arc::new(Pod { uid: Uid(number.to_string().into()), ..Pod::default() })
     }
 
     fn admitted(permits: &mut Permits<'_>, pods: std::ops::Range<usize>) -> usize {

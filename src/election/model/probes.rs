@@ -88,7 +88,8 @@ pub struct ProbeRecord {
     pub failed_at: Option<Instant>,
     /// When the latest call ended that timed out, or took more than half of its timeout.
     pub slow_at: Option<Instant>,
-    streak: Option<Streak>,
+    /// Boxed, because most results are of members that have no streak.
+    streak: Option<Box<Streak>>,
     /// The highest number among the other members, some time before this result.
     pub goal: Option<i128>,
     /// The goal for a later result, and when that goal was noted.
@@ -148,27 +149,27 @@ impl ProbeRecord {
 
     /// How many probes of its health the pod has failed in a row, up to the latest.
     pub fn failures(&self) -> u32 {
-        self.streak.map_or(0, |streak| streak.failures)
+        self.streak.as_ref().map_or(0, |streak| streak.failures)
     }
 
     /// When the pod's failures began, if silence is among the latest `count` of them.
     pub fn silent_since(&self, count: u32) -> Option<Instant> {
-        self.streak.filter(|streak| streak.refusals < streak.failures.min(count))?.failing_since
+        self.streak.as_ref().filter(|streak| streak.refusals < streak.failures.min(count))?.failing_since
     }
 
     /// Whether the pod has passed in this round.
     pub fn has_passed(&self) -> bool {
-        self.streak.is_some_and(|streak| streak.has_passed)
+        self.streak.as_ref().is_some_and(|streak| streak.has_passed)
     }
 
     /// When the first of an unbroken run of passes ended.
     pub fn passing_since(&self) -> Option<Instant> {
-        self.streak?.passing_since
+        self.streak.as_ref()?.passing_since
     }
 
     /// When the first of an unbroken run of answers ended, whether they were passes or not.
     pub fn answering_since(&self) -> Option<Instant> {
-        self.streak?.answering_since
+        self.streak.as_ref()?.answering_since
     }
 }
 
@@ -198,7 +199,8 @@ impl Probes {
 
     /// The pod's latest probe, if its health has been probed in this round.
     pub fn in_round(&self, round: Option<Round>, pod: &Uid) -> Option<&ProbeRecord> {
-        self.latest(Topic::Probe, pod).filter(|record| record.streak.is_some_and(|streak| Some(streak.round) == round))
+        self.latest(Topic::Probe, pod)
+            .filter(|record| record.streak.as_ref().is_some_and(|streak| Some(streak.round) == round))
     }
 
     pub fn is_failing(&self, topic: Topic, pod: &Uid) -> bool {
@@ -214,14 +216,17 @@ impl Probes {
             Some(old) => (old.next_goal.0, highest),
             None => (None, highest),
         };
-        let streak = match (call.question, old.filter(|old| old.handler == call.handler).and_then(|old| old.streak)) {
+        let streak = match (
+            call.question,
+            old.filter(|old| old.handler == call.handler).and_then(|old| old.streak.as_deref().copied()),
+        ) {
             (Question::Health(round), old) => Some(Streak::after(old, round, outcome, call.began, ended)),
             (Question::Fitness(_), old) => old,
         };
         let failed_at = outcome.fault().map(|_| ended).or(old.and_then(|old| old.failed_at));
         let is_slow = outcome.is_silence() || ended > call.began + call.timeout / 2;
         let slow_at = is_slow.then_some(ended).or(old.and_then(|old| old.slow_at));
-        let (outcome, handler) = (outcome.clone(), call.handler.clone());
+        let (outcome, handler, streak) = (outcome.clone(), call.handler.clone(), streak.map(Box::new));
         let record =
             ProbeRecord { began: call.began, ended, outcome, handler, failed_at, slow_at, streak, goal, next_goal };
         self.0.insert((topic, pod.clone()), record);

@@ -42,7 +42,7 @@ pub fn correct<'a>(state: &State<'a>, seating_fails: bool) -> Vec<Step> {
             };
         let member = view.election.selects(pod) && (follows || old.has(PodKey::Member));
         let role = follows.then_some(keys::FOLLOWER);
-        let member = (member && !may_get_late_promotion(view, term, pod)).then_some(pod.uid.0.as_str());
+        let member = (member && !may_get_late_promotion(view, term, pod)).then_some(&*pod.uid.0);
         if (old.get(PodKey::Role), old.get(PodKey::Member), old.get(PodKey::Term)) == (role, member, None) {
             return None;
         }

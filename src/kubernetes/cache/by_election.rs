@@ -236,7 +236,8 @@ mod tests {
     /// Makes, changes or deletes one pod or one election.
     fn change(cache: &Cache, random: &mut fastrand::Rng, version: Version) {
         let key = Key::new(NAMESPACES[random.usize(..2)], NAMES[random.usize(..3)]);
-        let (Key { namespace, name }, uid, other) = (key.clone(), Uid(key.to_string()), NAMES[random.usize(..3)]);
+        let (Key { namespace, name }, uid, other) =
+            (key.clone(), Uid(key.to_string().into()), NAMES[random.usize(..3)]);
         match random.u8(..6) {
             0 => cache.update::<Pod>(&key.namespace, |store| store.remove(&key, &uid)),
             1 => cache.update::<Election>(&key.namespace, |store| store.remove(&key, &uid)),
@@ -253,7 +254,7 @@ mod tests {
                 election.spec.pod_selector = serde_json::from_value(selector).unwrap();
                 election.status.claim = random.bool().then(|| Claim {
                     pod: other.to_owned(),
-                    pod_uid: Uid(Key::new(&key.namespace, other).to_string()),
+                    pod_uid: Uid(Key::new(&key.namespace, other).to_string().into()),
                     seat: String::new(),
                     restarts: 0,
                     container: None,

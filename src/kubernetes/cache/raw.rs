@@ -41,7 +41,7 @@ pub fn version(metadata: &ObjectMeta) -> Version {
 }
 
 pub fn uid(metadata: &ObjectMeta) -> Uid {
-    Uid(metadata.uid.clone().unwrap_or_default())
+    Uid(metadata.uid.as_deref().unwrap_or_default().into())
 }
 
 pub fn entry(map: Option<&BTreeMap<String, String>>, key: &str) -> Option<String> {

@@ -74,7 +74,7 @@ impl Object for Service {
             reaches_unready_pods: spec.publish_not_ready_addresses,
             tcp_targets: spec.ports.iter().filter_map(tcp_target).collect(),
             owned: ours.then(|| Shape {
-                owner: controller.map(|owner| Uid(owner.uid.clone())),
+                owner: controller.map(|owner| Uid(owner.uid.as_str().into())),
                 cluster_ip_only: spec.r#type == "ClusterIP",
                 // The ports are cloned, because a clone has no spare capacity.
                 ports: spec.ports.clone(),

@@ -116,7 +116,7 @@ fn our_seats_are_known_by_name_and_sort_by_sequence_whatever_else_is_there() {
     for_all(|rng| {
         let seat = |name: String| Seat { name, ..Seat::default() };
         let mode = rng.choice([Mode::Latch, Mode::Selector]).unwrap();
-        let [election, other, first, second] = [(); 4].map(|()| Tag::of(&Uid(rng.u64(..).to_string())));
+        let [election, other, first, second] = [(); 4].map(|()| Tag::of(&Uid(rng.u64(..).to_string().into())));
         let (earlier, gap) = (rng.i32(0..1 << 30), rng.i32(1..1 << 30));
         let ours = |pod, sequence: i32| seat(format!("{}{sequence:010}", seat::seat_prefix(mode, election, pod)));
         let mut children = vec![

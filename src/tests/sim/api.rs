@@ -75,7 +75,7 @@ impl Api {
     }
 
     pub fn next_uid(&mut self) -> Uid {
-        Uid(format!("uid-{}", self.next_version()))
+        Uid(format!("uid-{}", self.next_version()).into())
     }
 
     pub fn election(&self) -> Option<&Election> {

@@ -35,7 +35,7 @@ impl World {
         self.request(
             replica,
             2000,
-            |world| Servers::from([Uid(world.server_pods.to_string())]),
+            |world| Servers::from([Uid(world.server_pods.to_string().into())]),
             move |world, servers| {
                 let (made, now) = (settled.map(|made| world.instant(made)), world.now().instant);
                 let Some(tenure) = world.replicas[replica].tenure.as_mut().filter(|it| it.id == id) else { return };

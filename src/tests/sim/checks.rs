@@ -305,7 +305,7 @@ impl World {
             ensure(keys.get(PodKey::Role) == role, &format!("{} is not {role:?}", pod.name))?;
             ensure(keys.token(PodKey::Term) == status.term.filter(|_| pod.uid == leader.uid), "a token is wrong")?;
         }
-        ensure(self.open_services().eq([&leader.uid.0; 2]), "a Service does not select the leader")?;
+        ensure(self.open_services().eq([&*leader.uid.0; 2]), "a Service does not select the leader")?;
         ensure(
             status.leader.as_ref().and_then(|it| it.pod.as_ref()) == Some(&leader.name),
             "the status names another leader",

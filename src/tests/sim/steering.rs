@@ -53,7 +53,7 @@ impl World {
 
     /// `None` for the leader.
     fn judge_selection(&self, member: &str) -> Option<Selection> {
-        let leader = self.api.pods.values().find(|pod| pod.uid.0 == member && pod.keys_of(NAME).has(PodKey::Term));
+        let leader = self.api.pods.values().find(|pod| *pod.uid.0 == *member && pod.keys_of(NAME).has(PodKey::Term));
         let another_leads = self.zookeeper.nodes.first().is_some_and(|head| match head.occupant() {
             None => true,
             // In mode Observe another of our pods leads as soon as it is first.
@@ -63,13 +63,13 @@ impl World {
             return another_leads.then_some(Selection::Lapse);
         }
         // A successor has its label before it has the traffic.
-        let mut latest_first = self.ledger.terms.iter().rev().map(|(pod, _)| pod.0.as_str());
+        let mut latest_first = self.ledger.terms.iter().rev().map(|(pod, _)| &*pod.0);
         let last = latest_first.next().and_then(|pod| if self.has_term(pod) { latest_first.next() } else { Some(pod) });
         Some(if last == Some(member) { Selection::LastLeader } else { Selection::Lapse })
     }
 
     fn has_term(&self, uid: &str) -> bool {
-        self.api.pods.values().any(|pod| pod.uid.0 == uid && pod.keys_of(NAME).has(PodKey::Term))
+        self.api.pods.values().any(|pod| *pod.uid.0 == *uid && pod.keys_of(NAME).has(PodKey::Term))
     }
 
     pub fn check_selectors(&mut self) {
