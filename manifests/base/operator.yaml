@@ -446,6 +446,8 @@ spec:
               value: ":8080"
             - name: ZOOCRAT_LEASE
               value: "zoocrat"
+            - name: GLIBC_TUNABLES
+              value: glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0
             - name: ZOOCRAT_NODE
               valueFrom:
                 fieldRef:

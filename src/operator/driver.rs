@@ -34,7 +34,7 @@ use crate::{
         may_still_lead, remedies,
     },
     kubernetes::Key,
-    util::text::printable,
+    util::{Shrink, text::printable},
     zookeeper::Seats,
 };
 
@@ -149,6 +149,7 @@ impl Driver {
                 let work = self.carry_out(seats, Box::new(step), is_urgent, passes, cancellation);
                 running.push(work.map(move |(step, outcome)| (step, outcome, now.instant.elapsed())).boxed());
             }
+            cancellations.shrink_to_fit();
             let gather_until = permits.is_at_its_limit().then(|| tokio::time::Instant::now() + GATHER);
             let mut ended = None;
             must_decide = tokio::select! {

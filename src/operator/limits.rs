@@ -15,6 +15,7 @@ use tokio::{
 use crate::{
     api::Event,
     election::{Admission, Lane, Plan, ProbeCall, Question, Step, WriteClass},
+    util::Shrink,
 };
 
 /// Half a pool, so that one election whose writes all hang leaves room for the others.
@@ -147,6 +148,8 @@ impl Permits<'_> {
             }
             true
         });
+        self.in_use.shrink_to_fit();
+        self.loans.shrink_to_fit();
         if self.is_crowded_out() { Admission::CrowdedOut } else { Admission::GetsOn }
     }
 

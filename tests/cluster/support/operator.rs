@@ -84,7 +84,11 @@ impl World {
         std::fs::write(&settings_file, settings.to_string()).unwrap();
         let mut command = self.zoocrat_on(&name, placement);
         command.args(["run", "--listen", &address, "--watch-namespace", &self.namespace, "--config"]);
-        command.arg(settings_file).args(flags);
+        // The chart sets the same variable.
+        command
+            .arg(settings_file)
+            .args(flags)
+            .env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0");
         OperatorProcess { daemon: Daemon::start(&format!("{}-{name}", self.namespace), &mut command), name, address }
     }
 

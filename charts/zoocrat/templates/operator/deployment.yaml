@@ -45,6 +45,9 @@ spec:
               value: ":8080"
             - name: ZOOCRAT_LEASE
               value: {{ quote $name }}
+            {{- /* glibc's caches keep small free blocks from merging, so frequent probes would fill the heap with holes. */}}
+            - name: GLIBC_TUNABLES
+              value: glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0
             - name: ZOOCRAT_NODE
               valueFrom:
                 fieldRef:

@@ -17,6 +17,7 @@ use crate::{
         purpose::Purpose,
         step::{ApiStep, Lane, Step},
     },
+    util::Shrink,
 };
 
 /// A conflict brings fresh facts, so this many in a row are retried at once and are not worth reporting.
@@ -28,7 +29,7 @@ const FORGET_AFTER: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug, Default)]
 pub struct Lanes {
-    /// Boxed, because a step is large, and a map keeps the room that it once needed.
+    /// Boxed, because a step is large, and a map has room to spare.
     in_flight: LiteMap<Lane, Box<Step>>,
     backoffs: LiteMap<Purpose, Backoff>,
 }
@@ -123,6 +124,12 @@ impl Lanes {
     /// Forgets the failures of steps that a settled plan no longer wants.
     pub(super) fn settle(&mut self) {
         self.backoffs.retain(|_, backoff| backoff.outlives_settling);
+    }
+
+    /// Gives back the room that a burst of steps has needed.
+    pub(super) fn shrink(&mut self) {
+        self.in_flight.shrink_to_fit();
+        self.backoffs.shrink_to_fit();
     }
 
     pub(super) fn start(&mut self, step: &Step) {

@@ -70,6 +70,7 @@ impl Memory {
         self.report.learn(plan, now.instant);
         self.other_installation.learn(plan, now.instant);
         self.start(&plan.steps, now);
+        self.lanes.shrink();
     }
 
     /// Call with the steps of `renew`, before starting them.
