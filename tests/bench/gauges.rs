@@ -105,8 +105,9 @@ pub async fn api_writes() -> f64 {
 /// The time that this node's kube-proxy has spent on applying its rules, by its own account.
 pub async fn proxy_time() -> Duration {
     let metrics = http_get("127.0.0.1:10249", "/metrics").await.unwrap();
-    let name = r#"kubeproxy_sync_proxy_rules_duration_seconds_sum{ip_family="IPv4"}"#;
-    Duration::from_secs_f64(value(metrics.lines().find(|line| line.starts_with(name)).unwrap()))
+    // Older versions of kube-proxy have one series for both IP families, with no label.
+    let mut series = metrics.lines().filter(|line| line.starts_with("kubeproxy_sync_proxy_rules_duration_seconds_sum"));
+    Duration::from_secs_f64(value(series.find(|line| !line.contains("IPv6")).unwrap()))
 }
 
 fn value(line: &str) -> f64 {
