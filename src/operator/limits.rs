@@ -1,4 +1,4 @@
-//! Bounds the requests that are open at the API server and at pods, and shares them out among the elections.
+//! Bounds the requests that are open at the API server, at ZooKeeper and at pods, and shares them out among the elections.
 //!
 //! A step that has to wait is not queued, but left out of its plan. Its election waits for one permit, and
 //! decides again when its turn comes. So what is sent is never stale, and waiting costs no memory for each step.
@@ -14,13 +14,14 @@ use tokio::{
 
 use crate::{
     api::Event,
-    election::{Admission, Lane, Plan, ProbeCall, Question, Step, WriteClass},
+    election::{Admission, Lane, Plan, ProbeCall, Question, SeatStep, Step, WriteClass},
     util::Shrink,
 };
 
 /// Half a pool, so that one election whose writes all hang leaves room for the others.
 const MOST_FOR_ONE: usize = 8;
-/// Anybody's pods may hang, for as long as their owner allows. So a permit for calls goes back after this long at most.
+/// Anybody's pods may hang, and anybody's path may be slow to read. So a permit for calls or seats goes back after this
+/// long at most.
 const LENT_FOR: Duration = Duration::from_millis(200);
 
 /// Each has its own bound, so that a handover to a follower never waits behind a thousand labels.
@@ -35,6 +36,8 @@ enum Pool {
     Forecast,
     /// `stateChanged`.
     Broadcast,
+    /// New seats. At a cold start, every election asks for them at the same moment.
+    Joining,
 }
 
 impl Pool {
@@ -51,6 +54,7 @@ impl Pool {
                 Some(if is_handing_over { Self::Choice } else { Self::Forecast })
             }
             Step::Call(call) if call.notice.event == Event::StateChanged => Some(Self::Broadcast),
+            Step::Seats(SeatStep::Reseat(reseat)) if reseat.only_joins() && !reseat.overdraws => Some(Self::Joining),
             _ => None,
         }
     }
@@ -68,13 +72,15 @@ pub struct Limits {
     choice: Semaphore,
     forecast: Semaphore,
     broadcast: Semaphore,
+    joining: Semaphore,
 }
 
 /// Wider pools get no more done. That of reports is narrow, so that they take little from a mass failover.
 impl Default for Limits {
     fn default() -> Self {
-        let [handover, upkeep, report, choice, forecast, broadcast] = [16, 16, 4, 32, 32, 32].map(Semaphore::new);
-        Self { handover, upkeep, report, choice, forecast, broadcast }
+        let [handover, upkeep, report, choice, forecast, broadcast, joining] =
+            [16, 16, 4, 32, 32, 32, 64].map(Semaphore::new);
+        Self { handover, upkeep, report, choice, forecast, broadcast, joining }
     }
 }
 
@@ -87,6 +93,7 @@ impl Limits {
             Pool::Choice => &self.choice,
             Pool::Forecast => &self.forecast,
             Pool::Broadcast => &self.broadcast,
+            Pool::Joining => &self.joining,
         }
     }
 
@@ -177,7 +184,7 @@ impl Permits<'_> {
 
     /// Whether the election has work that its status would describe, and all of it waits for other elections.
     fn is_crowded_out(&self) -> bool {
-        let is_work = |pool: &Pool| matches!(pool, Pool::Handover | Pool::Upkeep | Pool::Choice);
+        let is_work = |pool: &Pool| matches!(pool, Pool::Handover | Pool::Upkeep | Pool::Choice | Pool::Joining);
         self.in_use.is_empty() && self.places.keys().any(is_work)
     }
 
@@ -211,7 +218,7 @@ mod tests {
     use super::*;
     use crate::{
         api::{Handler, Uid},
-        election::{ApiStep, Pod, PodKeys, Promote, Topic},
+        election::{ApiStep, Pod, PodKeys, Promote, Reseat, Topic},
     };
 
     fn pod(number: usize) -> Arc<Pod> {
@@ -292,6 +299,19 @@ mod tests {
         end(&mut first, 1, false);
         assert_eq!(admitted(&mut first, 2..3), 0);
         assert!(has_turn(&mut second));
+    }
+
+    #[test]
+    fn new_seats_wait_for_a_permit_and_no_other_change_of_seats_does() {
+        let limits = Limits::default();
+        let (crowd, mut permits) = (limits.joining.try_acquire_many(64).unwrap(), limits.permits("web"));
+        let mut admits = |reseat| !admit(&mut permits, vec![Step::Seats(SeatStep::Reseat(reseat))]).is_empty();
+        assert!(admits(Reseat { leave: vec!["old".into()], ..Reseat::default() }));
+        assert!(admits(Reseat { new_head: Some("next".into()), ..Reseat::default() }));
+        assert!(admits(Reseat { overdraws: true, ..Reseat::default() }));
+        assert!(!admits(Reseat::default()));
+        drop(crowd);
+        assert!(admits(Reseat::default()));
     }
 
     #[test]

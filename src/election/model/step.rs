@@ -171,6 +171,11 @@ pub struct Reseat {
 impl Reseat {
     /// The most seats that join, and that leave, in one multi. It keeps the request under the server's limit of 1 MB.
     pub const BATCH: usize = 64;
+
+    /// Whether the change only adds seats at the back of the queue.
+    pub fn only_joins(&self) -> bool {
+        self.new_head.is_none() && self.leave.is_empty()
+    }
 }
 
 /// A lane has at most one step in flight, and a slow step holds up only its own lane.

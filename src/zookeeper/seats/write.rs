@@ -74,7 +74,7 @@ impl Seats {
             return Err(Fault::new(FaultKind::Conflict, "this replica's Lease has lapsed"));
         }
         let version = offset.and_then(|offset| offset.version);
-        let only_joins = matches!(step, SeatStep::Reseat(Reseat { new_head: None, leave, .. }) if leave.is_empty());
+        let only_joins = matches!(step, SeatStep::Reseat(reseat) if reseat.only_joins());
         let makes_path = only_joins && self.snapshot.lock().is_path_missing();
         if makes_path {
             self.spare_contenders(session).await?;
