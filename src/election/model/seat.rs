@@ -160,7 +160,7 @@ mod tests {
     #[test]
     fn the_stored_form_of_a_seats_name_is_fixed() {
         // SHA-256 of "abc" begins ba7816bf8f01cfea, and of the empty string e3b0c44298fc1c14.
-        let (election, pod) = (Tag::of(&Uid("abc".into())), Tag::of(&Uid(String::new())));
+        let (election, pod) = (Tag::of(&Uid("abc".into())), Tag::of(&Uid::default()));
         let prefix = seat_prefix(Mode::Latch, election, pod);
         assert_eq!(prefix, "_c_ba7816bf-8f01-cfea-e3b0-c44298fc1c14-latch-");
         let ours = seat(&format!("{prefix}0000000007"));

@@ -58,7 +58,7 @@ fn settled(now: Now) -> Facts {
         keys.set(PodKey::Member, Some(&name));
         keys.set(PodKey::Term, (number == 0).then_some(7));
         let (uid, keys, ip) =
-            (Uid(name.clone()), [("web".into(), keys)].into_iter().collect(), Some([127, 0, 0, 1].into()));
+            (Uid(name.as_str().into()), [("web".into(), keys)].into_iter().collect(), Some([127, 0, 0, 1].into()));
         let pod = Pod {
             name,
             tag: Tag::of(&uid),
