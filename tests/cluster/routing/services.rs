@@ -158,6 +158,15 @@ async fn manifests_applied_in_a_loop_during_failovers_show_no_conflict_and_no_di
             w.await_answer("mine", &leader.pod).await;
         }
         w.await_rollout("deployment/web").await;
+        // `kubectl diff --server-side` reads an object twice, and shows a status that changes in between as a
+        // difference. The status changes until the deleted pods are gone and their replacements are in the queue.
+        eventually("the status lists the three pods and no other", async || {
+            let status = w.election("web").await["status"].clone();
+            let reasons = Vec::from_iter(status["notNext"].as_array().into_iter().flatten().map(|it| &it["reason"]));
+            want!(json!([status["participantCount"], reasons]), json!([3, ["LaterInQueue"]]));
+            Ok(())
+        })
+        .await;
         assert_eq!(kubectl(&["diff", "--server-side"]).await, "");
         kubectl(&["apply"]).await;
         assert_eq!(kubectl(&["diff"]).await, "");

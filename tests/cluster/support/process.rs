@@ -43,7 +43,7 @@ pub fn free_port() -> u16 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-/// Runs a program to its end. Gives its output, or if it fails its error output.
+/// Runs a program to its end. Gives its output. If the program fails, gives its error output and then its output.
 pub async fn try_run(program: &str, args: &[&str], input: &str) -> Result<String, String> {
     let mut command = Command::new(program);
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
@@ -52,7 +52,7 @@ pub async fn try_run(program: &str, args: &[&str], input: &str) -> Result<String
     let output = timeout(Duration::from_secs(300), child.wait_with_output()).await;
     let output = output.unwrap_or_else(|_| panic!("{program} {args:?} hangs")).unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text([output.stderr, output.stdout].concat())) }
 }
 
 pub async fn run(program: &str, args: &[&str]) -> String {
