@@ -12,11 +12,11 @@ impl From<Error> for Fault {
             Error::InvalidAcl => {
                 Self::new(FaultKind::Refused, "acl names the creator, but ZooKeeper knows no identity for this session")
             }
-            Error::AuthFailed => Self::new(FaultKind::Refused, "ZooKeeper refused the credentials"),
             Error::NoChildrenForEphemerals | Error::NotEmpty | Error::QuotaExceeded | Error::BadArguments(_) => {
                 Self::new(FaultKind::Refused, error)
             }
-            // A reset or a silence arrives as `Custom`, and means no more than `ConnectionLoss` does.
+            // A reset or a silence arrives as `Custom`, and means no more than `ConnectionLoss` does. `AuthFailed`
+            // ends the session, and the next session finds out whether the credentials are wrong.
             _ => Self::new(FaultKind::Unavailable, error),
         }
     }

@@ -38,6 +38,11 @@ enum SessionEnd {
     /// The session's marker is gone.
     Fenced,
     Expired,
+    /// The client has reconnected, and the server has refused it. The session and its seats live on until the timeout.
+    ///
+    /// A server that requires SASL refuses every client that reconnects with watches, because `zookeeper-client` 0.11
+    /// sends the watches before the login has ended. A new session has no watches yet.
+    Refused,
     /// No round trip succeeded in time. The session may still be alive on the server.
     Unproved,
 }
@@ -84,13 +89,14 @@ impl Keeper {
                 }
                 SessionEnd::Fenced => warn!("this replica's marker was deleted; opening a new session"),
                 SessionEnd::Expired => warn!("the session has expired"),
+                SessionEnd::Refused => info!("ZooKeeper has refused to resume the session; opening a new session"),
                 SessionEnd::Unproved => warn!("ZooKeeper has not answered for so long that the session may expire"),
             }
             self.state.send_modify(|state| {
                 state.session = None;
                 state.connection = match end {
                     SessionEnd::Replaced => state.connection,
-                    SessionEnd::Fenced => Connection::Suspended,
+                    SessionEnd::Fenced | SessionEnd::Refused => Connection::Suspended,
                     SessionEnd::Expired | SessionEnd::Unproved => Connection::Lost,
                 };
                 connection = if state.connection.is_up() { state.connection } else { Connection::Reconnected };
@@ -245,8 +251,10 @@ impl Keeper {
                     Instant::now() + self.opener.access.first_retry.min(session.proof_interval())
                 }
             };
-            if states.peek_state().is_terminated() {
-                return SessionEnd::Expired;
+            match states.peek_state() {
+                SessionState::AuthFailed => return SessionEnd::Refused,
+                state if state.is_terminated() => return SessionEnd::Expired,
+                _ => {}
             }
             tokio::select! {
                 () = sleep_until(next.into()) => {}

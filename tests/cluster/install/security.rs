@@ -150,13 +150,43 @@ async fn a_digest_password_opens_the_acl_and_a_new_one_inherits_the_creators_rig
     .await;
 }
 
+/// Starts a server that requires SASL, and has the users `operator` and `next`.
+async fn zookeeper_with_sasl(w: &World) -> servers::ZooKeeperServer {
+    let users = r#"user_operator="first-secret" user_next="second-secret""#;
+    mount(
+        w,
+        "jaas.conf",
+        format!("Server {{ org.apache.zookeeper.server.auth.DigestLoginModule required {users}; }};"),
+    );
+    let provider = "authProvider.sasl=org.apache.zookeeper.server.auth.SASLAuthenticationProvider";
+    w.zookeeper_with(&format!("{provider}\nsessionRequireClientSASLAuth=true")).await
+}
+
+#[tokio::test]
+async fn a_restart_of_a_server_that_requires_sasl_ends_no_term() {
+    scenario("sasl-restart", async |w| {
+        let mut zookeeper = zookeeper_with_sasl(w).await;
+        let (user, password) = (mount(w, "user", "operator"), mount(w, "password", "first-secret"));
+        let auth = json!({"scheme": "Sasl", "usernameFile": user, "passwordFile": password});
+        let _operator =
+            w.operator_on(json!({"connectString": zookeeper.address, "auth": auth, "sessionTimeoutSeconds": 40})).await;
+        let leader = w.elect(json!({}), 2).await;
+        let traffic = w.traffic("web-leader").await;
+        zookeeper.kill().await;
+        zookeeper.start().await;
+        w.await_condition("web", "Connected", "True", "Reconnected").await;
+        assert_eq!(w.await_term_after("web", 0).await, leader);
+        let next = w.hand_over(&leader, "web-1").await;
+        traffic.assert_went_to(&["web-0", "web-1"]).await;
+        assert_eq!(w.witness.terms("web").await, [leader, next]);
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn sasl_refuses_a_wrong_password_and_a_server_that_has_no_sasl() {
     scenario("sasl", async |w| {
-        let users = r#"user_operator="first-secret" user_next="second-secret""#;
-        mount(w, "jaas.conf", format!("Server {{ org.apache.zookeeper.server.auth.DigestLoginModule required {users}; }};"));
-        let required = "authProvider.sasl=org.apache.zookeeper.server.auth.SASLAuthenticationProvider\nsessionRequireClientSASLAuth=true";
-        let zookeeper = w.zookeeper_with(required).await;
+        let zookeeper = zookeeper_with_sasl(w).await;
         let auth = json!({"scheme": "Sasl", "usernameFile": mount(w, "user", "operator"), "passwordFile": mount(w, "password", "wrong-secret")});
         let secured = ensemble(json!({"connectString": zookeeper.address, "auth": auth}));
         let operator = w.operator_with(json!({"ensembles": {"default": secured, "lax": ensemble(json!({"auth": auth}))}})).await;
