@@ -80,7 +80,9 @@ pub async fn unplugged(w: &World, with_replica: bool, samples: &mut Samples) {
         standby.end("TERM").await;
         w.await_active(&first).await;
         w.await_queue("web", &["web-1", "web-0"]).await;
-        w.step_down("web", journal.runs().pop().unwrap().token, None).await;
+        // A pod comes last until it has heard that its term has ended.
+        w.await_field("leaderelections/web", "/status/oldLeaders", Value::Null).await;
+        w.step_down("web", journal.runs().pop().unwrap().token, Some("web-0")).await;
         far = journal.await_run_after(near.token).await;
         assert_eq!(far.pod, "web-0");
     }

@@ -70,6 +70,11 @@ async fn drains(w: &World, samples: &mut Samples) {
     let load = Load::start(&w.address("web-leader").await.unwrap());
     w.drain_every_node().await;
     let requests = load.finish().await;
+    for request in &requests {
+        if let Err(error) = &request.answer {
+            eprintln!("bench: a request that was sent {:.3?} ago failed: {error}", request.sent.elapsed());
+        }
+    }
     samples.add_count("default/drain/requests", requests.len());
     samples.add_count("default/drain/failures", load::failures(&requests));
 }
