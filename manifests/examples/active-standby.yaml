@@ -64,7 +64,7 @@ spec:
             periodSeconds: 2
           lifecycle:
             preStop:
-              sleep: {seconds: 2}
+              sleep: {seconds: 5}
           securityContext:
             runAsNonRoot: true
             runAsUser: 65534  # on OpenShift, delete this line

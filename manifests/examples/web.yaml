@@ -62,7 +62,7 @@ spec:
           lifecycle:
             preStop:
               sleep:
-                seconds: 2
+                seconds: 5
           resources:
             requests:
               cpu: 10m

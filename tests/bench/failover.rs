@@ -12,7 +12,7 @@ use crate::{
     support::{fixtures::*, *},
 };
 
-/// The preStop delay that the manual advises.
+/// The pods' preStop delay. It is shorter than the manual advises, so that a slow handover fails requests.
 const DRAIN_SECONDS: u32 = 2;
 
 pub async fn measure(w: &World, samples: &mut Samples) {

@@ -124,7 +124,7 @@ impl Inspection<'_> {
             self.note(
                 Severity::Warning,
                 format!("no preStop delay, so a deleted leader may stop before traffic has moved: {}", list(&abrupt)),
-                "Add to the container: lifecycle: {preStop: {sleep: {seconds: 2}}}",
+                "Add to the container: lifecycle: {preStop: {sleep: {seconds: 5}}}",
             );
         }
     }

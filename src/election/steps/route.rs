@@ -5,7 +5,7 @@
 
 use super::labels;
 use crate::{
-    api::Uid,
+    api::{EndReason, Uid},
     election::{
         model::Work,
         term::{Choice, Stage, State, Term, next_turn},
@@ -31,8 +31,8 @@ pub fn choose<'a, 'b>(state: &State<'a>, mut wanted: impl Iterator<Item = &'b Wo
     if must_close(state, is_stuck) {
         return Route::Nobody;
     }
-    // Only the pod of the latest term keeps its traffic. Otherwise a promotion or a demotion that fails would prolong
-    // the traffic to an older leader.
+    // After a failure, only the pod of the latest term keeps its traffic. Otherwise a promotion or a demotion that fails
+    // would prolong the traffic to an older leader.
     let is_held_up =
         |term: &Term<'_>| !matches!(term.stage, Stage::Leading(_)) && (is_stuck || state.view.is_cut_off());
     let lacks_its_token = |term: &Term<'a>| match term.stage {
@@ -42,7 +42,10 @@ pub fn choose<'a, 'b>(state: &State<'a>, mut wanted: impl Iterator<Item = &'b Wo
     match state.term {
         // A Service that selects this pod does so from an earlier term.
         Some(term) if is_held_up(&term) && lacks_its_token(&term) => Route::Nobody,
-        Some(term) if term.is_demoted() || is_held_up(&term) => Route::AtMost(&term.claim.pod_uid),
+        Some(term) if is_held_up(&term) => Route::AtMost(&term.claim.pod_uid),
+        // A drain can delete the successor too, while the Services still point at the leader before it.
+        Some(term) if term.end_reason() == Some(EndReason::PodDeleted) => Route::Unchanged,
+        Some(term) if term.is_demoted() => Route::AtMost(&term.claim.pod_uid),
         _ => Route::Unchanged,
     }
 }

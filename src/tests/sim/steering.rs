@@ -1,6 +1,8 @@
 //! Where Services may point, judged after every event.
 //!
-//! A Service may select the leader, or the last one during a handover between our own pods. Anything else is a lapse.
+//! A Service may select the leader, or the last one during a handover between our own pods. If the successor is deleted,
+//! the Service may stay for the next handover too. Anything else is a lapse.
+//!
 //! The operator can end a lapse only by a write, so it gets a moment in which nothing hinders it, and no more.
 
 use std::collections::BTreeMap;
@@ -23,7 +25,7 @@ const BACK_OFF: u64 = 5000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Selection {
-    LastLeader,
+    LastLeader { deleted_successors: usize },
     Lapse,
 }
 
@@ -63,9 +65,17 @@ impl World {
             return another_leads.then_some(Selection::Lapse);
         }
         // A successor has its label before it has the traffic.
-        let mut latest_first = self.ledger.terms.iter().rev().map(|(pod, _)| &*pod.0);
-        let last = latest_first.next().and_then(|pod| if self.has_term(pod) { latest_first.next() } else { Some(pod) });
-        Some(if last == Some(member) { Selection::LastLeader } else { Selection::Lapse })
+        let mut latest_first = self.ledger.terms.iter().rev().map(|(pod, _)| &*pod.0).peekable();
+        latest_first.next_if(|pod| self.has_term(pod));
+        let last = latest_first.enumerate().find(|(_, pod)| *pod == member || !self.is_deleted(pod));
+        Some(match last {
+            Some((deleted_successors, pod)) if pod == member => Selection::LastLeader { deleted_successors },
+            _ => Selection::Lapse,
+        })
+    }
+
+    fn is_deleted(&self, uid: &str) -> bool {
+        !self.api.pods.values().any(|pod| *pod.uid.0 == *uid && !pod.terminating)
     }
 
     fn has_term(&self, uid: &str) -> bool {
@@ -87,7 +97,7 @@ impl World {
         let Steering { since, hindered_until, .. } = &self.ledger.steering;
         let overdue = since.iter().find_map(|((service, member, selection), since)| {
             let (limit, what) = match selection {
-                Selection::LastLeader => (HANDOVER, "though no handover is under way"),
+                Selection::LastLeader { .. } => (HANDOVER, "though no handover is under way"),
                 Selection::Lapse => (MOMENT, "which is neither the leader nor the last one"),
             };
             (self.time > since.max(hindered_until) + limit)

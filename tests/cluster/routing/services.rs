@@ -121,6 +121,32 @@ async fn a_service_that_someone_else_manages_is_left_alone_and_reported() {
     .await;
 }
 
+/// A drain does this when it evicts the leader and then the leader's successor.
+#[tokio::test]
+async fn a_service_stays_open_when_the_successor_is_deleted_before_it_has_the_traffic() {
+    scenario("deleted-successor", async |w| {
+        let (_operator, listener) = (w.operator().await, w.listening_pods(4).await);
+        w.apply(&election("web", json!({"listener": {"port": 9090, "timeoutSeconds": 300}}))).await;
+        let first = w.await_leader("web", "web-0").await;
+        w.await_queue("web", &["web-0", "web-1", "web-2", "web-3"]).await;
+        w.await_answer("web-leader", "web-0").await;
+        let (service, traffic) = (w.get("services/web-leader").await, w.traffic("web-leader").await);
+
+        listener.hold("isLeader");
+        w.step_down("web", first.token, None).await;
+        listener.await_call("web-1", "isLeader", |_| true).await;
+        w.delete("pods/web-1").await;
+        listener.await_call("web-2", "isLeader", |_| true).await;
+        w.force_delete("pods/web-2").await;
+        listener.await_call("web-3", "isLeader", |_| true).await;
+        assert_eq!(w.get("services/web-leader").await["spec"]["selector"], service["spec"]["selector"]);
+
+        listener.answer_all();
+        traffic.assert_went_to(&["web-0", "web-3"]).await;
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn manifests_applied_in_a_loop_during_failovers_show_no_conflict_and_no_diff() {
     scenario("gitops", async |w| {
