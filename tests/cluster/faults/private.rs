@@ -114,13 +114,18 @@ async fn move_server_to_node_b(w: &World) -> Value {
     w.kubectl(&["delete", SERVER]).await;
     w.await_field(SERVER, "/spec/nodeName", json!("node-b")).await;
     run("kubectl", &["uncordon", "node-a"]).await;
+    await_seats_on_the_new_server(w).await;
+    w.get(SERVER).await["metadata"]["uid"].clone()
+}
+
+/// The server is Ready before the operator has connected to it, and until then the operator refuses a step-down.
+async fn await_seats_on_the_new_server(w: &World) {
     w.await_ready(&["zoocrat-zookeeper-0"]).await;
-    eventually("the pods are seated there", async || {
+    eventually("the pods are seated on the new server", async || {
         want!(w.bundled_znodes("zoocrat-zookeeper-0", "/web").await.seats().await.len(), 2);
         Ok(())
     })
     .await;
-    w.get(SERVER).await["metadata"]["uid"].clone()
 }
 
 #[tokio::test]
@@ -145,7 +150,7 @@ async fn slow_a_single_bundled_server_is_replaced_when_its_node_is_drained_and_w
             run(program, fault).await;
             w.await_field(SERVER, "/spec/nodeName", json!("node-a")).await;
             assert_ne!(w.get(SERVER).await["metadata"]["uid"], old);
-            w.await_ready(&["zoocrat-zookeeper-0"]).await;
+            await_seats_on_the_new_server(w).await;
             let leader = w.await_leader("web", &terms.last().unwrap().pod).await;
             terms.push(w.hand_over(&leader, next).await);
             println!("after {program} {}, a handover was done in {:.0?}", fault[0], began.elapsed());
