@@ -124,12 +124,6 @@ async fn a_restarted_sidecar_learns_its_role_again_in_the_same_term() {
     .await;
 }
 
-/// A gate resets the request that is under way in a handover. Nothing else may fail.
-fn assert_only_resets(traffic: &Traffic, handovers: usize) {
-    let failures = traffic.failures();
-    assert!(failures.len() <= handovers && failures.iter().all(|it| it.contains("reset")), "{failures:?}");
-}
-
 #[tokio::test]
 async fn a_cold_standby_under_exec_and_a_deleted_leader_with_no_pre_stop_delay_refuse_nobody() {
     scenario("gate-exec", async |w| {
@@ -160,7 +154,11 @@ async fn a_cold_standby_under_exec_and_a_deleted_leader_with_no_pre_stop_delay_r
             () = w.keep_changing_a_service() => panic!("the other Service has stopped changing"),
         }
         traffic.await_answer(&first.pod).await;
-        assert_only_resets(&traffic, 2);
+        // Each handover may cut the request that is under way, and nothing else may fail. In the step-down the gate
+        // resets that request. In the deleted pod the server exits first, so the client may see the server's close.
+        let is_cut = |error: &String| error.contains("reset") || error.contains("Broken pipe") || error.is_empty();
+        let failures = traffic.failures();
+        assert!(failures.len() <= 2 && failures.iter().all(is_cut), "{failures:?}");
     })
     .await;
 }
