@@ -41,6 +41,8 @@ const CTA_FILTER_F_CTA_IP_SRC: u32 = 1;
 /// The states from TCP_CONNTRACK_SYN_SENT to TCP_CONNTRACK_CLOSE_WAIT, in which at least one end may still send.
 const OPEN_STATES: std::ops::RangeInclusive<u8> = 1..=5;
 const ESTABLISHED: u8 = 3;
+const TIME_WAIT: u8 = 7;
+const CLOSE: u8 = 8;
 /// An entry that the agent has created goes by itself after this many seconds.
 const CREATED_SECONDS: u32 = 5;
 
@@ -55,6 +57,8 @@ pub struct Entry {
     pub flow: Flow,
     /// At least one end may still send.
     pub is_open: bool,
+    /// The entry has seen a reset.
+    pub is_reset: bool,
     /// The entry was made for a packet from the middle of a connection, and nothing has answered that packet.
     pub is_unanswered: bool,
 }
@@ -128,8 +132,8 @@ impl Conntrack {
         self.each(flows, NLM_F_ACK, delete, drop).map(drop)
     }
 
-    /// Makes an established entry for each flow that has none, which translates the flow to its `backend`. Returns the
-    /// flows that got an entry.
+    /// Makes an entry for each flow that has none, which translates the flow to its `backend`. Returns the flows that
+    /// got an entry.
     pub fn create(&mut self, flows: &[Flow]) -> io::Result<Vec<Flow>> {
         let new = |flow: &Flow| {
             let address = match flow.backend.ip() {
@@ -138,11 +142,12 @@ impl Conntrack {
             };
             let port = DefaultNla::new(CTA_PROTONAT_PORT_MIN, flow.backend.port().to_be_bytes().into());
             // The connection's sequence numbers are not known, so conntrack must not check them.
-            // With CLOSE_INIT, an entry that has seen a reset gives way to a new connection from the same port.
+            // In TIME_WAIT and with CLOSE_INIT, the entry gives way to a new connection from the same port. Firewalls
+            // still count its packets as established.
             let flags = IP_CT_TCP_FLAG_BE_LIBERAL | IP_CT_TCP_FLAG_CLOSE_INIT;
             let flagged = |side| ProtoInfoTCP::Other(DefaultNla::new(side, [flags; 2].into()));
             let tcp = vec![
-                ProtoInfoTCP::State(ESTABLISHED),
+                ProtoInfoTCP::State(TIME_WAIT),
                 flagged(CTA_PROTOINFO_TCP_FLAGS_ORIGINAL),
                 flagged(CTA_PROTOINFO_TCP_FLAGS_REPLY),
             ];
@@ -282,6 +287,7 @@ fn entry(attributes: &[Attribute]) -> Option<Entry> {
         flow: Flow { client, frontend, backend, peer, id: id?, zone: zone.map_or(0, Zone::from_be_bytes) },
         // The kernel leaves out the state of a connection that is offloaded to a flowtable.
         is_open: state.is_none_or(|state| OPEN_STATES.contains(&state)),
+        is_reset: state == Some(CLOSE),
         is_unanswered: state == Some(ESTABLISHED) && !status.contains(Status::SeenReply),
     })
 }

@@ -5,7 +5,7 @@
 //!
 //! For the client, the agent first sets a **trap**: an entry in conntrack that translates the flow to a closed port of
 //! this node. Through the trap the nudge belongs to an established connection, which firewalls let pass. The trap also
-//! shows whether the reset was sent.
+//! shows whether the reset was sent. A trap never catches a new connection from the same port.
 
 use std::{
     collections::{BTreeMap, BTreeSet, btree_map::Entry},
@@ -25,7 +25,7 @@ use super::{
 
 /// Linux answers only one nudge of a connection in half a second.
 const BETWEEN_ROUNDS: Duration = Duration::from_millis(600);
-/// A trap that has seen no reset would also catch a new connection from the same port, so it is removed after this time.
+/// A client has this long to answer a nudge. Then its trap is removed.
 const TRAP_STAYS: Duration = Duration::from_millis(100);
 /// So many traps are set at once, and their clients are nudged before the next traps are set.
 const TRAPS_AT_ONCE: usize = 32;
@@ -125,7 +125,7 @@ impl Resets {
         let ports = BTreeSet::from_iter(traps.iter().map(|trap| trap.backend));
         let mut entries = node.conntrack.look_up(&traps)?;
         entries.retain(|entry| ports.contains(&entry.flow.backend));
-        self.forget_clients(entries.iter().filter(|entry| !entry.is_open).map(|entry| &entry.flow));
+        self.forget_clients(entries.iter().filter(|entry| entry.is_reset).map(|entry| &entry.flow));
         node.conntrack.cut_by_backend(&Vec::from_iter(entries.iter().map(|entry| entry.flow)))
     }
 

@@ -96,6 +96,33 @@ async fn slow_thousands_of_clients_that_reconnect_at_once_are_each_reset_once_in
 }
 
 #[tokio::test]
+async fn a_new_connection_from_a_port_that_the_agent_is_resetting_reaches_the_new_leader() {
+    scenario("reset-port", async |w| {
+        let (_operator, agent) = (w.operator().await, w.agent().await);
+        let first = w.elect_redis(&["node-a", "node-b"], json!({})).await;
+        let kept = KeptConnection::open(&w.redis_address("web-leader").await, "web-0").await;
+        // The client is gone, and the agent never sees a reset, so it sets a trap for the port in every round.
+        let (client, server) = kept.ends();
+        let resets = format!("{} tcp flags & rst == rst drop", to(&server.ip().to_string()));
+        let _firewall = Firewall::new("port", &[("output", "raw", &resets)]).await;
+        kept.abort();
+
+        w.step_down("web", first.token, None).await;
+        agent.await_metric(CUT, 1).await;
+        eventually("the agent has stopped with a trap set", async || {
+            agent.daemon.signal("CONT").await;
+            agent.daemon.signal("STOP").await;
+            entry_between(client, server).await.ok_or(String::new())
+        })
+        .await;
+        let mut again = KeptConnection::open_from(client, server).await.unwrap();
+        agent.daemon.signal("CONT").await;
+        w.assert_throughout(AGENT_SEARCHES, async || assert_eq!(again.ask().await.unwrap(), "web-1")).await;
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn with_keep_nothing_is_reset_and_the_label_follows_the_election() {
     scenario("reset-label", async |w| {
         let (_operator, _agent) = (w.operator().await, w.agent().await);

@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    net::SocketAddr,
     time::{Duration, Instant},
 };
 
@@ -80,22 +81,38 @@ impl KeptConnection {
 
     /// Waits for the reset, and at once connects again from the same port, as a client with many connections may.
     pub async fn reconnect_from_same_port(self) -> io::Result<Self> {
-        let (client, server) = (self.stream.get_ref().local_addr()?, self.stream.get_ref().peer_addr()?);
-        let socket = if client.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let (client, server) = self.ends();
         self.await_reset().await;
+        Self::open_from(client, server).await
+    }
+
+    pub async fn open_from(client: SocketAddr, server: SocketAddr) -> io::Result<Self> {
+        let socket = if client.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
         socket.bind(client)?;
         Self::over(socket.connect(server).await?).await
     }
 
+    /// The addresses of the client and of the server.
+    pub fn ends(&self) -> (SocketAddr, SocketAddr) {
+        (self.stream.get_ref().local_addr().unwrap(), self.stream.get_ref().peer_addr().unwrap())
+    }
+
+    /// Closes the connection with a reset, which frees its port at once.
+    pub fn abort(self) {
+        self.stream.get_ref().set_zero_linger().unwrap();
+    }
+
     /// The id of the connection's entry in conntrack. An entry that was deleted may come back by itself, but with
     /// another id.
     pub async fn entry(&self) -> Option<String> {
-        let (client, server) =
-            (self.stream.get_ref().local_addr().unwrap(), self.stream.get_ref().peer_addr().unwrap());
-        let filter = format!("--sport {} --dport {} --dst {}", client.port(), server.port(), server.ip());
-        entry(&filter).await
+        let (client, server) = self.ends();
+        entry_between(client, server).await
     }
+}
+
+pub async fn entry_between(client: SocketAddr, server: SocketAddr) -> Option<String> {
+    entry(&format!("--sport {} --dport {} --dst {}", client.port(), server.port(), server.ip())).await
 }
 
 /// The id of the first TCP entry on node-a that matches these options of `conntrack`.
