@@ -143,6 +143,9 @@ async fn a_cold_standby_under_exec_and_a_deleted_leader_with_no_pre_stop_delay_r
         let traffic = w.traffic("web-leader").await;
         let second = w.hand_over(&first, other_than(&first)).await;
         traffic.await_answer(&second.pod).await;
+        // The gate resets the request that is under way, and nothing else may fail.
+        let in_step_down = traffic.failures();
+        assert!(in_step_down.len() <= 1 && in_step_down.iter().all(|it| it.contains("reset")), "{in_step_down:?}");
         // kube-proxy goes on sending clients to the deleted pod for up to a second.
         let delete = async {
             w.outlast(Duration::from_secs(1)).await;
@@ -154,11 +157,10 @@ async fn a_cold_standby_under_exec_and_a_deleted_leader_with_no_pre_stop_delay_r
             () = w.keep_changing_a_service() => panic!("the other Service has stopped changing"),
         }
         traffic.await_answer(&first.pod).await;
-        // Each handover may cut the request that is under way, and nothing else may fail. In the step-down the gate
-        // resets that request. In the deleted pod the server exits first, so the client may see the server's close.
-        let is_cut = |error: &String| error.contains("reset") || error.contains("Broken pipe") || error.is_empty();
-        let failures = traffic.failures();
-        assert!(failures.len() <= 2 && failures.iter().all(is_cut), "{failures:?}");
+        // The deleted pod's server exits before the gate closes. A client that writes after that has a broken pipe.
+        let is_cut = |error: &String| error.contains("reset") || error.contains("Broken pipe");
+        let in_deletion = &traffic.failures()[in_step_down.len()..];
+        assert!(in_deletion.len() <= 1 && in_deletion.iter().all(is_cut), "{in_deletion:?}");
     })
     .await;
 }
