@@ -27,7 +27,7 @@ use super::{
 const BETWEEN_ROUNDS: Duration = Duration::from_millis(600);
 /// A client has this long to answer a nudge. Then its trap is removed.
 const TRAP_STAYS: Duration = Duration::from_millis(100);
-/// So many traps are set at once, and their clients are nudged before the next traps are set.
+/// So many traps are set at once. Their clients are nudged before the next traps are set, because a trap expires.
 const TRAPS_AT_ONCE: usize = 32;
 /// A nudge can be lost. And a flowtable goes on forwarding a flow for up to two seconds after it was cut.
 const ROUNDS: usize = 6;
