@@ -21,6 +21,9 @@ pub fn read_file(path: &Path) -> io::Result<String> {
 
 /// Escapes what a terminal would act on, and cuts the result to `limit` characters, the last of them an ellipsis.
 pub fn printable(text: &str, limit: usize) -> String {
+    if text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut shown = Vec::new();
     for c in text.chars().take(limit + 1) {
         let reorders =

@@ -16,16 +16,10 @@ use tokio_util::task::TaskTracker;
 use tracing::{Instrument, info_span};
 
 use super::{
-    access::Access,
-    keeper::Keeper,
-    opener::Opener,
-    session::Session,
-    state::{EnsembleState, PathInUse},
-    timing,
+    access::Access, keeper::Keeper, opener::Opener, paths::PathsInUse, session::Session, state::EnsembleState, timing,
     tokens::Tokens,
 };
 use crate::{
-    api::ZkPath,
     election::{Connection, seat::Tag},
     fencing::authority::Authority,
 };
@@ -43,7 +37,7 @@ pub(super) const MAX_FOREIGN_CHILDREN: usize = 50_000;
 #[derive(Clone)]
 pub struct Ensemble {
     pub(super) state: watch::Receiver<EnsembleState>,
-    paths: watch::Sender<Vec<PathInUse>>,
+    pub(super) paths: watch::Sender<PathsInUse>,
     pub(super) authority: Authority,
     pub(super) tokens: Arc<Tokens>,
     pub(super) private: bool,
@@ -127,23 +121,6 @@ impl Ensemble {
             Ok(result) => result,
             Err(_) => work.await,
         }
-    }
-
-    /// Records that an election uses this path, until the `Arc` of the path is dropped.
-    pub(super) fn register(&self, path: &Arc<ZkPath>, written: bool) {
-        self.paths.send_modify(|paths| {
-            paths.retain(|used| used.path.strong_count() > 0);
-            paths.push(PathInUse { path: Arc::downgrade(path), written });
-        });
-    }
-
-    pub(super) fn unregister(&self, path: &Arc<ZkPath>) {
-        self.paths.send_modify(|paths| paths.retain(|used| used.path.as_ptr() != Arc::as_ptr(path)));
-    }
-
-    /// Returns the paths of running elections that pass the test. Its flag says whether the election writes there.
-    pub(super) fn paths_that(&self, test: impl Fn(&ZkPath, bool) -> bool) -> Vec<Arc<ZkPath>> {
-        self.paths.borrow().iter().filter_map(|used| used.path.upgrade().filter(|it| test(it, used.written))).collect()
     }
 
     /// Returns the namespace's permits for foreign children.

@@ -112,7 +112,7 @@ impl Keeper {
         let (mut last_warning, mut paths) = (String::new(), self.opener.paths.clone());
         if session.marker().is_none() && !session.finds_markers(&self.opener.marker_folder).await {
             tokio::select! {
-                _ = paths.wait_for(|paths| paths.iter().any(|used| used.written)) => {}
+                _ = paths.wait_for(|paths| paths.written().next().is_some()) => {}
                 () = self.opener.authority.ended() => {}
             }
         }

@@ -9,6 +9,7 @@ mod errors;
 mod handshake;
 mod keeper;
 mod opener;
+mod paths;
 mod seats;
 mod session;
 mod state;

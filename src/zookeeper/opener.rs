@@ -9,8 +9,8 @@ use zookeeper_client::AuthId;
 use super::{
     access::Access,
     credentials::{AclPolicy, Credentials},
+    paths::PathsInUse,
     session::{Session, SessionError},
-    state::PathInUse,
     tokens::Tokens,
 };
 use crate::{api::ProblemReason, fencing::authority::Authority};
@@ -21,7 +21,7 @@ pub struct Opener {
     pub marker_folder: String,
     pub tokens: Arc<Tokens>,
     pub authority: Authority,
-    pub paths: watch::Receiver<Vec<PathInUse>>,
+    pub paths: watch::Receiver<PathsInUse>,
 }
 
 /// A session, and when the round trip that proved it alive was sent.
@@ -43,7 +43,8 @@ impl Opener {
         // The server accepts any digest password, so only a read shows that the new credentials have the rights of the
         // old.
         if let Some(old) = replacing.filter(|old| old.credentials != session.credentials) {
-            for path in self.paths_in_use(false) {
+            let observed = Vec::from_iter(self.paths.borrow().observed());
+            for path in observed {
                 if !session.may_read(&path).await && old.may_read(&path).await {
                     return Err(SessionError::lasting(
                         ProblemReason::AccessDenied,
@@ -80,7 +81,7 @@ impl Opener {
             .digest_id()
             .zip(credentials.digest_id())
             .filter(|(old, new)| ours && old != new && user(old) == user(new));
-        let written = self.paths_in_use(true);
+        let written = Vec::from_iter(self.paths.borrow().written());
         let records = written.iter().filter(|_| self.access.private).map(|path| self.tokens.record_of(path)).collect();
         let paths = [written, records, vec![self.marker_folder.clone(), self.tokens.path.clone()]].concat();
         if let Some((from, to)) = &users {
@@ -92,14 +93,5 @@ impl Opener {
         }
         info!("the credentials have changed, and the new ones work");
         Ok(opened)
-    }
-
-    fn paths_in_use(&self, written: bool) -> Vec<String> {
-        let paths = self.paths.borrow();
-        paths
-            .iter()
-            .filter(|used| used.written == written)
-            .filter_map(|used| Some(used.path.upgrade()?.to_string()))
-            .collect()
     }
 }

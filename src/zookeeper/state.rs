@@ -1,15 +1,12 @@
 //! What the task that keeps a session shares with the elections that use it.
 
 use std::{
-    sync::{Arc, Weak},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use super::session::Session;
-use crate::{
-    api::ZkPath,
-    election::{Connection, Problem},
-};
+use crate::election::{Connection, Problem};
 
 #[derive(Clone)]
 pub struct EnsembleState {
@@ -25,12 +22,4 @@ pub struct EnsembleState {
     pub session: Option<Arc<Session>>,
     pub short_timeout: Option<Duration>,
     pub problem: Option<Problem>,
-}
-
-/// The path of a running election.
-pub struct PathInUse {
-    pub path: Weak<ZkPath>,
-    /// Whether the operator writes under the path. Only a written path needs a marker, and has an ACL that the operator
-    /// made.
-    pub written: bool,
 }

@@ -31,7 +31,8 @@ struct Node {
     pulse: Pulse,
     /// The node's name, once some member has shown it.
     name: Option<Box<str>>,
-    wakers: Vec<Arc<Notify>>,
+    /// The key is the waker's address in memory. Thousands of elections can watch one node.
+    wakers: BTreeMap<usize, Arc<Notify>>,
     wanted_at: Instant,
     pinged_at: Option<Instant>,
     doubted_at: Option<Instant>,
@@ -40,7 +41,7 @@ struct Node {
 impl Node {
     fn new() -> Self {
         let (pulse, wanted_at) = (Pulse::default(), Instant::now());
-        Self { pulse, name: None, wakers: Vec::new(), wanted_at, pinged_at: None, doubted_at: None }
+        Self { pulse, name: None, wakers: BTreeMap::new(), wanted_at, pinged_at: None, doubted_at: None }
     }
 
     fn is_in_doubt(&self, now: Instant) -> bool {
@@ -78,20 +79,20 @@ impl PingedNodes {
         node.pulse.record(sent, is_answered);
         let state = |pulse: Pulse| (pulse.silent_since.is_some(), pulse.answered.is_some());
         if state(node.pulse) != state(before) {
-            node.wakers.iter().for_each(|waker| waker.notify_one());
+            node.wakers.values().for_each(|waker| waker.notify_one());
         }
     }
 
     pub(super) fn rewatch(&self, waker: &Arc<Notify>, old: &[IpAddr], new: &[IpAddr]) {
-        let mut nodes = self.0.lock();
+        let (mut nodes, key) = (self.0.lock(), Arc::as_ptr(waker).addr());
         for address in old.iter().filter(|address| !new.contains(address)) {
             nodes.entry(*address).and_modify(|node| {
-                node.wakers.retain(|other| !Arc::ptr_eq(other, waker));
+                node.wakers.remove(&key);
                 node.wanted_at = Instant::now();
             });
         }
         for address in new.iter().filter(|address| !old.contains(address)) {
-            nodes.entry(*address).or_insert_with(Node::new).wakers.push(waker.clone());
+            nodes.entry(*address).or_insert_with(Node::new).wakers.insert(key, waker.clone());
         }
     }
 

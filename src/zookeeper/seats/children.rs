@@ -11,7 +11,6 @@ use super::{
     snapshot::{Children, read_seat},
 };
 use crate::{
-    api::ZkPath,
     election::seat::{self, Seat},
     zookeeper::{ensemble::MAX_FOREIGN_CHILDREN, session::Session},
 };
@@ -36,8 +35,8 @@ impl Seats {
     /// stall this one.
     pub(super) fn crowding(&self, stat: Option<Stat>) -> Option<String> {
         let excess = usize::try_from(stat?.num_children).ok()?.checked_sub(MAX_CHILDREN + 1)?;
-        let below = self.ensemble.paths_that(|path, _| self.path.encloses(path) && *path != *self.path);
-        (excess >= below.len()).then(|| format!("it has more children than the limit of {MAX_CHILDREN}"))
+        let below = self.ensemble.paths.borrow().count_below(self.path.as_str());
+        (excess >= below).then(|| format!("it has more children than the limit of {MAX_CHILDREN}"))
     }
 
     /// Takes what keeping these children costs from the namespace's allowance.
@@ -115,9 +114,9 @@ impl Seats {
 
     /// Judges a persistent child. A path that a person or release 0.2.0 has made lacks the mark.
     fn leads_to_an_election(&self, child: &str, data: &[u8]) -> bool {
-        let is_above = |path: &ZkPath, is_written: bool| is_written && path.lineage().contains(&child);
         data == PATH_MARK
-            || (data.is_empty() && (self.ensemble.private || !self.ensemble.paths_that(is_above).is_empty()))
+            || (data.is_empty()
+                && (self.ensemble.private || self.ensemble.paths.borrow().is_written_at_or_below(child)))
     }
 }
 

@@ -44,7 +44,9 @@ const RETRY_REFUSED: Duration = Duration::from_secs(2);
 
 pub struct Seats {
     ensemble: Ensemble,
-    path: Arc<ZkPath>,
+    path: ZkPath,
+    /// Whether the ensemble still counts this election among the users of the path.
+    uses_path: AtomicBool,
     holder: Holder,
     allowance: Arc<Semaphore>,
     /// Whether the election may not use the path. It then reads only its own seats, in order to remove them.
@@ -64,15 +66,16 @@ pub struct Seats {
 
 impl Seats {
     pub fn new(ensemble: Ensemble, path: ZkPath, election: &Election) -> Self {
-        let (path, observes) = (Arc::new(path), election.spec.mode == Mode::Observe);
+        let observes = election.spec.mode == Mode::Observe;
         let holder =
             Holder { namespace: Tag::of_bytes(election.namespace.as_bytes()), election: Tag::of(&election.uid) };
-        ensemble.register(&path, !observes);
+        ensemble.paths.send_modify(|paths| paths.enter(path.as_str(), observes));
         Self {
             allowance: ensemble.allowance(holder.namespace),
             is_shut_out: AtomicBool::default(),
             ensemble,
             path,
+            uses_path: AtomicBool::new(true),
             holder,
             observes,
             snapshot: Mutex::default(),

@@ -1,5 +1,7 @@
 //! Makes the znodes of an election's path, and removes them after the path's last election.
 
+use std::sync::atomic::Ordering;
+
 use futures::{StreamExt, TryStreamExt, future::join_all, stream};
 use zookeeper_client::{CreateMode, Error};
 
@@ -32,19 +34,22 @@ impl Seats {
             return Ok(());
         }
         let (client, lineage) = (&session.client, self.path.lineage());
-        for above in self.ensemble.paths_that(|path, _| path.encloses(&self.path) && *path != *self.path) {
-            let child = lineage[above.lineage().len()];
-            let names = match client.list_children(above.as_str()).await {
+        for (above, &child) in lineage.iter().zip(lineage.iter().skip(1)) {
+            if !self.ensemble.paths.borrow().is_used(above) {
+                continue;
+            }
+            let names = match client.list_children(above).await {
                 Err(Error::NoNode | Error::NoAuth) => continue,
                 names => names?,
             };
-            if names.iter().any(|name| above.child(name) == child) {
+            if names.iter().any(|name| format!("{above}/{name}") == child) {
                 continue;
             }
             let seats =
                 names.into_iter().map(|name| Seat { name, ..Seat::default() }).filter(|it| it.sequence().is_some());
-            let stats =
-                stream::iter(seats).map(|seat| client.check_stat(&above.child(&seat.name))).buffered(LOOKS_AT_ONCE);
+            let stats = stream::iter(seats)
+                .map(|seat| client.check_stat(&format!("{above}/{}", seat.name)))
+                .buffered(LOOKS_AT_ONCE);
             let owners = [0, client.session_id().0];
             if stats
                 .try_any(|stat| std::future::ready(stat.is_some_and(|it| !owners.contains(&it.ephemeral_owner))))
@@ -59,10 +64,8 @@ impl Seats {
 
     /// Deletes what the operator has made for the path, unless something else needs it. Call once the seats are gone.
     pub(super) async fn remove_path(&self, session: &Session) -> Result<(), Error> {
-        self.ensemble.unregister(&self.path);
-        let is_used = |wanted: &str| {
-            !self.ensemble.paths_that(|path, is_written| is_written && path.as_str() == wanted).is_empty()
-        };
+        self.leave_path();
+        let is_used = |path: &str| self.ensemble.paths.borrow().is_written(path);
         let delete = async |path: &str| {
             let mut multi = session.guarded()?;
             multi.add_delete(path, None)?;
@@ -89,5 +92,17 @@ impl Seats {
             }
         }
         Ok(())
+    }
+
+    fn leave_path(&self) {
+        if self.uses_path.swap(false, Ordering::Relaxed) {
+            self.ensemble.paths.send_modify(|paths| paths.leave(self.path.as_str(), self.observes));
+        }
+    }
+}
+
+impl Drop for Seats {
+    fn drop(&mut self) {
+        self.leave_path();
     }
 }
